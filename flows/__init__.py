@@ -1,0 +1,1 @@
+"""Prefect flows that order and place DVC stages."""

@@ -1,0 +1,21 @@
+"""Tune a black-box camera ISP in about a hundred trials."""
+
+from typing import TYPE_CHECKING, Any
+
+from isptune.errors import IsptuneError
+from isptune.registry import resolve
+
+if TYPE_CHECKING:
+    from isptune.alignment import align
+    from isptune.tuning.api import tune
+
+__all__ = ["IsptuneError", "align", "tune"]
+__version__ = "0.1.0"
+
+_LAZY = {"align": "isptune.alignment:align", "tune": "isptune.tuning.api:tune"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'isptune' has no attribute {name!r}")
+    return resolve(_LAZY[name])

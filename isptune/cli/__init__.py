@@ -1,0 +1,37 @@
+"""The `isptune` command. Each subcommand is a module here with `configure(parser)` and `run(args)`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from isptune import __version__
+from isptune.errors import plain_errors
+from isptune.registry import resolve
+
+COMMANDS = {
+    "tune": "tune an ISP as a job file describes; run it again to resume",
+    "ask": "print the next setting to try, for a rig that something else drives",
+    "tell": "hand in the images that a setting gave",
+    "export": "write a result as JSON, YAML, CSV, a C header or into a tuning file",
+    "init": "create a git and DVC workspace with a starter experiment",
+    "align": "warp a picture onto another camera's picture of the same scene",
+    "develop": "render a RAW file in a look that MetaISP has learned",
+    "chart": "write the test chart and the patterns that calibrate it",
+    "calibrate": "turn captures of the chart and patterns into a per-pixel target",
+    "serve": "run a Prefect server and workers for this workspace",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="isptune", description="Tune a black-box camera ISP.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    with plain_errors():
+        for name, summary in COMMANDS.items():
+            command = commands.add_parser(name, help=summary, description=summary)
+            if words[:1] == [name]:
+                module = resolve(f"isptune.cli.{name}")
+                module.configure(command)
+        args = parser.parse_args(words)
+        module.run(args)

@@ -1,0 +1,1 @@
+"""Typed configuration. Nothing here imports a heavy library, so errors come quickly."""

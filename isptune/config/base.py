@@ -1,0 +1,106 @@
+"""The base of every configuration section, and errors that name the file and the key."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from isptune.errors import IsptuneError, unknown
+
+
+def _locate(path: Path, info: ValidationInfo) -> Path:
+    return ((info.context or {}).get("folder", Path()) / path.expanduser()).absolute()
+
+
+def _file(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"no such file: {path}")
+    return path
+
+
+def _folder(path: Path) -> Path:
+    if not path.is_dir():
+        raise ValueError(f"no such folder: {path}")
+    return path
+
+
+Location = Annotated[Path, AfterValidator(_locate)]
+"""A path, relative to the file that names it."""
+File = Annotated[Location, AfterValidator(_file)]
+Folder = Annotated[Location, AfterValidator(_folder)]
+
+
+def _words(annotation: Any) -> list[str]:
+    """The fixed words that a field accepts."""
+    if get_origin(annotation) is Literal:
+        return [word for word in get_args(annotation) if isinstance(word, str)]
+    return [word for part in get_args(annotation) for word in _words(part)]
+
+
+def _respell(value: Any, words: list[str]) -> Any:
+    if isinstance(value, list):
+        return [_respell(item, words) for item in value]
+    return next((word for word in words if word.casefold() == str(value).casefold()), value)
+
+
+class Section(BaseModel):
+    """A mapping in a YAML file. Keys and fixed words match in any letter case."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    shorthand: ClassVar[str | None] = None
+    """The field that a bare value stands for, as in `sidd: DIR`."""
+
+    @classmethod
+    def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:
+        """Rewrite a subclass's own abbreviations into its fields."""
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _normalise(cls, data: Any) -> Any:
+        if isinstance(data, cls):
+            return data
+        if data is None:
+            data = {}
+        if not isinstance(data, Mapping):
+            if cls.shorthand is None:
+                raise ValueError(f"expected keys and values, not {data!r:.40}")
+            data = {cls.shorthand: data}
+        folded = {str(key).casefold().replace("-", "_"): value for key, value in data.items()}
+        if len(folded) < len(data):
+            raise ValueError("a key appears twice, in different spellings")
+        result = {}
+        for key, value in cls.expand(folded).items():
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+            words = _words(cls.model_fields[key].annotation)
+            result[key] = _respell(value, words) if words else value
+        return result
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def parse(model: type[S], data: Any, source: str, folder: Path = Path()) -> S:
+    """Validate `data`. Errors start with `source`, and paths are relative to `folder`."""
+    try:
+        return model.model_validate(data, context={"folder": folder})
+    except ValidationError as error:
+        first = error.errors()[0]
+        # Pydantic adds the name of the union member that it tried, as in `list[float]`.
+        key = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
+        cause = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "missing":
+            cause = "this key is required"
+        elif first["type"] != "value_error":
+            cause = f"{cause[0].lower()}{cause[1:]}, not {first['input']!r:.60}"
+        raise IsptuneError(": ".join(part for part in (source, key, cause) if part)) from None

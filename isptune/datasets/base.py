@@ -1,0 +1,39 @@
+"""What the tuner needs from a dataset."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from isptune.capture import Sample
+from isptune.config.base import Section
+
+Split = Literal["train", "test"]
+
+
+@dataclass(frozen=True)
+class Item:
+    """One full-size example, not yet read."""
+
+    name: str
+    scene: str
+    load: Callable[[], Sample]
+    """Reads its capture, target, mask and labels. The caller fills in name, scene and columns."""
+    files: tuple[Path, ...] = ()
+    """Every file that `load` reads, so that a change to one is noticed."""
+    split: Split | None = None
+    columns: dict[str, float] = field(default_factory=dict)
+
+
+class Dataset(Section):
+    """The options of one key under `data:`, and the examples that they select."""
+
+    @abstractmethod
+    def items(self) -> list[Item]:
+        """List the examples in a fixed order, without decoding pixels. A missing file is an error here."""
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the captures come from a sensor model, which every report then says."""
+        return False

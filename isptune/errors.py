@@ -1,0 +1,34 @@
+"""Errors that users read."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class IsptuneError(ValueError):
+    """Bad input. The message is one line that names the file, the key and the cause."""
+
+
+class TrialError(IsptuneError):
+    """The ISP gave no usable image for one setting."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """Say that `name` is not one of `known`, and which was probably meant."""
+    names = {option.casefold(): option for option in known}
+    if close := get_close_matches(str(name).casefold(), names, n=1):
+        return f"unknown {kind} {name!r}; did you mean {names[close[0]]!r}?"
+    return f"unknown {kind} {name!r}; expected one of: {', '.join(names.values())}"
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End a program with one line in place of a traceback, where the cause is not a bug."""
+    try:
+        yield
+    except (IsptuneError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command to resume.", file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,27 @@
+"""What the tuner needs from an ISP."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from isptune.capture import Capture, Image
+from isptune.config.parameter import Params
+
+
+class Isp(ABC):
+    """A black box from a capture and a setting to an image of the capture's height and width.
+
+    It leaves the capture unchanged. It raises TrialError where a setting fails. It is sent to worker
+    processes, so it holds no open files.
+    """
+
+    parameters: ClassVar[Mapping[str, Any]] = {}
+    """A built-in ISP's own parameters, as a job file would declare them."""
+    constraints: ClassVar[Sequence[str]] = ()
+    margin: ClassVar[int] = 0
+    """Pixels of context that a crop needs on each side."""
+    whole_frames: ClassVar[bool] = False
+    """Whether an output pixel depends on the whole frame, so that crops will not do as input."""
+
+    @abstractmethod
+    def render(self, capture: Capture, params: Params) -> Image: ...

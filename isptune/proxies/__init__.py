@@ -1,0 +1,1 @@
+"""Models of an ISP that are cheap to query."""

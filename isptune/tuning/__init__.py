@@ -1,0 +1,1 @@
+"""The tuning loop, from crops to held-out scores."""
