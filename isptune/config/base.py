@@ -96,8 +96,8 @@ def parse(model: type[S], data: Any, source: str, folder: Path = Path()) -> S:
         return model.model_validate(data, context={"folder": folder})
     except ValidationError as error:
         first = error.errors()[0]
-        # Pydantic adds the name of the union member that it tried, as in `list[float]`.
-        key = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
+        # Users never typed the union member that pydantic tried, nor the field that holds a dataset.
+        key = ".".join(str(part) for part in first["loc"] if "[" not in str(part) and part != "source")
         cause = first["msg"].removeprefix("Value error, ")
         if first["type"] == "missing":
             cause = "this key is required"

@@ -22,6 +22,8 @@ class Isp(ABC):
     """Pixels of context that a crop needs on each side."""
     whole_frames: ClassVar[bool] = False
     """Whether an output pixel depends on the whole frame, so that crops will not do as input."""
+    slow: ClassVar[bool] = False
+    """Whether a crop takes so long that, by default, all cores render and held-out scenes are cropped too."""
 
     @abstractmethod
     def render(self, capture: Capture, params: Params) -> Image: ...
