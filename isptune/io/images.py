@@ -1,0 +1,172 @@
+"""Reading and writing images at their full bit depth, in RGB order and the right way up."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from isptune.bayer import orient
+from isptune.capture import Image, Mask
+from isptune.errors import IsptuneError, unknown
+from isptune.io.decoders import Header, Stored, read_header
+from isptune.io.files import replacing
+
+MAX_PIXELS = 128_000_000
+WRITTEN_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".webp", ".bmp", ".pgm", ".ppm", ".npy", ".exr")
+
+
+class Pixels(NamedTuple):
+    """A file's values as stored: not scaled, and not turned by `orientation`."""
+
+    values: Stored
+    """HxW or HxWx3."""
+    white: float | None
+    """Full scale. None for integer types that have no customary one."""
+    alpha: Stored | None
+    orientation: int
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a decoder raises for a bad file into one line that names the file."""
+    if not path.is_file():
+        raise IsptuneError(f"{path}: no such file")
+    try:
+        yield
+    except (IsptuneError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # Each library has its own exception types.
+        cause = error.args[0].decode() if error.args and isinstance(error.args[0], bytes) else str(error)
+        raise IsptuneError(f"{path}: cannot be read: {' '.join(cause.split())}") from None
+
+
+def check_size(path: Path, height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise IsptuneError(f"{path}: {width}x{height} is more than the limit of {MAX_PIXELS:,} pixels")
+    if height * width == 0:
+        raise IsptuneError(f"{path}: the image has no pixels")
+
+
+def _header(path: Path) -> Header:
+    with reading(path):
+        header = read_header(path)
+    check_size(path, header.height, header.width)
+    return header
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """The height and width that `read_image` would give, from the header alone."""
+    header = _header(path)
+    return (header.width, header.height) if 5 <= header.orientation <= 8 else (header.height, header.width)
+
+
+def read_pixels(path: Path) -> Pixels:
+    header = _header(path)
+    with reading(path):
+        values = np.atleast_3d(header.decode())
+    kind, channels = values.dtype.kind, values.shape[2]
+    if values.ndim != 3 or channels > 4 or kind not in "buif":
+        raise IsptuneError(
+            f"{path}: holds {values.dtype} in the shape {values.shape}, not HxW or HxWx3 numbers"
+        )
+    if kind == "f" and not np.isfinite(values).all():
+        raise IsptuneError(f"{path}: holds NaN or infinite values")
+    white = header.white or (1 if kind in "bf" else {"u1": 255, "u2": 65535}.get(values.dtype.str[1:]))
+    colour = values[..., :3] if channels >= 3 else values[..., 0]
+    alpha = values[..., -1] if channels in (2, 4) else None
+    return Pixels(colour, white, alpha, header.orientation if 1 <= header.orientation <= 8 else 1)
+
+
+def read_image_and_opacity(path: Path) -> tuple[Image, Mask | None]:
+    """An image and its fully opaque pixels; None where all are."""
+    values, white, alpha, orientation = read_pixels(path)
+    if white is None:
+        raise IsptuneError(f"{path}: {values.dtype} values have no known white; save uint8, uint16 or float")
+    image = np.divide(orient(values, orientation), np.float32(white), dtype=np.float32, order="C")
+    if alpha is None or alpha.min() >= white:
+        return image, None
+    return image, orient(alpha, orientation) >= white
+
+
+def read_image(path: Path) -> Image:
+    """HxW or HxWx3. Integers are scaled to [0, 1], floats are kept, and alpha is dropped."""
+    return read_image_and_opacity(path)[0]
+
+
+def read_mask(path: Path) -> Mask:
+    """True where the file is over half as bright as its brightest pixel, and not transparent."""
+    values, _, alpha, orientation = read_pixels(path)
+    level = values.max(axis=2) if values.ndim == 3 else values
+    mask = level > level.max() / 2
+    if alpha is not None and alpha.min() < alpha.max():
+        opaque = alpha > alpha.max() / 2
+        mask = mask & opaque if (mask & opaque).any() else opaque  # The latter: painted in black.
+    return orient(mask, orientation)
+
+
+def quantise(image: Image, white: float, bits: int) -> Stored:
+    """The nearest counts from 0 to `white`, in a type of 8 or 16 bits."""
+    counts = np.clip(image, 0, 1, dtype=np.float32)
+    counts *= np.float32(white)
+    return np.rint(counts, out=counts).astype(np.uint8 if bits == 8 else np.uint16, order="C")
+
+
+def encode_values(values: Stored, suffix: str, quality: int = 95) -> bytes:
+    """A file that stores HxW or HxWx3 `values` in their own type."""
+    stream = io.BytesIO()
+    if suffix == ".png":
+        import imagecodecs
+
+        # Searching for matches takes most of zlib's time and finds almost none in a noisy photo.
+        png = imagecodecs.PNG
+        return bytes(
+            imagecodecs.png_encode(values, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.SUB)
+        )
+    if suffix in (".tif", ".tiff"):
+        import tifffile
+
+        tifffile.imwrite(
+            stream, values, photometric="rgb" if values.ndim == 3 else "minisblack", metadata=None
+        )
+    elif suffix in (".pgm", ".ppm"):
+        size = f"{values.shape[1]} {values.shape[0]}\n{np.iinfo(values.dtype).max}"
+        stream.write(f"P{6 if values.ndim == 3 else 5}\n{size}\n".encode())
+        stream.write(values.astype(values.dtype.newbyteorder(">")).tobytes())
+    elif suffix == ".npy":
+        np.save(stream, values)
+    elif suffix == ".exr":
+        import OpenEXR
+
+        header = {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}
+        OpenEXR.File(header, {"RGB" if values.ndim == 3 else "Y": values}).write(stream)
+    else:
+        import PIL.Image
+
+        kind = {".jpg": "jpeg"}.get(suffix, suffix[1:])
+        PIL.Image.fromarray(values).save(stream, kind, quality=quality, subsampling=0)
+    return stream.getvalue()
+
+
+def encode_image(image: Image | Mask, suffix: str, bits: int = 16, quality: int = 95) -> bytes:
+    """A file's bytes. `bits` is 8, 16 or, for TIFF, 32. Other formats have one depth."""
+    suffix = suffix.lower()
+    if suffix not in WRITTEN_SUFFIXES:
+        raise IsptuneError(unknown("image format", suffix, WRITTEN_SUFFIXES))
+    values = np.ascontiguousarray(image, np.float32)
+    if suffix in (".npy", ".exr") or (bits == 32 and suffix in (".tif", ".tiff")):
+        return encode_values(values, suffix)
+    if bits not in (8, 16):
+        raise IsptuneError(f"{suffix} files hold 8 or 16 bits, not {bits}")
+    if suffix in (".jpg", ".jpeg", ".webp", ".bmp"):
+        bits = 8
+    return encode_values(quantise(values, 2**bits - 1, bits), suffix, quality)
+
+
+def write_image(path: Path, image: Image | Mask, bits: int = 16) -> None:
+    """Write an image or a mask in the format that the suffix names."""
+    data = encode_image(image, path.suffix, bits)
+    with replacing(path) as partial:
+        partial.write_bytes(data)

@@ -1,0 +1,221 @@
+"""Reading and writing an ISP's input: an image, a camera file, or a mosaic that the user describes."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from isptune.capture import Capture, Pattern, RawInfo
+from isptune.config.base import Section
+from isptune.errors import IsptuneError
+from isptune.io.decoders import Stored
+from isptune.io.dng import encode_dng, read_camera_file
+from isptune.io.files import replacing
+from isptune.io.images import (
+    check_size,
+    encode_image,
+    encode_values,
+    image_size,
+    quantise,
+    read_image,
+    read_pixels,
+    reading,
+)
+
+CAMERA_SUFFIXES = (
+    *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".iiq", ".kdc", ".mef", ".mos"),
+    *(".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"),
+)
+HEADERLESS_SUFFIXES = (".raw", ".bin", ".dat", ".bayer", ".raw8", ".raw10", ".raw12", ".raw14", ".raw16")
+
+
+class RawLayout(Section):
+    """What a RAW file does not say about itself. For a camera file, stated values replace its own."""
+
+    pattern: Pattern | None = None
+    width: PositiveInt | None = None
+    height: PositiveInt | None = None
+    bits: Annotated[int, Field(ge=8, le=16)] | None = None
+    """Bits a sample. It gives `white` its default."""
+    black: NonNegativeFloat | None = None
+    white: PositiveFloat | None = None
+    gains: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+    matrix: Annotated[tuple[float, ...], Field(min_length=9, max_length=9)] | None = None
+    orientation: Annotated[int, Field(ge=1, le=8)] | None = None
+    iso: PositiveFloat | None = None
+    exposure: PositiveFloat | None = None
+    noise: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    byte_order: Literal["little", "big"] = "little"
+    packing: Literal["none", "mipi"] = "none"
+    """`mipi` is CSI-2 RAW10, RAW12 or RAW14."""
+    offset: NonNegativeInt = 0
+    """Bytes before the first row."""
+    stride: PositiveInt | None = None
+    """Bytes from one row to the next, where rows are padded."""
+
+    @classmethod
+    def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:
+        rows = data.get("matrix")
+        if isinstance(rows, list) and all(isinstance(row, list) for row in rows):
+            return data | {"matrix": [value for row in rows for value in row]}
+        return data
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.width is None) != (self.height is None):
+            raise ValueError("state both `width` and `height`")
+        if self.packing == "mipi" and self.bits not in (10, 12, 14):
+            raise ValueError("`packing: mipi` needs `bits` of 10, 12 or 14")
+        return self
+
+    def over(self, info: RawInfo) -> RawInfo:
+        """`info` with the stated values in place of its own."""
+        stated = {field.name: getattr(self, field.name) for field in fields(RawInfo)}
+        if self.bits and not self.white:
+            stated["white"] = float(2**self.bits - 1)
+        if self.gains:
+            stated["gains"] = tuple(gain / self.gains[1] for gain in self.gains)
+        return replace(info, **{key: value for key, value in stated.items() if value is not None})
+
+
+def _unpack_mipi(rows: Stored, bits: int) -> Stored:
+    """Each group holds its pixels' high bytes, then their low bits with the first pixel's lowest."""
+    count, spare = 2 if bits == 12 else 4, bits - 8
+    groups = rows.reshape(len(rows), -1, count * bits // 8)
+    low = sum(
+        groups[..., index].astype(np.uint32) << 8 * (index - count) for index in range(count, groups.shape[2])
+    )
+    pixels = groups[..., :count].astype(np.uint16) << spare
+    for index in range(count):
+        pixels[..., index] |= np.asarray((low >> spare * index) & (2**spare - 1), np.uint16)
+    return pixels.reshape(len(rows), -1)
+
+
+def _geometry(path: Path, layout: RawLayout) -> tuple[int, int, int, int]:
+    """Height, width, bytes of pixels in a row, and stride, checked against the file's size."""
+    height, width = layout.height, layout.width
+    if not (height and width and layout.pattern):
+        raise IsptuneError(f"{path}: headerless RAW needs `width`, `height`, `pattern` and `bits` stated")
+    check_size(path, height, width)
+    with reading(path):
+        size = path.stat().st_size - layout.offset
+    stride = layout.stride or size // height
+    deep = max(layout.white or 0, 2 ** (layout.bits or 0) - 1) > 255
+    if layout.packing == "mipi":
+        count = 2 if layout.bits == 12 else 4
+        used = -(-width // count) * count * (layout.bits or 0) // 8
+    else:
+        used = 2 * width if deep or stride >= 2 * width else width
+    if used > stride or size != height * (layout.stride or used):
+        raise IsptuneError(
+            f"{path}: holds {size:,} bytes, but {width}x{height} takes {height * max(used, layout.stride or 0):,};"
+            " check `width`, `height`, `bits`, `packing`, `stride` and `offset`"
+        )
+    if used > width and not (layout.bits or layout.white):
+        raise IsptuneError(f"{path}: state `bits` or `white`, since 16-bit words may hold fewer bits")
+    return height, width, used, stride
+
+
+def _headerless(path: Path, layout: RawLayout) -> tuple[Stored, RawInfo]:
+    height, width, used, stride = _geometry(path, layout)
+    rows = np.fromfile(path, np.uint8, offset=layout.offset).reshape(height, stride)[:, :used]
+    if layout.packing == "mipi":
+        rows = _unpack_mipi(rows, layout.bits or 0)[:, :width]
+    elif used > width:
+        rows = rows.view("<u2" if layout.byte_order == "little" else ">u2")
+    return rows, RawInfo(white=255.0)
+
+
+def _stored_mosaic(path: Path, layout: RawLayout) -> tuple[Stored, RawInfo]:
+    values, white, _, orientation = read_pixels(path)
+    if not layout.pattern:
+        raise IsptuneError(f"{path}: state the Bayer `pattern` of a mosaic that is stored as an image")
+    if values.ndim == 3:
+        if (values != values[..., :1]).any():
+            raise IsptuneError(f"{path}: already demosaiced (it has three colours); a Bayer mosaic is needed")
+        values = values[..., 0]
+    if layout.width and values.shape != (layout.height, layout.width):
+        size = f"{values.shape[1]}x{values.shape[0]}"
+        raise IsptuneError(f"{path}: is {size}, not the stated {layout.width}x{layout.height}")
+    if not (white or layout.white or layout.bits):
+        raise IsptuneError(f"{path}: state `bits` or `white` for {values.dtype} counts")
+    return values, RawInfo(white=float(white or 1), orientation=orientation)
+
+
+def _kind(path: Path, layout: RawLayout | None) -> Literal["image", "camera", "headerless", "mosaic"]:
+    suffix = path.suffix.lower()
+    if suffix in CAMERA_SUFFIXES:
+        return "camera"
+    if suffix in HEADERLESS_SUFFIXES:
+        return "headerless"
+    if layout is None:
+        return "image"
+    return (
+        "headerless" if layout.width and suffix not in (".png", ".tif", ".tiff", ".pgm", ".npy") else "mosaic"
+    )
+
+
+def check_capture(path: Path, layout: RawLayout | None = None) -> None:
+    """Raise what `read_capture` would, as far as the file's header and size show it."""
+    kind = _kind(path, layout)
+    if kind == "headerless":
+        _geometry(path, layout or RawLayout())
+    elif kind != "camera":
+        image_size(path)
+    elif not path.is_file():
+        raise IsptuneError(f"{path}: no such file")
+
+
+def read_capture(path: Path, layout: RawLayout | None = None) -> Capture:
+    """Read an ISP's input. With a `layout`, a grey image is a mosaic of counts."""
+    kind = _kind(path, layout)
+    if kind == "image":
+        return Capture(read_image(path), path=path)
+    layout = layout or RawLayout()
+    if kind == "camera":
+        counts, info = read_camera_file(path)
+    else:
+        counts, info = (_headerless if kind == "headerless" else _stored_mosaic)(path, layout)
+    info = layout.over(info)
+    if info.black >= info.white:
+        raise IsptuneError(
+            f"{path}: the black level {info.black:g} is not below the white level {info.white:g}"
+        )
+    # Sensors do pass their white level a little, but never their number of bits.
+    if kind != "camera" and (peak := float(counts.max())) >= 2 ** int(info.white).bit_length():
+        raise IsptuneError(
+            f"{path}: holds values up to {peak:g}, far above the white level {info.white:g};"
+            " check `bits`, `white` and `byte_order`"
+        )
+    mosaic = np.divide(counts, np.float32(info.white), dtype=np.float32, order="C")
+    return Capture(np.clip(mosaic, 0, 1, out=mosaic), info, path)
+
+
+def encode_capture(capture: Capture, suffix: str, bits: int = 16) -> bytes:
+    """A file's bytes. A mosaic is stored as the sensor's counts, except in NPY and EXR, which hold floats."""
+    suffix, info = suffix.lower(), capture.raw
+    if info is None and suffix == ".dng":
+        raise IsptuneError("a DNG needs a Bayer mosaic, and this input is an ordinary image")
+    if info is None and suffix in HEADERLESS_SUFFIXES:
+        return quantise(capture.image, 2**bits - 1, bits).tobytes()
+    if info is None or suffix in (".npy", ".exr") or bits == 32:
+        return encode_image(capture.image, suffix, bits)
+    if not 255 <= info.white <= 65535:  # Normalised data has no counts of its own.
+        info = replace(info, black=info.black / info.white * (2**bits - 1), white=2**bits - 1)
+    if suffix == ".dng":
+        return encode_dng(quantise(capture.image, info.white, 16), info)
+    if suffix not in (".png", ".tif", ".tiff", ".pgm", *HEADERLESS_SUFFIXES) or info.white >= 2**bits:
+        raise IsptuneError(
+            f"a {suffix} file of {bits} bits cannot hold a mosaic with counts up to {info.white:g}"
+        )
+    counts = quantise(capture.image, info.white, bits)
+    return counts.tobytes() if suffix in HEADERLESS_SUFFIXES else encode_values(counts, suffix)
+
+
+def write_capture(path: Path, capture: Capture, bits: int = 16) -> None:
+    """Write an ISP's input in the format that the suffix names."""
+    data = encode_capture(capture, path.suffix, bits)
+    with replacing(path) as partial:
+        partial.write_bytes(data)
