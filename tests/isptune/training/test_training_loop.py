@@ -102,13 +102,14 @@ def test_any_change_starts_afresh(tmp_path, change):
 
 
 def test_keeps_the_best_epoch_not_the_last(tmp_path):
-    model, opposed = network(), pairs(5, seed=1, gain=0)
-    opposed = [pair | {"y": model(torch.tensor(pair["x"])).detach().numpy()} for pair in opposed]
-    history = train(model, replace(planted_task(), validation=opposed), OPTIONS, tmp_path)
-    x, y = (torch.tensor(np.stack([pair[key] for pair in opposed])) for key in "xy")
-    losses = [row["validation_loss"] for row in history["epochs"]]
-    assert (model(x) - y).square().mean().item() == pytest.approx(min(losses), rel=1e-4)
-    assert min(losses) < 0.99 * losses[-1]
+    # The one weight passes 0.5, which validation wants, on its way from 0 to 1.
+    model = nn.Linear(1, 1, bias=False)
+    nn.init.zeros_(model.weight)
+    task = replace(planted_task(), examples=[{"x": [1.0], "y": [1.0]}], validation=[{"x": [1.0], "y": [0.5]}])
+    history = train(model, task, TrainingOptions(epochs=60, batch=1, rate=0.05), tmp_path)
+    assert model.weight.item() == pytest.approx(0.5, abs=0.03)
+    assert history["epochs"][-1]["loss"] < 0.02
+    assert history["best"]["epoch"] < 20
 
 
 def test_divergence_is_an_error(tmp_path):
