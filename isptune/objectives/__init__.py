@@ -1,0 +1,10 @@
+"""Metrics, and the objectives that are weighted sums of them. A new metric is one class and one line here."""
+
+METRICS = {
+    "mse": "isptune.objectives.pixels:Mse",
+    "psnr": "isptune.objectives.pixels:Psnr",
+    "l1": "isptune.objectives.pixels:L1",
+    "ssim": "isptune.objectives.ssim:Ssim",
+    "lpips": "isptune.objectives.lpips:Lpips",
+    "delta_e": "isptune.objectives.delta_e:DeltaE",
+}

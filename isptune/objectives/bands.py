@@ -1,0 +1,61 @@
+"""Residuals in the small form that the kernel proxy keeps of each trial."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from isptune.capture import Image
+from isptune.objectives.base import Band
+
+SKETCH = 4096
+"""Numbers kept of each band. Distances between trials come out within sqrt(2 / SKETCH), about 2%."""
+OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])).astype(np.float32)
+BLOCKS = (2, 4)
+"""The shrinking from the fine scale to the middle one, and from there to the coarse one."""
+
+
+def opponent(rgb: Image) -> Image:
+    """Rotate HxWx3 so that the first channel is brightness. Lengths are kept; grey passes through."""
+    return rgb if rgb.ndim == 2 else np.asarray(cv2.transform(rgb, OPPONENT), dtype=np.float32)
+
+
+def _scales(plane: Image) -> list[Band]:
+    """Detail at each scale, then the block means. The parts are orthogonal, so their energies add up."""
+    size = int(np.prod(BLOCKS))
+    rest = cv2.copyMakeBorder(plane, 0, -len(plane) % size, 0, -plane.shape[1] % size, cv2.BORDER_CONSTANT)
+    parts = []
+    for block in BLOCKS:
+        means = cv2.resize(rest, None, fx=1 / block, fy=1 / block, interpolation=cv2.INTER_AREA)
+        parts.append(rest - cv2.resize(means, None, fx=block, fy=block, interpolation=cv2.INTER_NEAREST))
+        rest = means * block
+    return [np.asarray(part, dtype=np.float32).ravel() for part in (*parts, rest)]
+
+
+def split(residuals: Iterable[Image]) -> list[Band]:
+    """Brightness and colour, each at three scales, from HxW or HxWx3 residuals with brightness first.
+
+    Colour registers act on coarse bands and denoising on fine ones, so each band has fewer to tell apart.
+    """
+    bands: dict[tuple[bool, int], list[Band]] = {}
+    for residual in residuals:
+        for channel, plane in enumerate(cv2.split(residual)):
+            for scale, part in enumerate(_scales(np.asarray(plane, dtype=np.float32))):
+                bands.setdefault((channel > 0, scale), []).append(part)
+    return [np.concatenate(parts) for parts in bands.values()]
+
+
+@lru_cache(maxsize=32)
+def _signs(size: int) -> NDArray[np.int8]:
+    return np.random.default_rng(size).integers(0, 2, size, dtype=np.int8) * np.int8(2) - np.int8(1)
+
+
+def sketch(band: Band) -> Band:
+    """At most SKETCH numbers with the band's exact length, and nearly its distances to other trials."""
+    if band.size <= SKETCH:
+        return band.astype(np.float64)
+    signed = np.pad(band * _signs(band.size), (0, -band.size % SKETCH))
+    folded = signed.reshape(-1, SKETCH).sum(axis=0).astype(np.float64)
+    return folded * np.sqrt(np.square(band).sum() / (np.square(folded).sum() or 1))
