@@ -1,0 +1,104 @@
+"""The steps of an alignment, in order."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from isptune.alignment.canvas import Canvas, View, lay_out
+from isptune.alignment.geometry import Array, blur, grid, inside, project, resize, sample
+from isptune.alignment.homography import Coarse, find_homography
+from isptune.alignment.photometry import grey
+from isptune.capture import Image, Mask
+from isptune.config.alignment import AlignOptions
+from isptune.errors import IsptuneError
+
+SHORTEST_SIDE, LONGEST_SIDE = 16, 32_000
+
+
+class AlignmentError(IsptuneError):
+    """The two pictures cannot be brought onto one grid."""
+
+
+class Aligned(NamedTuple):
+    image: Image
+    """The image on the reference's pixel grid, its colours untouched."""
+    mask: Mask
+    """HxW: True where the pixel can be trusted."""
+    flow: Array
+    """HxWx2 (dx, dy): reference pixel + flow = its place in the image, homography included."""
+
+
+def _checked(picture: Array, name: str) -> Image:
+    picture = np.asarray(picture)
+    if picture.ndim != 2 and picture.shape[2:] != (3,):
+        raise IsptuneError(f"the {name} has shape {picture.shape}; expected HxW or HxWx3")
+    if not SHORTEST_SIDE <= min(picture.shape[:2]) <= max(picture.shape[:2]) <= LONGEST_SIDE:
+        size = f"{picture.shape[1]}x{picture.shape[0]}"
+        raise AlignmentError(f"the {name} is {size}; a side takes {SHORTEST_SIDE} to {LONGEST_SIDE} pixels")
+    if picture.dtype in (np.uint8, np.uint16):
+        return np.ascontiguousarray(picture / np.float32(np.iinfo(picture.dtype).max))
+    if picture.dtype.kind != "f":
+        raise IsptuneError(f"the {name} holds {picture.dtype}; expected floats, uint8 or uint16")
+    if not np.isfinite(picture).all():
+        raise IsptuneError(f"the {name} holds NaN or infinite values")
+    return np.ascontiguousarray(picture, np.float32)
+
+
+def _flows(
+    views: tuple[View, View], canvas: Canvas, coarse: Coarse, options: AlignOptions
+) -> tuple[Array, Array]:
+    from isptune.alignment.flow import dense_flow
+
+    shape = views[0].valid.shape
+    if options.flow == "none":
+        return np.zeros((*shape, 2), np.float32), np.zeros((*shape, 2), np.float32)
+    matches = coarse.matches.copy()
+    if len(matches):
+        matches[:, 1] = project(np.linalg.inv(coarse.homography), matches[:, 1])
+        matches = project(np.linalg.inv(canvas.to_reference(shape)), matches)
+    return dense_flow(views, matches)
+
+
+def resample(image: Image, positions: Array, zoom: float) -> Image:
+    """`image` at `positions`, which lie `zoom` pixels apart, without aliasing and within its range."""
+    source = blur(image, 0.4 * (zoom**2 - 1) ** 0.5) if zoom > 1.2 else image
+    warped = sample(source, positions, cv2.INTER_CUBIC)
+    return np.clip(warped, image.min(), image.max(), out=warped)
+
+
+def align(reference: Image, image: Image, options: AlignOptions | None = None) -> Aligned:
+    """Warp `image` onto `reference`. Each is HxW or HxWx3, of any size and look.
+
+    Raises AlignmentError where they do not show the same scene, or show too little to tell.
+    """
+    # numba takes half a second to import, which the misalignment check in this package should not pay.
+    from isptune.alignment.flow import comparable, polish
+    from isptune.alignment.trust import agreement, alike, consistent, landed
+
+    options = options or AlignOptions()
+    reference, image = _checked(reference, "reference"), _checked(image, "image")
+    pictures = (reference, image) if reference.ndim == image.ndim else (grey(reference), grey(image))
+    coarse = find_homography(*pictures)
+    canvas = lay_out(coarse.homography, reference.shape, image.shape)
+    if canvas is None:
+        raise AlignmentError("the pictures barely overlap")
+
+    views = canvas.views(*pictures, canvas.shape(options.megapixels * 1e6))
+    flow, back = _flows(views, canvas, coarse, options)
+    trusted = consistent(views, flow, back)
+    trusted &= alike(comparable(views, flow, trusted.astype(np.float32)).views, flow, trusted)
+    kept = trusted.sum() / max(landed(*views, np.zeros_like(flow)).sum(), 1)
+    likeness = agreement(views, flow, trusted)
+    align.last = (coarse.support, kept, likeness)
+    if likeness < 0.3 or kept < options.min_kept:
+        raise AlignmentError(f"the pictures do not match: only {kept:.0%} of their overlap agrees")
+
+    finer = canvas.shape(4 * options.megapixels * 1e6)
+    if options.flow != "none" and finer[0] > 1.2 * flow.shape[0]:
+        flow = polish(canvas.views(*pictures, finer), flow, resize(trusted.astype(np.float32), finer))
+    positions = canvas.positions(flow, reference.shape)
+    mask = canvas.mask(trusted, reference.shape) & inside(positions, image.shape)
+    warped = resample(image, positions, canvas.zoom)
+    positions -= grid(reference.shape)
+    return Aligned(warped, mask, positions)
