@@ -1,0 +1,136 @@
+"""The kernel proxy: the image at a new setting is a weighted sum of those already rendered."""
+
+import numpy as np
+
+from isptune.objectives.objective import Outcome
+from isptune.proxies.kernel_prior import Array, Embedding, Prior, distances, invert, matern
+
+CAPACITY = 120
+FIT = 3
+EVICT = "far"
+
+
+class KernelProxy:
+    def __init__(self, embedding: Embedding, first: Outcome) -> None:
+        self.embedding = embedding
+        self.terms = first.terms
+        sizes = [band.size for term in first.terms for band in term.bands]
+        owner = [index for index, term in enumerate(first.terms) for _ in term.bands]
+        self._members = np.eye(len(first.terms))[:, owner]
+        self._power = np.array([term.power for term in first.terms])
+        self.weights = np.array([term.weight for term in first.terms])
+        self.prior = Prior(embedding, sizes)
+        self._features = [np.zeros((CAPACITY, size)) for size in sizes]
+        self._all_gram = np.zeros((len(sizes), CAPACITY, CAPACITY))
+        self._all_columns = np.zeros((CAPACITY, len(embedding.axis)))
+        self.trials: list[int] = []
+
+    def add(self, trial: int, point: Array, outcome: Outcome, best: int) -> None:
+        if len(self.trials) < CAPACITY:
+            slot = len(self.trials)
+            self.trials.append(trial)
+        else:
+            keep = self.trials.index(best)
+            energy = np.einsum("bii->i", self._gram)
+            if EVICT == "far":
+                score = energy - 2 * self._gram[:, keep].sum(axis=0)
+            elif EVICT == "old":
+                score = -np.array(self.trials, float)
+            else:
+                a = self._precision @ (self._mean_k(keep))
+                score = -(self._amplitude[:, None] / np.einsum("bii->bi", self._precision)).sum(0) / (
+                    energy + energy[keep] - 2 * self._gram[:, keep].sum(axis=0) + 1e-30
+                )
+            score[keep] = -np.inf
+            slot = int(np.argmax(score))
+            self.trials[slot] = trial
+        count = len(self.trials)
+        self._all_columns[slot] = self.embedding(point)
+        self._columns, self._gram = self._all_columns[:count], self._all_gram[:, :count, :count]
+        bands = [band for term in outcome.terms for band in term.bands]
+        for features, gram, band in zip(self._features, self._gram, bands, strict=True):
+            features[slot] = band
+            gram[slot] = gram[:, slot] = features[:count] @ band
+        if count > 2:
+            for _ in range(FIT * (3 if count < 50 else 2 if count < 80 else 1)):
+                self.prior.improve(self._columns, self._gram)
+        self._scales = self.prior.scales
+        self._kernel = self.prior.kernel(self._columns, self._gram)[0]
+        self._precision, self._mean, self._mean_variance = invert(self._kernel)
+        self._amplitude = np.maximum(np.einsum("bij,bij->b", self._precision, self._gram), 0) / max(
+            count - 1, 1
+        )
+        self._squares = self._scales @ (self._columns**2).T
+
+    def _correlate(self, columns: Array) -> tuple[Array, Array]:
+        """Bands x points x trials: the kernel to each trial, and each trial's weight in the blend."""
+        k = matern(distances(columns, self._columns, self._scales))[0]
+        return k, k @ self._precision + self._mean[:, None]
+
+    def _variance(self, k: Array, w: Array) -> Array:
+        return np.maximum(1 + self._mean_variance[:, None] - ((w + self._mean[:, None]) * k).sum(axis=2), 0)
+
+    def losses(self, points: Array, caution: float = 0.0) -> Array:
+        """Points x terms."""
+        k, w = self._correlate(self.embedding(points))
+        energy = ((w @ self._gram) * w).sum(axis=2) + caution * self._amplitude[:, None] * self._variance(
+            k, w
+        )
+        return (np.maximum(self._members @ energy, 1e-30).T) ** self._power
+
+    def gradients(self, point: Array, caution: float = 0.0) -> tuple[Array, Array]:
+        """Each term's loss, and terms x axes derivatives."""
+        column = self.embedding(point)
+        offsets = column - self._columns
+        k, slope = matern(self._scales @ (offsets**2).T)
+        w = (k[:, None] @ self._precision)[:, 0] + self._mean
+        pulled = (w[:, None] @ self._gram)[:, 0]
+        doubt = caution * self._amplitude
+        energy = (pulled * w).sum(axis=1) + doubt * self._variance(k[:, None], w[:, None])[:, 0]
+        by_k = (pulled[:, None] @ self._precision)[:, 0] - doubt[:, None] * w
+        by_column = self._members @ (4 * self._scales * ((by_k * slope) @ offsets))
+        total = np.maximum(self._members @ energy, 1e-30)
+        losses = total**self._power
+        return losses, (self._power * losses / total)[:, None] * self.embedding.by_axis(
+            by_column * self.embedding.slope(column)
+        )
+
+    def _worth(self, point: Array) -> Array:
+        """The relative change of the loss per unit of each band's kernel variance."""
+        losses = self.losses(point[None], 1.0)[0]
+        weights = self.weights * losses
+        weights = weights / weights.sum() + 0.2 * (self.weights == 0)
+        return (weights * self._power / losses ** (1 / self._power)) @ self._members * self._amplitude
+
+    def reach(self, point: Array) -> Array:
+        """How far along each axis the image changes by as much as it now differs from the target."""
+        slope = self.embedding.slope(self.embedding(point))
+        return (self.embedding.by_axis(self._worth(point) @ self._scales * slope**2) * 5 / 3 + 1e-12) ** -0.5
+
+    def lessons(self, centre: Array, candidates: Array, references: Array, pending: Array) -> Array:
+        """How much rendering each candidate would shrink the doubt about the references."""
+        columns = self.embedding(np.vstack([pending, candidates, references]))
+        k, w = self._correlate(columns)
+        asked = len(pending) + len(candidates)
+        drift = k @ self._mean[:, :, None]
+        covariance = matern(distances(columns[:asked], columns, self._scales))[0]
+        covariance -= (
+            w[:, :asked] @ k.transpose(0, 2, 1) + drift[:, :asked] - self._mean_variance[:, None, None]
+        )
+        nugget = np.median(self.prior.nuggets(self._gram), axis=1)[:, None] + 1e-9
+        for row in range(len(pending)):
+            covariance -= (
+                covariance[:, :, row, None]
+                * (covariance[:, row] / (np.abs(covariance[:, row, row, None]) + nugget))[:, None]
+            )
+        variance = np.abs(np.einsum("bii->bi", covariance[:, :, :asked])) + nugget
+        return (self._worth(centre) @ ((covariance[:, :, asked:] ** 2).mean(axis=2) / variance))[
+            len(pending) :
+        ]
+
+    def changes(self, centre: Array, points: Array) -> Array:
+        """The squared change of the image from `centre` to each point, relative to the loss."""
+        w = self._correlate(self.embedding(np.vstack([centre, points])))[1]
+        w = w[:, 1:] - w[:, :1]
+        worth = self._worth(centre) / np.where(self._amplitude > 0, self._amplitude, 1)
+        return worth @ np.maximum(((w @ self._gram) * w).sum(axis=2), 0)
