@@ -1,0 +1,44 @@
+"""The `unet:` section of a job: the proxy of Tseng and others (2019)."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from isptune.config.parameter import Parameter
+from isptune.config.training import TrainingOptions
+
+
+class UnetOptions(TrainingOptions):
+    """The defaults are a small network that trains on a CPU. docs/unet.md gives the paper's settings."""
+
+    ranges: dict[str, Parameter] = {}
+    """Narrower parameters for the random settings. Stage 2 still searches the ISP's whole range."""
+    crops_per_render: int | None = Field(None, ge=1)
+    """Tuning crops that each random setting is rendered on. By default, all."""
+
+    width: int = Field(16, ge=1, le=256)
+    """Channels of the first level. Each further level doubles them."""
+    levels: int = Field(3, ge=1, le=7)
+    skip: bool = True
+    """Predict the change from the input; for a mosaic, from a plain development of it."""
+    modulate: bool = True
+    """Let the setting scale each level's features, as well as shift them as the paper's planes do."""
+
+    patch: int = Field(32, ge=8, le=1024, multiple_of=2)
+    """The side of the random part of a crop that one training example shows."""
+    loss: Literal["l1", "mse"] = "l1"
+    validation_share: float = Field(0.1, ge=0, lt=1)
+    """The share of the random settings that is never trained on."""
+    epochs: int = Field(10, ge=1, le=100_000)
+    steps: int | None = Field(300, ge=1)
+    rate: float = Field(3e-3, gt=0, le=1)
+    warmup: float = Field(0.05, ge=0, lt=1)
+    clip: float | None = Field(1, gt=0)
+
+    starts: int = Field(4, ge=1, le=1000)
+    """Descents in stage 2, from the best of 16 times as many random settings."""
+    descent_steps: int = Field(60, ge=1)
+    descent_rate: float = Field(0.05, gt=0, le=1)
+    """Adam's rate, on parameters scaled to [0, 1]."""
+    descent_batch: int = Field(4, ge=1)
+    """Crops in one step of a descent."""

@@ -1,0 +1,116 @@
+"""Captures and settings in the form that the U-Net reads."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise, product
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from isptune.bayer import linear, shifted, sites
+from isptune.capture import Capture, Image, Sample, Window
+from isptune.color import linear_to_srgb, transform
+from isptune.space import Space
+from isptune.training import Batch
+
+TILE = 1024
+"""Larger regions are handled in parts, which bounds memory."""
+
+
+def channels_first(image: Image) -> Image:
+    """HxW or HxWxC as a CxHxW view."""
+    return np.moveaxis(np.atleast_3d(image), -1, 0)
+
+
+def channels_last(planes: Image) -> Image:
+    return planes[0] if len(planes) == 1 else np.ascontiguousarray(np.moveaxis(planes, 0, -1))
+
+
+def region(sample: Sample) -> Window:
+    return sample.window or Window(0, 0, *sample.capture.image.shape[:2])
+
+
+def phase(sample: Sample) -> tuple[int, int]:
+    """Where the first red pixel lies in a sample's region. The network sees every mosaic as RGGB."""
+    raw, window = sample.capture.raw, region(sample)
+    return sites(shifted(raw.pattern, window.top, window.left))[0] if raw else (0, 0)
+
+
+def tiles(sample: Sample) -> Iterator[Window]:
+    """Nearly equal parts of a sample's region, relative to it, that each start on a red pixel."""
+    spans = [
+        pairwise([*range(start, side, -(-side // -(-side // TILE) // 2) * 2), side])
+        for start, side in zip(phase(sample), region(sample)[2:], strict=True)
+    ]
+    for (top, bottom), (left, right) in product(*spans):
+        yield Window(top, left, bottom - top, right - left)
+
+
+def _developed(capture: Capture, skip: bool) -> Image:
+    """An RGGB mosaic, balanced and with the sRGB curve. With `skip`, a bilinear development comes first."""
+    assert capture.raw
+    red, green, blue = capture.raw.gains
+    height, width = capture.image.shape
+    colours = np.tile([[0, 1], [1, 2]], (height // 2 + 1, width // 2 + 1))[:height, :width]
+    balanced = linear(capture) * np.float32([red, green, blue])[colours]
+    planes = balanced[..., None]
+    if skip:
+        square, cross = np.outer([2, 4, 2], [1, 2, 1]) / 8, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
+        rgb = [cv2.filter2D(balanced * (colours == c), -1, k) for c, k in enumerate((square, cross, square))]
+        corrected = transform(np.minimum(np.stack(rgb, axis=-1), 1), np.reshape(capture.raw.matrix, (3, 3)))
+        planes = np.concatenate([np.clip(corrected, 0, 1), planes], axis=-1)
+    # Mirrored about black, because the curve's steep foot would blow up the noise below it.
+    return np.sign(planes) * linear_to_srgb(np.abs(planes))
+
+
+def network_input(sample: Sample, part: Window, outputs: int, skip: bool) -> Image:
+    """CxHxW planes for a part of a sample's region. It may reach past the capture, which is mirrored there."""
+    capture, window = sample.capture, region(sample)
+    rows, columns = (
+        np.abs(side - 1 - np.abs(side - 1 - np.abs(np.arange(start, start + length))))
+        for start, length, side in zip(
+            (window.top + part.top, window.left + part.left), part[2:], capture.image.shape, strict=False
+        )
+    )
+    image = capture.image.take(rows, 0).take(columns, 1)
+    if capture.raw and outputs == 3:
+        image = _developed(replace(capture, image=image), skip)
+    elif image.max() > 1:
+        image = np.minimum(image, 1) + np.log(np.maximum(image, 1))
+    planes = channels_first(image).astype(np.float32, copy=False)
+    return np.repeat(planes, outputs, axis=0) if skip and len(planes) < outputs else planes
+
+
+def random_patch(example: Batch, rng: np.random.Generator, side: int) -> Batch:
+    """The same square of each image in an example, at an even offset that keeps the Bayer phase."""
+    top, left = (2 * int(rng.random() * ((n - side) // 2 + 1)) for n in example["image"].shape[1:])
+    return {
+        name: x[:, top : top + side, left : left + side] if x.ndim == 3 else x for name, x in example.items()
+    }
+
+
+class Conditions(torch.nn.Module):
+    """Points of the unit cube as the network's settings: one value a parameter, or one a choice if unordered."""
+
+    axes: Tensor
+    centres: Tensor
+    slopes: Tensor
+
+    def __init__(self, space: Space) -> None:
+        super().__init__()
+        # Every value is a tent over one axis. A single tent that peaks at 1 is the axis itself.
+        tents = [
+            (axis, centre, levels - 1 if named else 1)
+            for axis, levels in enumerate(space.levels.tolist())
+            for named in [space.unordered[axis] and levels > 2]
+            for centre in (np.linspace(0, 1, levels).tolist() if named else [1.0])
+        ]
+        for name, values in zip(("axes", "centres", "slopes"), zip(*tents, strict=True), strict=True):
+            self.register_buffer(name, torch.tensor(values))
+
+    def forward(self, points: Tensor) -> Tensor:
+        offset = (points[..., self.axes].float() - self.centres) * self.slopes
+        # Not abs, whose gradient at 0 would hold a point at its upper bound for good.
+        return 1 - 2 * torch.where(offset > 0, offset, -offset).clamp(max=1)

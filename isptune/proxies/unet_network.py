@@ -1,0 +1,101 @@
+"""The U-Net of Tseng and others (2019), conditioned on an ISP's setting."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that is needed to build a network."""
+
+    inputs: int
+    """Channels at full resolution. With `skip`, the first `outputs` of them are added to the output."""
+    outputs: int
+    conditions: int
+    packed: bool
+    """The RAW form: work on 2x2 cells, and shuffle the result back into pixels."""
+    width: int
+    levels: int
+    skip: bool
+    modulate: bool
+
+
+class Level(nn.Module):
+    """Two 3x3 convolutions with ReLU.
+
+    The paper joins one constant plane per parameter to the input. A convolution of those planes is one
+    bias per sample and channel, so a linear map gives it, and the planes are never built.
+    """
+
+    def __init__(self, inputs: int, outputs: int, conditions: int, shift: bool, scale: bool) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(inputs, outputs, 3, padding=1)
+        self.second = nn.Conv2d(outputs, outputs, 3, padding=1)
+        self.shift = nn.Linear(conditions, outputs, bias=False) if shift else None
+        self.scale = nn.Linear(conditions, outputs, bias=False) if scale else None
+        if self.scale:
+            nn.init.zeros_(self.scale.weight)
+
+    def forward(self, x: Tensor, setting: Tensor) -> Tensor:
+        x = self.first(x)
+        if self.shift:
+            x = x.add_(self.shift(setting)[..., None, None])
+        x = x.relu_()
+        if self.scale:
+            x = x * (1 + self.scale(setting)[..., None, None])
+        return self.second(x).relu_()
+
+
+class Unet(nn.Module):
+    """(NxCxHxW images of any size, NxK settings in [-1, 1]) to the ISP's predicted output."""
+
+    mean: Tensor
+    spread: Tensor
+    change: Tensor
+
+    def __init__(self, shape: Shape, mean: float = 0, spread: float = 1, change: float = 1) -> None:
+        """`mean` and `spread` are those of the inputs; `change` is the size of what is to be predicted."""
+        super().__init__()
+        self.shape = shape
+        for name, value in {"mean": mean, "spread": spread, "change": change}.items():
+            self.register_buffer(name, torch.tensor(float(value)))
+        cell = 4 if shape.packed else 1
+        widths = [shape.width << level for level in range(shape.levels)]
+        self.down = nn.ModuleList(
+            Level(inputs, outputs, shape.conditions, shift=True, scale=shape.modulate)
+            for inputs, outputs in zip([shape.inputs * cell, *widths], widths, strict=False)
+        )
+        self.grow = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, stride=2) for w in widths[-2::-1])
+        self.up = nn.ModuleList(
+            Level(2 * w, w, shape.conditions, shift=False, scale=shape.modulate) for w in widths[-2::-1]
+        )
+        self.last = nn.Conv2d(shape.width, shape.outputs * cell, 1)
+
+    @property
+    def stride(self) -> int:
+        """Pixels to a side of the coarsest level's cell."""
+        return 2 ** (self.shape.levels - 1 + self.shape.packed)
+
+    def forward(self, image: Tensor, setting: Tensor) -> Tensor:
+        height, width = image.shape[-2:]
+        x = (image - self.mean) / self.spread
+        if height % self.stride or width % self.stride:
+            x = functional.pad(x, (0, -width % self.stride, 0, -height % self.stride))
+        if self.shape.packed:
+            x = functional.pixel_unshuffle(x, 2)
+        x = x.contiguous(memory_format=torch.channels_last)
+        kept = []
+        for level in self.down:
+            x = level(functional.max_pool2d(x, 2) if kept else x, setting)
+            kept.append(x)
+        for grow, level, across in zip(self.grow, self.up, kept[-2::-1], strict=True):
+            x = level(torch.cat([grow(x), across], dim=1), setting)
+        x = self.last(x)
+        if self.shape.packed:
+            x = functional.pixel_shuffle(x, 2)
+        # In float32 from here: bfloat16 would round the image itself to 8 bits.
+        change = x[..., :height, :width].float() * self.change
+        return change + (image[:, : self.shape.outputs] if self.shape.skip else self.mean)
