@@ -42,19 +42,30 @@ def _median3(a: np.float32, b: np.float32, c: np.float32) -> np.float32:
 
 
 @kernel
-def _suppress(color: Plane, green: Plane, width: int, strength: np.float32) -> Plane:
-    """Move a colour's difference from green towards the median of its 3x3 neighbourhood's row medians."""
-    green = view(green, len(color), 0)
-    rows = np.empty(len(color) - 2, np.float32)
+def _towards_median(plane: Plane, width: int, strength: np.float32) -> Plane:
+    """Move each pixel towards the median of its 3x3 neighbourhood's row medians."""
+    rows = np.empty(len(plane) - 2, np.float32)
+    left, centre, right = around(plane, len(rows), 1)
     for i in range(len(rows)):
-        rows[i] = _median3(color[i] - green[i], color[i + 1] - green[i + 1], color[i + 2] - green[i + 2])
-    n = inner(color, width, 1)
-    out = np.empty(n, np.float32)
-    up, centre, down = around(rows, n, width)
-    color, green = view(color, n, 0), view(green, n, 0)
-    for i in range(n):
-        out[i] = color[i] + strength * (green[i] + _median3(up[i], centre[i], down[i]) - color[i])
+        rows[i] = _median3(left[i], centre[i], right[i])
+    out = np.empty(inner(plane, width, 1), np.float32)
+    up, level, down = around(rows, len(out), width)
+    centre = view(plane, len(out), 0)
+    for i in range(len(out)):
+        out[i] = centre[i] + strength * (_median3(up[i], level[i], down[i]) - centre[i])
     return out
+
+
+def _suppress_false_color(
+    green: Plane, differences: list[Plane], sites: tuple[Plane, Plane], width: int, strength: float
+) -> tuple[Plane, Plane, Plane]:
+    """Median-filter R - G and B - G, and rebuild each pixel around the colour that was measured there."""
+    smooth = [_towards_median(difference, width, f32(strength)) for difference in differences]
+    n = len(smooth[0])
+    green = view(green, n, 0)
+    for before, after, measured in zip(differences, smooth, sites, strict=True):
+        green = green + view(measured, n, 0) * (view(before, n, 0) - after)
+    return green + smooth[0], green, green + smooth[1]
 
 
 def demosaic(
@@ -68,11 +79,8 @@ def demosaic(
     green = _green(mosaic, red + blue, by_row, by_column, rough_row, rough_column)
 
     # Colour differences vary more slowly than colours, so red and blue borrow green's detail.
-    borrowed = values["demosaic_cross"] * green
-    difference = 4 * (view(mosaic, len(green), 0) - borrowed)
-    colors = []
-    for sites in (red, blue):
-        color = blur(difference * view(sites, len(green), 0), width)
-        color += view(borrowed, len(color), 0)
-        colors.append(_suppress(color, green, width, f32(values["false_color"])))
-    return colors[0], view(green, len(colors[0]), 0), colors[1]
+    cross, n = values["demosaic_cross"], len(green)
+    rest = 4 * (view(mosaic, n, 0) - cross * green)
+    unborrowed = (1 - cross) * view(green, inner(green, width, 1), 0)
+    differences = [blur(rest * view(sites, n, 0), width) - unborrowed for sites in (red, blue)]
+    return _suppress_false_color(green, differences, (red, blue), width, values["false_color"])

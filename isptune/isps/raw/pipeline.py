@@ -22,7 +22,7 @@ from isptune.isps.raw.sharpen import sharpen
 
 MARGIN = 16
 """The reach of all blocks together. Like `TILE` it is even, so every tile has the frame's pattern."""
-TILE = 192
+TILE = 128
 TO_YCBCR = RGB_TO_YCBCR.astype(f32)
 TO_RGB = np.linalg.inv(RGB_TO_YCBCR).astype(f32)
 
