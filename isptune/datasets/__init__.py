@@ -1,7 +1,11 @@
 """Datasets. Each is a subclass of `base.Dataset` and a line in this table, which gives its key."""
 
 DATASETS = {
+    "looks": "isptune.datasets.looks:Looks",
     "manifest": "isptune.datasets.manifest:Manifest",
     "samples": "isptune.datasets.samples:Samples",
     "sidd": "isptune.datasets.sidd:Sidd",
+    "coco": "isptune.datasets.coco:Coco",
+    "yolo": "isptune.datasets.yolo:Yolo",
+    "mot": "isptune.datasets.mot:Mot",
 }

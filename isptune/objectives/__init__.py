@@ -7,4 +7,9 @@ METRICS = {
     "ssim": "isptune.objectives.ssim:Ssim",
     "lpips": "isptune.objectives.lpips:Lpips",
     "delta_e": "isptune.objectives.delta_e:DeltaE",
+    "map": "isptune.objectives.detection:MeanAveragePrecision",
+    "box_quality": "isptune.objectives.detection:BoxQuality",
+    "mota": "isptune.objectives.tracking:Mota",
+    "idf1": "isptune.objectives.tracking:Idf1",
+    "id_switches": "isptune.objectives.tracking:IdentitySwitches",
 }

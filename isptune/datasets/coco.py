@@ -1,0 +1,86 @@
+"""Pictures with COCO labels: one JSON file of images, categories and annotations."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field, FiniteFloat
+
+from isptune.config.base import File, Folder, parse
+from isptune.datasets.base import Item
+from isptune.datasets.labelled import Labelled, Objects
+from isptune.errors import IsptuneError
+from isptune.io.files import read_json
+
+Length = Annotated[FiniteFloat, Field(ge=0)]
+
+
+class _Picture(BaseModel):
+    id: int | str
+    file_name: str
+    width: int | None = None
+    height: int | None = None
+
+
+class _Category(BaseModel):
+    id: int | str
+    name: str
+
+
+class _Annotation(BaseModel):
+    image_id: int | str
+    category_id: int | str
+    bbox: tuple[FiniteFloat, FiniteFloat, Length, Length]
+    iscrowd: bool | None = None
+
+
+class _Labels(BaseModel):
+    images: list[_Picture] = Field(min_length=1)
+    categories: list[_Category]
+    annotations: list[_Annotation]
+
+
+def _checked(objects: Objects, entry: _Picture, path: Path, width: int, height: int) -> Objects:
+    if (entry.width or width, entry.height or height) != (width, height):
+        raise IsptuneError(
+            f"{path}: is {width}x{height} when upright, and was labelled at {entry.width}x{entry.height}"
+        )
+    return objects
+
+
+class Coco(Labelled):
+    shorthand = "annotations"
+
+    annotations: File
+    images: Folder | None = None
+    """Where the file names start from. By default, the folder of `annotations`."""
+    limit: int | None = Field(None, ge=1)
+    """Use only this many pictures, from the start of the file."""
+
+    def items(self) -> list[Item]:
+        try:
+            content = read_json(self.annotations)
+        except (ValueError, RecursionError) as error:
+            raise IsptuneError(f"{self.annotations}: not a JSON file: {error}") from None
+        labels = parse(_Labels, content, str(self.annotations))
+        # As text, because some tools write an id as a number in one list and as a string in another.
+        names = {str(category.id): category.name for category in labels.categories}
+        objects: dict[str, Objects] = {str(entry.id): [] for entry in labels.images}
+        if len(objects) < len(labels.images):
+            raise IsptuneError(f"{self.annotations}: images: two have the same id")
+        for index, note in enumerate(labels.annotations):
+            for key, known in (("image_id", objects), ("category_id", names)):
+                if str(value := getattr(note, key)) not in known:
+                    raise IsptuneError(
+                        f"{self.annotations}: annotations.{index}.{key}: {value} is not listed"
+                    )
+            objects[str(note.image_id)].append(
+                {"class": names[str(note.category_id)], "box": list(note.bbox), "ignored": bool(note.iscrowd)}
+            )
+        items = []
+        for entry in labels.images[: self.limit]:
+            name = entry.file_name.replace("\\", "/")
+            path = (self.images or self.annotations.parent) / name
+            boxes = partial(_checked, objects[str(entry.id)], entry, path)
+            items.append(self._item(path, name, (self.annotations,), boxes))
+        return items

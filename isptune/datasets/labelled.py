@@ -1,0 +1,123 @@
+"""What the datasets with object boxes share: no target, and optionally a simulated low-light capture."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+from zlib import crc32
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from isptune.capture import Capture, Image, Pattern, Sample
+from isptune.config.base import Section
+from isptune.datasets.base import Dataset, Item, Split
+from isptune.errors import IsptuneError
+from isptune.io.rawfile import CAMERA_SUFFIXES, HEADERLESS_SUFFIXES, RawLayout, check_capture, read_capture
+
+PICTURES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", *CAMERA_SUFFIXES, *HEADERLESS_SUFFIXES}
+Objects = list[dict[str, Any]]
+"""Each has a `class` and a `box`: left, top, width and height on the upright picture. It may have a `track`,
+and be `ignored`."""
+
+
+def pictures(folder: Path) -> list[Path]:
+    """The pictures under a folder, without the hidden files that some systems leave beside them."""
+    found = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() in PICTURES)
+    return [path for path in found if not any(p.startswith(".") for p in path.relative_to(folder).parts)]
+
+
+def text_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """The lines that hold something, each after the start of an error message about it."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise IsptuneError(f"{path}: not UTF-8 text") from None
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip():
+            yield f"{path}: line {number}", line.strip()
+
+
+def numbers(where: str, words: list[str]) -> list[float]:
+    try:
+        return np.asarray_chkfinite(words, dtype=float).tolist()
+    except ValueError:
+        raise IsptuneError(
+            f"{where}: expected numbers with decimal points, not {' '.join(words)!r:.60}"
+        ) from None
+
+
+class LowLight(Section):
+    """How photos become RAW captures of the simulated sensor."""
+
+    iso: float = Field(6400, ge=25, le=409600)
+    light: float = Field(0.25, gt=0, le=16)
+    """The share of a full exposure that reaches the sensor at that ISO."""
+    pattern: Pattern = "RGGB"
+    max_side: int | None = Field(None, ge=32)
+    """Larger photos are shrunk first."""
+    seed: int = Field(0, ge=0)
+
+    def capture(self, photo: Image, name: str) -> Capture:
+        import cv2
+
+        from isptune.sensor import simulate_raw
+
+        scale = min(1, (self.max_side or np.inf) / max(photo.shape[:2]))
+        height, width = (max(2, round(side * scale / 2) * 2) for side in photo.shape[:2])
+        small = np.atleast_3d(cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA))
+        rng = np.random.default_rng([self.seed, crc32(name.encode())])
+        return simulate_raw(
+            np.broadcast_to(small, (height, width, 3)), self.iso, rng, self.pattern, self.light
+        )
+
+
+class Labelled(Dataset):
+    simulate: LowLight | None = None
+    raw: RawLayout | None = None
+    """The layout of pictures that are mosaics already."""
+
+    @field_validator("simulate", mode="before")
+    @classmethod
+    def _switch(cls, simulate: Any) -> Any:
+        return {} if simulate is True else None if simulate is False else simulate
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.simulate and self.raw:
+            raise ValueError("give `simulate` for photos or `raw` for mosaics, not both")
+        return self
+
+    @property
+    def simulated(self) -> bool:
+        return self.simulate is not None
+
+    def _item(
+        self,
+        picture: Path,
+        name: str,
+        labels: tuple[Path, ...],
+        objects: Callable[[int, int], Objects],
+        scene: str | None = None,
+        split: Split | None = None,
+        **extra: Any,
+    ) -> Item:
+        """`objects` gives the boxes in pixels, from the upright picture's width and height."""
+        check_capture(picture, self.raw)
+        load = partial(self._load, picture, name, objects, extra)
+        return Item(name, scene or name, load, (picture, *labels), split)
+
+    def _load(
+        self, picture: Path, name: str, objects: Callable[[int, int], Objects], extra: dict[str, Any]
+    ) -> Sample:
+        capture = read_capture(picture, self.raw)
+        height, width = capture.image.shape[:2]
+        sideways = capture.raw is not None and capture.raw.orientation >= 5
+        found = objects(height, width) if sideways else objects(width, height)
+        if self.simulate:
+            if capture.raw:
+                raise IsptuneError(f"{picture}: is RAW already; leave out `simulate`")
+            capture = self.simulate.capture(capture.image, name)
+            scale = np.tile(np.divide(capture.image.shape[::-1], (width, height)), 2)
+            found = [item | {"box": (item["box"] * scale).tolist()} for item in found]
+        return Sample(capture, None, labels={"objects": found, **extra})

@@ -1,0 +1,84 @@
+"""Sequences in MOTChallenge's layout: numbered frames in img1, and their boxes in gt/gt.txt."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pydantic import Field
+
+from isptune.config.base import Folder
+from isptune.datasets.base import Item
+from isptune.datasets.labelled import Labelled, Objects, numbers, pictures, text_lines
+from isptune.errors import IsptuneError
+
+PEDESTRIANS = (1, -1)
+DISTRACTORS = (2, 7, 8, 12)
+"""People on vehicles, people who sit, look-alikes and reflections: to find one is no error."""
+
+
+def read_tracks(path: Path, name: str) -> dict[int, Objects]:
+    """Each frame's objects, all of the class `name`."""
+    frames: dict[int, Objects] = {}
+    for where, line in text_lines(path):
+        values = numbers(where, re.split(r"[,;\s]+", line.rstrip(",;")))
+        if len(values) < 6 or min(values[4:6]) < 0:
+            raise IsptuneError(f"{where}: expected a frame, an identity, left, top, width and height")
+        frame, track, left, top, width, height, *rest = values
+        # Since 2016 there are nine columns, and the eighth is a class. In 2015's ten it is a position.
+        kind = rest[1] if len(rest) == 3 else 1
+        if kind in DISTRACTORS or (kind in PEDESTRIANS and rest[:1] != [0]):
+            objects = frames.setdefault(int(frame), [])
+            if any(item["track"] == track for item in objects):
+                raise IsptuneError(f"{where}: identity {track:g} appears twice in frame {frame:g}")
+            box = [left - 1, top - 1, width, height]  # The format counts pixels from 1.
+            objects.append({"class": name, "box": box, "track": int(track), "ignored": kind in DISTRACTORS})
+    return frames
+
+
+def _given(objects: Objects, width: int, height: int) -> Objects:
+    return objects
+
+
+class Mot(Labelled):
+    """One sequence, or a folder of them. Of a lone sequence, the start is for tuning and the rest held out."""
+
+    shorthand = "folder"
+
+    folder: Folder
+    name: str = "person"
+    """The class of the tracked objects."""
+    limit: int | None = Field(None, ge=2)
+    """Use only this many frames, from the start of each sequence."""
+    tuning_share: float = Field(0.33, gt=0, lt=1)
+    """How much of a lone sequence is for tuning."""
+
+    def _sequence(self, labels: Path) -> list[Item]:
+        folder, tracks = labels.parent.parent, read_tracks(labels, self.name)
+        frames = {int(path.stem): path for path in pictures(folder / "img1") if path.stem.isdecimal()}
+        if not frames:
+            raise IsptuneError(f"{folder / 'img1'}: holds no numbered frames")
+        if missing := (set(range(1, len(frames) + 1)) | tracks.keys()) - frames.keys():
+            raise IsptuneError(f"{folder / 'img1'}: frame {min(missing)} is missing; frames count from 1")
+        # MOT17 holds each sequence three times, once for each public detector.
+        scene = re.sub(r"-(DPM|FRCNN|SDP)$", "", folder.resolve().name)
+        return [
+            self._item(
+                path, f"{scene}/{path.name}", (labels,), partial(_given, tracks.get(n, [])), scene, frame=n
+            )
+            for n, path in sorted(frames.items())[: self.limit]
+        ]
+
+    def items(self) -> list[Item]:
+        sequences = {
+            items[0].scene: items for items in map(self._sequence, sorted(self.folder.rglob("gt/gt.txt")))
+        }
+        if not sequences:
+            raise IsptuneError(f"{self.folder}: holds no gt/gt.txt")
+        items = [item for sequence in sequences.values() for item in sequence]
+        if len(sequences) > 1:
+            return items
+        cut = max(1, int(self.tuning_share * len(items)))
+        return [replace(item, scene=f"{item.scene} start", split="train") for item in items[:cut]] + [
+            replace(item, scene=f"{item.scene} rest", split="test") for item in items[cut:]
+        ]

@@ -1,0 +1,104 @@
+"""Pictures with YOLO labels: a text file for each, with a class number and a normalised box on each line."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from isptune.config.base import File, Folder
+from isptune.config.yamlfile import read_yaml
+from isptune.datasets.base import Item, Split
+from isptune.datasets.labelled import Labelled, Objects, numbers, pictures, text_lines
+from isptune.errors import IsptuneError
+
+NAME_FILES = ("classes.txt", "labels/classes.txt", "obj.names", "data.yaml", "dataset.yaml")
+SPLITS: dict[str, Split] = {"train": "train", "val": "test", "valid": "test", "test": "test"}
+
+
+def _label_file(picture: Path) -> Path:
+    """In the `labels` folder beside the nearest `images` folder, and otherwise beside the picture."""
+    for parent in picture.parents:
+        if parent.name.casefold() == "images" and (labels := parent.with_name("labels")).is_dir():
+            return (labels / picture.relative_to(parent)).with_suffix(".txt")
+    return picture.with_suffix(".txt")
+
+
+def _read_labels(path: Path, names: dict[int, str]) -> Objects:
+    """Boxes as shares of the picture. An outline, as segmentation sets have, gives its bounding box."""
+    objects = []
+    for where, line in text_lines(path):
+        number, *values = numbers(where, line.split())
+        if number not in names:
+            raise IsptuneError(f"{where}: class {number:g} is not among the {len(names)} named, from 0")
+        if len(values) in (4, 5):  # A fifth is the confidence of a model that made the labels.
+            box = [values[0] - values[2] / 2, values[1] - values[3] / 2, *values[2:4]]
+        elif len(values) >= 6 and len(values) % 2 == 0:
+            points = np.reshape(values, (-1, 2))
+            box = [*points.min(axis=0), *np.ptp(points, axis=0)]
+        else:
+            raise IsptuneError(f"{where}: expected a class, centre x, centre y, width and height")
+        if max(values) > 1.5 or min(box[2:]) < 0:
+            raise IsptuneError(f"{where}: coordinates must be shares of the picture, from 0 to 1")
+        objects.append({"class": names[int(number)], "box": box})
+    return objects
+
+
+def _in_pixels(objects: Objects, width: int, height: int) -> Objects:
+    return [item | {"box": np.multiply(item["box"], (width, height) * 2).tolist()} for item in objects]
+
+
+class Yolo(Labelled):
+    """A picture with no label file shows no object. Folders named train, val and test give the split."""
+
+    shorthand = "folder"
+
+    folder: Folder
+    names: File | None = None
+    """The classes: one a line, or a YAML file with `names`. By default, the usual file in the folder."""
+
+    def _names_file(self) -> Path:
+        for path in [self.names] if self.names else [self.folder / name for name in NAME_FILES]:
+            if path.is_file():
+                return path
+        raise IsptuneError(f"{self.folder}: has none of {', '.join(NAME_FILES)}; name the file in `names`")
+
+    @staticmethod
+    def _read_names(path: Path) -> dict[int, str]:
+        if path.suffix.lower() not in (".yaml", ".yml"):
+            return dict(enumerate(line for _, line in text_lines(path)))
+        content = read_yaml(path)
+        names = content.get("names") if isinstance(content, dict) else None
+        pairs = (
+            names.items() if isinstance(names, dict) else enumerate(names if isinstance(names, list) else [])
+        )
+        if not (found := {int(number): str(name) for number, name in pairs if str(number).isdecimal()}):
+            raise IsptuneError(f"{path}: `names` must list the classes")
+        return found
+
+    def items(self) -> list[Item]:
+        names_file = self._names_file()
+        names = self._read_names(names_file)
+        found = {picture: _label_file(picture) for picture in pictures(self.folder)}
+        if not any(labels.is_file() for labels in found.values()):
+            raise IsptuneError(
+                f"{self.folder}: found {len(found)} pictures, and a label file for none of them"
+            )
+        relative = {picture: picture.relative_to(self.folder) for picture in found}
+        splits = {
+            picture: next(
+                (SPLITS[word] for p in path.parts if (word := p.lower().rstrip("0123456789")) in SPLITS), None
+            )
+            for picture, path in relative.items()
+        }
+        both = {"train", "test"} <= set(splits.values())
+        return [
+            self._item(
+                picture,
+                relative[picture].as_posix(),
+                (labels, names_file) if labels.is_file() else (names_file,),
+                partial(_in_pixels, _read_labels(labels, names) if labels.is_file() else []),
+                split=splits[picture] if both else None,
+            )
+            for picture, labels in found.items()
+            if splits[picture] or not both
+        ]

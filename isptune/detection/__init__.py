@@ -1,0 +1,1 @@
+"""A frozen object detector, a tracker on top of it, and their scores."""

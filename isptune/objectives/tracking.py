@@ -1,0 +1,88 @@
+"""How well SORT follows objects through an ISP's output, on top of a frozen detector."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from isptune.capture import Image, Sample
+from isptune.config.detection import TrackerOptions
+from isptune.detection.boxes import Detections
+from isptune.detection.identity import count_errors, idf1, mota, without_ignored
+from isptune.detection.sort import Tracked, sort
+from isptune.errors import IsptuneError
+from isptune.objectives.base import Scores
+from isptune.objectives.detection import DetectorMetric
+
+
+class TrackingMetric(DetectorMetric):
+    """Each scene is one sequence. A frame's score is that of its sequence."""
+
+    Options = TrackerOptions
+
+    def __init__(self, samples: Sequence[Sample], options: Any) -> None:
+        if not all("frame" in sample.labels for sample in samples):
+            raise IsptuneError("tracking needs the frames of a `mot` dataset")
+        self.sequences: dict[str, list[int]] = {}
+        for index in sorted(range(len(samples)), key=lambda index: samples[index].labels["frame"]):
+            self.sequences.setdefault(samples[index].scene, []).append(index)
+        for scene, indices in self.sequences.items():
+            if np.any(np.diff([samples[index].labels["frame"] for index in indices]) != 1):
+                raise IsptuneError(
+                    f"frames of {scene} were left out, which breaks its tracks; raise data.frames"
+                )
+        super().__init__(samples, options)
+
+    @abstractmethod
+    def rate(self, counts: Counter[str]) -> float:
+        """The score of a tally from `count_errors`."""
+
+    def _tally(self, indices: list[int], found: list[Detections]) -> Counter[str]:
+        wanted = list(self.classes.values())
+        confident = (
+            boxes[np.isin(classes, wanted) & (confidences >= self.options.confidence)]
+            for boxes, classes, confidences in (found[index] for index in indices)
+        )
+        frames = []
+        for index, tracked in zip(indices, sort(confident, self.options), strict=True):
+            boxes, _, ignored = self.truths[index]
+            identities = np.array([item["track"] for item in self.objects[index]], dtype=np.intp)
+            truth = Tracked(boxes[~ignored], identities[~ignored])
+            frames.append((truth, without_ignored(tracked, truth.boxes, boxes[ignored])))
+        return count_errors(frames)
+
+    def _tallies(self, images: Sequence[Image]) -> dict[str, Counter[str]]:
+        found = self.detect(images)
+        return {scene: self._tally(indices, found) for scene, indices in self.sequences.items()}
+
+    def scores(self, images: Sequence[Image]) -> Scores:
+        tallies = self._tallies(images)
+        return np.array([self.rate(tallies[sample.scene]) for sample in self.samples])
+
+    def score(self, images: Sequence[Image]) -> float:
+        return self.rate(sum(self._tallies(images).values(), Counter()))
+
+
+class Mota(TrackingMetric):
+    """1 less the misses, false boxes and identity switches per labelled box. It can be negative."""
+
+    def rate(self, counts: Counter[str]) -> float:
+        return mota(counts)
+
+
+class Idf1(TrackingMetric):
+    """The F1 score of boxes that carry the right identity."""
+
+    def rate(self, counts: Counter[str]) -> float:
+        return idf1(counts)
+
+
+class IdentitySwitches(TrackingMetric):
+    """How often an object's identity changes. No objective on its own: finding nothing scores 0."""
+
+    higher_is_better = False
+
+    def rate(self, counts: Counter[str]) -> float:
+        return float(counts["switches"])
