@@ -1,14 +1,16 @@
 """One decoder for each family of image files. None of them changes a stored value or its bit depth."""
 
 import re
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from isptune.registry import resolve
 
 ORIENTATION = 274
 """The number of the EXIF and TIFF tag."""
@@ -28,12 +30,11 @@ class Header:
     """Full scale, where it is not the largest value of the stored type."""
 
 
-def _everyday(path: Path) -> Header:
+def _pillow(plugin: str, path: Path) -> Header:
     import PIL.Image
 
-    def opened() -> Any:
-        with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
-            return PIL.Image.open(path, formats=["PNG", "JPEG", "BMP", "WEBP", "GIF"])
+    # Not PIL.Image.open, which has a pixel limit of its own.
+    opened = partial(resolve(f"PIL.{plugin}ImagePlugin:{plugin}ImageFile"), path)
 
     def decode() -> Stored:
         if image.format == "PNG":  # Pillow would cut 16-bit colour to 8 bits.
@@ -132,7 +133,11 @@ def _npy(path: Path) -> Header:
 
 
 DECODERS: dict[bytes, Callable[[Path], Header]] = {
-    rb"\x89PNG|\xff\xd8|BM|RIFF|GIF8": _everyday,
+    rb"\x89PNG": partial(_pillow, "Png"),
+    rb"\xff\xd8": partial(_pillow, "Jpeg"),
+    rb"BM": partial(_pillow, "Bmp"),
+    rb"(?s)RIFF....WEBP": partial(_pillow, "WebP"),
+    rb"GIF8": partial(_pillow, "Gif"),
     rb"II[*+]\0|MM\0[*+]": _tiff,
     rb"P[2356fF]\s": _netpbm,
     rb"#\?": _radiance,

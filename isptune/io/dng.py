@@ -60,7 +60,7 @@ def _colour(raw: Any) -> RawInfo:
 
 
 def _with_dng_tags(info: RawInfo, path: Path) -> RawInfo:
-    """Add what LibRaw drops: the noise profile, an ISO outside the EXIF block, and the fraction of the black level."""
+    """Add what LibRaw drops: the noise profile, an ISO outside EXIF, and the black level's fraction."""
     import tifffile
 
     with tifffile.TiffFile(path) as file:

@@ -80,6 +80,11 @@ def read_pixels(path: Path) -> Pixels:
     return Pixels(colour, white, alpha, header.orientation if 1 <= header.orientation <= 8 else 1)
 
 
+def unorient(values: Stored, orientation: int) -> Stored:
+    """Turn an upright image to lie as one stored with this orientation does."""
+    return orient(values, {6: 8, 8: 6}.get(orientation, orientation))
+
+
 def read_image_and_opacity(path: Path) -> tuple[Image, Mask | None]:
     """An image and its fully opaque pixels; None where all are."""
     values, white, alpha, orientation = read_pixels(path)

@@ -97,7 +97,7 @@ def _geometry(path: Path, layout: RawLayout) -> tuple[int, int, int, int]:
     """Height, width, bytes of pixels in a row, and stride, checked against the file's size."""
     height, width = layout.height, layout.width
     if not (height and width and layout.pattern):
-        raise IsptuneError(f"{path}: headerless RAW needs `width`, `height`, `pattern` and `bits` stated")
+        raise IsptuneError(f"{path}: headerless RAW needs `raw: {{width, height, pattern, bits}}`")
     check_size(path, height, width)
     with reading(path):
         size = path.stat().st_size - layout.offset
@@ -109,8 +109,9 @@ def _geometry(path: Path, layout: RawLayout) -> tuple[int, int, int, int]:
     else:
         used = 2 * width if deep or stride >= 2 * width else width
     if used > stride or size != height * (layout.stride or used):
+        needed = height * max(used, layout.stride or 0)
         raise IsptuneError(
-            f"{path}: holds {size:,} bytes, but {width}x{height} takes {height * max(used, layout.stride or 0):,};"
+            f"{path}: holds {size:,} bytes, but {width}x{height} takes {needed:,};"
             " check `width`, `height`, `bits`, `packing`, `stride` and `offset`"
         )
     if used > width and not (layout.bits or layout.white):
@@ -142,6 +143,11 @@ def _stored_mosaic(path: Path, layout: RawLayout) -> tuple[Stored, RawInfo]:
     if not (white or layout.white or layout.bits):
         raise IsptuneError(f"{path}: state `bits` or `white` for {values.dtype} counts")
     return values, RawInfo(white=float(white or 1), orientation=orientation)
+
+
+def is_raw_file(path: Path) -> bool:
+    """Whether the name alone says that a file holds a mosaic."""
+    return path.suffix.lower() in CAMERA_SUFFIXES + HEADERLESS_SUFFIXES
 
 
 def _kind(path: Path, layout: RawLayout | None) -> Literal["image", "camera", "headerless", "mosaic"]:

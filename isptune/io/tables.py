@@ -13,10 +13,13 @@ from isptune.errors import IsptuneError
 from isptune.io.files import write_text
 
 MAX_BYTES = 100_000_000
+TITLE_ROWS = 30
+"""The header is among the first so many rows."""
 FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 """The start of text that a spreadsheet would run."""
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 """1,600 and 1.600: thousands in one country and decimals in the next."""
+FRACTIONAL = re.compile(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?")
 Lines = list[tuple[int, list[str]]]
 
 
@@ -83,20 +86,38 @@ def _split(text: str, delimiter: str) -> Lines:
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
-def _header(lines: Lines, known: Sequence[str]) -> tuple[tuple[int, int], int]:
-    """How much like a header the likeliest of the first rows is, and its index."""
-    ratings = [
-        (len({cell.casefold() for cell in cells} & set(known)), 0 if known else sum(map(bool, cells)))
-        for _, cells in lines[:30]
-    ]
-    best = max(ratings, default=(0, 0))
-    return best, ratings.index(best) if ratings else 0
+def _named(lines: Lines, columns: Sequence[str]) -> list[int]:
+    """How many of `columns` each row names."""
+    return [len({cell.casefold() for cell in cells} & set(columns)) for _, cells in lines]
+
+
+def _delimiter(text: str, columns: Sequence[str]) -> str:
+    def rating(delimiter: str) -> tuple[int, int]:
+        lines = _split(text[:50_000], delimiter)[:TITLE_ROWS]
+        return max(_named(lines, columns), default=0), sum(len(cells) > 1 for _, cells in lines)
+
+    best = max(";\t|,", key=rating)  # A comma loses a tie, because it also splits decimals.
+    return best if rating(best)[1] else ","
+
+
+def _header_index(path: Path, lines: Lines, columns: Sequence[str]) -> int:
+    if columns:
+        named = _named(lines, columns)
+        if any(named):
+            return named.index(max(named))
+        found = ", ".join(lines[0][1])
+        raise IsptuneError(
+            f"{path}: no header row names the columns {', '.join(columns)}; found {found!r:.80}"
+        )
+    filled = [sum(map(bool, cells)) for _, cells in lines]
+    index = next(index for index, count in enumerate(filled) if count > max(filled) / 2)
+    if any(FRACTIONAL.fullmatch(cell) for cell in lines[index][1]):
+        raise IsptuneError(f"{path}: line {lines[index][0]}: holds numbers where the header row should be")
+    return index
 
 
 def _decimal_mark(lines: Lines, delimiter: str) -> str | None:
-    numbers = [
-        cell for _, cells in lines for cell in cells if re.fullmatch(r"[+-]?\d*[.,]\d+([eE].*)?", cell)
-    ]
+    numbers = [cell for _, cells in lines for cell in cells if FRACTIONAL.fullmatch(cell)]
     certain = {"," if "," in cell else "." for cell in numbers if not AMBIGUOUS.fullmatch(cell)}
     if not certain and delimiter == "," and not any("," in cell for cell in numbers):
         return "."
@@ -110,7 +131,7 @@ def _unquoted(cell: str) -> str:
 def read_table(path: Path, columns: Sequence[str] = (), fold: bool = True) -> list[Row]:
     """The rows under a CSV file's header, whatever the delimiter and whatever title stands above.
 
-    The header is the row that names the most of `columns`, or without those the first of the fullest rows.
+    The header is the row that names the most of `columns`, or without those the first that is mostly filled.
     With `fold`, column names are put in lower case.
     """
     if not path.is_file():
@@ -119,11 +140,7 @@ def read_table(path: Path, columns: Sequence[str] = (), fold: bool = True) -> li
         raise IsptuneError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes")
     try:
         text = path.read_bytes().decode("utf-8-sig")
-        # A comma comes last because it also splits decimals; the first best rating wins.
-        start = text[:50_000]
-        delimiter = max(
-            ";\t|,", key=lambda mark: (_header(_split(start, mark), columns)[0], start.count(mark))
-        )
+        delimiter = _delimiter(text, columns)
         lines = _split(text, delimiter)
     except UnicodeDecodeError:
         raise IsptuneError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None
@@ -131,12 +148,7 @@ def read_table(path: Path, columns: Sequence[str] = (), fold: bool = True) -> li
         raise IsptuneError(f"{path}: not a CSV file: {error}") from None
     if not lines:
         raise IsptuneError(f"{path}: the file is empty")
-    rating, index = _header(lines, columns)
-    if columns and not rating[0]:
-        found = ", ".join(lines[0][1])
-        raise IsptuneError(
-            f"{path}: no header row names the columns {', '.join(columns)}; found {found!r:.80}"
-        )
+    index = _header_index(path, lines[:TITLE_ROWS], columns)
     (header_line, names), body = lines[index], lines[index + 1 :]
     header = [_unquoted(name.casefold() if fold else name) for name in names]
     if twice := [name for name in header if name and header.count(name) > 1]:

@@ -1,0 +1,77 @@
+"""`isptune export`: a result as a file that the camera loads."""
+
+import argparse
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from isptune.errors import IsptuneError, unknown
+from isptune.export import ALIASES, FORMATS
+from isptune.io.files import replacing
+from isptune.registry import resolve
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("result", type=Path, metavar="DIR", help="a result folder, or a best.yaml")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="where to write (default: print)")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--format", help=f"{', '.join(FORMATS)} (default: by the suffix of --out, or json)")
+    form.add_argument(
+        "--into", type=Path, metavar="FILE", help="update this JSON or YAML file, or with --out a copy"
+    )
+    form.add_argument(
+        "--template", type=Path, metavar="FILE", help="fill the {name} placeholders of this file"
+    )
+    parser.add_argument(
+        "--map", type=Path, metavar="FILE", help="for --into: YAML lines of `parameter: path`"
+    )
+    parser.add_argument("--prefix", default="isptune", help="the start of each macro in a C header")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--point", type=int, metavar="N", help="export this point of the trade-off")
+    which.add_argument("--single", action="store_true", help="export one setting, not the gain table")
+
+
+def _format(args: argparse.Namespace) -> str:
+    name = (args.format or (args.out.suffix[1:] if args.out else "json")).lower()
+    if ALIASES.get(name, name) not in FORMATS:
+        raise IsptuneError(f"--format: {unknown('format', name, FORMATS)}")
+    return FORMATS[ALIASES.get(name, name)]
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Replace a file, keeping its permissions and any link to it."""
+    if path.is_dir():
+        raise IsptuneError(f"{path}: is a folder; --out names a file")
+    with replacing(path.resolve()) as partial:
+        partial.write_bytes(content)
+        if path.exists():
+            shutil.copymode(path, partial)
+
+
+def run(args: argparse.Namespace) -> None:
+    from isptune.export.template import filled
+    from isptune.export.tuning import read_tuning
+    from isptune.export.update import read_map, updated
+
+    if args.map and not args.into:
+        raise IsptuneError("--map goes with --into")
+    if args.template and args.out and args.template.resolve() == args.out.resolve():
+        raise IsptuneError(f"{args.out}: --out would overwrite the template")
+    tuning = replace(read_tuning(args.result, args.point, args.single), prefix=args.prefix)
+    notes = []
+    if args.into:
+        content, changes = updated(tuning, args.into, read_map(args.map, tuning) if args.map else {})
+        notes = [f"line {leaf.line}: {leaf.label}: {old} -> {new}" for leaf, old, new in changes]
+        notes.append(f"{args.out or args.into}: values changed: {len(changes)}")
+    elif args.template:
+        content, absent = filled(tuning, args.template)
+        notes = [f"{args.template}: has no placeholder for: {', '.join(absent)}"] if absent else []
+    else:
+        content = resolve(_format(args))(tuning).encode()
+    if args.out or args.into:
+        _write(args.out or args.into, content)
+    else:
+        sys.stdout.buffer.write(content)
+    for note in notes:
+        print(note, file=sys.stderr)

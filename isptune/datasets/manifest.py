@@ -1,0 +1,232 @@
+"""The user's own pairs, listed in a CSV file."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isptune.capture import Capture, Sample
+from isptune.config.base import File, parse
+from isptune.datasets.base import Dataset, Item, Split
+from isptune.errors import IsptuneError, unknown
+from isptune.io.images import image_size, read_image_and_opacity, read_mask, unorient
+from isptune.io.rawfile import RawLayout, check_capture, is_raw_file, read_capture
+from isptune.io.tables import Row, read_table
+
+COLUMNS = ("input", "target", "scene", "split", "iso", "mask")
+RAW_COLUMNS = ("width", "height", "bits", "black", "white", "orientation", "iso", "exposure")
+"""Numbers that describe one row's RAW file, as do `pattern`, `gain_r` and `gain_b`."""
+SPLITS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training", "tune", "tuning"), "train"),
+    **dict.fromkeys(("test", "testing", "val", "valid", "validation", "held-out", "holdout"), "test"),
+}
+Listing = Callable[[Path], dict[str, list[Path]]]
+
+
+@dataclass(frozen=True)
+class Pair:
+    row: Row
+    input: Path | None
+    target: Path
+    mask: Path | None
+    layout: RawLayout | None
+    split: Split | None
+
+
+@contextmanager
+def _at(row: Row) -> Iterator[None]:
+    try:
+        yield
+    except IsptuneError as error:
+        raise IsptuneError(f"{row.where}: {error}") from None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _listing(folder: Path) -> dict[str, list[Path]]:
+    entries: dict[str, list[Path]] = {}
+    for path in folder.iterdir() if folder.is_dir() else ():
+        entries.setdefault(_folded(path.name), []).append(path)
+    return entries
+
+
+def _locate(row: Row, column: str, listing: Listing) -> Path | None:
+    """The file that a cell names, read as Windows and macOS would: with either slash, in any case."""
+    if not row[column]:
+        return None
+    named = row.path.parent / Path(row[column].replace("\\", "/")).expanduser()
+    if named.is_file():
+        return named
+    path = Path(named.anchor)
+    for part in named.parts[1:]:
+        matches = [path / part] if (path / part).exists() else listing(path).get(_folded(part), [])
+        if len(matches) != 1:
+            break
+        path = matches[0]
+    else:
+        if path.is_file():
+            return path
+    raise IsptuneError(f"{row.where}: {column}: no such file: {named}")
+
+
+def _check_header(rows: list[Row]) -> None:
+    """A misspelt optional column would be ignored, which changes the result without a word."""
+    path, header = rows[0].path, rows[0].header
+    absent = [name for name in COLUMNS if name not in header]
+    others = [name for name in header if name not in COLUMNS]
+    for name in others:
+        if close := get_close_matches(name, absent, n=1, cutoff=0.75):
+            raise IsptuneError(f"{path}: {unknown('column', name, close)}")
+    if "target" in absent:
+        raise IsptuneError(f"{path}: there is no `target` column, only: {', '.join(header)}")
+    for name in others if "input" in absent else ():
+        if len(rows[0][name]) < 255 and (path.parent / rows[0][name]).is_file():
+            raise IsptuneError(f"{path}: there is no `input` column; if {name!r} is meant, rename it")
+
+
+def _layout(row: Row, common: RawLayout | None) -> RawLayout | None:
+    """The job's `raw:` section with one row's own values in it."""
+    if common is None and not row["pattern"] and not is_raw_file(Path(row["input"])):
+        return None
+    stated: dict[str, Any] = common.model_dump() if common else {}
+    stated |= {name: row.number(name) for name in RAW_COLUMNS if row[name]}
+    if row["pattern"]:
+        stated["pattern"] = row["pattern"]
+    if row["gain_r"] or row["gain_b"]:
+        stated["gains"] = row.number("gain_r"), 1, row.number("gain_b")
+    return parse(RawLayout, stated, row.where)
+
+
+def _pair(row: Row, common: RawLayout | None, listing: Listing) -> Pair:
+    source, target, mask = (_locate(row, column, listing) for column in ("input", "target", "mask"))
+    if target is None or (source is None and "input" in row.header):
+        raise IsptuneError(f"{row.where}: unpaired: the row has no {'input' if target else 'target'}")
+    split = row["split"].casefold()
+    if split and split not in SPLITS:
+        raise IsptuneError(f"{row.where}: {unknown('split', row['split'], ['train', 'test'])}")
+    if row["iso"] and row.number("iso") <= 0:
+        raise IsptuneError(f"{row.where}: iso: {row['iso']} is not above zero")
+    layout = _layout(row, common)
+    with _at(row):
+        if source:
+            check_capture(source, layout)
+        check_capture(target, layout if is_raw_file(target) else None)
+        if mask:
+            image_size(mask)
+    return Pair(row, source, target, mask, layout, SPLITS.get(split))
+
+
+def _label(path: Path, row: Row) -> str:
+    folder = row.path.parent
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).with_suffix("").as_posix()
+
+
+def _scenes(pairs: list[Pair]) -> list[str]:
+    """Each pair's scene. Spellings that differ in case are one, and so are unnamed rows with one target."""
+    spellings: dict[str, str] = {}
+    stated = [spellings.setdefault(_folded(pair.row["scene"]), pair.row["scene"]) for pair in pairs]
+    of_target = {pair.target.resolve(): scene for pair, scene in zip(pairs, stated, strict=True) if scene}
+    return [
+        scene or of_target.setdefault(pair.target.resolve(), _label(pair.target, pair.row))
+        for pair, scene in zip(pairs, stated, strict=True)
+    ]
+
+
+def _splits(pairs: list[Pair], scenes: list[str]) -> list[Split | None]:
+    """Each pair's side, which one row may state for its whole scene."""
+    first: dict[str | Path, Pair] = {}
+    for pair, scene in zip(pairs, scenes, strict=True):
+        keys: list[str | Path] = [scene, *(path.resolve() for path in (pair.input, pair.target) if path)]
+        for key in keys if pair.split else ():
+            if (other := first.setdefault(key, pair)).split != pair.split:
+                what = f"scene {key!r}" if isinstance(key, str) else f"file {key.name!r}"
+                raise IsptuneError(
+                    f"{pair.row.path}: the {what} is on both sides of the split: {other.split} on line"
+                    f" {other.row.line} and {pair.split} on line {pair.row.line}"
+                )
+    return [first[scene].split if scene in first else None for scene in scenes]
+
+
+def _load(pair: Pair) -> Sample:
+    with _at(pair.row):
+        capture = (
+            read_capture(pair.input, pair.layout) if pair.input else Capture(np.empty((0, 0), np.float32))
+        )
+        mask = None
+        if is_raw_file(pair.target):
+            from isptune.bayer import orient
+            from isptune.isps.raw import develop
+
+            clean = read_capture(pair.target, pair.layout)
+            target = orient(develop(clean), clean.raw.orientation if clean.raw else 1)
+        else:
+            target, mask = read_image_and_opacity(pair.target)
+        if pair.mask:
+            drawn = read_mask(pair.mask)
+            if drawn.shape != target.shape[:2]:
+                sizes = [f"{image.shape[1]}x{image.shape[0]}" for image in (drawn, target)]
+                raise IsptuneError(f"{pair.mask}: the mask is {sizes[0]}, but its target is {sizes[1]}")
+            mask = drawn if mask is None else drawn & mask
+        if mask is not None and not mask.any():
+            raise IsptuneError(f"{pair.mask or pair.target}: every pixel is masked or transparent")
+    return _on_sensor_grid(Sample(capture, target, mask))
+
+
+def _on_sensor_grid(sample: Sample) -> Sample:
+    """Turn an upright target to lie as the mosaic does, unless its shape shows that it already does."""
+    assert sample.target is not None
+    turn = sample.capture.raw.orientation if sample.capture.raw else 1
+    height, width = sample.capture.image.shape[:2]
+    if turn >= 5 and (height - width) * (sample.target.shape[0] - sample.target.shape[1]) > 0:
+        return sample
+    mask = None if sample.mask is None else unorient(sample.mask, turn)
+    return replace(sample, target=unorient(sample.target, turn), mask=mask)
+
+
+class Manifest(Dataset):
+    """One row for each pair. docs/data.md describes the columns."""
+
+    shorthand = "file"
+
+    file: File
+    raw: RawLayout | None = None
+
+    def items(self) -> list[Item]:
+        rows = read_table(self.file, COLUMNS)
+        if not rows:
+            raise IsptuneError(f"{self.file}: there are no rows under the header")
+        _check_header(rows)
+        listing = cache(_listing)
+        pairs = [_pair(row, self.raw, listing) for row in rows]
+        scenes = _scenes(pairs)
+        numeric = [
+            name
+            for name in rows[0].header
+            if name == "iso"
+            or (name not in ("", *COLUMNS) and all(r.is_number(name) for r in rows if r[name]))
+        ]
+        uses: Counter[str] = Counter()
+        items = []
+        for pair, scene, split in zip(pairs, scenes, _splits(pairs, scenes), strict=True):
+            name = _label(pair.input or pair.target, pair.row)
+            uses[name] += 1
+            items.append(
+                Item(
+                    name=name if uses[name] == 1 else f"{name} ({uses[name]})",
+                    scene=scene,
+                    load=partial(_load, pair),
+                    files=(self.file, *(path for path in (pair.input, pair.target, pair.mask) if path)),
+                    split=split,
+                    columns={column: pair.row.number(column) for column in numeric if pair.row[column]},
+                )
+            )
+        return items

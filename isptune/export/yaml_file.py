@@ -1,0 +1,8 @@
+"""A mapping of names to values; for a gain table, a list of them."""
+
+from isptune.config.yamlfile import yaml_text
+from isptune.export.tuning import Tuning
+
+
+def text(tuning: Tuning) -> str:
+    return yaml_text(tuning.document)

@@ -1,0 +1,217 @@
+import csv
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from isptune.cli import main
+from isptune.config.yamlfile import yaml_text
+
+BEST = {"strength": 0.25, "radius": 3, "demosaic": "malvar", "sharpen": True}
+TABLE = {
+    "column": "iso",
+    "knots": [100.0, 1600.0],
+    "settings": [{"nr": 0.5, "gamma": 2}, {"nr": 4.0, "gamma": 2}],
+}
+HOSTILE = {
+    "*/ int x; /*": "*/ #error",
+    "=cmd|'/c calc'!A1": '=1+1 "q" \\',
+    "<b>a</b>\n#error": "??/\n1",
+    "a.b": -1,
+    "a_b": 1e-05,
+    "A-B": False,
+    "写真": "é9",
+    "tuning_h": "no",
+}
+
+
+@pytest.fixture
+def export(tmp_path, monkeypatch, capsysbinary):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, best=BEST, **evaluation):
+        (tmp_path / "best.yaml").write_text(yaml_text(best), encoding="utf-8")
+        (tmp_path / "evaluation.json").write_text(json.dumps({"version": 1} | evaluation))
+        main(["export", ".", *words])
+        return capsysbinary.readouterr().out.decode()
+
+    return run
+
+
+@pytest.fixture
+def update(export, tmp_path):
+    def run(name, text, places=None, **result):
+        (tmp_path / name).write_bytes(text.encode())
+        (tmp_path / "map.yaml").write_text(yaml_text(places or {}))
+        export("--into", name, "--map", "map.yaml", **result)
+        return (tmp_path / name).read_bytes().decode()
+
+    return run
+
+
+@pytest.fixture
+def compiled(tmp_path, program):
+    def run(body):
+        source = (
+            f'#include <stdio.h>\n#include "t.h"\n#include "t.h"\nint main(void) {{ {body} return 0; }}\n'
+        )
+        (tmp_path / "main.c").write_text(source)
+        subprocess.run(
+            [program("gcc"), "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "main.c"], check=True
+        )
+        return subprocess.run(["./a.out"], check=True, capture_output=True).stdout.decode()
+
+    return run
+
+
+def test_hostile_names_stay_text(export, compiled):
+    assert json.loads(export(best=HOSTILE)) == HOSTILE
+    assert yaml.safe_load(export("--format", "YAML", best=HOSTILE)) == HOSTILE
+    header, row = csv.reader(export("--format", "csv", best=HOSTILE).splitlines(keepends=True))
+    assert (header[1], row[1], row[3]) == ("'=cmd|'/c calc'!A1", '\'=1+1 "q" \\', "-1")
+    export("--out", "t.h", best=HOSTILE)
+    macros = "INT_X CMD_C_CALC_A1 B_A_B_ERROR A_B_2 A_B A_B_3 PARAMETER TUNING_H_2".replace(" ", ", ISPTUNE_")
+    printed = compiled(f'printf("%s~%s~%s~%d~%g~%d~%s~%s", ISPTUNE_{macros});')
+    assert printed.split("~") == [str(0 if value is False else value) for value in HOSTILE.values()]
+
+
+def test_a_gain_table_in_every_format(export, compiled, tmp_path):
+    rows = [{"iso": 100, "nr": 0.5, "gamma": 2}, {"iso": 1600, "nr": 4.0, "gamma": 2}]
+    assert json.loads(export(table=TABLE)) == yaml.safe_load(export("--format", "yaml", table=TABLE)) == rows
+    assert export("--format", "csv", table=TABLE).split() == ["iso,nr,gamma", "100,0.5,2", "1600,4.0,2"]
+    export("--out", "t.h", "--prefix", "cam", table=TABLE)
+    assert (
+        compiled('int iso[CAM_KNOTS] = CAM_ISO; float nr[] = CAM_NR; printf("%d %g", iso[1], nr[0]);')
+        == "1600 0.5"
+    )
+    (tmp_path / "t.txt").write_text("iso = [{iso}]; nr = {{nr}}; gamma = {gamma[0]}")
+    assert export("--template", "t.txt", table=TABLE) == "iso = [100, 1600]; nr = {0.5, 4.0}; gamma = 2"
+    assert json.loads(export("--single", table=TABLE)) == BEST
+
+
+def test_a_point_of_the_tradeoff(export):
+    front = {"points": [{"point": 1, "params": {"a": 1}}, {"point": 2, "params": {"a": 5}}]}
+    assert json.loads(export("--point", "2", front=front)) == {"a": 5}
+    with pytest.raises(SystemExit, match="no point 3; its points are 1, 2"):
+        export("--point", "3", front=front)
+
+
+def test_a_template_keeps_its_other_bytes(export, tmp_path):
+    (tmp_path / "t.pp3").write_bytes(b"# \xb5m {other}\r\nAmount={strength}\r\nOn={sharpen} {demosaic}")
+    export("--template", "t.pp3", "--out", "tuned.pp3")
+    assert (tmp_path / "tuned.pp3").read_bytes() == b"# \xb5m {other}\r\nAmount=0.25\r\nOn=true malvar"
+
+
+PI = """\ufeff{{\r
+\t"version": 2.0, // "strength": 9 é\r
+\t"algorithms": [\r
+\t\t{{"rpi.sdn": {{"strength":{0}, "url": "a//b"}}}},\r
+\t\t{{ "rpi.sharpen" : {{ "strength": {1},  "limit": 1.50, "enable": {2} }} }},\r
+\t\t{{"rpi.ccm": {{"ccms": [{{"ct": 2850, "ccm": [1.0, 0.0]}}, {{"ct": 5000, "ccm": [1.0, {3}]}}]}}}}\r
+\t]\r
+}}"""
+LIBCAMERA = """# SPDX-License-Identifier: CC0-1.0
+%YAML 1.1
+---
+algorithms:
+  - BlackLevelCorrection:
+      R:   {0}     # register é
+  - Filter: {{ Radius: {1}, mode: {2}, kind: {3} }}
+  - Dpf:
+      sigma: !!float {4}
+      enable: {5}
+      later: {6}
+...
+"""
+
+
+def test_a_raspberry_pi_file_changes_only_in_its_values(update):
+    best = {
+        "rpi.sdn.strength": 0.5,
+        "amount": 2,
+        "limit": 1.5,
+        "enable": True,
+        "ccms[1].ccm[1]": -0.25,
+        "x": 1,
+    }
+    places = {"amount": "$.algorithms.rpi.sharpen.strength", "x": None}
+    assert update("imx.json", PI.format(0.75, 1.0, 0, 0.0), places, best=best) == PI.format(
+        0.5, 2.0, 1, -0.25
+    )
+
+
+def test_a_libcamera_file_changes_only_in_its_values(update):
+    best = {
+        "R": 171,
+        "radius": 4.0,
+        "mode": "it's",
+        "kind": "no",
+        "sigma": 1e-05,
+        "enable": True,
+        "later": "a",
+    }
+    before = LIBCAMERA.format("0x0040", 2, "'fast'", "box", "1.0", "Off", "~")
+    after = update("imx.yaml", before, best=best)
+    assert after == LIBCAMERA.format("0x00AB", 4, "'it''s'", '"no"', "1.0e-05", "On", "a")
+    assert yaml.safe_load(after)["algorithms"][1]["Filter"] == {"Radius": 4, "mode": "it's", "kind": "no"}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "iso: [{0}, {1}]\nnr: [{2}, {3}]\ngamma: {4}\n",
+        "gamma: {4}\nby:\n- {{iso: {0}, nr: {2}}}\n- {{iso: {1}, nr: {3}}}",
+    ],
+)
+def test_a_gain_table_goes_into_lists(update, form):
+    assert update("t.yaml", form.format(1, 2, 3.5, 4.5, 5), table=TABLE) == form.format(
+        100, 1600, 0.5, 4.0, 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "result", "cause"),
+    [
+        ("a: {nr: 1}\nb: {nr: 2}\n", {}, r"'nr' is ambiguous: \$.a.nr \(line 1\), \$.b.nr \(line 2\)"),
+        ("nr: [1, 2]\n", {}, r"ambiguous: \$.nr\[0\]"),
+        ("nr:\nother: 1\n", {}, "is empty"),
+        ("nrr: 1\n", {}, "no value is at 'nr' .there is a key 'nrr'"),
+        ("a: &base {nr: 1}\nb: *base\n", {}, r"would also change every \*base"),
+        ("nr: 1\n", {"best": {"nr": 1, "NR": 2}}, "also the place of 'nr'"),
+        ("nr: 1\n  x: [\n", {}, "line 2: .*use --template"),
+        ("iso: [1, 2, 3]\nnr: 1\ngamma: 1\n", {"table": TABLE}, "2 knots, but line 1 has room for 3"),
+        ("iso: [1, 2]\nnr: 1\ngamma: 1\n", {"table": TABLE}, "2 knots, but line 2 has room for 1"),
+    ],
+)
+def test_a_doubtful_update_changes_nothing(update, tmp_path, text, result, cause):
+    with pytest.raises(SystemExit, match=cause):
+        update("t.yaml", text, **{"best": {"nr": 7}} | result)
+    assert (tmp_path / "t.yaml").read_text() == text
+
+
+def test_an_update_keeps_links_and_permissions_and_can_go_to_a_copy(export, tmp_path):
+    real = tmp_path / "real.json"
+    real.write_text('{"nr": 1}')
+    real.chmod(0o600)
+    (tmp_path / "link.json").symlink_to(real)
+    export("--into", "link.json", "--out", "copy.json", best={"nr": 2})
+    assert (real.read_text(), (tmp_path / "copy.json").read_text()) == ('{"nr": 1}', '{"nr": 2}')
+    export("--into", "link.json", best={"nr": 3})
+    assert (real.read_text(), real.stat().st_mode & 0o777) == ('{"nr": 3}', 0o600)
+
+
+@pytest.mark.parametrize(
+    ("words", "result", "cause"),
+    [
+        (["--format", "jsno"], {}, "did you mean 'json'"),
+        (["--template", "t.txt"], {}, "unknown placeholder 'strenght'; did you mean 'strength'"),
+        (["--template", "t.txt", "--out", "t.txt"], {}, "overwrite the template"),
+        ([], {"version": 2}, "needs a newer isptune"),
+        ([], {"best": {"a": [1]}}, "a: expected a number"),
+    ],
+)
+def test_mistakes_get_one_line(export, tmp_path, words, result, cause):
+    (tmp_path / "t.txt").write_text("{strenght} {radius}")
+    with pytest.raises(SystemExit, match=cause):
+        export(*words, **result)
