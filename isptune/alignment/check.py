@@ -5,11 +5,12 @@ in detail and share none of it. Noise, blur, darkness and flatness give no evide
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from isptune.alignment.geometry import Array, blur, fit_within, resize
+from isptune.alignment.geometry import Array, blur, fit_within, length
 from isptune.alignment.homography import correlate, peak
 from isptune.alignment.photometry import grey, normalise, structure
 from isptune.bayer import orient
@@ -31,8 +32,8 @@ TURNS = {
 }
 
 
-def _detail(plane: Array, sigma: float = 1.0) -> Array:
-    return structure(normalise(plane), sigma, 0.004)
+def _detail(plane: Array, weight: Array, sigma: float) -> Array:
+    return structure(normalise(plane), sigma, 0.004) * weight
 
 
 def _chance(first: Array, second: Array) -> float:
@@ -57,13 +58,27 @@ def _better_shift(first: Array, second: Array, least: float) -> Array | None:
 
 
 def _is_scene(plane: Array) -> bool:
-    """Whether the plane has the long, sharp edges of a scene, which noise of any grain lacks."""
+    """Whether the plane has long edges, or contrast at every scale. Noise of any one grain has neither."""
     plane = normalise(plane)
-    slopes = [[cv2.Sobel(blur(plane, sigma), -1, dx, 1 - dx) for dx in (0, 1)] for sigma in (1, 3)]
-    (fine_y, fine_x), (coarse_y, coarse_x) = slopes
-    fine, coarse = np.hypot(fine_x, fine_y), np.hypot(coarse_x, coarse_y)
-    edges = (coarse > 0.08) & (fine > 1.3 * coarse) & (fine > 4 * np.percentile(fine[::3, ::3], 20))
-    return bool(edges.mean() > 0.02)
+    plane = plane - plane.mean(0) - plane.mean(1, keepdims=True)  # A sensor's stripes are no edges.
+    octaves = [blur(plane, sigma) for sigma in (0.7, 1.4, 2.8, 5.6, 11.2)]
+    bands = [finer - coarser for finer, coarser in pairwise(octaves)]
+    contrasts = [band.std() for band in bands]
+    if min(plane.shape) >= 120 and min(contrasts) > 0.5 * max(contrasts):
+        return True
+    dx, dy = (cv2.Sobel(bands[0] + bands[1], -1, axis, 1 - axis) for axis in (1, 0))
+    along, across, energy = (blur(term, 6) for term in (dx * dx - dy * dy, 2 * dx * dy, dx * dx + dy * dy))
+    edges = np.hypot(along, across) > 0.7 * energy
+    return bool(energy[edges].sum() > 0.12 * energy.sum() and min(contrasts) > 0.15 * max(contrasts))
+
+
+def _unrelated(ours: Array, theirs: Array, weight: Array) -> bool:
+    """Whether both planes show something, and nothing in common at any scale."""
+    for sigma, enough in (1, 0.15), (3, 0.3), (6, 0.5):
+        if _correlation(_detail(ours, weight, sigma), _detail(theirs, weight, sigma)) > enough:
+            return False
+    contrast = (blur(theirs, 1.5) - blur(theirs, 6)).std()
+    return bool(contrast > 0.008 and min(ours.shape) >= 96 and _is_scene(ours) and _is_scene(theirs))
 
 
 def _tiles(shape: tuple[int, ...]) -> Iterator[tuple[slice, slice]]:
@@ -86,6 +101,22 @@ def _moved(shift: Array) -> str:
     return f"the target is shifted against the input by about ({shift[0]:.0f}, {shift[1]:.0f}) pixels"
 
 
+def _whole(ours: Array, theirs: Array, weight: Array, step: float) -> str | None:
+    """A shift, turn or flip of the whole frame, seen in copies that are `step` times smaller."""
+    for sigma in 1, 2.5:
+        first, second = _detail(ours, weight, sigma), _detail(theirs, weight, sigma)
+        if (shift := _better_shift(first, second, LARGEST_SHIFT * sigma)) is not None:
+            return _moved(shift * step)
+        if (fit := _correlation(first, second)) > 0.5:
+            return None
+        for orientation, name in TURNS.items():
+            turned = orient(second, orientation)
+            better = _correlation(first, turned) if turned.shape == first.shape else 0
+            if better > max(fit, 0) + 0.3 and better > 6 * _chance(first, turned):
+                return f"the target is {name}"
+    return None
+
+
 def misalignment(sample: Sample) -> str | None:
     """Why the target does not fit its input, or None if it does or if there is no telling."""
     source, target, mosaic = sample.cut(sample.capture.image), sample.target, sample.capture.raw is not None
@@ -94,31 +125,16 @@ def misalignment(sample: Sample) -> str | None:
     if source.shape[:2] != target.shape[:2]:
         sizes = [f"{picture.shape[1]}x{picture.shape[0]}" for picture in (target, source)]
         return f"the target is {sizes[0]} and the input {sizes[1]}"
-    ours, theirs = _brightness(source, mosaic), grey(target)
-    small = [fit_within(plane, OVERVIEW_PIXELS) for plane in (ours, theirs)]
-    trusted = None if sample.mask is None else sample.mask.astype(np.float32)
-
-    def details(planes: list[Array], weight: Array | None, sigma: float = 1.0) -> list[Array]:
-        return [_detail(plane, sigma) * (1 if weight is None else weight) for plane in planes]
-
-    weight = None if trusted is None else resize(trusted, small[0].shape)
-    first, second = details(small, weight)
-    step = ours.shape[1] / first.shape[1]
-    if (shift := _better_shift(first, second, LARGEST_SHIFT)) is not None:
-        return _moved(shift * step)
-
-    if (fit := _correlation(first, second)) < 0.5:
-        for orientation, name in TURNS.items():
-            turned = orient(second, orientation)
-            if turned.shape == first.shape and _correlation(first, turned) > max(
-                fit + 0.25, 6 * _chance(first, turned)
-            ):
-                return f"the target is {name}"
+    trusted = np.ones(target.shape[:2], bool) if sample.mask is None else sample.mask
+    planes = _brightness(source, mosaic), grey(target), trusted.view(np.uint8)
+    ours, theirs, weight = (fit_within(plane, OVERVIEW_PIXELS) for plane in planes)
+    if cause := _whole(ours, theirs, weight, target.shape[1] / ours.shape[1]):
+        return cause
 
     # Tiles at full size show small shifts of a large frame, and a zoom or a slight rotation of any.
     shifts, matched = [], 0
-    for tile in _tiles(ours.shape):
-        here, there = details([ours[tile], theirs[tile]], None if trusted is None else trusted[tile])
+    for tile in _tiles(target.shape):
+        here, there = (_detail(plane[tile], planes[2][tile], 1) for plane in planes[:2])
         if (shift := _better_shift(here, there, LARGEST_SHIFT)) is not None:
             shifts.append(shift)
         elif _correlation(here, there) > 0.3:
@@ -126,15 +142,7 @@ def misalignment(sample: Sample) -> str | None:
     if len(shifts) >= max(2, matched):
         if np.ptp(shifts, axis=0).max() < 1.5:
             return _moved(np.mean(shifts, axis=0))
-        return (
-            f"parts of the target are up to {np.hypot(*np.transpose(shifts)).max():.0f} pixels off the input"
-        )
-
-    if (
-        fit < 0.15
-        and not matched
-        and _correlation(*details(small, weight, 3)) < 0.3
-        and all(map(_is_scene, small))
-    ):
+        return f"parts of the target are up to {length(np.array(shifts)).max():.0f} pixels off the input"
+    if not matched and weight.mean() > 0.5 and _unrelated(ours, theirs, weight):
         return "the target shows another scene than the input, or another view of it"
     return None
