@@ -36,12 +36,14 @@ class RawInfo:
 
 @dataclass(frozen=True, eq=False)
 class Capture:
-    """The input of one ISP call. For a live camera, which takes none, `image` is empty."""
+    """The input of one ISP call. A live camera takes none, and its `image` is HxWx0."""
 
     image: Image
     raw: RawInfo | None = None
     path: Path | None = None
     """The file that holds exactly this image, if there is one."""
+    scene: str = ""
+    """For a live camera, what it should be looking at."""
 
 
 class Window(NamedTuple):

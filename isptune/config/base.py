@@ -20,14 +20,14 @@ def _locate(path: Path, info: ValidationInfo) -> Path:
     return ((info.context or {}).get("folder", Path()) / path.expanduser()).absolute()
 
 
-def _file(path: Path) -> Path:
-    if not path.is_file():
+def _file(path: Path, info: ValidationInfo) -> Path:
+    if (info.context or {}).get("present", True) and not path.is_file():
         raise ValueError(f"no such file: {path}")
     return path
 
 
-def _folder(path: Path) -> Path:
-    if not path.is_dir():
+def _folder(path: Path, info: ValidationInfo) -> Path:
+    if (info.context or {}).get("present", True) and not path.is_dir():
         raise ValueError(f"no such folder: {path}")
     return path
 
@@ -90,10 +90,13 @@ class Section(BaseModel):
 S = TypeVar("S", bound=BaseModel)
 
 
-def parse(model: type[S], data: Any, source: str, folder: Path = Path()) -> S:
-    """Validate `data`. Errors start with `source`, and paths are relative to `folder`."""
+def parse(model: type[S], data: Any, source: str, folder: Path = Path(), present: bool = True) -> S:
+    """Validate `data`. Errors start with `source`, and paths are relative to `folder`.
+
+    Without `present`, named files need not exist: a worker has only those that its own stage reads.
+    """
     try:
-        return model.model_validate(data, context={"folder": folder})
+        return model.model_validate(data, context={"folder": folder, "present": present})
     except ValidationError as error:
         first = error.errors()[0]
         # Users never typed the union member that pydantic tried, nor the field that holds a dataset.

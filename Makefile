@@ -1,0 +1,26 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: run test lint
+
+run: .venv/run.stamp
+	dvc repro
+
+test: .venv/test.stamp
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -n auto --dist worksteal -q
+
+lint: .venv/test.stamp
+	ruff check .
+	ruff format --check .
+	mypy
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/run.stamp: pyproject.toml | .venv/bin/python
+	.venv/bin/python -m pip install --quiet -e ".[bm3d]"
+	touch $@
+
+.venv/test.stamp: pyproject.toml | .venv/bin/python
+	.venv/bin/python -m pip install --quiet -e ".[bm3d,detection,dask,s3,benchmarks,dev]"
+	touch $@ .venv/run.stamp

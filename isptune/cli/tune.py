@@ -1,0 +1,34 @@
+"""`isptune tune JOB --out DIR`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from isptune.config.job import read_job
+from isptune.io.files import read_json
+
+if TYPE_CHECKING:
+    from isptune.tuning.run import Run
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("job", type=Path, metavar="JOB.yaml")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="folder for results and journals"
+    )
+
+
+def open_run(args: Namespace) -> "Run":
+    job = read_job(args.job)
+    from isptune.tuning.run import Run
+
+    return Run(job, args.out, str(args.job))
+
+
+def run(args: Namespace) -> None:
+    opened = open_run(args)
+    from isptune.tuning.steps import run_steps
+
+    run_steps(opened)
+    print(read_json(args.out / "evaluation.json")["verdict"])
+    print(f"Setting: {args.out / 'best.yaml'}\nReport:  {args.out / 'report.html'}")

@@ -1,0 +1,65 @@
+"""The `data:` section of a job."""
+
+from typing import Any
+
+from pydantic import Field, SerializeAsAny, TypeAdapter, ValidationInfo, field_validator
+
+from isptune.config.alignment import AlignOptions
+from isptune.config.base import File, Section
+from isptune.datasets import DATASETS
+from isptune.datasets.base import Dataset
+from isptune.errors import unknown
+from isptune.registry import resolve
+
+
+class Look(Section):
+    """A trained MetaISP whose rendering of each input is the target."""
+
+    model: File
+    name: str
+
+
+class DataOptions(Section):
+    """One dataset, and how it is split and cropped. docs/configuration.md explains each key."""
+
+    source: dict[str, SerializeAsAny[Dataset]]
+    crop: int | None = Field(None, ge=8)
+    crops: int | None = Field(None, ge=1, le=1_000_000)
+    frames: int | None = Field(None, ge=1)
+    test_share: float = Field(0.3, gt=0, lt=1)
+    test_crop: int | None = Field(None, ge=8)
+    test_crops: int | None = Field(None, ge=1, le=1_000_000)
+    align: AlignOptions | None = None
+    check_alignment: bool = True
+    look: Look | None = None
+
+    @classmethod
+    def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:
+        own = [key for key in cls.model_fields if key != "source"]
+        source = {key: value for key, value in data.items() if key not in own}
+        for key in source:
+            if key not in DATASETS:
+                raise ValueError(unknown("key", key, [*DATASETS, *own]))
+        if len(source) != 1:
+            raise ValueError(f"name exactly one dataset, out of: {', '.join(source or DATASETS)}")
+        return {"source": source} | {key: data[key] for key in own if key in data}
+
+    @field_validator("source", mode="before")
+    @classmethod
+    def _typed(cls, source: dict[str, Any], info: ValidationInfo) -> dict[str, Dataset]:
+
+        kind = resolve(DATASETS[next(iter(source))])
+        return TypeAdapter(dict[str, kind]).validate_python(source, context=info.context)  # type: ignore[valid-type]
+
+    @field_validator("align", mode="before")
+    @classmethod
+    def _switch(cls, align: Any) -> Any:
+        return {} if align is True else None if align is False else align
+
+    @property
+    def kind(self) -> str:
+        return next(iter(self.source))
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.source[self.kind]

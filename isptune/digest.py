@@ -1,0 +1,121 @@
+"""Short hashes that tell whether settings, files or code have changed."""
+
+import ast
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from isptune.capture import Capture
+from isptune.io.files import read_json, write_json
+
+PACKAGE = Path(__file__).parent
+
+
+def digest_file(path: Path) -> str | None:
+    if not os.path.isfile(path):  # noqa: PTH113 - unlike Path's, this copes with any word as a name.
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def plain(value: Any, file: Callable[[Path], str | None] = digest_file) -> Any:
+    """`value` as JSON data that is the same in every clone: a path stands for its content."""
+
+    def convert(item: Any) -> Any:
+        return item.model_dump() if isinstance(item, BaseModel) else file(item)
+
+    return json.loads(json.dumps(value, default=convert))
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(plain(values)).encode()).hexdigest()[:16]
+
+
+def digest_capture(capture: Capture) -> str:
+    pixels = hashlib.sha256(capture.image.tobytes()).hexdigest()
+    return digest(capture.image.shape, pixels, capture.raw and asdict(capture.raw), capture.scene)
+
+
+@contextmanager
+def remembered(path: Path) -> Iterator[Callable[[Path], str | None]]:
+    """Yield a `digest_file` that skips the files whose size and time match a note kept at `path`."""
+    known = read_json(path) if path.exists() else {}
+    seen = {}
+
+    def file(name: Path) -> str | None:
+        if not name.is_file():
+            return None
+        stat = name.stat()
+        stamp = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+        before = known.get(str(name), [])
+        known[str(name)] = seen[str(name)] = before if before[:3] == stamp else [*stamp, digest_file(name)]
+        return seen[str(name)][3]
+
+    yield file
+    write_json(path, seen)
+
+
+@cache
+def _imports(text: bytes) -> list[tuple[int, str]]:
+    """Every module that a source might import, each with its number of leading dots."""
+    found = []
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:
+        return []  # Running the file reports this better.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            found += [(0, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = node.module or ""
+            found += [(node.level, module), *((node.level, f"{module}.{a.name}") for a in node.names)]
+    return found
+
+
+def module_files(name: str, root: Path) -> list[Path]:
+    base = root.joinpath(*name.split("."))
+    return [path for path in (Path(f"{base}.py"), base / "__init__.py") if path.is_file()]
+
+
+def source_closure(
+    entries: Iterable[Path], root: Path, skip: Callable[[Path], bool] = lambda _: False
+) -> list[Path]:
+    """The given Python files and all those under `root` that they import, directly or not."""
+    found: set[Path] = set()
+    waiting = list(entries)
+    while waiting:
+        path = waiting.pop()
+        if path not in found and not skip(path):
+            found.add(path)
+            for dots, name in _imports(path.read_bytes()):
+                waiting += module_files(name, path.parents[dots - 1] if dots else root)
+    return sorted(found)
+
+
+def digest_code(references: Iterable[str], entries: Iterable[Path] = ()) -> str:
+    """Hash the named `module:attribute`s of isptune and what they import.
+
+    Configuration classes and the top-level package are left out: they reach nearly every module, and
+    what matters of them is in the values that they give.
+    """
+    named = [path for name in references for path in module_files(name.partition(":")[0], PACKAGE.parent)]
+    files = source_closure(
+        [*entries, *named],
+        PACKAGE.parent,
+        lambda path: path.parent == PACKAGE / "config" or path == PACKAGE / "__init__.py",
+    )
+    assets = [
+        asset
+        for folder in {path.parent for path in files} - {PACKAGE}
+        for suffix in ("html", "css", "js")
+        for asset in folder.rglob(f"*.{suffix}")
+    ]
+    return digest(sorted(str(digest_file(path)) for path in [*files, *assets]))

@@ -1,0 +1,188 @@
+"""An ISP that is a program, or a camera behind one."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import psutil
+
+from isptune.capture import Capture, Image
+from isptune.config.isp import IspOptions
+from isptune.config.parameter import Params
+from isptune.errors import IsptuneError, TrialError, unknown
+from isptune.io.images import read_image
+from isptune.io.rawfile import encode_capture
+from isptune.isps.base import Isp
+from isptune.placeholders import fill, names_in
+
+RESERVED = ("input", "output", "params", "config", "width", "height", "rig", "scene")
+LOG_TAIL = 4000
+_ENCODED: WeakKeyDictionary[Capture, dict[tuple[str, int | None], bytes]] = WeakKeyDictionary()
+
+
+def template_text(options: IspOptions) -> str:
+    """The template, with bytes that are not UTF-8 kept as they are."""
+    return options.template.read_bytes().decode(errors="surrogateescape") if options.template else ""
+
+
+def placeholders(options: IspOptions) -> set[str]:
+    return names_in("\n".join([*(options.command or []), *(options.apply or []), template_text(options)]))
+
+
+def check_command(options: IspOptions, parameters: Iterable[str]) -> None:
+    """Refuse a command that could not receive its setting or return its image."""
+    names = list(parameters)
+    words = [*(options.command or []), *(options.apply or [])]
+    everywhere = placeholders(options)
+    for name in set(names) & set(RESERVED[:4]):
+        raise IsptuneError(f"isp.parameters.{name}: {{{name}}} is a placeholder of its own; rename this one")
+    for word in words:
+        if (
+            word[1:-1].isidentifier()
+            and word == f"{{{word[1:-1]}}}"
+            and word[1:-1] not in (*names, *RESERVED)
+        ):
+            raise IsptuneError(f"isp.command: {unknown('placeholder', word[1:-1], [*names, *RESERVED])}")
+    if "output" not in everywhere:
+        raise IsptuneError("isp.command: it has no {output}, the path at which to write the image")
+    if bool(options.template) != ("config" in everywhere):
+        raise IsptuneError("isp.command: a `template` is passed as {config}; give both or neither")
+    if "params" not in everywhere and (unused := [name for name in names if name not in everywhere]):
+        raise IsptuneError(
+            f"isp.parameters.{unused[0]}: it never reaches the ISP; use {{{unused[0]}}} or {{params}}"
+        )
+
+
+def _encode(capture: Capture, options: IspOptions) -> bytes:
+    """Unless told, an image gets 8 bits only where that loses nothing."""
+    if options.input_format == "png" and capture.raw is None and capture.image.max() > 1:
+        raise IsptuneError("isp.input_format: PNG cannot hold this HDR input; choose npy")
+    codes = capture.image * 255
+    eight = capture.raw is None and bool(np.abs(codes - np.rint(codes)).max() < 1e-3)
+    return encode_capture(capture, f".{options.input_format}", options.input_bits or (8 if eight else 16))
+
+
+def write_input(capture: Capture, stem: Path, options: IspOptions) -> Path:
+    """Write a capture for the ISP to read: a fresh copy, which it may overwrite, but encoded only once."""
+    if options.input_format == "original":
+        if capture.path is None:
+            raise IsptuneError("isp.input_format: `original` needs inputs that are files")
+        return shutil.copyfile(capture.path, stem.with_suffix(capture.path.suffix))
+    encoded = _ENCODED.setdefault(capture, {})
+    key = options.input_format, options.input_bits
+    if key not in encoded:
+        encoded[key] = _encode(capture, options)
+    path = stem.with_suffix(f".{options.input_format}")
+    path.write_bytes(encoded[key])
+    return path
+
+
+def kill_tree(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        for process in [root, *root.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def _wait(process: subprocess.Popen[bytes], timeout: float | None) -> int | None:
+    """The exit status, or None on a time-out. Popen's own time-out polls, which adds up to 50 ms a call."""
+    waiter = threading.Thread(target=process.wait, daemon=True)
+    waiter.start()
+    waiter.join(timeout)
+    return process.returncode
+
+
+class CommandIsp(Isp):
+    """Runs `command` with no shell. One instance drives one rig, one call at a time."""
+
+    def __init__(self, options: IspOptions, rig: str = "", started: Callable[[int], None] | None = None):
+        self.options = options
+        self.rig = rig
+        self.started = started
+        """Told the id of each process."""
+        self.timeout = options.timeout
+        self.pid: int | None = None
+        self._template = template_text(options)
+        self._used = placeholders(options)
+        self._applied: Params | None = None
+
+    def render(self, capture: Capture, params: Params) -> Image:
+        options = self.options
+        assert options.command
+        with tempfile.TemporaryDirectory(prefix="isptune-") as name:
+            folder = Path(name)
+            output = folder / f"output.{options.output_format}"
+            values = self._placeholders(capture, params, folder) | {"output": output}
+            if options.template:
+                config = values["config"] = folder / f"config{options.template.suffix}"
+                config.write_bytes(fill(self._template, values).encode(errors="surrogateescape"))
+            if params != self._applied and (options.apply or options.settle):
+                self._applied = None
+                self._run(options.apply or options.command, values, folder)
+                time.sleep(options.settle)
+                output.unlink(missing_ok=True)
+            self._applied = None  # After a failure, the rig's state is unknown.
+            log = self._run(options.command, values, folder)
+            if not output.exists():
+                raise TrialError(f"the command wrote nothing at {{output}}{log}")
+            try:
+                image = read_image(output)
+            except IsptuneError as error:
+                raise TrialError(f"{str(error).replace(str(output), '{output}')}{log}") from None
+            self._applied = params
+            return image
+
+    def _placeholders(self, capture: Capture, params: Params, folder: Path) -> dict[str, object]:
+        height, width = capture.image.shape[:2]
+        values: dict[str, object] = {"width": width, "height": height, "rig": self.rig}
+        values |= {"scene": capture.scene, **params}
+        values["params"] = setting = folder / "params.json"
+        setting.write_text(json.dumps(params), encoding="utf-8")
+        if "input" in self._used:
+            if not capture.image.size:
+                raise IsptuneError("isp.command: it takes {input}, but the data has no inputs")
+            values["input"] = write_input(capture, folder / "input", self.options)
+        return values
+
+    def _run(self, words: list[str], values: dict[str, object], folder: Path) -> str:
+        """Run one command, and return the end of what it printed."""
+        # A file, not a pipe: a daemon that the command starts, such as adb's, would hold a pipe open.
+        with (folder / "log").open("w+b") as log:
+            try:
+                process = subprocess.Popen(
+                    [fill(word, values) for word in words],
+                    cwd=self.options.directory,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                )
+            except OSError as error:
+                raise IsptuneError(f"isp.command: cannot run {words[0]!r}: {error.strerror}") from None
+            self.pid = process.pid
+            try:
+                if self.started:
+                    self.started(process.pid)
+                status = _wait(process, self.timeout)
+            finally:
+                if process.returncode is None:
+                    kill_tree(process.pid)
+                    process.wait()
+                self.pid = None
+            log.seek(max(0, log.seek(0, 2) - LOG_TAIL))
+            printed = log.read().decode(errors="replace").strip()
+        printed = printed and f"; it printed:\n{printed}"
+        if status is None:
+            raise TrialError(f"the command timed out after {self.timeout:g} s{printed}")
+        if status:
+            ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            raise TrialError(f"the command {ending}{printed}")
+        return printed

@@ -1,0 +1,29 @@
+"""What each MetaISP stage depends on, besides the stages before it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from isptune.config.metaisp import MetaIspOptions
+from isptune.digest import digest, digest_code, plain
+from isptune.metaisp.sources import SOURCES
+from isptune.objectives import METRICS
+
+LATER = {"network", "loss", "pretrain", "finetune", "seed"}
+"""Options that play no part in alignment."""
+
+
+def stage_inputs(options: MetaIspOptions, file: Callable[[Path], str | None]) -> dict[str, Any]:
+    def inputs(keys: set[str], *code: str) -> dict[str, Any]:
+        return plain(options.model_dump(include=keys), file) | {"code": digest_code(code)}
+
+    shots = digest(plain([(s.name, s.scene, s.part, s.files) for s in options.source.shots()], file))
+    early = set(MetaIspOptions.model_fields) - LATER - {"workers"}
+    losses = [METRICS[name] for name in ("l1", "ssim")]
+    return {
+        "align_model": inputs(early, "isptune.metaisp.prepare", *(SOURCES[name] for name in options.data))
+        | {"shots": shots},
+        "pretrain": inputs(LATER - {"finetune"}, "isptune.metaisp.fit", *losses),
+        "finetune": inputs({"loss", "finetune", "seed"}, "isptune.metaisp.fit", *losses),
+        "evaluate_model": inputs({"seed"}, "isptune.metaisp.evaluate", *losses, METRICS["delta_e"]),
+    }

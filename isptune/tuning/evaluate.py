@@ -1,0 +1,237 @@
+"""The `evaluate` step: the defaults and the result on the real ISP, on held-out scenes."""
+
+import math
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isptune import __version__
+from isptune.capture import Image, Sample
+from isptune.config.parameter import Params
+from isptune.digest import digest
+from isptune.io.files import read_json, replacing, write_json
+from isptune.io.images import encode_image
+from isptune.io.tables import write_table
+from isptune.objectives.objective import Objective, metric
+from isptune.registry import resolve
+from isptune.space import Space
+from isptune.tuning.heldout import HeldOut, Scored, Setting
+from isptune.tuning.loop import Trial, trial_rows
+from isptune.tuning.renders import Renders, Request
+from isptune.tuning.run import Run
+from isptune.tuning.table import interpolate
+from isptune.tuning.targets import left_out
+from isptune.tuning.verdict import gain, verdict
+
+VERSION = 1
+PICTURES, PICTURE_SIDE = 10, 640
+IDLE = 1e-4
+"""A parameter with less than this share of the influence does nothing."""
+
+
+def _settings(space: Space, search: dict[str, Any]) -> dict[str, Setting]:
+    fixed = {"default": space.defaults, "tuned": search["params"]}
+    if search["unet"]:
+        fixed["unet"] = search["unet"]["params"]
+    if table := search.get("table"):
+        fixed["single"] = search["params"]
+    fixed |= {f"point {n}": point["params"] for n, point in enumerate(search.get("front", []), 1)}
+    settings: dict[str, Setting] = {name: partial(lambda p, _: p, params) for name, params in fixed.items()}
+    if table:
+        settings["tuned"] = lambda row: interpolate(
+            space, table["knots"], table["settings"], row[table["column"]]
+        )
+    return settings
+
+
+def _parameters(space: Space, search: dict[str, Any]) -> list[dict[str, Any]]:
+    rows = []
+    inactive = space.inactive(search["params"])
+    for name, parameter in space.parameters.items():
+        value, influence = search["params"][name], search["influence"].get(name)
+        low, high = parameter.range or (None, None)
+        rows.append(
+            {
+                "name": name,
+                "default": space.defaults[name],
+                "tuned": value,
+                "low": low,
+                "high": high,
+                "choices": parameter.choices,
+                "frozen": not parameter.free,
+                "influence": influence,
+                "at_bound": parameter.free
+                and bool(parameter.range)
+                and value in map(parameter.decode, (0, 1)),
+                "idle": name in inactive or (influence is not None and influence < IDLE),
+            }
+        )
+    return rows
+
+
+def _promises(run: Run, search: dict[str, Any]) -> list[dict[str, Any]]:
+    """What each proxy expected of the setting that it chose, beside what the ISP gave on the same crops."""
+    promises = []
+    if unet := search["unet"]:
+        store = run.store("train")
+        renders = Renders(run.journal("heldout", store.inputs, "tuning crops"), store)
+        request = Request(unet["params"], unet["samples"])
+        renders.ensure(run.rig, [request], "check the U-Net's promise", lambda error: error)
+        samples, images = [store[i] for i in request.samples], renders.images(request)
+        delivered = {"psnr": metric("psnr", samples).score(images)}
+        delivered["loss"] = Objective(run.job.objective, samples, run.job.metrics)(images).loss
+        for measure, promised in unet["promised"].items():
+            promises.append(
+                {"proxy": "unet", "measure": measure, "promised": promised, "delivered": delivered[measure]}
+            )
+    for trial in search["history"]:
+        if trial["params"] == search["params"] and trial["promised"] is not None:
+            row = {
+                "proxy": "kernel",
+                "measure": "loss",
+                "promised": trial["promised"],
+                "delivered": trial["loss"],
+            }
+            return [*promises, row]
+    return promises
+
+
+def _middle(image: Image) -> Image:
+    top, left = (max(side - PICTURE_SIDE, 0) // 2 for side in image.shape[:2])
+    return image[top : top + PICTURE_SIDE, left : left + PICTURE_SIDE]
+
+
+def _samples(
+    held: HeldOut, settings: dict[str, Setting], scored: dict[str, Scored], details: Path
+) -> list[Any]:
+    """Each sample's scores. Pictures go to those that got worse first, then to an even spread of the rest."""
+    before, after = (scored[name].each["loss"] for name in ("default", "tuned"))
+    worse = after > before
+    order = np.argsort(-np.nan_to_num(after / (before + 1e-12)), kind="stable")
+    first = min(int(worse.sum()), PICTURES // 2)
+    shown = {
+        *order[:first],
+        *order[np.linspace(min(first, len(order) - 1), len(order) - 1, PICTURES - first, dtype=int)],
+    }
+    (details / "pictures").mkdir(parents=True)
+    rows = []
+    for number, entry in enumerate(held.store.index):
+        row = {"name": entry["name"], "scene": entry["scene"], "worse": bool(worse[number]), "pictures": None}
+        for name in ("default", "tuned"):
+            scores = {key: float(values[number]) for key, values in scored[name].each.items()}
+            row[name] = {key: score for key, score in scores.items() if math.isfinite(score)}
+        if number in shown:
+            sample = held.store[number]
+            images: dict[str, Any] = {
+                name: held.image(settings[name], number) for name in ("default", "tuned")
+            }
+            images |= {"target": sample.target, "mask": sample.mask}
+            row["pictures"] = {}
+            for name, image in images.items():
+                if image is not None:
+                    path = f"pictures/{number}-{name}.png"
+                    (details / path).write_bytes(encode_image(_middle(image).astype(np.float32), ".png", 8))
+                    row["pictures"][name] = f"details/{path}"
+        rows.append(row)
+    return rows
+
+
+def _extras(run: Run, search: dict[str, Any], scored: dict[str, Scored], details: Path) -> dict[str, Any]:
+    """The gain table and the trade-off, as report data and as CSV files."""
+    front = None
+    if table := search.get("table"):
+        knots = zip(table["knots"], table["settings"], strict=True)
+        rows = [{table["column"]: int(knot) if knot % 1 == 0 else knot} | params for knot, params in knots]
+        write_table(details / "table.csv", rows)
+    if run.job.tradeoff:
+        between = run.job.tradeoff.between
+        points = [
+            {
+                "point": n,
+                "scores": {m: scored[f"point {n}"].overall[m] for m in between},
+                "params": p["params"],
+            }
+            for n, p in enumerate(search["front"], 1)
+        ]
+        rows = [
+            {"point": p["point"]} | {f"score.{m}": p["scores"][m] for m in between} | p["params"]
+            for p in points
+        ]
+        write_table(details / "front.csv", rows)
+        front = {"between": between, "points": points}
+    return {"table": table, "front": front, "landscapes": search.get("landscapes", [])}
+
+
+def _benchmark(run: Run, params: Params, details: Path) -> dict[str, float]:
+    def render(samples: list[Sample]) -> list[Image]:
+        rendered = run.rig.submit(params, samples).result()
+        if rendered.error:
+            raise rendered.error
+        return rendered.images
+
+    return resolve("isptune.sidd_benchmark:run_benchmark")(render, run.job.sidd_benchmark, details)
+
+
+def _provenance(run: Run, held: HeldOut, search: dict[str, Any]) -> dict[str, Any]:
+    job, train = run.job, run.store("train")
+    data = {"dataset": job.data.kind, "crops": len(train), "test_crops": len(held.store)}
+    for side, store in (("train", train), ("test", held.store)):
+        data[f"{side}_scenes"] = sorted({entry["scene"] for entry in store.index})
+    return {
+        "data": data | {"digest": digest(train.inputs, held.store.inputs)},
+        "left_out": left_out(run.folder) if job.data.align or job.data.look else [],
+        "isp": job.isp.builtin or job.isp.python or " ".join(job.isp.command or ["driven by ask and tell"]),
+        "code_version": f"{__version__} ({search['code'][:8]})",
+        "seed": job.seed,
+    }
+
+
+def evaluate(run: Run) -> None:
+    """Write metrics.json, evaluation.json and details/."""
+    job, search = run.job, read_json(run.folder / "search.json")
+    held = HeldOut(run)
+    settings = _settings(run.space, search)
+    held.render(settings)
+    scored = held.score(settings)
+    before, after = scored["default"], scored["tuned"]
+    scores = {name: result.overall for name, result in scored.items() if not name.startswith("point")}
+    scenes, names = ([entry[key] for entry in held.store.index] for key in ("scene", "name"))
+    counts = {"trials": search["trials"], "renders": job.renders}
+    metrics = scores | counts
+    evaluation = {
+        "version": VERSION,
+        "name": run.folder.resolve().name,
+        "improved": after.overall["loss"] < before.overall["loss"],
+        **held.store.summary,
+        "objective": job.objective,
+        "higher_is_better": held.higher_is_better | {"loss": False},
+        "scores": scores,
+        "gains": {name: gain(before, after, name, scenes, names) for name in after.overall},
+        "limits": [
+            {"metric": name, **dict(limit), "default": before.overall[name], "tuned": after.overall[name]}
+            | {"passed": limit.met(after.overall[name])}
+            for name, limit in job.limits.items()
+        ],
+        **counts,
+        **{key: search[key] for key in ("failed", "isp_seconds")},
+        "history": [
+            {key: row[key] for key in ("trial", "loss", "best", "promised", "error")}
+            for row in trial_rows([Trial(**trial) for trial in search["history"]])
+        ],
+        "parameters": _parameters(run.space, search),
+        "promises": _promises(run, search),
+        **_provenance(run, held, search),
+    }
+    with replacing(run.folder / "details") as details:
+        evaluation["samples"] = _samples(held, settings, scored, details)
+        evaluation |= _extras(run, search, scored, details)
+        if job.sidd_benchmark:
+            metrics["sidd_benchmark"] = _benchmark(run, search["params"], details)
+    evaluation["verdict"] = verdict(evaluation)
+    write_json(run.folder / "evaluation.json", evaluation)
+    write_json(
+        run.folder / "metrics.json",
+        metrics | {key: evaluation[key] for key in ("improved", "held_out", "simulated")},
+    )

@@ -1,0 +1,93 @@
+"""The `render` step of the paper's method: random settings, and the examples that they give a proxy."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from isptune.capture import Image, Sample
+from isptune.config.parameter import Params
+from isptune.errors import IsptuneError
+from isptune.io.files import read_json, write_json
+from isptune.isps.build import overridden
+from isptune.space import Space
+from isptune.tuning.journal import Journal
+from isptune.tuning.regions import cropped
+from isptune.tuning.renders import Renders, Request, failed_at_start
+from isptune.tuning.run import Run
+
+CURRENT = "renders/current.json"
+"""Names the journal to train on, since the machine that trains may not have the ISP that identifies it."""
+CONTEXT = 16
+"""Pixels around a region of a whole frame that the proxy is shown."""
+
+
+def _requests(run: Run, crops: int) -> list[Request]:
+    """The defaults, then random settings. Each has its own seed, so that a larger count continues."""
+    job = run.job
+    texts = dict.fromkeys(constraint.text for constraint in run.space.constraints)
+    space = Space(overridden(run.space.parameters, job.unet.ranges, "unet.ranges"), texts)
+    each = min(job.unet.crops_per_render or crops, crops)
+    return [
+        Request(
+            space.sample(np.random.default_rng([job.seed, number])) if number else run.space.defaults,
+            sorted((number * each + i) % crops for i in range(each)),
+        )
+        for number in range(job.renders)
+    ]
+
+
+def render_at_random(run: Run) -> None:
+    if not run.job.renders:
+        write_json(run.folder / CURRENT, {"journal": None})
+        return
+    store = run.store("train")
+    if not store[0].capture.image.size:
+        raise IsptuneError(
+            f"{run.source}: renders: the U-Net needs the ISP's input, which a live camera hides"
+        )
+    renders = Renders(run.journal("renders", store.inputs), store)
+    requests = _requests(run, len(store))
+    renders.ensure(run.rig, requests[:1], "render", failed_at_start)
+    renders.ensure(run.rig, requests, "render")
+    write_json(run.folder / CURRENT, {"journal": renders.journal.path.name, "renders": len(requests)})
+
+
+def proxy_samples(run: Run) -> Sequence[Sample]:
+    """The tuning samples as a network sees them, read on demand."""
+    store = run.store("train")
+
+    class Samples(Sequence[Sample]):
+        def __len__(self) -> int:
+            return len(store)
+
+        @lru_cache(64)  # noqa: B019 - the class lives no longer than its one instance.
+        def __getitem__(self, position: Any) -> Any:
+            return cropped(store[position], CONTEXT)
+
+    return Samples()
+
+
+class Examples(Sequence[tuple[Sample, Params, Image]]):
+    """Each render of each crop, read on demand."""
+
+    def __init__(self, run: Run) -> None:
+        store = run.store("train")
+        self._samples = proxy_samples(run)
+        self._renders = Renders(
+            Journal(run.folder / "renders" / read_json(run.folder / CURRENT)["journal"]), store
+        )
+        numbers = dict.fromkeys(self._renders.number(request) for request in _requests(run, len(store)))
+        records = self._renders.journal.records
+        self._index = [(number, which) for number in numbers for which in range(len(records[number].images))]
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def __getitem__(self, position: Any) -> Any:
+        number, which = self._index[position]
+        journal = self._renders.journal
+        record = journal.records[number]
+        assert record.samples
+        return self._samples[record.samples[which]], record.params, journal.image(number, which)

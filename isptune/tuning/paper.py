@@ -1,0 +1,48 @@
+"""The `train` and `optimize` steps: stages 1 and 2 of Tseng and others (2019).
+
+Most jobs train no U-Net, so PyTorch is imported only by those that do.
+"""
+
+import numpy as np
+
+from isptune.config.parameter import Params
+from isptune.io.files import write_json
+from isptune.tuning.offline import Examples, proxy_samples
+from isptune.tuning.run import Run
+
+MOST_SAMPLES = 64
+"""Stage 2 descends on this many of the tuning crops."""
+
+
+def train(run: Run) -> None:
+    folder = run.folder / "proxy"
+    if not run.job.renders:
+        write_json(folder / "history.json", None)
+        return
+    from isptune.proxies.unet import fit_proxy
+    from isptune.training import is_leader
+
+    history = fit_proxy(Examples(run), run.space, run.job.unet, folder, run.job.seed)
+    if is_leader():
+        write_json(folder / "history.json", history)
+
+
+def optimize(run: Run) -> None:
+    job, found = run.job, None
+    if job.renders:
+        from isptune.proxies.unet import PROXY_FILE, optimize_proxy
+
+        every = proxy_samples(run)
+        chosen = np.unique(np.linspace(0, len(every) - 1, MOST_SAMPLES, dtype=int)).tolist()
+        proxy, samples = run.folder / "proxy" / PROXY_FILE, [every[i] for i in chosen]
+        found = optimize_proxy(proxy, samples, run.space, job.objective, job.metrics, job.unet, job.seed)
+        found["samples"] = chosen
+    write_json(run.folder / "optimum.json", found)
+
+
+def predict(run: Run, settings: list[Params]) -> list[float]:
+    """The objective on the tuning crops, as the U-Net has it."""
+    from isptune.proxies.unet import PROXY_FILE, predict_losses
+
+    proxy, job = run.folder / "proxy" / PROXY_FILE, run.job
+    return predict_losses(proxy, list(proxy_samples(run)), run.space, job.objective, job.metrics, settings)

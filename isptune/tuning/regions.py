@@ -1,0 +1,118 @@
+"""Choosing the regions of frames that stand for a dataset, and cutting them out."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isptune import bayer
+from isptune.capture import Capture, Sample, Window
+
+TRUSTED = 0.8
+"""A region is preferred if its mask keeps at least this share."""
+EXACT_CHOICE = 256
+"""More regions than this are drawn at random, which covers a dataset as well."""
+POOL = 2000
+
+
+@dataclass(frozen=True)
+class Geometry:
+    size: int
+    margin: int
+    """Context around a region that the ISP gets but that is not scored."""
+    border: int
+    """What the ISP trims from each side."""
+
+
+def _spans(length: int, geometry: Geometry) -> list[tuple[int, int]]:
+    """Start and length of each tile on an axis. Starts are even, which keeps the Bayer phase."""
+    size, margin = geometry.size // 2 * 2, geometry.margin
+    if length <= size + 2 * margin:
+        return [(geometry.border, length - 2 * geometry.border)]
+    count = (length - 2 * margin) // size
+    first = (length - count * size) // 4 * 2
+    return [(first + i * size, size) for i in range(count)]
+
+
+def tiles(sample: Sample, geometry: Geometry) -> list[Window | None]:
+    """Regions that do not overlap and are worth scoring. None stands for the whole frame."""
+    shape = sample.capture.image.shape[:2]
+    if sample.labels:
+        return [None]
+    windows = [
+        Window(top, left, height, width)
+        for (top, height), (left, width) in product(*(_spans(length, geometry) for length in shape))
+    ]
+    if sample.mask is not None:
+        kept = np.array([sample.mask[window.slices].mean() for window in windows])
+        windows = [w for w, share in zip(windows, kept, strict=True) if share > TRUSTED * kept.max()]
+    return [None if window[2:] == shape else window for window in windows]
+
+
+def describe(capture: Capture, window: Window | None) -> NDArray[np.float64]:
+    """Brightness, colour, contrast, texture and noise of a region of the input.
+
+    Targets play no part, so that a new target leaves the regions, and the stored renders, as they are.
+    """
+    image = capture.image[window.slices] if window else capture.image
+    if not image.size or min(image.shape[:2]) < 8:
+        return np.zeros(8) if window is None else np.array([*window[:2], 0, 0, 0, 0, 0, 0.0])
+    if capture.raw:
+        raw = replace(capture.raw, pattern=bayer.shifted(capture.raw.pattern, *(window or (0, 0))[:2]))
+        even = image[: len(image) // 2 * 2, : image.shape[1] // 2 * 2]
+        planes = bayer.pack(bayer.linear(Capture(even, raw)), raw.pattern)
+        image = np.sqrt(np.clip(planes[..., [0, 1, 3]] * np.float32(raw.gains), 0, None))
+    red, green, blue = np.moveaxis(image, -1, 0) if image.ndim == 3 else [image] * 3
+    luma = (red + 2 * green + blue) / 4
+    rows, columns = len(luma) // 2, luma.shape[1] // 2
+    cells = luma[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2)
+    noise = np.abs(cells[:, 0, :, 0] - cells[:, 0, :, 1] - cells[:, 1, :, 0] + cells[:, 1, :, 1])
+    coarse = cells.mean((1, 3))
+    texture = np.abs(np.diff(coarse, axis=0)).mean() + np.abs(np.diff(coarse, axis=1)).mean()
+    warm, magenta = red - blue, red + blue - 2 * green
+    spreads = np.sqrt([luma.std(), warm.std() + magenta.std(), texture, noise.mean()])
+    return np.array([luma.mean(), luma.max(), warm.mean(), magenta.mean(), *spreads], dtype=float)
+
+
+def cover(features: NDArray[np.float64], groups: list[str], count: int) -> list[int]:
+    """`count` rows such that every row has a similar one among them: greedy k-medoids.
+
+    Rows of different `groups` count as somewhat different, which spreads the choice over the scenes.
+    """
+    rows = np.random.default_rng(0).permutation(len(features))
+    if count >= len(rows) or count > EXACT_CHOICE:
+        return sorted(rows[:count].tolist())
+    rows = rows[:POOL]
+    points = (features[rows] - features.mean(0)) / (features.std(0) + 1e-9)
+    lengths = np.square(points).sum(1)
+    labels = np.unique(groups, return_inverse=True)[1][rows]
+    distance = np.maximum(lengths[:, None] + lengths - 2 * points @ points.T, 0)
+    distance = np.round(distance + 2.0 * (labels[:, None] != labels), 6).astype(np.float32)
+    nearest = np.full(len(rows), np.inf, np.float32)
+    chosen: list[int] = []
+    for _ in range(count):
+        cost = np.minimum(nearest, distance).sum(1)
+        cost[chosen] = np.inf
+        chosen.append(int(cost.argmin()))
+        nearest = np.minimum(nearest, distance[chosen[-1]])
+    return sorted(rows[chosen].tolist())
+
+
+def region(sample: Sample, window: Window | None) -> Sample:
+    """A full-frame sample, scored only inside `window`."""
+    if window is None:
+        return sample
+    target, mask = (None if array is None else array[window.slices] for array in (sample.target, sample.mask))
+    return replace(sample, target=target, mask=mask, window=window)  # type: ignore[arg-type]
+
+
+def cropped(sample: Sample, margin: int) -> Sample:
+    """The same region, with its capture cut down to it and a margin. The Bayer phase is kept."""
+    if sample.window is None:
+        return sample
+    top, left, height, width = sample.window
+    y, x = (max(start - margin, 0) // 2 * 2 for start in (top, left))
+    image = sample.capture.image[y : top + height + margin, x : left + width + margin]
+    capture = Capture(np.ascontiguousarray(image), sample.capture.raw)
+    return replace(sample, capture=capture, window=Window(top - y, left - x, height, width))

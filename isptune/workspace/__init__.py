@@ -1,0 +1,47 @@
+"""Creating a git and DVC workspace."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from isptune.errors import IsptuneError
+
+STARTER = Path(__file__).parent / "starter"
+FILES = {
+    "dvc.yaml": "dvc.yaml",
+    "params.yaml": "params.yaml",
+    "gitignore": ".gitignore",
+    "dvcignore": ".dvcignore",
+}
+
+
+def _run(folder: Path, *words: str, check: bool = True) -> bool:
+    quiet = os.environ | {"DVC_NO_ANALYTICS": "1"}
+    done = subprocess.run(words, cwd=folder, env=quiet, capture_output=True, text=True, check=False)
+    if check and done.returncode:
+        raise IsptuneError(f"{folder}: {done.stderr.strip()}")
+    return not done.returncode
+
+
+def create(folder: Path) -> None:
+    """Nothing that `folder` holds is overwritten. A new repository gets a first commit, which `dvc exp` needs."""
+    for name in ("dvc.yaml", "params.yaml", ".dvc"):
+        if (folder / name).exists():
+            raise IsptuneError(f"{folder / name}: it exists already; choose another folder")
+    if not shutil.which("git"):
+        raise IsptuneError("git is not installed, and DVC needs it")
+    folder.mkdir(parents=True, exist_ok=True)
+    new = not (folder / ".git").exists()
+    _run(folder, "git", "init", "--quiet")
+    _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
+    (folder / ".dvc" / "config").write_text("[core]\n    analytics = false\n    check_update = false\n")
+    for source, name in FILES.items():
+        with (folder / name).open("ab") as file:
+            file.write(b"\n" * bool(file.tell()) + (STARTER / source).read_bytes())
+    if new:
+        known = _run(folder, "git", "var", "GIT_COMMITTER_IDENT", check=False)
+        author = [] if known else ["-c", "user.name=isptune", "-c", "user.email=isptune@localhost"]
+        _run(folder, "git", "add", "--force", ".dvc/config", *FILES.values())
+        _run(folder, "git", *author, "commit", "--quiet", "--message", "Start an isptune workspace")

@@ -1,0 +1,47 @@
+# Each entry of `experiments` has the keys of a job file, and its results go to data/<name>/.
+# All the captures below are simulated. To tune BM3D on real ones, replace `samples: srgb` by `sidd: DIR`.
+experiments:
+  raw:
+    data:
+      samples: raw
+    isp:
+      builtin: raw
+    objective: mse
+    budget: 100
+    seed: 0
+
+  bm3d:                     # With `renders`, the report also has the paper's U-Net beside the closed loop.
+    data:
+      samples: srgb
+    isp:
+      builtin: bm3d
+    objective: mse
+    budget: 30
+    renders: 24
+    seed: 0
+
+  bm3d-cascade:
+    data:
+      samples: srgb
+    isp:
+      builtin: bm3d-cascade
+    objective: mse
+    budget: 20
+    seed: 0
+
+  look:                     # Match another phone's look, from pictures taken from another viewpoint.
+    data:
+      looks: warm
+      align: true
+    isp:
+      builtin: raw
+    objective: delta_e
+    budget: 100
+    seed: 0
+
+models:
+  metaisp:
+    data: simulated
+    seed: 0
+
+studies: {}

@@ -1,0 +1,9 @@
+"""Align another camera's pictures, or render a MetaISP look, as an experiment's targets."""
+
+from isptune.tuning.targets import make_targets
+
+from .entry import experiment
+
+if __name__ == "__main__":
+    with experiment() as run:
+        make_targets(run)

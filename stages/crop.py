@@ -1,0 +1,9 @@
+"""Split an experiment's dataset by scene, and store its crops."""
+
+from isptune.tuning.crops import make_crops
+
+from .entry import experiment
+
+if __name__ == "__main__":
+    with experiment() as run:
+        make_crops(run)

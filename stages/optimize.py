@@ -1,0 +1,9 @@
+"""Descend on the frozen U-Net."""
+
+from isptune.tuning.paper import optimize
+
+from .entry import experiment
+
+if __name__ == "__main__":
+    with experiment() as run:
+        optimize(run)

@@ -1,0 +1,53 @@
+"""Check all of params.yaml, and write down what each stage depends on.
+
+DVC cannot follow optional keys, the files that a manifest names, or installed code. This stage, which
+always runs, turns all three into one small file for each stage.
+"""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from isptune.config.workspace import Workspace, read_workspace
+from isptune.digest import digest_code, digest_file, plain, remembered
+from isptune.errors import plain_errors
+from isptune.io.files import write_json
+from isptune.metaisp.inputs import stage_inputs
+from isptune.tuning.checks import check_job
+from isptune.tuning.steps import step_inputs
+
+from .entry import DATA, open_run
+
+REPORT = "isptune.report"
+
+
+def _entries(
+    workspace: Workspace, file: Callable[[Path], str | None]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    for name in workspace.experiments:
+        run = open_run(workspace, name, present=True)
+        yield name, step_inputs(run, check_job(run), file)
+    for name in workspace.models:
+        stages = stage_inputs(workspace.entry("models", name), file)
+        yield name, stages | {"report": digest_code([REPORT])}
+    for name in workspace.studies:
+        options = plain(workspace.entry("studies", name), file)
+        yield name, {"study": {"options": options, "code": digest_code(["isptune.studies"])}}
+
+
+def plan() -> None:
+    workspace = read_workspace()
+    with remembered(DATA / ".digests.json") as file:
+        entries = dict(_entries(workspace, file))
+    for name, stages in entries.items():
+        for stage, inputs in stages.items():
+            script = digest_file(Path(__file__).with_name(f"{stage}.py"))
+            write_json(DATA / "plan" / name / f"{stage}.json", {"inputs": inputs, "script": script})
+    (DATA / "summaries").mkdir(exist_ok=True)
+    index = {"names": [*workspace.experiments, *workspace.models], "code": digest_code([REPORT])}
+    write_json(DATA / "plan" / "index.json", index)
+
+
+if __name__ == "__main__":
+    with plain_errors():
+        plan()
