@@ -1,0 +1,1 @@
+"""isptune against general optimisers: held-out quality by trials and by seconds."""

@@ -1,0 +1,115 @@
+"""RawTherapee as an ISP of 23 parameters. All crops go through one call, stacked into one DNG."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from isptune.capture import Capture, Image, Sample
+from isptune.config.parameter import Params
+from isptune.io.images import read_image
+from isptune.io.rawfile import encode_capture
+
+GAP = 4
+"""Mirrored pixels around each crop."""
+COLUMNS = 4
+MIN_BYTES = 100_000
+"""RawTherapee refuses a smaller file."""
+
+
+def _whole(low: int, high: int, default: int) -> dict[str, object]:
+    return {"range": [low, high], "type": "int", "default": default}
+
+
+PARAMETERS = {
+    "demosaic": {"choices": ["amaze", "rcd", "lmmse", "igv"], "default": "amaze"},
+    "false_color": _whole(0, 3, 0),
+    "green_balance": _whole(0, 100, 0),
+    "black_offset": {"range": [-40, 40], "default": 0},
+    "exposure": {"range": [-1, 2], "default": 0},
+    "brightness": _whole(-40, 40, 0),
+    "contrast": _whole(-40, 40, 0),
+    "saturation": _whole(-50, 50, 0),
+    "red_red": _whole(700, 1300, 1000),
+    "red_green": _whole(-300, 300, 0),
+    "green_red": _whole(-300, 300, 0),
+    "green_blue": _whole(-300, 300, 0),
+    "blue_green": _whole(-300, 300, 0),
+    "blue_blue": _whole(700, 1300, 1000),
+    "luma_denoise": {"range": [0, 100], "default": 20},
+    "luma_detail": {"range": [0, 100], "default": 50},
+    "chroma_denoise": {"range": [0, 100], "default": 15},
+    "chroma_red": {"range": [-50, 50], "default": 0},
+    "chroma_blue": {"range": [-50, 50], "default": 0},
+    "denoise_gamma": {"range": [1, 3], "default": 1.7},
+    "impulse": _whole(0, 100, 50),
+    "sharpen_amount": _whole(1, 400, 100),
+    "sharpen_radius": {"range": [0.3, 2], "default": 0.5},
+}
+PROFILE = """\
+[RAW Bayer]
+Border=0
+Method={demosaic}
+CcSteps={false_color}
+GreenEqThreshold={green_balance}
+PreTwoGreen=true
+PreBlack0={black_offset}
+PreBlack1={black_offset}
+PreBlack2={black_offset}
+PreBlack3={black_offset}
+[Exposure]
+Compensation={exposure}
+Brightness={brightness}
+Contrast={contrast}
+Saturation={saturation}
+[Channel Mixer]
+Enabled=true
+Red={red_red};{red_green};0;
+Green={green_red};1000;{green_blue};
+Blue=0;{blue_green};{blue_blue};
+[Directional Pyramid Denoising]
+Enabled=true
+CMethod=MAN
+C2Method=MANU
+Luma={luma_denoise}
+Ldetail={luma_detail}
+Chroma={chroma_denoise}
+Redchro={chroma_red}
+Bluechro={chroma_blue}
+Gamma={denoise_gamma}
+[Impulse Denoising]
+Enabled=true
+Threshold={impulse}
+[Sharpening]
+Enabled=true
+Amount={sharpen_amount}
+Radius={sharpen_radius}
+"""
+
+
+def render(samples: Sequence[Sample], params: Params) -> list[Image]:
+    tiles = [np.pad(sample.capture.image, GAP, "reflect") for sample in samples]
+    tiles += tiles[: -len(tiles) % COLUMNS]
+    sheet = np.block([tiles[start : start + COLUMNS] for start in range(0, len(tiles), COLUMNS)])
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        dng = encode_capture(Capture(sheet, samples[0].capture.raw), ".dng")
+        (folder / "in.dng").write_bytes(dng.ljust(MIN_BYTES, b"\0"))
+        (folder / "in.pp3").write_text(PROFILE.format(**params))
+        # Loading the lens database and the system's colour profiles would take half of each call.
+        (folder / "options").write_text(
+            f"[Lensfun]\nDBDirectory={folder}\n[Color Management]\nICCDirectory={folder}\n"
+        )
+        subprocess.run(
+            ["rawtherapee-cli", "-q", "-Y", "-o", "out.tif", "-p", "in.pp3", "-t", "-b16", "-c", "in.dng"],
+            cwd=folder,
+            env=os.environ | {"RT_SETTINGS": name, "RT_CACHE": name, "OMP_NUM_THREADS": "1"},
+            check=True,
+            capture_output=True,
+        )
+        rows = np.split(read_image(folder / "out.tif"), len(tiles) // COLUMNS)
+    crops = [tile[GAP:-GAP, GAP:-GAP] for row in rows for tile in np.split(row, COLUMNS, axis=1)]
+    return crops[: len(samples)]
