@@ -9,7 +9,7 @@ from isptune.digest import digest, digest_code, plain
 from isptune.metaisp.sources import SOURCES
 from isptune.objectives import METRICS
 
-LATER = {"network", "loss", "pretrain", "finetune", "seed"}
+LATER = {"network", "loss", "pretrain", "finetune", "seed", "thumbnail"}
 """Options that play no part in alignment."""
 
 

@@ -1,0 +1,1 @@
+"""MetaISP (Souza and Heidrich 2023): one network that develops a RAW file in several devices' looks."""

@@ -1,0 +1,74 @@
+"""Reading what the align stage wrote, as training examples."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isptune.bayer import linear
+from isptune.capture import Capture, Sample, Window
+from isptune.errors import IsptuneError
+from isptune.io.files import read_json
+from isptune.metaisp.frames import Camera, box
+from isptune.metaisp.sources.base import Part
+from isptune.tuning.store import Store
+
+VERSION = 1
+SUMMARY = "alignment.json"
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    path = folder / SUMMARY
+    if not path.is_file():
+        raise IsptuneError(f"{folder}: no aligned pairs here; run or pull the align stage")
+    summary = read_json(path)
+    if summary["version"] > VERSION:
+        raise IsptuneError(f"{path}: format version {summary['version']} needs a newer isptune")
+    return summary
+
+
+def open_part(folder: Path, part: Part) -> Store:
+    return Store(folder / f"{part}.zarr")
+
+
+class Patches(Sequence[dict[str, Any]]):
+    """One example for each patch and device, so that a shuffled batch mixes the devices."""
+
+    def __init__(self, store: Store, devices: list[str], camera: Camera, patch: int, thumbnail: int) -> None:
+        self._store, self._devices, self._camera = store, devices, camera
+        self._patch, self._thumbnail = patch, thumbnail
+        self._places = [
+            (number, y, x)
+            for number, entry in enumerate(store.index)
+            if entry["labels"]["device"] in devices
+            for y, x in entry["labels"]["patches"]
+        ]
+        self._last: tuple[int, Sample, dict[str, Any]] | None = None
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def _pair(self, number: int) -> tuple[Sample, dict[str, Any]]:
+        if self._last is None or self._last[0] != number:
+            sample = self._store[number]
+            frame = self._camera.describe(sample.capture, self._thumbnail) | {
+                "look": np.array([name == sample.labels["device"] for name in self._devices], np.float32),
+                "wanted_gains": np.array(sample.labels["gains"] or (0, 0, 0), np.float32)[[0, 1, 1, 2]],
+            }
+            self._last = number, sample, frame
+        return self._last[1:]
+
+    def __getitem__(self, position: int) -> dict[str, Any]:  # type: ignore[override]
+        number, y, x = self._places[position]
+        sample, frame = self._pair(number)
+        assert sample.window and sample.target is not None and sample.mask is not None
+        inside = Window(y, x, self._patch, self._patch)
+        window = inside._replace(top=sample.window.top + y, left=sample.window.left + x)
+        mosaic = linear(Capture(sample.capture.image[window.slices], sample.capture.raw))
+        return frame | {
+            "mosaic": mosaic[None].astype(np.float16),
+            "target": sample.target[inside.slices].transpose(2, 0, 1).astype(np.float16),
+            "mask": sample.mask[inside.slices][None],
+            "box": box(window, sample.capture.image.shape),
+        }

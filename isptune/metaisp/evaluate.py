@@ -1,0 +1,175 @@
+"""The evaluate stage: the network and the best global colour mapping, on held-out scenes.
+
+Only trusted pixels are scored, against targets that were aligned without sight of any prediction.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from isptune import __version__
+from isptune.capture import Capture, Image, Sample
+from isptune.io.files import replacing
+from isptune.io.images import write_image
+from isptune.isps import raw
+from isptune.metaisp.aligned import open_part, read_summary
+from isptune.metaisp.baseline import Mapping, apply, fit_mappings
+from isptune.metaisp.develop import render
+from isptune.metaisp.frames import UNKNOWN, raw_info
+from isptune.metaisp.model import Model
+from isptune.objectives.objective import metric
+from isptune.progress import progress
+from isptune.results import VERSION
+from isptune.tuning.store import Store
+
+METRICS: dict[str, tuple[str, Any]] = {
+    "psnr": ("psnr", None),
+    "delta_e76": ("delta_e", "cie76"),
+    "ssim": ("ssim", None),
+}
+FIT_PIXELS = 150_000
+"""Training pixels of a device that its colour mappings are fitted to."""
+FIT_SHOTS = 500
+PICTURED_SHOTS, PICTURE_SIDE = 6, 640
+Scores = dict[str, float]
+
+
+def score(picture: Image, sample: Sample, names: Sequence[str] = tuple(METRICS)) -> Scores:
+    return {name: metric(METRICS[name][0], [sample], METRICS[name][1]).score([picture]) for name in names}
+
+
+def _mean(rows: Sequence[Scores]) -> Scores:
+    return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
+
+
+def _plain(capture: Capture) -> dict[str, Image]:
+    """What a colour mapping may start from: demosaiced, denoised pictures."""
+    info = raw_info(capture)
+    # Dimmed and left in the camera's colours, this one clips nothing that the mosaic holds.
+    unclipped = replace(info, matrix=tuple(0.5 * value for value in UNKNOWN.matrix))
+    return {"the raw ISP": raw.develop(capture), "camera RGB": raw.develop(Capture(capture.image, unclipped))}
+
+
+def _pairs(
+    store: Store, looks: list[str], limit: int | None = None
+) -> Iterator[tuple[Sample, dict[str, Image]]]:
+    """The pairs of at most `limit` shots, each with the plain pictures of its window."""
+    wanted = [n for n, entry in enumerate(store.index) if entry["labels"]["device"] in looks]
+    shots = [list(group) for _, group in groupby(wanted, lambda n: store.index[n]["capture"])]
+    for numbers in shots[:: -(-len(shots) // (limit or len(shots)))]:
+        plain = _plain(store[numbers[0]].capture)
+        for sample in (store[number] for number in numbers):
+            yield sample, {name: sample.cut(picture) for name, picture in plain.items()}
+
+
+def _fit(train: Store, looks: list[str]) -> dict[str, dict[tuple[str, str], Mapping]]:
+    """For each device, its colour mappings by (kind, the plain picture that it maps)."""
+    rng = np.random.default_rng(0)
+    count = FIT_PIXELS // min(train.index[-1]["capture"] + 1, FIT_SHOTS)
+    drawn: dict[tuple[str, str], list[Image]] = defaultdict(list)
+    for sample, plain in _pairs(train, looks, FIT_SHOTS):
+        assert sample.mask is not None and sample.target is not None
+        chosen = np.unravel_index(rng.choice(np.flatnonzero(sample.mask), count), sample.mask.shape)
+        for start, picture in plain.items():
+            drawn[sample.labels["device"], start].append(np.hstack([picture[chosen], sample.target[chosen]]))
+    mappings: dict[str, dict[tuple[str, str], Mapping]] = defaultdict(dict)
+    for (device, start), colors in drawn.items():
+        fitted = fit_mappings(*np.hsplit(np.concatenate(colors), 2))
+        mappings[device] |= {(kind, start): mapping for kind, mapping in fitted.items()}
+    return mappings
+
+
+def _best(aligned: Path, looks: list[str]) -> dict[str, tuple[tuple[str, str], Mapping]]:
+    """Each device's best mapping. It is chosen on the held-out scenes, which favours it over the network."""
+    mappings = _fit(open_part(aligned, "train"), looks)
+    totals: dict[str, dict[tuple[str, str], float]] = {device: defaultdict(float) for device in looks}
+    for sample, plain in _pairs(open_part(aligned, "test"), looks):
+        device = sample.labels["device"]
+        for key, mapping in mappings[device].items():
+            totals[device][key] += score(apply(mapping, plain[key[1]]), sample, ["psnr"])["psnr"]
+    chosen = {device: max(total, key=total.__getitem__) for device, total in totals.items()}
+    return {device: (key, mappings[device][key]) for device, key in chosen.items()}
+
+
+def _write_pictures(images: dict[str, Any], folder: Path, number: int) -> None:
+    for kind, image in images.items():
+        if (scale := PICTURE_SIDE / max(image.shape)) < 1:
+            image = cv2.resize(
+                image.astype(np.float32), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA
+            )
+        write_image(folder / f"{number}-{kind}.png", image, bits=8)
+
+
+def _verdict(gains: dict[str, float], simulated: bool) -> str:
+    worst = min(gains, key=gains.__getitem__)
+    where = f"On held-out {'simulated ' if simulated else ''}scenes, the network"
+    if gains[worst] <= 0:
+        return f"{where} does not beat a global colour mapping for {worst} ({gains[worst]:+.1f} dB)."
+    margins = ", ".join(f"{gain:.1f} dB for {device}" for device, gain in gains.items())
+    return f"{where} beats the best global colour mapping by {margins}."
+
+
+def assess(model: Model, aligned: Path, pictures: Path) -> dict[str, Any]:
+    """Score every held-out pair, and write pictures of the first few shots."""
+    summary, looks, test = read_summary(aligned), model.about.looks, open_part(aligned, "test")
+    best = _best(aligned, looks)
+    rows: list[dict[str, Any]] = []
+    shown = list(dict.fromkeys(entry["name"] for entry in test.index))[:PICTURED_SHOTS]
+    with replacing(pictures) as partial, progress("evaluate", len(test), "pair") as bar:
+        for number, (sample, plain) in enumerate(_pairs(test, looks)):
+            device = sample.labels["device"]
+            (_, start), mapping = best[device]
+            images: dict[str, Any] = {
+                "network": sample.cut(render(model, sample.capture, device)),
+                "global": apply(mapping, plain[start]),
+            }
+            rows.append({"name": sample.name, "scene": sample.scene, "device": device, "pictures": None})
+            rows[-1] |= {kind: score(image, sample) for kind, image in images.items()}
+            if sample.name in shown:
+                images |= {"plain": plain["the raw ISP"], "target": sample.target, "mask": sample.mask}
+                _write_pictures(images, partial, number)
+                rows[-1]["pictures"] = {kind: f"{pictures.name}/{number}-{kind}.png" for kind in images}
+            bar.update()
+    devices: dict[str, dict[str, Any]] = {
+        device: {
+            kind: _mean([r[kind] for r in rows if r["device"] == device]) for kind in ("network", "global")
+        }
+        | {"mapping": " of ".join(best[device][0])}
+        for device in looks
+    }
+    for scores in devices.values():
+        scores["gain_db"] = scores["network"]["psnr"] - scores["global"]["psnr"]
+    gains = {device: scores["gain_db"] for device, scores in devices.items()}
+    return {
+        "version": VERSION,
+        "kind": "metaisp",
+        "verdict": _verdict(gains, summary["simulated"]),
+        "improved": min(gains.values()) > 0,
+        "simulated": summary["simulated"],
+        "devices": devices,
+        "samples": rows,
+        "pairs": summary["pairs"],
+        "left_out": summary["left_out"],
+        "network": model.about.network.model_dump()
+        | {"weights": sum(w.numel() for w in model.network.parameters())},
+        "code_version": __version__,
+    }
+
+
+def headline(evaluation: dict[str, Any]) -> dict[str, Any]:
+    """metrics.json: the network's scores by device, with their mean and the global mapping's beside them."""
+    devices = evaluation["devices"]
+    return {
+        "devices": {
+            name: scores["network"] | {"global": scores["global"], "gain_db": scores["gain_db"]}
+            for name, scores in devices.items()
+        },
+        "mean": _mean([scores["network"] | {"gain_db": scores["gain_db"]} for scores in devices.values()]),
+        "simulated": evaluation["simulated"],
+    }

@@ -1,0 +1,207 @@
+"""The network. It reads the whole frame once, as a thumbnail, and then renders any part of it.
+
+Everything that pools over space (attention, the scene and illuminant branches) sees only that thumbnail, in
+training as in use. A pixel therefore does not depend on which patch or tile it is rendered in.
+"""
+
+from typing import NamedTuple
+
+import torch
+from timm.models.xcit import Xcit
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from isptune.config.metaisp import NetworkOptions
+from isptune.metaisp.blocks import (
+    AttentionGroup,
+    ChannelAttention,
+    Group,
+    Haar,
+    PositionAttention,
+    conv,
+    ramps,
+    zeroed,
+)
+from isptune.metaisp.guide import Guide, encode, plain_thumbnail, surround
+
+STRIDE = 16
+"""The sides of a mosaic that the network takes are multiples of this."""
+REACH = 256
+"""Mosaic pixels around an output pixel that it depends on."""
+
+
+class Size(NamedTuple):
+    width: int
+    embedding: int
+    scene_width: int
+    scene_blocks: int
+    class_blocks: int
+
+
+SIZES = {"small": Size(16, 16, 32, 1, 1), "paper": Size(64, 128, 128, 4, 2)}
+
+
+class Frame(NamedTuple):
+    """What is known about N whole frames."""
+
+    thumbnail: Tensor
+    """Nx4xTxT: linear R, Gr, Gb and B."""
+    gains: Tensor
+    """Nx4."""
+    matrix: Tensor
+    """Nx3x3, as in `RawInfo`."""
+    settings: Tensor
+    """Nx2: ISO, and exposure in seconds."""
+    look: Tensor
+    """NxD: the share of each device."""
+
+
+class Context(NamedTuple):
+    """What the network made of N frames."""
+
+    balance: Tensor
+    """Nx4: the white balance in use, from the metadata or from the illuminant branch."""
+    scale: Tensor
+    shift: Tensor
+    head: Tensor
+    middle: Tensor
+    styles: tuple[Tensor, ...]
+    pooled: tuple[Tensor | None, ...]
+    picture: Tensor
+    control: Tensor | None
+
+
+class Illuminant(nn.Module):
+    """Estimates the factors from the source's white balance to a device's."""
+
+    def __init__(self, width: int, embedding: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(4, width, 7, stride=2, padding=3)
+        self.device = nn.Linear(embedding, width)
+        self.body = nn.Sequential(nn.ReLU(), conv(width, width), nn.ReLU(), conv(width, width), nn.ReLU())
+        self.last = zeroed(nn.Linear(width, 4))
+
+    def forward(self, thumbnail: Tensor, device: Tensor) -> Tensor:
+        features = self.first(thumbnail) * (1 + self.device(device))[:, :, None, None]
+        return self.last(self.body(features).amax((2, 3))).float().exp()
+
+
+class WaveletUnet(nn.Module):
+    def __init__(self, inputs: int, width: int, attention: type[nn.Module]) -> None:
+        super().__init__()
+        double = 2 * width
+        self.narrow, self.wide = Haar(width), Haar(double)
+        self.head = conv(inputs, width)
+        self.enter1, self.leave1 = conv(width + 2, width), conv(width, width)
+        self.encoder1 = AttentionGroup(width, attention(width, 2, styled=False))
+        self.enter2 = conv(4 * width, width)
+        self.encoder2 = AttentionGroup(width, attention(width, 4, styled=False))
+        self.encoder3 = nn.Sequential(conv(4 * width, double), Group(double))
+        self.middle = nn.Sequential(
+            conv(4 * double, double), Group(double), Group(double), conv(double, 4 * double)
+        )
+        self.decoder3 = nn.Sequential(Group(double), conv(double, 4 * width))
+        self.decoder2 = AttentionGroup(width, attention(width, 4, styled=True))
+        self.decoder1 = AttentionGroup(width, attention(width, 4, styled=True))
+        self.exit2, self.exit1 = conv(width, 4 * width), conv(width, width)
+
+    def forward(self, x: Tensor, box: Tensor, context: Context) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """Features at the size of `x`, and the vectors that the four attention layers pooled."""
+        given = context.pooled
+        head = self.head(x)
+        x = torch.cat([head * context.head, ramps(box, *x.shape[2:]).to(head.dtype)], dim=1)
+        x, first = self.encoder1(self.enter1(x), box, None, given[0])
+        down1 = self.narrow.down(self.leave1(x))
+        x, second = self.encoder2(self.enter2(down1), box, None, given[1])
+        down2 = self.narrow.down(x)
+        down3 = self.wide.down(self.encoder3(down2))
+        x = (self.middle(down3) + down3) * context.middle
+        x = self.decoder3(self.wide.up(x)) + down2
+        x, third = self.decoder2(self.narrow.up(x), box, context.styles[0], given[2])
+        x = self.exit2(x) + down1
+        x, fourth = self.decoder1(self.narrow.up(x), box, context.styles[1], given[3])
+        return self.exit1(x) + head, (first, second, third, fourth)
+
+
+class MetaIsp(nn.Module):
+    def __init__(self, options: NetworkOptions, devices: int) -> None:
+        super().__init__()
+        size = SIZES[options.size]
+        width, embedding = size.width, size.embedding
+        self.devices = nn.Parameter(torch.randn(devices, embedding) * embedding**-0.5)
+        self.device_middle = nn.Linear(embedding, 8 * width)
+        self.device_styles = nn.Linear(embedding, 2 * width)
+        self.balance = zeroed(nn.Linear(4, 4))
+        self.balance_head = nn.Linear(4, width)
+        self.iso, self.exposure = (
+            nn.Sequential(nn.Linear(1, 32), nn.ReLU(), zeroed(nn.Linear(32, 8))) for _ in range(2)
+        )
+        self.scene = Xcit(
+            in_chans=4,
+            num_classes=8 * width,
+            embed_dim=size.scene_width,
+            depth=size.scene_blocks,
+            num_heads=4,
+            cls_attn_layers=size.class_blocks,
+        )
+        self.illuminant = Illuminant(width, embedding) if options.illuminant else None
+        self.guide = Guide(embedding) if options.guide else None
+        attention = PositionAttention if options.attention == "position" else ChannelAttention
+        self.unet = WaveletUnet(7 if options.guide else 4, width, attention)
+        self.tail = nn.Sequential(conv(width, 4 * width), nn.PixelShuffle(2), zeroed(conv(width, 3)))
+        self.frozen = False
+        """Whether training leaves the scene branch's BatchNorm statistics as they are."""
+
+    def train(self, mode: bool = True) -> "MetaIsp":
+        super().train(mode)
+        # The branch has no dropout, so its mode changes nothing but its normalisation.
+        self.scene.train(mode and not self.frozen)
+        return self
+
+    def _inputs(self, planes: Tensor, picture: Tensor, context: Context) -> Tensor:
+        x = encode(planes) * context.scale + context.shift
+        x = torch.cat([x, picture], dim=1) if self.guide else x
+        return (4 * (x - 0.45)).contiguous(memory_format=torch.channels_last)
+
+    def survey(self, frame: Frame) -> Context:
+        """Read the thumbnails and the metadata."""
+        with torch.autocast(frame.gains.device.type, enabled=False):
+            picture = plain_thumbnail(frame.thumbnail, frame.gains, frame.matrix)
+            device = frame.look @ self.devices
+            control = self.guide.control(picture, frame.gains, device) if self.guide else None
+            # Logarithms, because ISO and exposure each span several decades.
+            iso, exposure = (frame.settings[:, :1] / 100).log(), (frame.settings[:, 1:] * 100).log()
+            scale, shift = (0.1 * (self.iso(iso) + self.exposure(exposure))).chunk(2, dim=1)
+        thumbnail = encode(frame.thumbnail * frame.gains[:, :, None, None])
+        balance = frame.gains * self.illuminant(thumbnail, device) if self.illuminant else frame.gains
+        weights = encode(balance) + 0.1 * self.balance(balance)
+        context = Context(
+            balance=balance,
+            scale=(weights * (1 + scale))[:, :, None, None],
+            shift=shift[:, :, None, None],
+            head=1 + self.balance_head(weights - 1)[:, :, None, None],
+            middle=((1 + self.device_middle(device)) * (1 + self.scene(thumbnail)))[:, :, None, None],
+            styles=(1 + self.device_styles(device)).chunk(2, dim=1),
+            pooled=(None,) * 4,
+            picture=picture,
+            control=control,
+        )
+        whole = F.pad(frame.gains.new_zeros(len(picture), 2), (0, 2), value=1)
+        inputs = self._inputs(F.avg_pool2d(frame.thumbnail, 4), F.avg_pool2d(picture, 4), context)
+        return context._replace(pooled=self.unet(inputs, whole, context)[1])
+
+    def render(self, mosaic: Tensor, box: Tensor, frame: Frame, context: Context) -> Tensor:
+        """An Nx1xHxW linear RGGB mosaic, at `box` in its frame, to Nx3xHxW sRGB. It is not clipped."""
+        planes = F.pixel_unshuffle(mosaic, 2)
+        if not self.guide:
+            return 0.45 + self.tail(self.unet(self._inputs(planes, planes, context), box, context)[0]).float()
+        with torch.autocast(mosaic.device.type, enabled=False):
+            plain = self.guide.plain(planes, frame.gains, frame.matrix)
+            around = surround(context.picture, box, *mosaic.shape[2:])
+        features, _ = self.unet(self._inputs(planes, F.avg_pool2d(plain, 2), context), box, context)
+        return self.guide(plain + 0.1 * self.tail(features).float(), around, context.control)
+
+    def forward(self, mosaic: Tensor, box: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
+        """The picture, and the Nx4 white balance that it was made with."""
+        context = self.survey(frame)
+        return self.render(mosaic, box, frame, context), context.balance

@@ -1,0 +1,80 @@
+"""MetaISP's forward pass, loss and augmentation, for the shared training loop."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from isptune.config.metaisp import LossOptions
+from isptune.metaisp.network import Frame, MetaIsp
+from isptune.objectives.backbones import Backbone
+from isptune.objectives.objective import differentiable
+from isptune.training import Batch, Example, Task
+
+
+def forward(network: MetaIsp, batch: Batch) -> tuple[Tensor, Tensor]:
+    frame = Frame(*(batch[name].float() for name in Frame._fields))
+    return network(batch["mosaic"].float(), batch["box"], frame)
+
+
+def flipped(example: Batch, axis: int) -> Batch:
+    """An example mirrored along axis 1 (rows) or 2 (columns), with its mosaic still RGGB."""
+    result = dict(example)
+    for name in ("mosaic", "target", "mask"):
+        # Mirroring starts on the wrong colour. Dropping that line, and reflecting one at the far end, mends it.
+        image = example[name]
+        kept = image.narrow(axis, 0, image.shape[axis] - 1).flip(axis)
+        result[name] = torch.cat([kept, image.narrow(axis, 1, 1)], axis)
+    result["thumbnail"] = example["thumbnail"].flip(axis)
+    result["box"] = example["box"].clone()
+    result["box"][axis - 1 :: 2] = 1 - example["box"][axis - 1 :: 2].flip(0)
+    return result
+
+
+def augment(example: Batch, rng: np.random.Generator) -> Batch:
+    for axis in (1, 2):
+        if rng.random() < 0.5:
+            example = flipped(example, axis)
+    return example
+
+
+class Loss(nn.Module):
+    """Equations 3 and 4 of the supplement, on trusted pixels."""
+
+    def __init__(self, options: LossOptions, illuminant: bool) -> None:
+        super().__init__()
+        weights = {name: weight for name, weight in (("l1", options.l1), ("ssim", options.ssim)) if weight}
+        self.pixels = differentiable(weights) if weights else None
+        self.vgg_weight, self.illuminant_weight = options.vgg, options.illuminant * illuminant
+        self.vgg = None
+        if options.vgg:
+            self.vgg = Backbone("vgg19" if options.net == "vgg19" else "vgg", options.weights)
+
+    def forward(self, output: tuple[Tensor, Tensor], batch: Batch) -> Tensor:
+        picture, balance = output
+        target, mask = batch["target"].float(), batch["mask"].float()
+        loss = self.pixels(picture, target, mask) if self.pixels else picture.new_zeros(())
+        if self.vgg:
+            ours, wanted = (self.vgg(F.avg_pool2d(image * mask, 2))[-1] for image in (picture, target))
+            loss = loss + self.vgg_weight * F.l1_loss(ours, wanted)
+        if self.illuminant_weight:
+            gains = batch["wanted_gains"]  # Zeros where the device's are unknown.
+            loss = loss + self.illuminant_weight * ((balance - gains).abs() * (gains > 0)).mean()
+        return loss
+
+
+def make_task(
+    examples: Sequence[Example], validation: Sequence[Example], options: LossOptions, illuminant: bool
+) -> Task:
+    loss = Loss(options, illuminant)
+    return Task(
+        examples,
+        validation,
+        forward,
+        loss,
+        augment,
+        identity=options.model_dump(mode="json"),
+        capturable=True,
+    )
