@@ -7,6 +7,8 @@ from isptune.proxies.kernel_prior import Array, Embedding, Prior, distances, inv
 
 CAPACITY = 120
 FIT = 3
+DEBIAS = 1.0
+SIZE = 1e4
 EVICT = "far"
 
 
@@ -19,6 +21,8 @@ class KernelProxy:
         self._members = np.eye(len(first.terms))[:, owner]
         self._power = np.array([term.power for term in first.terms])
         self.weights = np.array([term.weight for term in first.terms])
+        self.allowed = np.array([term.allowed for term in first.terms])
+        self._sizes = np.minimum(sizes, SIZE)
         self.prior = Prior(embedding, sizes)
         self._features = [np.zeros((CAPACITY, size)) for size in sizes]
         self._all_gram = np.zeros((len(sizes), CAPACITY, CAPACITY))
@@ -37,13 +41,13 @@ class KernelProxy:
             elif EVICT == "old":
                 score = -np.array(self.trials, float)
             else:
-                a = self._precision @ (self._mean_k(keep))
                 score = -(self._amplitude[:, None] / np.einsum("bii->bi", self._precision)).sum(0) / (
                     energy + energy[keep] - 2 * self._gram[:, keep].sum(axis=0) + 1e-30
                 )
             score[keep] = -np.inf
             slot = int(np.argmax(score))
             self.trials[slot] = trial
+            self.prior.logs['each'][:, slot] = 0
         count = len(self.trials)
         self._all_columns[slot] = self.embedding(point)
         self._columns, self._gram = self._all_columns[:count], self._all_gram[:, :count, :count]
@@ -60,7 +64,9 @@ class KernelProxy:
         self._amplitude = np.maximum(np.einsum("bij,bij->b", self._precision, self._gram), 0) / max(
             count - 1, 1
         )
-        self._squares = self._scales @ (self._columns**2).T
+        noise = DEBIAS * np.minimum(self._amplitude[:, None] * self.prior.nuggets(self._gram), np.einsum("bii->bi", self._gram))
+        self._expected = self._gram + (noise[:, None] + noise[:, :, None]) / 2
+        np.einsum("bii->bi", self._expected)[:] -= noise
 
     def _correlate(self, columns: Array) -> tuple[Array, Array]:
         """Bands x points x trials: the kernel to each trial, and each trial's weight in the blend."""
@@ -70,30 +76,34 @@ class KernelProxy:
     def _variance(self, k: Array, w: Array) -> Array:
         return np.maximum(1 + self._mean_variance[:, None] - ((w + self._mean[:, None]) * k).sum(axis=2), 0)
 
-    def losses(self, points: Array, caution: float = 0.0) -> Array:
+    def losses(self, points: Array, caution: float = 0.0, hope: float = 0.0) -> Array:
         """Points x terms."""
         k, w = self._correlate(self.embedding(points))
-        energy = ((w @ self._gram) * w).sum(axis=2) + caution * self._amplitude[:, None] * self._variance(
-            k, w
-        )
-        return (np.maximum(self._members @ energy, 1e-30).T) ** self._power
+        doubt = self._amplitude[:, None] * self._variance(k, w)
+        energy = np.maximum(((w @ self._expected) * w).sum(axis=2) + caution * doubt, 0)
+        total = self._members @ energy + 1e-30
+        spread = np.sqrt(self._members @ (doubt / self._sizes[:, None]) / total + 1e-12)
+        return (total * np.exp(-2 * hope * np.tanh(spread))).T ** self._power
 
-    def gradients(self, point: Array, caution: float = 0.0) -> tuple[Array, Array]:
+    def gradients(self, point: Array, caution: float = 0.0, hope: float = 0.0) -> tuple[Array, Array]:
         """Each term's loss, and terms x axes derivatives."""
         column = self.embedding(point)
         offsets = column - self._columns
         k, slope = matern(self._scales @ (offsets**2).T)
         w = (k[:, None] @ self._precision)[:, 0] + self._mean
-        pulled = (w[:, None] @ self._gram)[:, 0]
-        doubt = caution * self._amplitude
-        energy = (pulled * w).sum(axis=1) + doubt * self._variance(k[:, None], w[:, None])[:, 0]
-        by_k = (pulled[:, None] @ self._precision)[:, 0] - doubt[:, None] * w
+        pulled = (w[:, None] @ self._expected)[:, 0]
+        doubt = self._amplitude * self._variance(k[:, None], w[:, None])[:, 0]
+        energy = (pulled * w).sum(axis=1) + caution * doubt
+        total = self._members @ np.maximum(energy, 0) + 1e-30
+        spread = np.sqrt(self._members @ (doubt / self._sizes) / total + 1e-12)
+        losses = (total * np.exp(-2 * hope * np.tanh(spread))) ** self._power
+        # The log of a loss, by each band's energy and by its doubt.
+        rate = hope * (1 - np.tanh(spread) ** 2)
+        by_energy = ((1 + rate * spread) / total) @ self._members * (energy > 0)
+        by_doubt = caution * by_energy - (rate / spread / total) @ self._members / self._sizes
+        by_k = by_energy[:, None] * (pulled[:, None] @ self._precision)[:, 0] - (by_doubt * self._amplitude)[:, None] * w
         by_column = self._members @ (4 * self._scales * ((by_k * slope) @ offsets))
-        total = np.maximum(self._members @ energy, 1e-30)
-        losses = total**self._power
-        return losses, (self._power * losses / total)[:, None] * self.embedding.by_axis(
-            by_column * self.embedding.slope(column)
-        )
+        return losses, (self._power * losses)[:, None] * self.embedding.by_axis(by_column * self.embedding.slope(column))
 
     def _worth(self, point: Array) -> Array:
         """The relative change of the loss per unit of each band's kernel variance."""

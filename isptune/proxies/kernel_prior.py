@@ -12,11 +12,11 @@ STEPS = 4
 WIDTH = 1.0
 STEP_PRIOR = -3.5
 LEVEL = 0.0
-SPREAD = dict(level=2.0, axis=2.0, own=1.5, shape=1.5, detail=0.7, nugget=4.0)
+SPREAD = dict(level=2.0, axis=2.0, own=1.5, shape=1.5, detail=0.7, nugget=4.0, each=0.001)
 NUGGET = -12.0
 OUTPUTS = 10.0
 RATE = 0.2
-KERNEL = "52"
+KERNEL = "32"
 HETERO = 1.0
 
 
@@ -103,7 +103,7 @@ class Prior:
             own=(bands, axes),
             shape=(columns,),
             detail=(bands, columns),
-            nugget=(bands,),
+            nugget=(bands,), each=(bands, 200),
         )
         self.logs = {name: np.zeros(shape) for name, shape in shapes.items()}
         self._momentum = {name: np.zeros(shape) for name, shape in shapes.items()}
@@ -122,7 +122,7 @@ class Prior:
     def nuggets(self, gram: Array) -> Array:
         energy = np.einsum("bii->bi", gram) + 1e-30
         return (
-            np.exp(NUGGET + self.logs["nugget"])[:, None]
+            np.exp(NUGGET + self.logs["nugget"][:, None] + self.logs["each"][:, :gram.shape[1]])
             * (energy / np.median(energy, axis=1, keepdims=True)) ** HETERO
         )
 
@@ -143,7 +143,7 @@ class Prior:
             precision - (product @ precision) * ((len(columns) - 1) / np.where(alive, fit, 1))[:, None, None]
         )
         pull *= (alive * self._outputs / 2)[:, None, None]
-        by_nugget = (np.einsum("bii->bi", pull) * self.nuggets(gram)).sum(axis=1)
+        by_nugget = (np.einsum("bii->bi", pull) * self.nuggets(gram))
         pull *= slope
         detail = (
             2
@@ -157,7 +157,7 @@ class Prior:
             own=own,
             shape=detail.sum(axis=0),
             detail=detail,
-            nugget=by_nugget,
+            nugget=by_nugget.sum(axis=1), each=np.pad(by_nugget, ((0, 0), (0, 200 - len(columns)))),
         )
         self._steps += 1
         for name, gradient in gradients.items():

@@ -9,41 +9,34 @@ from isptune.objectives.objective import Outcome
 from isptune.proxies.kernel import KernelProxy
 from isptune.proxies.kernel_prior import Embedding
 from isptune.space import Space, Vector
+from isptune.tuning.cost import Cost
+from isptune.tuning.failures import FailureModel
+from isptune.tuning.lattice import Lattice
 from isptune.tuning.search import Search
 
 START = 4
-FIRST = 0.15
+FIRST = 0.1
+FIRSTMOVES = 1.0
 RADIUS = 0.25
-CAUTION = (0.0, 0.0)
+CAUTION = (0.3, 0.3)
+HOPE = (0.0, 0.0)
 MOVES = 3
 CANDIDATES = 48
 REACH = 1.0
 REFERENCE = 0.3
 EXPLORE = 2
-MODE = "alc"
-AROUND = "proposal"
-DENSE = 0.0
-
-
-class _Cost:
-    def __init__(self, proxy, caution):
-        self.proxy, self.caution = proxy, caution
-
-    def values(self, points):
-        return np.log(self.proxy.losses(points, self.caution) @ self.proxy.weights)
-
-    def gradient(self, point):
-        losses, gradients = self.proxy.gradients(point, self.caution)
-        total = losses @ self.proxy.weights
-        return np.log(total), self.proxy.weights @ gradients / total
+KICK = 0
+KICKFROM = 40
+TOLERATED = -1.5
+PRICE = 0.0
+TRUST = 9.0
 
 
 class Optimizer:
-    def __init__(
-        self, space: Space, seed: int = 0, hints: Sequence[Params] = (), noisy: bool | None = None
-    ) -> None:
+    def __init__(self, space: Space, seed: int = 0, hints: Sequence[Params] = (), noisy: bool | None = None) -> None:
         self.space, self.seed, self.hints = space, seed, [space.defaults, *hints]
-        self._search = Search(space)
+        self._lattice = Lattice(space)
+        self._embedding = Embedding(space.levels, space.unordered)
         self._proxy: KernelProxy | None = None
         self._points: list[Vector] = []
         self._ranks: list[tuple[float, float]] = []
@@ -57,68 +50,67 @@ class Optimizer:
         self._ranks.append(outcome.rank if outcome else (np.inf, np.inf))
         if outcome is None:
             return
-        self._proxy = self._proxy or KernelProxy(Embedding(self.space.levels, self.space.unordered), outcome)
+        self._proxy = self._proxy or KernelProxy(self._embedding, outcome)
         self._proxy.add(len(self._points) - 1, point, outcome, self.best)
         if outcome.rank < self._ranks[self.best]:
             self.best = len(self._points) - 1
 
     def predict(self, params: Params) -> float | None:
-        return self._proxy and float(
-            self._proxy.losses(self.space.encode(params)[None])[0] @ self._proxy.weights
-        )
+        return self._proxy and float(self._proxy.losses(self.space.encode(params)[None])[0] @ self._proxy.weights)
 
     def influence(self) -> dict[str, float]:
         if not self._proxy:
             return {}
         centre = self._points[self.best]
-        sums = np.array(
-            [
-                self._proxy.changes(centre, np.where(axis, np.linspace(0, 1, 9)[:, None], centre)).mean()
-                for axis in np.eye(len(centre), dtype=bool)
-            ]
-        )
+        sums = np.array([self._proxy.changes(centre, np.where(axis, np.linspace(0, 1, 9)[:, None], centre)).mean() for axis in np.eye(len(centre), dtype=bool)])
         return dict(zip(self.space.free, (sums / (sums.sum() or 1)).tolist(), strict=True))
 
     def _moves(self, rng, centre, reach, count, moves):
         size = len(centre)
-        chosen = rng.random((count, size)).argsort(axis=1).argsort(axis=1) < moves
-        reach = np.where(
-            self._search.choice,
-            1,
-            np.maximum(reach, 1 / np.where(self.space.levels, self.space.levels - 1, np.inf)),
-        )
-        values = rng.uniform(np.maximum(centre - reach, 0), np.minimum(centre + reach, 1), (count, size))
-        return self._search.round(np.where(chosen, values, centre))
+        chosen = (rng.random((count, size)) + ~self._lattice.active(centre)).argsort(axis=1).argsort(axis=1) < np.reshape(moves, (-1, 1))
+        reach = np.maximum(reach, self._lattice.pitch)
+        half = self._lattice.pitch * self._lattice.coarse / np.maximum(self.space.levels - 1, 1) ** self._lattice.choice / 2
+        values = rng.uniform(np.maximum(centre - reach, 0) - half, np.minimum(centre + reach, 1) + half, (count, size))
+        return self._lattice.settle(np.where(chosen, values, centre))
 
     def _proposals(self, rng, index, pending):
-        search, proxy = self._search, self._proxy
-        size = search.size
-        centre = self._points[self.best] if proxy else self.space.encode(self.space.defaults)
+        lattice, proxy = self._lattice, self._proxy
+        size = len(lattice.origin)
+        centre = self._points[self.best] if proxy else lattice.origin
+        failed = np.isinf([rank[1] for rank in self._ranks])
+        failures = FailureModel(self._embedding, np.array(self._points), failed) if failed.any() else None
+        shrink = 0.6 ** min(int(np.argmin(failed[::-1])), 6) if failures else 1
         if proxy and len(proxy.trials) > START:
             reach = proxy.reach(centre)
             explore = index % EXPLORE != 0 if EXPLORE > 0 else index % EXPLORE == 0
-            explore = explore or len(pending)
-            caution = CAUTION[0] if explore else CAUTION[1]
-            if not explore or AROUND == "proposal":
-                centre = search.minimise(
-                    _Cost(proxy, caution), centre, np.full(size, RADIUS), np.minimum(reach, 1.0)
-                )
+            explore = explore or len(pending) > 0
+            tolerated = max(TOLERATED, float(failures.odds(centre))) if failures else 0
+            cost = Cost(proxy, CAUTION[not explore], HOPE[not explore], 10 ** rng.uniform(-2.5, -1.5), failures, tolerated)
+            radius = np.minimum(RADIUS * shrink, TRUST * reach)
+            if KICK and index >= KICKFROM and index % KICK == 0:
+                candidates = self._moves(rng, centre, np.ones(size), CANDIDATES, 1)
+                references = self._moves(rng, centre, np.ones(size), CANDIDATES, 1)
+                kicked = candidates[rng.integers(CANDIDATES)]
+                yield Search(lattice, cost, kicked, np.where(kicked == centre, radius, 0), np.minimum(reach, 1.0)).run(rng)
+            centre = Search(lattice, cost, centre, radius, np.minimum(reach, 1.0)).run(rng)
             if not explore:
                 yield centre
-            if MODE == "random":
-                yield self._moves(rng, centre, np.ones(size), 1, MOVES)[0]
-            candidates = self._moves(
-                rng, centre, REACH * reach, CANDIDATES, MOVES if MOVES >= 1 else max(2, MOVES * size)
-            )
+            moves = MOVES(rng, size, index) if callable(MOVES) else MOVES
+            candidates = self._moves(rng, centre, REACH * reach * shrink, CANDIDATES, moves)
             references = self._moves(rng, centre, np.minimum(REFERENCE * reach, 0.5), CANDIDATES, size)
-            yield from candidates[np.argsort(-proxy.lessons(centre, candidates, references, pending))]
+            worth = np.log(proxy.lessons(centre, candidates, references, pending) + 1e-300) - 3 * cost.risk(candidates)
+            if PRICE:
+                worth -= PRICE * cost.values(candidates)
+            yield from candidates[np.argsort(-worth)]
         else:
-            yield centre + FIRST * rng.choice([-1, 1], size)
-        for _ in range(1000):
-            yield rng.random(size)
+            for _ in range(20):
+                step = np.maximum(FIRST * shrink, lattice.pitch * (rng.random(size) < 0.3)) * rng.choice([-1, 1], size) * (rng.random(size) < FIRSTMOVES)
+                yield centre + step
+        yield from rng.random((50, size))
+        yield from lattice.everything()
 
     def ask(self, pending: Sequence[Params] = ()) -> Params | None:
-        waiting = np.array([self.space.encode(params) for params in pending]).reshape(-1, self._search.size)
+        waiting = np.array([self.space.encode(params) for params in pending]).reshape(-1, len(self.space.free))
         taken = self._seen | {point.tobytes() for point in waiting}
         for hint in self.hints:
             if self.space.encode(hint).tobytes() not in taken:

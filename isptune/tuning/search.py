@@ -1,56 +1,36 @@
-"""Minimising a proxy's prediction over the valid settings of a space."""
+"""Minimising a cost over the valid settings near a point."""
 
-from collections.abc import Callable
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from isptune.space import Space, Vector
+from isptune.space import Vector
+from isptune.tuning.cost import Cost
+from isptune.tuning.lattice import Lattice
 
 EVALUATIONS = 30
-COARSE = 12
-
-
-class Cost(Protocol):
-    def values(self, points: Vector) -> Vector: ...
-    def gradient(self, point: Vector) -> tuple[float, Vector]: ...
+SWITCHES = 3
+"""How many discrete parameters one search may change by trying their values."""
+OPTIONS = 96
 
 
 class Search:
-    def __init__(self, space: Space) -> None:
-        self.space = space
-        self.size = len(space.free)
-        self.choice = space.unordered | (space.levels == 2)
-        self.coarse = (space.levels > 0) & (space.levels <= COARSE) | self.choice
-        self._ticks = {
-            axis: np.unique(
-                [p.encode(p.decode(x)) for x in np.linspace(0, 1, p.levels * (20 if p.log else 1))]
-            )
-            for axis, p in enumerate(space.free.values())
-            if self.coarse[axis]
-        }
+    """A search within `radius` of `start`. Along each axis, `unit` changes the cost by about 1."""
 
-    def snap(self, point: Vector) -> Vector:
-        return self.space.encode(self.space.decode(point))
+    def __init__(self, lattice: Lattice, cost: Cost, start: Vector, radius: Vector, unit: Vector) -> None:
+        self._lattice, self._cost, self._start, self._unit = lattice, cost, start, unit
+        radius = np.where(radius > 0, np.maximum(radius, 1.001 * lattice.pitch), 0)
+        self._low, self._high = np.maximum(start - radius, 0), np.minimum(start + radius, 1)
 
-    def round(self, points: Vector) -> Vector:
-        points = np.clip(points, 0, 1)
-        for axis, ticks in self._ticks.items():
-            points[..., axis] = ticks[np.abs(points[..., axis, None] - ticks).argmin(axis=-1)]
-        return points
-
-    def active(self, point: Vector) -> NDArray[np.bool_]:
-        idle = self.space.inactive(self.space.decode(point))
-        return np.array([name not in idle for name in self.space.free])
-
-    def _slide(
-        self, cost: Cost, start: Vector, moving: NDArray[np.bool_], low: Vector, high: Vector, unit: Vector
-    ) -> Vector:
+    def _slide(self, start: Vector, held: NDArray[np.bool_]) -> Vector:
+        """Follow the gradient, as if every axis that is not held were continuous."""
+        lattice = self._lattice
+        moving = lattice.active(start) & ~held & (self._low < self._high)
         if not moving.any():
             return start
-        unit = unit[moving]
+        unit = self._unit[moving]
 
         def place(x: Vector) -> Vector:
             point = start.copy()
@@ -58,39 +38,48 @@ class Search:
             return point
 
         def function(x: Vector) -> tuple[float, Vector]:
-            value, gradient = cost.gradient(place(x))
+            value, gradient = self._cost.gradient(place(x))
             return value, gradient[moving] * unit
 
-        bounds = np.c_[np.minimum(low - start, 0)[moving] / unit, np.maximum(high - start, 0)[moving] / unit]
-        return place(
-            minimize(
-                function,
-                np.zeros(len(unit)),
-                jac=True,
-                method="L-BFGS-B",
-                bounds=bounds,
-                options={"maxfun": EVALUATIONS, "ftol": 1e-6},
-            ).x
-        )
+        def rule(kind: str, rows: NDArray[np.bool_]) -> dict[str, Any]:
+            return {
+                "type": kind,
+                "fun": lambda x: -lattice.excess(place(x))[rows],
+                "jac": lambda x: -lattice.slopes(place(x))[rows][:, moving] * unit,
+            }
 
-    def minimise(self, cost: Cost, start: Vector, radius: Vector, unit: Vector) -> Vector:
-        low, high = np.maximum(start - radius, 0), np.minimum(start + radius, 1)
-        point = self.round(self._slide(cost, start, self.active(start) & ~self.choice, low, high, unit))
-        if self._ticks:
-            for _ in range(3):
-                moves = [
-                    (axis, tick)
-                    for axis, ticks in self._ticks.items()
-                    for tick in ticks
-                    if self.choice[axis]
-                    or abs(tick - start[axis]) <= max(radius[axis], 1.01 / (len(ticks) - 1))
-                ]
-                options = np.tile(point, (len(moves) + 1, 1))
-                axes, ticks = np.array(moves).T
-                options[np.arange(len(moves)) + 1, axes.astype(int)] = ticks
-                chosen = int(np.argmin(cost.values(options)))
-                if np.array_equal(options[chosen], point):
-                    break
-                point = options[chosen]
-            point = self._slide(cost, point, self.active(point) & ~self.coarse, low, high, unit)
-        return point
+        solver: dict[str, Any] = {"method": "L-BFGS-B", "options": {"maxfun": EVALUATIONS, "ftol": 1e-6}}
+        if lattice.space.constraints and (felt := lattice.slopes(start)[:, moving].any(axis=1)).any():
+            kinds = {"eq": felt & lattice.equality, "ineq": felt & ~lattice.equality}
+            rules = [rule(kind, rows) for kind, rows in kinds.items() if rows.any()]
+            solver = {"method": "SLSQP", "options": {"maxiter": EVALUATIONS // 2}, "constraints": rules}
+        box = np.c_[np.minimum(self._low - start, 0), np.maximum(self._high - start, 0)]
+        bounds = box[moving] / unit[:, None]
+        return place(minimize(function, np.zeros(len(unit)), jac=True, bounds=bounds, **solver).x)
+
+    def _switch(self, point: Vector, rng: np.random.Generator) -> Vector:
+        """The best of `point` and its neighbours that differ in one coarse axis."""
+        moves = np.array(
+            [
+                (axis, tick)
+                for axis, ticks in self._lattice.ticks.items()
+                for tick in ticks
+                if tick != point[axis] and self._low[axis] <= tick <= self._high[axis]
+            ]
+        ).reshape(-1, 2)
+        axes, ticks = rng.permutation(moves)[:OPTIONS].T
+        options = np.tile(point, (len(axes) + 1, 1))
+        options[np.arange(len(axes)) + 1, axes.astype(int)] = ticks
+        options = self._lattice.settle(options)
+        return options[np.argmin(self._cost.values(options) + 1e3 * self._lattice.violation(options))]
+
+    def run(self, rng: np.random.Generator) -> Vector:
+        lattice = self._lattice
+        point = lattice.settle(self._slide(self._start, lattice.choice)[None])[0]
+        if not lattice.coarse.any():
+            return point
+        for _ in range(SWITCHES):
+            point, before = self._switch(point, rng), point
+            if np.array_equal(point, before):
+                break
+        return self._slide(point, lattice.coarse)
