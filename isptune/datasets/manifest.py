@@ -49,7 +49,7 @@ def _at(row: Row) -> Iterator[None]:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _listing(folder: Path) -> dict[str, list[Path]]:
@@ -110,7 +110,7 @@ def _pair(row: Row, common: RawLayout | None, listing: Listing) -> Pair:
     source, target, mask = (_locate(row, column, listing) for column in ("input", "target", "mask"))
     if target is None or (source is None and "input" in row.header):
         raise IsptuneError(f"{row.where}: unpaired: the row has no {'input' if target else 'target'}")
-    split = row["split"].casefold()
+    split = _folded(row["split"])
     if split and split not in SPLITS:
         raise IsptuneError(f"{row.where}: {unknown('split', row['split'], ['train', 'test'])}")
     if row["iso"] and row.number("iso") <= 0:
@@ -208,12 +208,7 @@ class Manifest(Dataset):
         listing = cache(_listing)
         pairs = [_pair(row, self.raw, listing) for row in rows]
         scenes = _scenes(pairs)
-        numeric = [
-            name
-            for name in rows[0].header
-            if name == "iso"
-            or (name not in ("", *COLUMNS) and all(r.is_number(name) for r in rows if r[name]))
-        ]
+        others = sorted(set(rows[0].header) - {"", *COLUMNS} | {"iso"})
         uses: Counter[str] = Counter()
         items = []
         for pair, scene, split in zip(pairs, scenes, _splits(pairs, scenes), strict=True):
@@ -226,7 +221,7 @@ class Manifest(Dataset):
                     load=partial(_load, pair),
                     files=(self.file, *(path for path in (pair.input, pair.target, pair.mask) if path)),
                     split=split,
-                    columns={column: pair.row.number(column) for column in numeric if pair.row[column]},
+                    columns={key: pair.row.number(key) for key in others if pair.row.is_number(key)},
                 )
             )
         return items

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,7 @@ Lines = list[tuple[int, list[str]]]
 def _to_number(text: str, decimal: str) -> float:
     if fraction := re.fullmatch(r"(\d+)\s*/\s*([1-9]\d*)", text):  # An exposure time.
         return int(fraction[1]) / int(fraction[2])
-    text = text.replace("\N{MINUS SIGN}", "-")
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     if grouped := re.fullmatch(
         rf"[+-]?[1-9]\d{{0,2}}((?![{decimal}])[.,'\u2019\s])\d{{3}}(\1\d{{3}})*([.,]\d*)?", text
     ):

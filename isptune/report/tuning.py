@@ -1,0 +1,153 @@
+"""What the report of a tuning job shows, worked out from its evaluation."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from isptune.report import tuning_charts
+from isptune.report.pictures import Shot, viewer
+from isptune.report.words import change, count, duration, label, score, unit
+
+MAX_SAMPLES = 200
+LAYERS = {"default": "Default", "tuned": "Tuned", "target": "Target"}
+RIVALS = {"unet": "U-Net alone", "single": "One setting"}
+HELD_OUT = {
+    "scenes": "held-out scenes",
+    "images": "held-out images of the same scene",
+    "regions": "held-out regions of the same image",
+    "none": "the tuning images (nothing was held out)",
+}
+Evaluation = dict[str, Any]
+
+
+def _headline_metric(e: Evaluation) -> str:
+    """The objective, in the unit that people quote it in."""
+    [name] = e["objective"] if len(e["objective"]) == 1 else ["loss"]
+    quoted = {"mse": "psnr", "box_quality": "map"}.get(name, name)
+    return quoted if quoted in e["scores"]["tuned"] else name
+
+
+def _tone(e: Evaluation, metric: str, difference: float | None) -> str:
+    if not difference:
+        return ""
+    return "good" if (difference > 0) == e["higher_is_better"][metric] else "bad"
+
+
+def _metric_row(e: Evaluation, metric: str) -> dict[str, Any]:
+    """A score's change, with its interval placed on a line from 0 to 100 that has no change at 50."""
+    gain = e["gains"][metric]
+    sure = gain["low"] is not None
+    ends = [gain["low"], gain["mean"], gain["high"]] if sure else [gain["mean"]] * 3
+    reach = max(map(abs, ends)) or 1
+    return gain | {
+        "metric": metric,
+        "tone": "" if sure and gain["low"] <= 0 <= gain["high"] else _tone(e, metric, gain["mean"]),
+        "places": [round(50 + 46 * end / reach, 1) for end in ends],
+    }
+
+
+def _samples(e: Evaluation, metric: str) -> dict[str, Any]:
+    """Each sample's change, worst first. A score of the whole set gives way to one that samples have."""
+    scored = {name for sample in e["samples"] for name in sample["default"].keys() & sample["tuned"].keys()}
+    metric = metric if metric in scored else "loss"
+    rows = []
+    for sample in e["samples"]:
+        before, after = (sample[side].get(metric) for side in ("default", "tuned"))
+        difference = None if before is None or after is None else after - before
+        rows.append(
+            sample
+            | {"before": before, "after": after, "change": difference, "tone": _tone(e, metric, difference)}
+        )
+    sign = 1 if e["higher_is_better"][metric] else -1
+    rows.sort(key=lambda row: (not row["worse"], sign * (row["change"] or 0)))
+    reach = max((abs(row["change"] or 0) for row in rows), default=0) or 1
+    return {
+        "metric": metric,
+        "rows": rows,
+        "shown": MAX_SAMPLES,
+        "reach": reach,
+        "worse": sum(row["worse"] for row in rows),
+    }
+
+
+def _place(parameter: dict[str, Any], side: str) -> float | None:
+    """Where a value lies in its range, from 0 to 100."""
+    low, high, at = parameter["low"], parameter["high"], parameter[side]
+    if low is None or low == high:
+        return None
+    if parameter.get("log"):
+        low, high, at = map(math.log, (low, high, at))
+    return round(100 * (at - low) / (high - low), 1)
+
+
+def _parameters(e: Evaluation) -> list[dict[str, Any]]:
+    rows = sorted(e["parameters"], key=lambda row: (row["frozen"], -(row["influence"] or 0)))
+    most = max((row["influence"] or 0 for row in rows), default=0) or 1
+    return [
+        row
+        | {
+            "places": [_place(row, "default"), _place(row, "tuned")],
+            "bar": 100 * (row["influence"] or 0) / most,
+        }
+        for row in rows
+    ]
+
+
+def summary(e: Evaluation) -> dict[str, Any]:
+    """The status and the headline figures, for the top of the report and for the index."""
+    metric = _headline_metric(e)
+    row = _metric_row(e, metric)
+    before, after = (score(e["scores"][side][metric], metric) for side in ("default", "tuned"))
+    failed = sum(not limit["passed"] for limit in e["limits"])
+    doubtful = row["low"] is not None and row["tone"] != "good"
+    if failed or not e["improved"]:
+        status = ("bad", "Fails a limit" if failed else "No gain")
+    elif e["held_out"] == "none":
+        status = ("warn", "Not tested on other images")
+    else:
+        status = ("warn", "Gain not certain") if doubtful else ("good", "Better")
+    interval = "no interval for this score"
+    if row["low"] is not None:
+        interval = f"95% interval {change(row['low'], metric)} to {change(row['high'], metric)}"
+    spent = [f"{duration(e['isp_seconds'])} of ISP time"] if e["trials"] else []
+    spent += [count(e["renders"], "random setting")] if e["renders"] else []
+    spent += [f"{e['failed']:,} failed"] if e["failed"] else []
+    tiles = [
+        (label(metric), f"{before} → {after}{unit(metric)}", "default → tuned", ""),
+        ("Change", change(row["mean"], metric) + unit(metric), interval, row["tone"]),
+        ("Trials", f"{e['trials']:,}", ", ".join(spent), ""),
+    ]
+    if e["limits"]:
+        met = f"{len(e['limits']) - failed} of {len(e['limits'])} met"
+        tiles.append(("Limits", met, "on the tuned setting", "bad" if failed else "good"))
+    return {"status": status, "tiles": tiles, "subject": "ISP tuning"}
+
+
+def page(e: Evaluation, folder: Path) -> dict[str, Any]:
+    headline = _headline_metric(e)
+    samples = _samples(e, headline)
+    metric = samples["metric"]
+    shots = [
+        Shot(
+            row["name"],
+            f"{label(metric)} {change(row['change'], metric)}{unit(metric)}",
+            row["worse"],
+            row["pictures"],
+        )
+        for row in samples["rows"]
+        if row["pictures"]
+    ]
+    # With one term, the objective only repeats that term's row.
+    metrics = [name for name in e["scores"]["tuned"] if name != "loss" or headline == "loss"]
+    return summary(e) | {
+        "where": HELD_OUT[e["held_out"]],
+        "metrics": [_metric_row(e, name) for name in sorted(metrics, key=lambda name: name != headline)],
+        "rivals": {name: text for name, text in RIVALS.items() if name in e["scores"]},
+        "samples": samples,
+        "viewer": viewer(shots, LAYERS, folder),
+        "parameters": _parameters(e),
+        "convergence": tuning_charts.convergence(e["history"]),
+        "calibration": tuning_charts.calibration(e["history"]),
+        "front": e["front"] and tuning_charts.front(e["front"], e["scores"]),
+        "landscapes": [tuning_charts.landscape(curve) for curve in e["landscapes"]],
+    }

@@ -1,0 +1,66 @@
+"""The charts of a tuning report."""
+
+from typing import Any
+
+from isptune.report.charts import Axis, Series, chart
+from isptune.report.words import label, value
+
+Chart = dict[str, Any] | None
+SHOWN_SHARE = 0.85
+"""Of the trials, so many set the scale. A few wild ones would flatten the rest."""
+
+
+def _ceiling(losses: list[float]) -> float | None:
+    return max(sorted(losses)[int(SHOWN_SHARE * len(losses))], losses[0]) if losses else None
+
+
+def convergence(history: list[dict[str, Any]]) -> Chart:
+    top = _ceiling([row["loss"] for row in history if row["loss"] is not None])
+    series = [
+        Series("Each trial", [(row["trial"], row["loss"]) for row in history], "dots", "muted"),
+        Series("Best so far", [(row["trial"], row["best"]) for row in history], "steps"),
+        Series("Failed", [(row["trial"], top) for row in history if row["error"]], "crosses", "bad"),
+    ]
+    return chart("Convergence", Axis("Trial", whole=True), Axis("Objective", log=True, top=top), series)
+
+
+def calibration(history: list[dict[str, Any]]) -> Chart:
+    pairs = [(row["promised"], row["loss"]) for row in history if None not in (row["promised"], row["loss"])]
+    if not pairs:
+        return None
+    top, middle = _ceiling([max(pair) for pair in pairs]), len(pairs) // 2
+    ends = [min(map(min, pairs)), top or 0]
+    series = [
+        Series("As promised", [(end, end) for end in ends], "dashed", "second"),
+        Series("Earlier trials", pairs[:middle], "dots", "muted"),
+        Series("Later trials", pairs[middle:], "dots"),
+    ]
+    axes = (Axis(title, log=True, top=top) for title in ("Promised by the proxy", "Delivered by the ISP"))
+    return chart("Promised against delivered", next(axes), next(axes), series)
+
+
+def front(tradeoff: dict[str, Any], scores: dict[str, dict[str, float]]) -> Chart:
+    x, y = tradeoff["between"]
+    points = [(point["scores"][x], point["scores"][y]) for point in tradeoff["points"]]
+    series = [
+        Series("", sorted(points)),
+        Series(
+            "Confirmed points", points, "dots", names=[str(point["point"]) for point in tradeoff["points"]]
+        ),
+        Series("Default", [(scores["default"][x], scores["default"][y])], "dots", "muted"),
+        Series("Tuned", [(scores["tuned"][x], scores["tuned"][y])], "crosses", "second"),
+    ]
+    return chart(f"{label(x)} against {label(y)}", Axis(label(x)), Axis(label(y)), series)
+
+
+def landscape(curve: dict[str, Any]) -> Chart:
+    values = curve["values"]
+    choices = any(isinstance(one, str | bool) for one in values)
+    places = list(range(len(values))) if choices else values
+    real, proxy = (sorted(zip(places, curve[source], strict=True)) for source in ("real", "proxy"))
+    series = [
+        Series("ISP", real, "dots" if choices else "line"),
+        Series("Proxy", proxy, "crosses" if choices else "dashed", "second"),
+    ]
+    x = Axis(curve["parameter"], names=[value(one) for one in values] if choices else ())
+    return chart(curve["parameter"], x, Axis("Objective", log=True), series)

@@ -1,0 +1,61 @@
+"""How a report writes numbers and names. Each function is a template filter."""
+
+from collections.abc import Callable
+from typing import Any
+
+LABELS = {
+    "psnr": "PSNR",
+    "ssim": "SSIM",
+    "mse": "MSE",
+    "l1": "L1",
+    "lpips": "LPIPS",
+    "delta_e": "ΔE",
+    "delta_e76": "ΔE 76",
+    "map": "mAP",
+    "mota": "MOTA",
+    "idf1": "IDF1",
+    "iso": "ISO",
+    "loss": "Objective",
+}
+MISSING = "\N{EN DASH}"
+
+
+def label(metric: str) -> str:
+    return LABELS.get(metric, metric.replace("_", " ").capitalize())
+
+
+def unit(metric: str) -> str:
+    return "\N{NO-BREAK SPACE}dB" if metric == "psnr" else ""
+
+
+def score(number: float | None, metric: str = "", sign: str = "") -> str:
+    if number is None:
+        return MISSING
+    digits = ".2f" if metric == "psnr" else ",.0f" if abs(number) >= 1000 else ".3g" if sign else ".4g"
+    return format(number, f"{sign}z{digits}").replace("-", "\N{MINUS SIGN}")
+
+
+def change(number: float | None, metric: str = "") -> str:
+    return score(number, metric, "+")
+
+
+def value(setting: object) -> str:
+    """A parameter's value, to five digits."""
+    if isinstance(setting, float):
+        return f"{setting:.0f}" if abs(setting) >= 1e4 else f"{setting:.5g}"
+    return str(setting).lower() if isinstance(setting, bool) else str(setting)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    f.__name__: f for f in (label, unit, score, change, value, duration, count)
+}
