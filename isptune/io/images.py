@@ -90,6 +90,8 @@ def read_image_and_opacity(path: Path) -> tuple[Image, Mask | None]:
     values, white, alpha, orientation = read_pixels(path)
     if white is None:
         raise IsptuneError(f"{path}: {values.dtype} values have no known white; save uint8, uint16 or float")
+    if values.dtype.kind == "f" and values.max() > 16 and (values == np.rint(values)).all():
+        raise IsptuneError(f"{path}: holds whole numbers up to {values.max():g} as floats; scale white to 1")
     image = np.divide(orient(values, orientation), np.float32(white), dtype=np.float32, order="C")
     if alpha is None or alpha.min() >= white:
         return image, None

@@ -57,7 +57,7 @@ class _Scale:
             ]
         if self.log:
             first, last = math.floor(math.log10(self.low)), math.ceil(math.log10(self.high))
-            leading = (1, 2, 5) if self.high < 100 * self.low else (1,)
+            leading = (1, 2, 3, 5) if last - first < 3 else (1, 3) if last - first < 5 else (1,)
             numbers = [
                 lead * 10.0**power
                 for power in range(first, last + 1, (last - first) // 7 + 1)

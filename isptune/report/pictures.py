@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from isptune.errors import IsptuneError
+from isptune.io.images import encode_image, read_image
 
 LOSSLESS_BYTES = 12_000_000
-"""Compression changes the noise that a reader wants to judge, so it is used only where mail would refuse the page."""
+"""JPEG changes the noise that a reader wants to judge, so it is only for pages that mail would refuse."""
 QUALITY = 96
 
 
@@ -23,11 +24,8 @@ class Shot:
 
 
 def _url(path: Path, lossy: bool) -> str:
-    if not lossy:
-        return f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"
-    from isptune.io.images import encode_image, read_image
-
-    return f"data:image/jpeg;base64,{base64.b64encode(encode_image(read_image(path), '.jpg', 8, QUALITY)).decode()}"
+    content = encode_image(read_image(path), ".jpg", 8, QUALITY) if lossy else path.read_bytes()
+    return f"data:image/{'jpeg' if lossy else 'png'};base64,{base64.b64encode(content).decode()}"
 
 
 def viewer(shots: Sequence[Shot], layers: Mapping[str, str], folder: Path) -> dict[str, Any] | None:

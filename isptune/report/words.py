@@ -31,7 +31,12 @@ def unit(metric: str) -> str:
 def score(number: float | None, metric: str = "", sign: str = "") -> str:
     if number is None:
         return MISSING
-    digits = ".2f" if metric == "psnr" else ",.0f" if abs(number) >= 1000 else ".3g" if sign else ".4g"
+    if metric == "psnr":
+        digits = ".2f"
+    elif abs(number) >= 1000 or number == round(number):
+        digits = ",.0f"
+    else:
+        digits = "#.3g" if sign and abs(number) < 99 else "#.4g"
     return format(number, f"{sign}z{digits}").replace("-", "\N{MINUS SIGN}")
 
 

@@ -13,7 +13,7 @@
   function layOut() {
     const { naturalWidth: width, naturalHeight: height } = shot.querySelector("img");
     if (!width) return;
-    stage.style.aspectRatio = `${width} / ${height}`;
+    stage.style.aspectRatio = Math.max(width / height, 1);
     const room = [stage.clientWidth, stage.clientHeight];
     const scale = zoom * Math.min(room[0] / width, room[1] / height);
     size = [width * scale, height * scale];
@@ -97,6 +97,7 @@
   }
   for (const id of ["left", "right", "error", "masked"]) byId(id).onchange = choose;
   split.oninput = layOut;
-  for (const event of ["resize", "load"]) addEventListener(event, layOut);
+  addEventListener("load", layOut);
+  new ResizeObserver(layOut).observe(stage);
   choose();
 })();

@@ -147,6 +147,7 @@ def _png_claiming(side):
         ("a.tif", lambda path: PIL.Image.new("CMYK", (4, 4)).save(path), "CMYK"),
         ("a.tif", lambda path: tifffile.imwrite(path, np.zeros((5, 6, 7), np.uint8)), "stack of 5"),
         ("a.npy", lambda path: np.save(path, np.full((4, 4), np.nan)), "NaN"),
+        ("a.tif", lambda path: tifffile.imwrite(path, np.float32(BYTES[..., 0])), "scale white to 1"),
         ("a.npy", lambda path: np.save(path, np.zeros((4, 4), np.int64)), "no known white"),
         ("a.npy", lambda path: np.save(path, np.zeros((3, 8, 8))), "not HxW or HxWx3"),
     ],

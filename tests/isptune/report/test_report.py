@@ -1,0 +1,231 @@
+import io
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+from playwright.sync_api import sync_playwright
+
+from isptune.cli import main
+from isptune.errors import IsptuneError
+from isptune.io.files import read_json, write_json
+from isptune.io.images import write_image
+from isptune.io.tables import write_table
+from isptune.report import pictures, write_index, write_report
+from isptune.report.charts import Axis, Series, chart
+
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "evaluations"
+HOSTILE = "</script><img src=x onerror=alert(1)>\"'&amp;"
+ISP = f"""
+def render(image, params):
+    if params["gain"] < 0.8:
+        raise ValueError({HOSTILE!r})
+    return (image * params["gain"] + params["lift"]).clip(0, 1)
+"""
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    """A real run. Doubling fixes every scene but one, which was already right and so gets worse."""
+    folder, rng, rows = tmp_path_factory.mktemp("report"), np.random.default_rng(0), []
+    for number in range(6):
+        image = np.float32(0.3 + 0.02 * rng.random((48, 64, 3)))
+        write_image(folder / f"{number}.png", image)
+        write_image(folder / f"{number}-target.png", image * (1 if number == 5 else 2))
+        scene, split = f"{HOSTILE}{number}", "train" if number < 2 else "test"
+        rows.append(
+            {"input": f"{number}.png", "target": f"{number}-target.png", "scene": scene, "split": split}
+        )
+    write_table(folder / "pairs.csv", rows)
+    (folder / "report_isp.py").write_text(ISP)
+    parameters = {
+        "gain": {"range": [0.5, 3], "default": 1},
+        "lift": {"range": [0, 0.1], "default": 0},
+        HOSTILE: {"choices": ["<b>", "=1"]},
+    }
+    job = {
+        "data": {"manifest": "pairs.csv"},
+        "isp": {"python": "report_isp:render", "parameters": parameters},
+        "budget": 25,
+        "limits": {"ssim": {"min": 0.1}, "psnr": {"max": 200}},
+        "landscapes": ["gain", HOSTILE],
+    }
+    write_json(folder / "job.yaml", job)
+    main(["tune", str(folder / "job.yaml"), "--out", str(folder / "out")])
+    return folder / "out"
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Open a page offline and away from its folder. Any complaint or request fails the test."""
+    context, complaints = browser.new_context(offline=True), []
+
+    def opened(path, width=1280, alone=True):
+        page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 900})
+        for event in ("console", "pageerror", "dialog", "requestfailed"):
+            page.on(event, lambda complaint: complaints.append(complaint))
+        page.goto((Path(shutil.copy(path, tmp_path / "alone.html")) if alone else path).as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        return page
+
+    yield opened
+    context.close()
+    assert not complaints
+
+
+def stage_levels(page):
+    """The brightness on screen at a quarter and at three quarters of the picture's width."""
+    pixels = np.asarray(PIL.Image.open(io.BytesIO(page.locator("#stage").screenshot())).convert("L")) / 255
+    return [float(pixels[len(pixels) // 3, pixels.shape[1] * quarter // 4]) for quarter in (1, 3)]
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_slider_shows_the_right_pixels(result, visit, width):
+    page = visit(result / "report.html", width)
+    assert "Worse" in page.locator(".shot").first.inner_text()
+    default, tuned = pytest.approx(0.31, abs=0.03), pytest.approx(0.62, abs=0.04)
+    assert stage_levels(page) == [default, tuned]
+
+    box = page.locator("#stage").bounding_box()
+    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def drag(start, share):
+        page.mouse.move(*start)
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] * share, start[1])
+        page.mouse.up()
+
+    drag(middle, 0.1)
+    assert stage_levels(page) == [tuned, tuned]
+    page.locator("#split").press("End")
+    assert stage_levels(page) == [default, default]
+    page.locator("#split").fill("50")
+    page.check("#error")  # The default is this scene's target.
+    assert stage_levels(page) == [0, pytest.approx(1, abs=0.05)]
+    page.uncheck("#error")
+    page.select_option("#left", "target")
+    page.locator(".shot").last.click()
+    assert stage_levels(page) == [tuned, tuned]
+
+    box, fitted = page.locator("#stage").bounding_box(), page.locator("#left-image").bounding_box()
+    assert fitted["x"] + fitted["width"] / 2 == pytest.approx(box["x"] + box["width"] / 2, abs=1)
+    page.get_by_role("button", name="4\N{MULTIPLICATION SIGN}").click()
+    box, zoomed = page.locator("#stage").bounding_box(), page.locator("#left-image").bounding_box()
+    assert zoomed["width"] == pytest.approx(4 * fitted["width"], abs=1)
+    drag((box["x"] + box["width"] * 0.1, box["y"] + 60), 0.3)
+    panned = page.locator("#left-image").bounding_box()
+    assert panned["x"] - zoomed["x"] == pytest.approx(0.2 * box["width"], abs=2)
+    assert page.locator("#right-image").bounding_box() == panned
+
+
+def test_the_page_states_the_result_and_keeps_names_as_text(result, visit):
+    page, metrics = visit(result / "report.html"), read_json(result / "metrics.json")
+    top = page.inner_text("#verdict")
+    assert f"{metrics['default']['psnr']:.2f} → {metrics['tuned']['psnr']:.2f}" in top
+    assert "95% interval" in top and "2 of 2 met" in top and "of ISP time" in top
+    assert "1 of 4 pictures got worse" in page.inner_text("#pictures")
+    assert page.locator("#parameters tbody tr").first.inner_text().startswith("gain")
+    assert page.locator("figure.chart").count() == 4
+    for section in ("#parameters", "#landscapes", "#provenance"):
+        assert HOSTILE in page.inner_text(section)
+    assert page.locator("img[src=x]").count() == 0 and page.locator("script").count() == 1
+    assert not re.search("https?:", (result / "report.html").read_text(encoding="utf-8"))
+
+
+def stored(name, folder, **changes):
+    """A committed evaluation.json, with a grey picture in the place of each that it names."""
+    evaluation = read_json(FIXTURES / f"{name}.json") | changes
+    write_json(folder / "evaluation.json", evaluation)
+    for sample in evaluation["samples"]:
+        for layer, file in (sample["pictures"] or {}).items():
+            plane = np.tile(np.arange(32) >= 16, (24, 1)) if layer == "mask" else np.full((24, 32), 0.8)
+            write_image(folder / file, plane, bits=8)
+    write_report(folder)
+    return evaluation
+
+
+def test_stored_evaluations_open_and_the_index_links_to_them(tmp_path, visit):
+    reports = {
+        f"{name} #1/report.html": stored(name, tmp_path / f"{name} #1") for name in ("tuning", "metaisp")
+    }
+    write_index(reports, tmp_path / "index.html")
+    page = visit(tmp_path / "index.html", 360, alone=False)
+    assert all(evaluation["verdict"] in page.inner_text("main") for evaluation in reports.values())
+    page.locator("a").first.click()
+    assert "Fails a limit" in page.inner_text("#verdict")
+    assert page.locator("#table thead th").all_inner_texts() == ["ISO", "100", "800", "6400"]
+    assert page.locator("#tradeoff tbody tr").count() == len(
+        reports["tuning #1/report.html"]["front"]["points"]
+    )
+    page.go_back()
+    page.locator("a").last.click()
+    masked, kept = stage_levels(page)
+    assert masked < 0.4 and kept == pytest.approx(0.8, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("changes", "status"),
+    [
+        ({}, "Better"),
+        ({"improved": False}, "No gain"),
+        ({"held_out": "none"}, "Not tested on other images"),
+        ({"history": [], "promises": [], "trials": 0, "renders": 200, "samples": []}, "Better"),
+    ],
+)
+def test_the_status_never_flatters(tmp_path, changes, status):
+    stored("tuning", tmp_path, limits=[], **changes)
+    assert re.search('class="badge \\w+">(.*?)<', (tmp_path / "report.html").read_text("utf-8"))[1] == status
+
+
+def test_an_interval_around_zero_is_no_certain_gain(tmp_path):
+    gains = read_json(FIXTURES / "tuning.json")["gains"]
+    gains["psnr"]["low"] = -0.1
+    stored("tuning", tmp_path, limits=[], gains=gains)
+    assert "Gain not certain" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_page_stays_small_and_says_how(tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "LOSSLESS_BYTES", 0)
+    history = [
+        {"trial": n, "loss": 1 / n, "best": 1 / n, "promised": 1.0, "error": None} for n in range(1, 50_000)
+    ]
+    stored("tuning", tmp_path, history=history)
+    text = (tmp_path / "report.html").read_text("utf-8")
+    assert len(text) < 150_000 and "data:image/jpeg" in text and "8-bit JPEG" in text
+
+
+def test_a_damaged_folder_gets_one_line(tmp_path):
+    with pytest.raises(IsptuneError, match="has not finished"):
+        write_report(tmp_path)
+    evaluation = stored("tuning", tmp_path)
+    shutil.rmtree(tmp_path / "details")
+    newer = json.dumps(evaluation | {"version": 2})
+    for text, cause in ((json.dumps(evaluation), "is missing"), (newer, "newer isptune"), ("{", "damaged")):
+        (tmp_path / "evaluation.json").write_text(text)
+        with pytest.raises(IsptuneError, match=cause):
+            write_report(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "values", [[3, 7], [1e-9, 2e-9], [1e-6, 1e-5, 30], [-4, 0, 900], [0.0011, 0.0056], [0], [5, 5]]
+)
+def test_a_tick_stands_where_its_value_would_be_drawn(values):
+    def drawn(*more):
+        series = [Series("", list(enumerate(values)), "dots"), *more]
+        return chart("", Axis(""), Axis("", log=True), series)
+
+    ticks = drawn()["y_ticks"]
+    assert 2 <= len(ticks) <= 10
+    for place, text in ticks:
+        if min(values) <= float(text) <= max(values):
+            assert drawn(Series("", [(0, float(text))], "dots"))["drawn"][1]["path"].endswith(f" {place}h0")
