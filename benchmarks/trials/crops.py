@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from isptune.capture import Capture, Image, Sample, Window
@@ -13,6 +14,7 @@ from isptune.sensor import PHONE, Sensor, simulate_raw
 
 SIDE = 64
 TUNING = 8
+BINS = (8, 8, 8)
 ISO = 1600
 LIGHT = 0.7
 MODULE = Sensor(gains=(2.2, 1.0, 1.45), matrix=(1.8, -0.65, -0.15, -0.3, 1.6, -0.3, 0.05, -0.7, 1.65))
@@ -21,11 +23,17 @@ MODULE = Sensor(gains=(2.2, 1.0, 1.45), matrix=(1.8, -0.65, -0.15, -0.3, 1.6, -0
 Split = tuple[list[Sample], list[Sample]]
 
 
-def _window(image: Image, rng: np.random.Generator) -> tuple[slice, slice]:
-    """The most varied of four random crops."""
-    corners = rng.integers(0, np.array(image.shape[:2]) - SIDE, (4, 2))
+def _window(image: Image, seen: Image, rng: np.random.Generator) -> tuple[slice, slice]:
+    """Of 24 random crops, the one that adds most to `seen`, a histogram of colours, which is updated.
+
+    Eight crops that missed some colours would let any optimiser wreck them, and luck would decide.
+    """
+    corners = rng.integers(0, np.array(image.shape[:2]) - SIDE, (24, 2))
     windows = [Window(top, left, SIDE, SIDE).slices for top, left in corners]
-    return max(windows, key=lambda window: image[window].std(axis=(0, 1)).sum())
+    counts = [np.histogramdd(image[window].reshape(-1, 3), BINS, [(0, 1)] * 3)[0] for window in windows]
+    best = np.argmax([np.sqrt(seen + count).sum() for count in counts])
+    seen += counts[best]
+    return windows[best]
 
 
 def shoot(photo: Image, rng: np.random.Generator) -> Capture:
@@ -34,14 +42,16 @@ def shoot(photo: Image, rng: np.random.Generator) -> Capture:
 
 
 def simulated(seed: int, calibrated: bool = False) -> Split:
-    """One RAW crop of each of 8 photos to tune on, and three of each of the other 5."""
+    """One RAW crop of each of 8 half-size photos to tune on, and three of each of the other 5."""
     rng = np.random.default_rng([0, seed])
     readers = photos()
     split: Split = [], []
+    seen = np.zeros((2, *BINS))
     for number, name in enumerate(rng.permutation(sorted(readers))):
-        photo, held_out = readers[name](), number >= TUNING
+        photo = cv2.resize(readers[name](), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        held_out = int(number >= TUNING)
         for _ in range(3 if held_out else 1):
-            target = photo[_window(photo, rng)].copy()
+            target = photo[_window(photo, seen[held_out], rng)].copy()
             capture = simulate_raw(target, ISO, rng) if calibrated else shoot(target, rng)
             split[held_out].append(Sample(capture, target, scene=str(name)))
     return split
@@ -55,10 +65,12 @@ def sidd(data: Path, seed: int) -> Split:
         raise IsptuneError(f"{data / 'sidd' / 'Data'}: no SIDD instances; pass the data folder as --data")
     scenes = rng.permutation(sorted({instance.name.split("_")[1] for instance in instances}))
     split: Split = [], []
+    seen = np.zeros((2, *BINS))
     for instance in rng.permutation(instances):
         path, scene = rng.choice(sorted(instance.glob("*NOISY*"))), instance.name.split("_")[1]
         noisy, clean = read_image(path), read_image(path.with_name(path.name.replace("NOISY", "GT")))
-        window = _window(clean, rng)
+        held_out = int(scene in scenes[len(scenes) // 2 :])
+        window = _window(clean, seen[held_out], rng)
         sample = Sample(Capture(noisy[window].copy()), clean[window].copy(), scene=scene)
-        split[scene in scenes[len(scenes) // 2 :]].append(sample)
+        split[held_out].append(sample)
     return split[0][:TUNING], split[1]

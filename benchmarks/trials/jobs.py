@@ -53,9 +53,10 @@ class Job:
         """The objective on a trial's images, without the residuals that only isptune uses."""
         return _loss(self.objective, images)
 
-    def quality(self, params: Params) -> float:
-        """The objective on the held-out crops as -10 log10(loss), which for MSE is PSNR in dB."""
-        return -10 * math.log10(_loss(self._judge, self.render(self.held_out, params)))
+    def quality(self, params: Params, tuning: bool = False) -> float:
+        """The objective on the held-out or the tuning crops as -10 log10(loss), which for MSE is PSNR in dB."""
+        objective, samples = (self.objective, self.tuning) if tuning else (self._judge, self.held_out)
+        return -10 * math.log10(_loss(objective, self.render(samples, params)))
 
 
 def _loss(objective: Objective, images: list[Image]) -> float:

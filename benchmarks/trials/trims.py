@@ -23,7 +23,7 @@ def _look_up(table: str, params: Params, index: Image, scale: float) -> Image:
 
 
 def trim(images: list[Image], params: Params) -> list[Image]:
-    """Apply a curve per channel, hue, saturation and value by hue, and detail and saturation by brightness."""
+    """Apply a curve per channel, three tables by hue, and two by brightness."""
     stack = np.vstack(images)
     detail = stack - np.vstack([cv2.blur(image, (3, 3)) for image in images])
     hue, saturation, value = cv2.split(cv2.cvtColor(stack, cv2.COLOR_RGB2HSV))

@@ -1,0 +1,89 @@
+"""Which runs the benchmark consists of, and the stored curves of those that are done."""
+
+import json
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import version
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+from filelock import FileLock, Timeout
+from threadpoolctl import threadpool_limits
+
+from benchmarks.trials.jobs import JOBS, load
+from benchmarks.trials.optimisers import OPTIMISERS
+from benchmarks.trials.recorder import Recorder, Spent
+from isptune.io.files import read_json, write_text
+
+CURVES = Path(__file__).parent / "curves"
+SEEDS = (0, 1, 2)
+BM3D_BUDGET = 50
+UNET_JOBS = ("raw", "bm3d")
+
+
+class Run(NamedTuple):
+    job: str
+    optimiser: str
+    seed: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.optimiser} {self.seed}"
+
+    @property
+    def budget(self) -> int:
+        return BM3D_BUDGET if self.job == "bm3d" else OPTIMISERS[self.optimiser].budget
+
+
+def _urgency(run: Run) -> tuple[int, ...]:
+    """The strongest peers on the cheapest jobs come first, so that a run cut short still says most."""
+    costly = run.optimiser in ("GP", "U-Net")
+    slow = run.job in ("rawtherapee", "bm3d")
+    weak = run.optimiser not in ("isptune", "CMA-ES", "DFO-LS")
+    return costly, weak, slow, run.seed if costly or slow else 0
+
+
+def plan() -> list[Run]:
+    runs = (Run(*fields) for fields in product(JOBS, OPTIMISERS, SEEDS))
+    return sorted((run for run in runs if run.optimiser != "U-Net" or run.job in UNET_JOBS), key=_urgency)
+
+
+def stored(folder: Path, job: str) -> dict[str, Any]:
+    """A job's curves by `Run.key`."""
+    path = folder / f"{job}.json"
+    return read_json(path) if path.exists() else {}
+
+
+def _lock(*words: object) -> FileLock:
+    return FileLock(Path(tempfile.gettempdir()) / "-".join(map(str, ["isptune-trials", *words, "lock"])))
+
+
+def _store(folder: Path, run: Run, curve: dict[str, Any]) -> None:
+    with _lock(run.job):
+        curves = stored(folder, run.job) | {run.key: curve}
+        lines = (f'"{key}": {json.dumps(curves[key], separators=(",", ":"))}' for key in sorted(curves))
+        write_text(folder / f"{run.job}.json", "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def measure(run: Run, data: Path, budget: int) -> dict[str, Any]:
+    """One run on one thread: its curve, and the version of the library that made it."""
+    optimiser = OPTIMISERS[run.optimiser]
+    cv2.setNumThreads(1)
+    recorder = Recorder(load(run.job, run.seed, data), budget)
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"), suppress(Spent):
+        optimiser.run(recorder, run.seed)
+    return {"library": f"{optimiser.package} {version(optimiser.package)}", **recorder.curve}
+
+
+def perform(runs: list[Run], folder: Path, data: Path, again: bool) -> Iterator[tuple[Run, dict[str, Any]]]:
+    """Measure and store the runs that are missing. Several processes may share the work."""
+    for run in runs:
+        with suppress(Timeout), _lock(*run).acquire(blocking=False):
+            if again or run.key not in stored(folder, run.job):
+                curve = measure(run, data, run.budget)
+                _store(folder, run, curve)
+                yield run, curve
