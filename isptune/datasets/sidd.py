@@ -153,8 +153,8 @@ class Sidd(Dataset):
 
     def _keeps(self, shot: Shot) -> bool:
         return (
-            shot.camera in (self.camera or [shot.camera])
-            and shot.lighting in (self.lighting or [shot.lighting])
+            (not self.camera or shot.camera in self.camera)
+            and (not self.lighting or shot.lighting in self.lighting)
             and (self.iso is None or (shot.iso is not None and self.iso.keeps(shot.iso)))
         )
 

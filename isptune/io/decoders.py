@@ -1,5 +1,6 @@
 """One decoder for each family of image files. None of them changes a stored value or its bit depth."""
 
+import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ from isptune.registry import resolve
 ORIENTATION = 274
 """The number of the EXIF and TIFF tag."""
 Stored = NDArray[Any]
+
+# libpng remarks on interlacing and on colour profiles, neither of which changes what is read.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from isptune.io.decoders import ORIENTATION, Stored
 from isptune.io.images import check_size, reading
 
 CFA_PATTERN, ISO, BLACK_LEVEL, NOISE_PROFILE = 33422, 34855, 50714, 51041
+SMALLEST_FILE = 100_000
+"""RawTherapee takes a RAW file of fewer bytes for a damaged one."""
 ORIENTATION_OF_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
 """LibRaw's `flip` as an EXIF orientation."""
 
@@ -115,7 +117,7 @@ def encode_dng(counts: Stored, info: RawInfo) -> bytes:
 
     neutral = 1 / np.array(info.gains)
     xyz_to_camera = neutral[:, None] * np.linalg.inv(LINEAR_TO_XYZ @ np.reshape(info.matrix, (3, 3)))
-    tags = [
+    tags: list[Any] = [
         (271, "s", 0, "isptune"),  # Make
         (272, "s", 0, "Bayer"),  # Model
         (ORIENTATION, "H", 1, info.orientation),
@@ -137,12 +139,5 @@ def encode_dng(counts: Stored, info: RawInfo) -> bytes:
     if info.noise:
         tags.append((NOISE_PROFILE, "d", 2, info.noise))
     stream = io.BytesIO()
-    tifffile.imwrite(
-        stream,
-        counts,
-        photometric="cfa",
-        subfiletype=0,
-        metadata=None,
-        extratags=[(*tag, True) for tag in tags],
-    )
-    return stream.getvalue()
+    tifffile.imwrite(stream, counts, photometric="cfa", subfiletype=0, metadata=None, extratags=tags)
+    return stream.getvalue().ljust(SMALLEST_FILE, b"\0")

@@ -75,6 +75,12 @@ def test_exif_rotation_matches_pillow(tmp_path, suffix, orientation):
     [
         (np.moveaxis(DEEP, 2, 0), {"planarconfig": "separate", "photometric": "rgb"}, DEEP / 65535),
         (DEEP, {"byteorder": ">", "compression": "lzw", "bigtiff": True}, DEEP / 65535),
+        (DEEP, {"tile": (16, 16), "compression": "zlib", "predictor": True}, DEEP / 65535),
+        (
+            np.full((16, 16, 3), (255, 0, 0), np.uint8),
+            {"compression": "jpeg"},
+            np.full((16, 16, 3), (254 / 255, 0, 0)),
+        ),
         (BYTES[..., 0], {"photometric": "miniswhite"}, 1 - BYTES[..., 0] / 255),
         ((BYTES / 255).astype(np.float16), {"photometric": "rgb"}, BYTES / 255),
     ],
@@ -122,15 +128,23 @@ def test_real_hdr_files(shared):
     assert sunset[sunset.sum(axis=1).argmax()].argmax() == 0  # The sun is red.
 
 
-def _png_claiming(side):
-    def chunk(data):
-        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
-
-    return (
-        b"\x89PNG\r\n\x1a\n"
-        + chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
-        + chunk(b"IDAT")
+def _png(width, height, rows=b"", interlaced=False):
+    """A 16-bit RGB file, as neither Pillow nor OpenCV writes it."""
+    header = struct.pack(">IIBBBBB", width, height, 16, 2, 0, 0, interlaced)
+    chunks = [b"IHDR" + header, b"gAMA" + struct.pack(">I", 100_000), b"IDAT" + zlib.compress(rows), b"IEND"]
+    framed = (
+        struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data)) for data in chunks
     )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def test_an_interlaced_png_with_a_gamma_chunk_keeps_its_values(tmp_path):
+    adam7 = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2), (1, 2, 0, 1)]
+    rows = (row for y, dy, x, dx in adam7 for row in DEEP[y::dy, x::dx])
+    (tmp_path / "a.png").write_bytes(
+        _png(11, 7, b"".join(b"\0" + row.astype(">u2").tobytes() for row in rows), True)
+    )
+    np.testing.assert_allclose(read_image(tmp_path / "a.png"), DEEP / 65535, atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -141,8 +155,8 @@ def _png_claiming(side):
         ("a.png", lambda path: path.write_text("hello"), "not PNG"),
         ("a.png", lambda path: path.write_bytes(cv2.imencode(".png", DEEP)[1][:200]), "cannot be read"),
         ("a.jpg", lambda path: path.write_bytes(cv2.imencode(".jpg", BYTES)[1][:-40]), "truncated"),
-        ("a.png", lambda path: path.write_bytes(_png_claiming(12_000)), "limit of 128,000,000"),
-        ("a.png", lambda path: path.write_bytes(_png_claiming(90_000)), "limit of 128,000,000"),
+        ("a.png", lambda path: path.write_bytes(_png(12_000, 12_000)), "limit of 128,000,000"),
+        ("a.png", lambda path: path.write_bytes(_png(90_000, 90_000)), "limit of 128,000,000"),
         ("a.jpg", lambda path: PIL.Image.new("CMYK", (4, 4)).save(path), "CMYK"),
         ("a.tif", lambda path: PIL.Image.new("CMYK", (4, 4)).save(path), "CMYK"),
         ("a.tif", lambda path: tifffile.imwrite(path, np.zeros((5, 6, 7), np.uint8)), "stack of 5"),

@@ -36,7 +36,7 @@ def test_a_dng_keeps_counts_and_metadata(tmp_path, orientation):
 
 def _flat_dng(path, pattern, colour):
     camera = np.linalg.solve(np.reshape(MATRIX, (3, 3)), colour) / INFO.gains
-    plane = mosaic(np.tile(camera, (256, 256, 1)), pattern)
+    plane = mosaic(np.tile(camera, (64, 64, 1)), pattern)
     write_capture(path, Capture(np.float32(plane * 15 + 1) / 16, replace(INFO, pattern=pattern, black=256)))
 
 
@@ -45,7 +45,7 @@ def test_libraw_develops_a_planted_colour(tmp_path, pattern):
     _flat_dng(tmp_path / "a.dng", pattern, [0.4, 0.2, 0.05])
     with rawpy.imread(str(tmp_path / "a.dng")) as raw:
         rgb = raw.postprocess(use_camera_wb=True, no_auto_bright=True, gamma=(1, 1), output_bps=16)
-    np.testing.assert_allclose(rgb[128, 128] / 65535, [0.4, 0.2, 0.05], atol=0.004)
+    np.testing.assert_allclose(rgb[28, 28] / 65535, [0.4, 0.2, 0.05], atol=0.004)
 
 
 def test_rawtherapee_develops_a_planted_colour(tmp_path, program):
@@ -53,7 +53,7 @@ def test_rawtherapee_develops_a_planted_colour(tmp_path, program):
     words = [program("rawtherapee-cli"), "-q", "-Y", "-o", "a.tif", "-t", "-b16", "-c", "a.dng"]
     subprocess.run(words, cwd=tmp_path, env={"HOME": str(tmp_path)}, check=True, capture_output=True)
     expected = linear_to_srgb(np.float32([0.4, 0.2, 0.05]))
-    np.testing.assert_allclose(read_image(tmp_path / "a.tif")[128, 128], expected, atol=0.04)
+    np.testing.assert_allclose(read_image(tmp_path / "a.tif")[28, 28], expected, atol=0.04)
 
 
 def _foreign_dng(path, data, photometric, *tags):
