@@ -1,9 +1,8 @@
 """Write the page that links to every report."""
 
-from isptune.report import write_index
-
 from isptune.errors import plain_errors
 from isptune.io.files import read_json
+from isptune.report import write_index
 
 from .entry import DATA
 

@@ -2,10 +2,9 @@
 
 import sys
 
-from isptune.report import write_report
-
 from isptune.errors import plain_errors
 from isptune.io.files import read_json, write_json
+from isptune.report import write_report
 
 from .entry import DATA
 

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -18,7 +19,7 @@ from isptune.capture import Capture, Image
 from isptune.config.isp import IspOptions
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError, unknown
-from isptune.io.images import read_image
+from isptune.io.images import read_image, unorient
 from isptune.io.rawfile import encode_capture
 from isptune.isps.base import Isp
 from isptune.placeholders import fill, names_in
@@ -65,6 +66,8 @@ def _encode(capture: Capture, options: IspOptions) -> bytes:
     """Unless told, an image gets 8 bits only where that loses nothing."""
     if options.input_format == "png" and capture.raw is None and capture.image.max() > 1:
         raise IsptuneError("isp.input_format: PNG cannot hold this HDR input; choose npy")
+    if capture.raw:  # The output is scored on the sensor's grid, so the ISP must not turn it.
+        capture = replace(capture, raw=replace(capture.raw, orientation=1))
     codes = capture.image * 255
     eight = capture.raw is None and bool(np.abs(codes - np.rint(codes)).max() < 1e-3)
     return encode_capture(capture, f".{options.input_format}", options.input_bits or (8 if eight else 16))
@@ -83,6 +86,13 @@ def write_input(capture: Capture, stem: Path, options: IspOptions) -> Path:
     path = stem.with_suffix(f".{options.input_format}")
     path.write_bytes(encoded[key])
     return path
+
+
+def read_output(path: Path, capture: Capture, options: IspOptions) -> Image:
+    """An ISP's image on its input's grid. From the camera's own RAW file it comes turned upright."""
+    image = read_image(path)
+    turned = options.input_format == "original"
+    return unorient(image, capture.raw.orientation) if turned and capture.raw else image
 
 
 def kill_tree(pid: int) -> None:
@@ -135,7 +145,7 @@ class CommandIsp(Isp):
             if not output.exists():
                 raise TrialError(f"the command wrote nothing at {{output}}{log}")
             try:
-                image = read_image(output)
+                image = read_output(output, capture, options)
             except IsptuneError as error:
                 raise TrialError(f"{str(error).replace(str(output), '{output}')}{log}") from None
             self._applied = params

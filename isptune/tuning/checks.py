@@ -58,6 +58,8 @@ def check_job(run: Run, driven: bool = False) -> list[Item]:
         if run.job.renders:
             _check_gradients(run)
         split_items(items, run.job.data.test_share)
+        if blocks := run.job.sidd_benchmark:
+            resolve("isptune.sidd_benchmark:check_blocks")(blocks, items[0].load().capture.raw is not None)
         if table := run.job.table:
             for item in items:
                 if not item.columns.get(table.column, 0) > 0:

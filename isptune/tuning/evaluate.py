@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from isptune import __version__
+from isptune.bayer import orient
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.digest import digest
@@ -16,6 +17,7 @@ from isptune.io.images import encode_image
 from isptune.io.tables import write_table
 from isptune.objectives.objective import Objective, metric
 from isptune.registry import resolve
+from isptune.results import EVALUATION, VERSION
 from isptune.space import Space
 from isptune.tuning.heldout import HeldOut, Scored, Setting
 from isptune.tuning.loop import Trial, trial_rows
@@ -25,7 +27,6 @@ from isptune.tuning.table import interpolate
 from isptune.tuning.targets import left_out
 from isptune.tuning.verdict import gain, verdict
 
-VERSION = 1
 PICTURES, PICTURE_SIDE = 10, 640
 IDLE = 1e-4
 """A parameter with less than this share of the influence does nothing."""
@@ -59,6 +60,7 @@ def _parameters(space: Space, search: dict[str, Any]) -> list[dict[str, Any]]:
                 "tuned": value,
                 "low": low,
                 "high": high,
+                "log": parameter.log,
                 "choices": parameter.choices,
                 "frozen": not parameter.free,
                 "influence": influence,
@@ -98,9 +100,11 @@ def _promises(run: Run, search: dict[str, Any]) -> list[dict[str, Any]]:
     return promises
 
 
-def _middle(image: Image) -> Image:
+def _picture(image: Image, sample: Sample) -> Image:
+    """The middle of an image, upright."""
     top, left = (max(side - PICTURE_SIDE, 0) // 2 for side in image.shape[:2])
-    return image[top : top + PICTURE_SIDE, left : left + PICTURE_SIDE]
+    middle = image[top : top + PICTURE_SIDE, left : left + PICTURE_SIDE].astype(np.float32)
+    return orient(middle, sample.capture.raw.orientation if sample.capture.raw else 1)
 
 
 def _samples(
@@ -132,7 +136,7 @@ def _samples(
             for name, image in images.items():
                 if image is not None:
                     path = f"pictures/{number}-{name}.png"
-                    (details / path).write_bytes(encode_image(_middle(image).astype(np.float32), ".png", 8))
+                    (details / path).write_bytes(encode_image(_picture(image, sample), ".png", 8))
                     row["pictures"][name] = f"details/{path}"
         rows.append(row)
     return rows
@@ -171,7 +175,8 @@ def _benchmark(run: Run, params: Params, details: Path) -> dict[str, float]:
             raise rendered.error
         return rendered.images
 
-    return resolve("isptune.sidd_benchmark:run_benchmark")(render, run.job.sidd_benchmark, details)
+    raw = run.store("train")[0].capture.raw is not None
+    return resolve("isptune.sidd_benchmark:run_benchmark")(render, run.job.sidd_benchmark, details, raw)
 
 
 def _provenance(run: Run, held: HeldOut, search: dict[str, Any]) -> dict[str, Any]:
@@ -228,9 +233,11 @@ def evaluate(run: Run) -> None:
         evaluation["samples"] = _samples(held, settings, scored, details)
         evaluation |= _extras(run, search, scored, details)
         if job.sidd_benchmark:
-            metrics["sidd_benchmark"] = _benchmark(run, search["params"], details)
+            metrics["sidd_benchmark"] = evaluation["sidd_benchmark"] = _benchmark(
+                run, search["params"], details
+            )
     evaluation["verdict"] = verdict(evaluation)
-    write_json(run.folder / "evaluation.json", evaluation)
+    write_json(run.folder / EVALUATION, evaluation)
     write_json(
         run.folder / "metrics.json",
         metrics | {key: evaluation[key] for key in ("improved", "held_out", "simulated")},

@@ -21,7 +21,7 @@ def _promised(run: Run, loop: Loop | None, settings: list[Params]) -> Sequence[f
 
 
 def landscapes(run: Run, best: Params, loop: Loop | None) -> list[dict[str, Any]]:
-    """Curves through `best`. The proxy is the closed loop's, or with no loop the U-Net; it never sees them."""
+    """Curves through `best`. The proxy is the loop's, or without one the U-Net; it never sees them."""
     job, space, store = run.job, run.space, run.store("train")
     assert job.landscapes
     samples: list[Sample] = list(store)

@@ -15,8 +15,7 @@ from isptune.config.parameter import Params
 from isptune.digest import digest, digest_capture
 from isptune.errors import IsptuneError, TrialError
 from isptune.io.files import read_json, replacing, write_json
-from isptune.io.images import read_image
-from isptune.isps.command import write_input
+from isptune.isps.command import read_output, write_input
 from isptune.tuning.rig import Rendered, Rig
 from isptune.tuning.run import Run
 from isptune.tuning.stations import Shot, regions_of, shots
@@ -82,7 +81,7 @@ class _Telling(_Driven):
         images = []
         for path, shot in zip(self.files, calls, strict=True):
             try:
-                images += regions_of(read_image(path), shot, self.options.border)
+                images += regions_of(read_output(path, shot.capture, self.options), shot, self.options.border)
             except TrialError as error:
                 raise IsptuneError(f"{path}: {error}; if the setting is at fault, tell --failed") from None
         return images

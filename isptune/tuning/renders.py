@@ -42,7 +42,7 @@ class Renders:
         label: str,
         fatal: Callable[[TrialError], IsptuneError] | None = None,
     ) -> None:
-        """Render what is missing. A failure is recorded, or with `fatal` raised and left to be tried again."""
+        """Render what is missing. A failure is recorded; with `fatal`, it is raised and not recorded."""
         missing = {request.key: request for request in requests if request.key not in self._numbers}
         waiting = list(missing.values())[::-1]
         flying: dict[Future[Rendered], Request] = {}

@@ -1,5 +1,6 @@
 """One rig serves one run at a time, across runs and after crashes."""
 
+import json
 import os
 import sys
 import time
@@ -13,6 +14,8 @@ from isptune.digest import digest
 from isptune.errors import IsptuneError
 
 ORPHAN_WAIT = 600
+BOOKED = "ISPTUNE_BOOKED_RIGS"
+"""A JSON list of the rigs that a scheduler has given this stage. The others may be in use on other machines."""
 
 
 class RigLock:
@@ -56,7 +59,10 @@ class RigLock:
 
 def acquire(rigs: list[str]) -> list[RigLock]:
     """Take every one of `rigs` that is free, waiting until at least one is."""
-    locks = [RigLock(rig) for rig in rigs]
+    booked = json.loads(os.environ.get(BOOKED, "null"))
+    locks = [RigLock(rig) for rig in rigs if booked is None or rig in booked]
+    if not locks:
+        raise IsptuneError(f"isp.rigs: none of them is among the booked rigs, {', '.join(booked)}")
     waiting = False
     while not (held := [lock for lock in locks if lock.try_acquire()]):
         if not waiting:

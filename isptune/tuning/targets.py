@@ -20,12 +20,8 @@ DEVELOP = "isptune.metaisp.develop:develop"
 
 def _with_target(sample: Sample, data: DataOptions) -> Sample:
     if data.look:
-        develop = resolve(DEVELOP)
-        raw = sample.capture.raw
-        capture = replace(
-            sample.capture, raw=raw and replace(raw, orientation=1)
-        )  # Stay on the sensor's grid.
-        return replace(sample, target=develop(capture, data.look.model, data.look.name), mask=None)
+        target = resolve(DEVELOP)(sample.capture, data.look.model, data.look.name)
+        return replace(sample, target=target, mask=None)
     return resolve(ALIGN)(sample, data.align)
 
 

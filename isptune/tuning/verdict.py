@@ -46,11 +46,11 @@ def verdict(evaluation: dict[str, Any]) -> str:
     )
     opening = "Better than" if evaluation["improved"] else "No better than"
     sentences = [f"{opening} the starting point {WHERE[evaluation['held_out']]}: {figures}."]
+    interval = evaluation["gains"]["psnr" if shown == ["psnr"] else "loss"]
     if not evaluation["improved"]:
         sentences.append("Keep the setting that you have.")
-    elif (interval := evaluation["gains"]["psnr" if shown == ["psnr"] else "loss"])["low"] is not None:
-        if interval["low"] <= 0 <= interval["high"]:
-            sentences.append(f"The gain is within the variation between {interval['over']}.")
+    elif interval["low"] is not None and interval["low"] <= 0 <= interval["high"]:
+        sentences.append(f"The gain is within the variation between {interval['over']}.")
     if failed := [limit["metric"] for limit in evaluation["limits"] if not limit["passed"]]:
         sentences.append(f"It fails the limit on {', '.join(failed)}.")
     if evaluation["simulated"]:

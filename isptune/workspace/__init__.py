@@ -26,7 +26,7 @@ def _run(folder: Path, *words: str, check: bool = True) -> bool:
 
 
 def create(folder: Path) -> None:
-    """Nothing that `folder` holds is overwritten. A new repository gets a first commit, which `dvc exp` needs."""
+    """Overwrites nothing. A new repository gets a first commit, which `dvc exp` needs."""
     for name in ("dvc.yaml", "params.yaml", ".dvc"):
         if (folder / name).exists():
             raise IsptuneError(f"{folder / name}: it exists already; choose another folder")

@@ -1,0 +1,90 @@
+"""The pipeline under real DVC, in a workspace made by an installed wheel."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+TUNING = {"refine@toy", "evaluate@toy", "report@toy", "index"}
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """A folder holding isptune as pip installs it from a wheel."""
+    source = tmp_path / "source"
+    source.mkdir()
+    for name in ("isptune", "stages", "flows"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", tmp_path / "site", source], check=True)
+    return tmp_path / "site"
+
+
+def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
+    def run(*words):
+        env = os.environ | {"PYTHONPATH": str(installed)}
+        done = subprocess.run(words, cwd=toy.folder, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def repro():
+        return set(re.findall(r"Running stage '(.+?)'", run("dvc", "repro"))) - {"plan"}
+
+    def configure(**keys):
+        params = {
+            "experiments": {"toy": json.loads(toy.job(**keys).read_text())},
+            "models": {},
+            "studies": {},
+        }
+        (toy.folder / "params.yaml").write_text(json.dumps(params))
+
+    toy.folder = toy.folder.rename(toy.folder.with_name("no braces, which DVC trips on"))
+    run(sys.executable, "-m", "isptune", "init", ".")
+    configure(budget=4)
+    assert len(repro()) == 9
+    assert "toy/report.html" in (toy.folder / "data" / "index.html").read_text()
+    assert not re.search(r"data/|\.dvc|\.gitignore", run("git", "status", "--short"))
+    assert repro() == set()
+    run("git", "add", "dvc.lock", "params.yaml")
+    run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Run")
+
+    template = next((installed / "isptune" / "report").rglob("*.css"))
+    template.write_text(template.read_text() + "\n")
+    assert repro() == {"report@toy", "index"}
+
+    calls = len(toy.calls())
+    output = run("dvc", "exp", "run", "-S", "experiments.toy.budget=9")
+    assert set(re.findall(r"Running stage '(.+?)'", output)) - {"plan"} == TUNING
+    assert len(toy.calls()) - calls <= 2 * (5 + 1)
+    changes = json.loads(run("dvc", "metrics", "diff", "--json"))["data/toy/metrics.json"]
+    assert changes["trials"] == {"old": 4, "new": 9, "diff": 5}
+    assert "data/toy/trials.csv" in json.loads(run("dvc", "plots", "show", "--json"))["data"]
+
+    shutil.copy(toy.folder / "target2.npy", toy.folder / "target3.npy")
+    shutil.copy(toy.folder / "in2.npy", toy.folder / "in3.npy")
+    assert repro() == {"crop@toy", "evaluate@toy", "report@toy", "index"}
+
+
+def test_the_shipped_parameters_plan(tmp_path):
+    shutil.copy(ROOT / "params.yaml", tmp_path)
+    subprocess.run([sys.executable, "-m", "isptune.stages.plan"], cwd=tmp_path, check=True)
+    train = {
+        path.parent.name: json.loads(path.read_text()) for path in tmp_path.glob("data/plan/*/train.json")
+    }
+    assert train["raw"]["inputs"] is None
+    assert train["bm3d"]["inputs"]["seed"] == 0
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "params.yaml").write_text("mine")
+    refused = subprocess.run(["isptune", "init", tmp_path], capture_output=True, text=True)
+    assert "exists already" in refused.stderr
+    assert (tmp_path / "params.yaml").read_text() == "mine"
