@@ -6,7 +6,13 @@ from typing import Any
 
 from isptune.errors import IsptuneError, unknown
 
-EXTRAS = {"bm3d": "bm3d", "distributed": "dask", "pycocotools": "detection", "transformers": "detection"}
+EXTRAS = {
+    "bm3d": "bm3d",
+    "optuna": "benchmarks",
+    "distributed": "dask",
+    "pycocotools": "detection",
+    "transformers": "detection",
+}
 
 
 def resolve(reference: str) -> Any:

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from functools import cache
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ import torch
 from isptune.capture import Image
 from isptune.config.detection import DetectorOptions
 from isptune.detection.boxes import Detections
-from isptune.digest import digest_bytes
 from isptune.errors import IsptuneError
 from isptune.registry import resolve
 from isptune.training.devices import choose_device, mixed_precision
@@ -45,7 +45,7 @@ class Detector:
         """What is found in an upright sRGB or grey image, however faintly."""
         # Eight bits, as the detector was trained on and as a camera would hand over.
         pixels = np.rint(np.clip(np.atleast_3d(image), 0, 1) * 255).astype(np.uint8, order="C")
-        key = pixels.shape, digest_bytes(pixels)
+        key = pixels.shape, sha256(pixels.data).digest()
         if key not in self._seen:
             self._seen[key] = self._detect(torch.from_numpy(pixels).permute(2, 0, 1).expand(3, -1, -1))
             if len(self._seen) > REMEMBERED:

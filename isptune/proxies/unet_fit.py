@@ -90,10 +90,8 @@ def _psnr(output: Tensor, batch: Batch) -> dict[str, Tensor]:
     return {"psnr": -10 * error.clamp(min=1e-10).log10().mean()}
 
 
-def fit_proxy(
-    renders: Renders, space: Space, options: UnetOptions, folder: Path, seed: int
-) -> dict[str, Any]:
-    """Train a proxy and leave it in `folder`. Returns the history, in which PSNR is against the ISP's output."""
+def prepare(renders: Renders, space: Space, options: UnetOptions, seed: int) -> tuple[Unet, Task]:
+    """A new network, and the task that trains it."""
     by_setting, packed = _survey(renders)
     # Whole settings are held out, because stage 2 asks about new settings of the same crops.
     count = min(int(np.ceil(options.validation_share * len(by_setting))), len(by_setting) - 1)
@@ -110,7 +108,7 @@ def fit_proxy(
     side = min(options.patch, *(min(part[2:]) for _, part in examples.parts))
     with seeded(seed):
         network = _network(examples, packed, options)
-    task = Task(
+    return network, Task(
         examples,
         validation,
         forward=lambda model, batch: model(batch["image"], batch["setting"]),
@@ -119,6 +117,13 @@ def fit_proxy(
         scores=_psnr,
         capturable=True,
     )
+
+
+def fit_proxy(
+    renders: Renders, space: Space, options: UnetOptions, folder: Path, seed: int
+) -> dict[str, Any]:
+    """Train a proxy and leave it in `folder`. Returns the history, whose PSNR is against the ISP's output."""
+    network, task = prepare(renders, space, options, seed)
     history = train(network, task, options, folder, seed, "train U-Net")
     if is_leader():
         save_proxy(folder / PROXY_FILE, network, space)

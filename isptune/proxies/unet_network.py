@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+MIX_WIDTH = 64
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -36,6 +38,8 @@ class Level(nn.Module):
         self.second = nn.Conv2d(outputs, outputs, 3, padding=1)
         self.shift = nn.Linear(conditions, outputs, bias=False) if shift else None
         self.scale = nn.Linear(conditions, outputs, bias=False) if scale else None
+        for convolution in (self.first, self.second):
+            nn.init.kaiming_normal_(convolution.weight, nonlinearity="leaky_relu", a=0.5)
         if self.scale:
             nn.init.zeros_(self.scale.weight)
 
@@ -47,6 +51,21 @@ class Level(nn.Module):
         if self.scale:
             x = x * (1 + self.scale(setting)[..., None, None])
         return self.second(x).relu_()
+
+
+class Grow(nn.ConvTranspose2d):
+    """A 2x2 transposed convolution of stride 2, as one matrix product: a third of the time on a CPU."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 2, stride=2)
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        assert self.bias is not None
+        count, _, height, width = x.shape
+        weight = self.weight.permute(2, 3, 1, 0).flatten(0, 2)
+        cells = functional.linear(x.permute(0, 2, 3, 1), weight, self.bias.repeat(4))
+        rows = cells.view(count, height, width, 2, -1).transpose(2, 3)
+        return rows.reshape(count, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)
 
 
 class Unet(nn.Module):
@@ -68,11 +87,18 @@ class Unet(nn.Module):
             Level(inputs, outputs, shape.conditions, shift=True, scale=shape.modulate)
             for inputs, outputs in zip([shape.inputs * cell, *widths], widths, strict=False)
         )
-        self.grow = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, stride=2) for w in widths[-2::-1])
+        self.grow = nn.ModuleList(Grow(2 * w, w) for w in widths[-2::-1])
         self.up = nn.ModuleList(
             Level(2 * w, w, shape.conditions, shift=False, scale=shape.modulate) for w in widths[-2::-1]
         )
         self.last = nn.Conv2d(shape.width, shape.outputs * cell, 1)
+        self.mix = None
+        if shape.modulate:
+            self.mix = nn.Sequential(
+                nn.Linear(shape.conditions, MIX_WIDTH),
+                nn.SiLU(),
+                nn.Linear(MIX_WIDTH, shape.outputs * (shape.inputs + 1)),
+            )
 
     @property
     def stride(self) -> int:
@@ -81,7 +107,7 @@ class Unet(nn.Module):
 
     def forward(self, image: Tensor, setting: Tensor) -> Tensor:
         height, width = image.shape[-2:]
-        x = (image - self.mean) / self.spread
+        x = standard = (image - self.mean) / self.spread
         if height % self.stride or width % self.stride:
             x = functional.pad(x, (0, -width % self.stride, 0, -height % self.stride))
         if self.shape.packed:
@@ -97,5 +123,12 @@ class Unet(nn.Module):
         if self.shape.packed:
             x = functional.pixel_shuffle(x, 2)
         # In float32 from here: bfloat16 would round the image itself to 8 bits.
-        change = x[..., :height, :width].float() * self.change
-        return change + (image[:, : self.shape.outputs] if self.shape.skip else self.mean)
+        x = x[..., :height, :width].float()
+        if self.mix:
+            # Gains and colour matrices multiply the image by the setting, which ReLUs learn slowly.
+            matrix = self.mix(setting).float().view(len(x), 1, self.shape.outputs, -1)
+            rows = standard.permute(0, 2, 3, 1).flatten(1, 2)
+            with torch.autocast(x.device.type, enabled=False):
+                mixed = torch.baddbmm(matrix[..., -1], rows, matrix[:, 0, :, :-1].mT)
+            x = x + mixed.view(len(x), height, width, -1).permute(0, 3, 1, 2)
+        return x * self.change + (image[:, : self.shape.outputs] if self.shape.skip else self.mean)

@@ -25,6 +25,10 @@ MAX_TILES = 64
 """Tuning crops beyond this many are sampled."""
 SCREENED = 16
 """Random settings that are scored for each start."""
+COARSE = 16
+"""An axis with no more values than this is too coarse to be treated as continuous to the end."""
+ROUNDS = 8
+"""The most moves along coarse axes after the descents."""
 STEP_PIXELS = {"cpu": 2**16, "cuda": 2**21}
 """Settings share a forward pass up to this many pixels: what fits a CPU's cache, or fills a GPU."""
 
@@ -38,8 +42,10 @@ class _Search:
         metric_options: MetricOptions,
         options: UnetOptions,
         seed: int,
+        bar: Any,
     ) -> None:
-        self.proxy, self.space, self.options = proxy, proxy.space, options
+        self.proxy, self.space, self.options, self.bar = proxy, proxy.space, options, bar
+        self.coarse = self.space.unordered | ((self.space.levels > 0) & (self.space.levels <= COARSE))
         self.rng = np.random.default_rng(seed)
         self.loss = differentiable(weights, metric_options)
         parts = [(sample, part) for sample in samples for part in tiles(sample)]
@@ -86,28 +92,24 @@ class _Search:
         total = sum(len(b["image"]) * torch.cat([*self._losses(points, b)]) for b in self.fixed[:batches])
         return [settings[index] for index in torch.as_tensor(total).argsort(stable=True).tolist()]
 
-    def descend(self, starts: Sequence[Params], bar: Any) -> list[Params]:
-        """Adam from each start. Coarse axes are snapped after two thirds, and the others then adapt to them."""
-        points, steps = self._points(starts).requires_grad_(), self.options.descent_steps
+    def descend(self, starts: Sequence[Params], steps: int, held: bool) -> list[Params]:
+        """Adam from each start, then snapped. With `held`, the coarse axes stay, and the others adapt to them."""
+        points = self._points(starts).requires_grad_()
         adam = torch.optim.Adam([points], betas=(0.8, 0.99), eps=1e-12)
-        coarse = torch.tensor((self.space.levels > 0) & (self.space.levels <= 16), device=points.device)
-        snapped = points.detach()
-        for step in range(steps):
+        moving = torch.tensor(~(self.coarse & held), device=points.device)
+        for step in range(steps if moving.any() else 0):
             picks = self.rng.permutation(len(self.tiles))[: self.options.descent_batch]
             adam.zero_grad()
             for losses in self._losses(points, self._batch([self.tiles[index] for index in picks])):
                 losses.sum().backward()
+            assert points.grad is not None
+            points.grad.nan_to_num_(0, 0, 0).mul_(moving)
             adam.param_groups[0]["lr"] = self.options.descent_rate * (1 - step / steps)
             adam.step()
-            with torch.no_grad():
-                points.nan_to_num_(0.5).clamp_(0, 1)
-                if step == steps * 2 // 3:
-                    snapped = self._points(self._decoded(points))
-                if step >= steps * 2 // 3:
-                    points.copy_(torch.where(coarse, snapped, points))
-                if self.space.constraints:
-                    self._project(points)
-            bar.update()
+            points.detach().clamp_(0, 1)
+            if self.space.constraints:
+                self._project(points.detach())
+            self.bar.update()
         return self._decoded(points)
 
     def _decoded(self, points: Tensor) -> list[Params]:
@@ -120,16 +122,33 @@ class _Search:
         repaired = self._points(self._decoded(points))
         points.copy_(torch.where(repaired != points.new_tensor(rounded), repaired, points))
 
-    def polish(self, params: Params) -> Params:
-        """Try each discrete parameter's neighbours, or all its choices where a gradient says nothing of them."""
-        for axis, levels in enumerate(self.space.levels.tolist()):
-            if 0 < levels <= 16 or self.space.unordered[axis]:
-                point, places = self.space.encode(params), np.linspace(0, 1, levels)
-                if not self.space.unordered[axis]:
-                    places = places[np.abs(places - point[axis]) < 1.5 / (levels - 1)]
-                moves = [self.space.decode(np.where(np.arange(len(point)) == axis, x, point)) for x in places]
-                params = self.ranked([params, *moves])[0]
-        return params
+    def _neighbours(self, params: Params) -> Iterator[Params]:
+        """One step along each coarse axis, and every other choice where choices have no order."""
+        point = self.space.encode(params)
+        for axis in np.flatnonzero(self.coarse).tolist():
+            parameter = [*self.space.free.values()][axis]
+            places = np.linspace(0, 1, parameter.levels)
+            if parameter.range:
+                values = parameter.range[0] + parameter.spacing * np.arange(parameter.levels)
+                places = np.array([parameter.encode(value) for value in values])
+            distance = np.abs(np.arange(len(places)) - np.abs(places - point[axis]).argmin())
+            for place in places[distance > 0 if parameter.unordered else distance == 1]:
+                yield self.space.decode(np.where(np.arange(len(point)) == axis, place, point))
+
+    def run(self) -> list[Params]:
+        """The results of the descents, best first."""
+        starts, steps = self.options.starts, self.options.descent_steps
+        drawn = [self.space.sample(self.rng) for _ in range(SCREENED * starts)]
+        ends = self.descend(self.ranked([self.space.defaults, *drawn], batches=2)[:starts], steps, held=False)
+        ends = self.ranked(ends)
+        # Snapping loses what lay between two steps, and a gradient cannot cross from one choice to another.
+        for _ in range(ROUNDS if self.coarse.any() else 0):
+            before = ends[0]
+            near = self.ranked([before, *self._neighbours(before)])[: starts + 1]
+            ends = self.ranked([*ends, *near, *self.descend(near, steps // 3, held=True)])[:starts]
+            if (self.space.encode(ends[0]) == self.space.encode(before))[self.coarse].all():
+                break
+        return ends
 
 
 def optimize_proxy(
@@ -145,14 +164,10 @@ def optimize_proxy(
     `samples`; and the other descents' results, as `candidates` with the same two keys."""
     objective, psnr = Objective(weights, samples, metric_options), metric("psnr", samples)
     proxy = Proxy(proxy_file, space, choose_device(options.device))
-    with seeded(seed), progress("descend on U-Net", options.descent_steps, "step") as bar:
-        search = _Search(proxy, samples, weights, metric_options, options, seed)
-        drawn = [space.sample(search.rng) for _ in range(SCREENED * options.starts)]
-        starts = search.ranked([space.defaults, *drawn], batches=2)[: options.starts]
-        ends = search.ranked(search.descend(starts, bar))
-        ends[0] = search.polish(ends[0])
+    with seeded(seed), progress("descend on U-Net", options.descent_steps * (3 + ROUNDS) // 3, "step") as bar:
+        ends = _Search(proxy, samples, weights, metric_options, options, seed, bar).run()
     results = []
-    for params in {repr(params): params for params in ends}.values():
+    for params in ends:
         images = [proxy.render(sample, params) for sample in samples]
         promised = {"loss": objective(images).loss, "psnr": psnr.score(images)}
         results.append({"params": params, "promised": promised})

@@ -92,9 +92,11 @@ class _Run:
     def _batches(self) -> Iterator[Batch]:
         batch, augment = self.options.batch, self.task.augment
         stream = self.pool.shuffled(self.seed, self.options.reuse, self.state.step * batch)
+        cuda = self.device.type == "cuda"
+        generator = torch.cuda.default_generators[self.device.index] if cuda else torch.default_generator
         for step in range(self.state.step, self.steps * self.options.epochs):
             drawn = list(enumerate(islice(stream, batch)))[self.rank :: self.size]
-            torch.manual_seed(hash((self.seed, step, self.rank)))  # For dropout and the like.
+            generator.manual_seed(hash((self.seed, step, self.rank)))  # For dropout and the like.
             yield collate(
                 [
                     augment(example, np.random.default_rng([self.seed, step, slot])) if augment else example

@@ -89,7 +89,7 @@ class Stepper:
         loss = self._loss(self._forward(batch), batch)
         loss.backward()
         if self._clip:
-            nn.utils.clip_grad_norm_(self._weights, self._clip)
+            nn.utils.clip_grad_norm_(self._weights, self._clip, foreach=True)
         self.adam.step()
         return loss.detach()
 

@@ -1,0 +1,129 @@
+import io
+from contextlib import redirect_stdout
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from isptune.capture import Capture, RawInfo, Sample
+from isptune.datasets.mot import Mot
+from isptune.datasets.yolo import Yolo
+from isptune.detection.boxes import Detections, as_boxes
+from isptune.detection.precision import Truth, mean_average_precision, qualities
+from isptune.errors import IsptuneError
+from isptune.isps.raw import develop
+from isptune.objectives.objective import Objective, metric
+
+FRAME = {"size": "frame"}
+TWO = Truth(as_boxes([[0, 0, 10, 10], [50, 0, 10, 10]]), np.array([1, 1]), np.array([False, False]))
+
+
+def found(*rows):
+    table = np.reshape(rows, (-1, 6))
+    return Detections(table[:, :4], table[:, 4].astype(int), table[:, 5])
+
+
+def test_planted_precisions():
+    first, second, ghost = [0, 0, 10, 10, 1, 0.9], [50, 0, 10, 10, 1, 0.7], [90, 0, 10, 10, 1, 0.8]
+    assert mean_average_precision([TWO], [found(first, second)]) == pytest.approx(1)
+    assert mean_average_precision([TWO], [found()]) == 0
+    assert mean_average_precision([TWO], [found(first, ghost, second)]) == pytest.approx(
+        (51 + 50 * 2 / 3) / 101
+    )
+    # An IoU of 0.72 passes five of the ten thresholds.
+    assert mean_average_precision(
+        [TWO], [found([0, 0, 10, 7.2, 1, 1], [50, 0, 10, 7.2, 1, 1])]
+    ) == pytest.approx(0.5)
+    crowded = TWO._replace(ignored=np.array([False, True]))
+    assert mean_average_precision([crowded], [found(first)]) == pytest.approx(1)
+    assert qualities(TWO, found([0, 0, 10, 6, 1, 0.8], [50, 0, 10, 10, 2, 1])) == pytest.approx([0.4, 0])
+
+
+def test_map_is_the_first_line_of_pycocotools_own_summary():
+    rng = np.random.default_rng(0)
+    truths = [
+        Truth(rng.uniform(10, 150, (6, 4)), rng.integers(3, size=6), rng.random(6) < 0.1) for _ in range(5)
+    ]
+    guesses = [
+        Detections(t.boxes + rng.uniform(-6, 6, (6, 4)), rng.permutation(t.classes), rng.random(6))
+        for t in truths
+    ]
+    notes = [
+        {"id": 1 + 6 * i + j, "image_id": i, "category_id": int(t.classes[j]), "bbox": t.boxes[j].tolist()}
+        | {"area": 1000, "iscrowd": int(t.ignored[j])}
+        for i, t in enumerate(truths)
+        for j in range(6)
+    ]
+    coco = COCO()
+    ids = [{"id": number} for number in range(5)]
+    coco.dataset = {"info": {}, "images": ids, "categories": ids, "annotations": notes}
+    table = np.vstack(
+        [np.column_stack([[i] * 6, g.boxes, g.confidences, g.classes]) for i, g in enumerate(guesses)]
+    )
+    with redirect_stdout(io.StringIO()):
+        coco.createIndex()
+        evaluation = COCOeval(coco, coco.loadRes(table), "bbox")
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+    assert 0.02 < mean_average_precision(truths, guesses) == pytest.approx(evaluation.stats[0])
+
+
+@pytest.fixture(scope="module")
+def photos(shared):
+    dataset = Yolo(folder=shared / "detection", simulate={"iso": 100, "light": 1, "max_side": 384})
+    samples = [item.load() for item in dataset.items()[:4]]
+    return samples, [develop(sample.capture) for sample in samples]
+
+
+def test_detr_finds_the_labelled_objects_and_loses_them_in_noise(photos):
+    samples, images = photos
+    objective = Objective({"map": 1, "box_quality": 1}, samples, {"map": FRAME, "box_quality": FRAME})
+    rng = np.random.default_rng(0)
+    clean, noisy = objective(images), objective([x + rng.normal(0, 0.5, x.shape) for x in images])
+    assert clean.scores["map"] > 0.2
+    assert all(noisy.scores[name] < 0.5 * clean.scores[name] for name in ("map", "box_quality"))
+    assert noisy.loss > clean.loss
+
+
+def test_a_sideways_mosaic_is_detected_upright(photos):
+    samples, images = photos
+    sideways = [
+        replace(s, capture=Capture(np.rot90(s.capture.image), RawInfo(orientation=6))) for s in samples
+    ]
+    turned = metric("map", sideways, FRAME).score([np.rot90(image) for image in images])
+    assert turned == metric("map", samples, FRAME).score(images)
+
+
+def test_class_names_are_matched_mapped_or_refused():
+    def sample(*names):
+        objects = [{"class": name, "box": [0, 0, 5, 5]} for name in names]
+        return [Sample(Capture(np.zeros((8, 8), np.float32)), None, labels={"objects": objects})]
+
+    options = FRAME | {"classes": {"van": "truck", "cone": None}}
+    classes = metric("map", sample("Traffic_Light", "motorbike", "van", "cone"), options).classes
+    assert classes == {"Traffic_Light": 10, "motorbike": 4, "van": 8}  # COCO's numbers.
+    with pytest.raises(IsptuneError, match=r"name for 'persons'.*did you mean 'person'"):
+        metric("map", sample("persons"), FRAME)
+    with pytest.raises(IsptuneError, match="holds a labelled object"):
+        metric("map", sample(), FRAME)
+
+
+def test_a_folder_without_a_detector_is_one_line(photos, tmp_path):
+    with pytest.raises(IsptuneError, match=r"\Amap: model: cannot load [^\n]*\Z"):
+        metric("map", photos[0], {"folder": tmp_path})
+
+
+def test_tracks_pedestrians(shared):
+    dataset = Mot(folder=shared / "tracking", limit=5, simulate={"iso": 100, "light": 1, "max_side": 384})
+    samples = [item.load() for item in dataset.items()]
+    images = [develop(sample.capture) for sample in samples]
+    assert metric("idf1", samples, FRAME).score(images) > 0.6
+    assert metric("mota", samples[::-1], FRAME).score(images[::-1]) == metric("mota", samples, FRAME).score(
+        images
+    )
+    assert metric("id_switches", samples, FRAME).score(images) <= 2
+    with pytest.raises(IsptuneError, match="breaks its tracks"):
+        metric("mota", samples[::2], FRAME)
