@@ -54,7 +54,7 @@ class Job:
         return _loss(self.objective, images)
 
     def quality(self, params: Params, tuning: bool = False) -> float:
-        """The objective on the held-out or the tuning crops as -10 log10(loss), which for MSE is PSNR in dB."""
+        """The objective on the held-out or tuning crops as -10 log10(loss): for MSE, the PSNR in dB."""
         objective, samples = (self.objective, self.tuning) if tuning else (self._judge, self.held_out)
         return -10 * math.log10(_loss(objective, self.render(samples, params)))
 

@@ -35,7 +35,7 @@ def _cube(recorder: Recorder) -> tuple[Vector, Vector]:
 
 
 def _loss(recorder: Recorder, point: Vector) -> float:
-    """On a log scale, which suits the models of COBYQA and the Gaussian process and is the same to the rest."""
+    """On a log scale, which suits the models of COBYQA and the Gaussian process."""
     return float(np.log(recorder.evaluate(recorder.job.space.decode(point))[0]))
 
 

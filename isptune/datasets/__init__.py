@@ -1,8 +1,12 @@
 """Datasets. Each is a subclass of `base.Dataset` and a line in this table, which gives its key."""
 
 DATASETS = {
+    "burst": "isptune.datasets.burst:Burst",
+    "chart": "isptune.datasets.chart:ChartCaptures",
+    "colorchecker": "isptune.datasets.colorchecker:ColorChecker",
     "looks": "isptune.datasets.looks:Looks",
     "manifest": "isptune.datasets.manifest:Manifest",
+    "planted": "isptune.datasets.planted:Planted",
     "samples": "isptune.datasets.samples:Samples",
     "sidd": "isptune.datasets.sidd:Sidd",
     "coco": "isptune.datasets.coco:Coco",

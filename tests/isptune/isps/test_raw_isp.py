@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
+import isptune
 from isptune.bayer import linear, shifted
 from isptune.capture import Capture, RawInfo
 from isptune.color import delta_e2000, linear_to_srgb, srgb_to_lab, transform
@@ -106,3 +107,21 @@ def test_any_size_and_setting_gives_an_image_in_range(capture, shape):
 def test_an_rgb_image_is_refused():
     with pytest.raises(IsptuneError, match="needs a Bayer mosaic"):
         develop(Capture(np.zeros((8, 8, 3), np.float32)))
+
+
+def test_a_hundred_trials_recover_a_planted_setting_on_unseen_photos():
+    rng = np.random.default_rng(0)
+    planted = SPACE.decode(SPACE.encode(SPACE.defaults) + rng.uniform(-0.2, 0.2, len(SPACE.free)))
+    captures = [simulate_raw(read()[::3, ::3][20:84, 40:104], 800, rng) for read in photos().values()]
+
+    def render(mosaic, params):
+        return RawIsp().render(Capture(mosaic, captures[0].raw), params)
+
+    def held_out(params):
+        return np.mean([psnr(render(mosaic, planted), render(mosaic, params)) for mosaic in mosaics[8:]])
+
+    mosaics = [capture.image for capture in captures]
+    targets = [render(mosaic, planted) for mosaic in mosaics[:8]]
+    result = isptune.tune(render, RawIsp.parameters, mosaics[:8], targets, budget=100)
+    assert held_out(SPACE.defaults) < 25
+    assert held_out(result.params) > 40

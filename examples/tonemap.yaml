@@ -1,0 +1,20 @@
+# Recover a tone mapper's parameters from examples of its output:
+#
+#   isptune tune examples/tonemap.yaml --out results/tonemap
+#
+# The examples are simulated: the filter renders the sample photos at `setting`, which the tuner never sees.
+# For your own, replace `planted` with `manifest: pairs.csv`. Its inputs may be EXR or Radiance files.
+data:
+  planted:
+    builtin: local-laplacian
+    setting: {levels: 6, alpha: 0.27, beta: 0.7}
+    iso: 25
+  frames: 3
+isp:
+  builtin: local-laplacian
+objective: mse
+budget: 30
+# For the paper's U-Net in place of the closed loop:
+# method: unet
+# renders: 100
+# budget: 0
