@@ -48,7 +48,7 @@ def digest_capture(capture: Capture) -> str:
 def remembered(path: Path) -> Iterator[Callable[[Path], str | None]]:
     """Yield a `digest_file` that skips the files whose size and time match a note kept at `path`."""
     known = read_json(path) if path.exists() else {}
-    seen = {}
+    seen: dict[str, list[Any]] = {}
 
     def file(name: Path) -> str | None:
         if not name.is_file():

@@ -121,7 +121,7 @@ def _samples(
     }
     (details / "pictures").mkdir(parents=True)
     rows = []
-    for number, entry in enumerate(held.store.index):
+    for number, entry in enumerate(held.store.entries):
         row = {"name": entry["name"], "scene": entry["scene"], "worse": bool(worse[number]), "pictures": None}
         for name in ("default", "tuned"):
             scores = {key: float(values[number]) for key, values in scored[name].each.items()}
@@ -183,7 +183,7 @@ def _provenance(run: Run, held: HeldOut, search: dict[str, Any]) -> dict[str, An
     job, train = run.job, run.store("train")
     data = {"dataset": job.data.kind, "crops": len(train), "test_crops": len(held.store)}
     for side, store in (("train", train), ("test", held.store)):
-        data[f"{side}_scenes"] = sorted({entry["scene"] for entry in store.index})
+        data[f"{side}_scenes"] = sorted({entry["scene"] for entry in store.entries})
     return {
         "data": data | {"digest": digest(train.inputs, held.store.inputs)},
         "left_out": left_out(run.folder) if job.data.align or job.data.look else [],
@@ -202,7 +202,7 @@ def evaluate(run: Run) -> None:
     scored = held.score(settings)
     before, after = scored["default"], scored["tuned"]
     scores = {name: result.overall for name, result in scored.items() if not name.startswith("point")}
-    scenes, names = ([entry[key] for entry in held.store.index] for key in ("scene", "name"))
+    scenes, names = ([entry[key] for entry in held.store.entries] for key in ("scene", "name"))
     counts = {"trials": search["trials"], "renders": job.renders}
     metrics = scores | counts
     evaluation = {

@@ -36,7 +36,7 @@ class HeldOut:
         self.run = run
         self.store = run.store("test")
         self.renders = Renders(run.journal("heldout", self.store.inputs), self.store)
-        job, first = run.job, self.store.index[0]
+        job, first = run.job, self.store.entries[0]
         basic = ["psnr", "ssim"] if first["target"] else []
         between = job.tradeoff.between if job.tradeoff else ()
         self.metrics = list(dict.fromkeys([*basic, *job.objective, *job.metrics, *job.limits, *between]))
@@ -47,7 +47,7 @@ class HeldOut:
     def _batched(self) -> Iterator[list[int]]:
         batch: list[int] = []
         pixels = 0
-        for _, shot in groupby(range(len(self.store)), lambda i: self.store.index[i]["capture"]):
+        for _, shot in groupby(range(len(self.store)), lambda i: self.store.entries[i]["capture"]):
             batch += shot
             pixels += self.store.pixels(batch[-1])
             if pixels >= BATCH_PIXELS:
@@ -57,7 +57,7 @@ class HeldOut:
             yield batch
 
     def _requests(self, setting: Setting, batch: list[int]) -> list[Request]:
-        groups = groupby(batch, lambda i: setting(self.store.index[i]["columns"]))
+        groups = groupby(batch, lambda i: setting(self.store.entries[i]["columns"]))
         return [Request(params, list(group)) for params, group in groups]
 
     def render(self, settings: dict[str, Setting]) -> None:

@@ -9,7 +9,7 @@ import os
 import struct
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +103,7 @@ class Journal:
     def append(self, record: Record, images: Sequence[Image] = ()) -> None:
         """Return once the record is on disk."""
         arrays = [_smallest(image) for image in images]
-        record = Record(**vars(record) | {"images": [(a.dtype.str, list(a.shape)) for a in arrays]})
+        record = replace(record, images=[(array.dtype.str, list(array.shape)) for array in arrays])
         text = json.dumps(vars(record)).encode()
         body = b"".join([text, *arrays])
         lengths = LENGTHS.pack(len(text), len(body) - len(text))

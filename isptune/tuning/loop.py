@@ -151,7 +151,7 @@ class Loop:
                 "the ISP has stopped working, even at its starting values. Mend it, then run the same "
                 f"command to resume: {rendered.error}"
             )
-        record = Record(params, rendered.seconds, rendered.error and str(rendered.error))
+        record = rendered.record(params)
         if journal:
             journal.append(record, rendered.images)
         self.tell(record, rendered.images)

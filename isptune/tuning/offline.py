@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json, write_json
 from isptune.isps.build import overridden
+from isptune.lazy import Lazy
 from isptune.space import Space
 from isptune.tuning.journal import Journal
 from isptune.tuning.regions import cropped
@@ -55,39 +55,22 @@ def render_at_random(run: Run) -> None:
 
 
 def proxy_samples(run: Run) -> Sequence[Sample]:
-    """The tuning samples as a network sees them, read on demand."""
+    """The tuning samples as a network sees them."""
     store = run.store("train")
-
-    class Samples(Sequence[Sample]):
-        def __len__(self) -> int:
-            return len(store)
-
-        @lru_cache(64)  # noqa: B019 - the class lives no longer than its one instance.
-        def __getitem__(self, position: Any) -> Any:
-            return cropped(store[position], CONTEXT)
-
-    return Samples()
+    return Lazy(len(store), lru_cache(64)(lambda position: cropped(store[position], CONTEXT)))
 
 
-class Examples(Sequence[tuple[Sample, Params, Image]]):
-    """Each render of each crop, read on demand."""
+def examples(run: Run) -> Sequence[tuple[Sample, Params, Image]]:
+    """Each render of each crop, in an order that does not depend on which finished first."""
+    samples = proxy_samples(run)
+    journal = Journal(run.folder / "renders" / read_json(run.folder / CURRENT)["journal"])
+    renders = Renders(journal, samples)
+    requests = {renders.number(request): request for request in _requests(run, len(samples))}
+    places = [(number, which) for number in requests for which in range(len(journal.records[number].images))]
 
-    def __init__(self, run: Run) -> None:
-        store = run.store("train")
-        self._samples = proxy_samples(run)
-        self._renders = Renders(
-            Journal(run.folder / "renders" / read_json(run.folder / CURRENT)["journal"]), store
-        )
-        numbers = dict.fromkeys(self._renders.number(request) for request in _requests(run, len(store)))
-        records = self._renders.journal.records
-        self._index = [(number, which) for number in numbers for which in range(len(records[number].images))]
+    def example(position: int) -> tuple[Sample, Params, Image]:
+        number, which = places[position]
+        params, rendered = requests[number]
+        return samples[rendered[which]], params, journal.image(number, which)
 
-    def __len__(self) -> int:
-        return len(self._index)
-
-    def __getitem__(self, position: Any) -> Any:
-        number, which = self._index[position]
-        journal = self._renders.journal
-        record = journal.records[number]
-        assert record.samples
-        return self._samples[record.samples[which]], record.params, journal.image(number, which)
+    return Lazy(len(places), example)

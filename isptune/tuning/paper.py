@@ -7,7 +7,7 @@ import numpy as np
 
 from isptune.config.parameter import Params
 from isptune.io.files import write_json
-from isptune.tuning.offline import Examples, proxy_samples
+from isptune.tuning.offline import examples, proxy_samples
 from isptune.tuning.run import Run
 
 MOST_SAMPLES = 64
@@ -22,7 +22,7 @@ def train(run: Run) -> None:
     from isptune.proxies.unet import fit_proxy
     from isptune.training import is_leader
 
-    history = fit_proxy(Examples(run), run.space, run.job.unet, folder, run.job.seed)
+    history = fit_proxy(examples(run), run.space, run.job.unet, folder, run.job.seed)
     if is_leader():
         write_json(folder / "history.json", history)
 

@@ -62,7 +62,7 @@ def describe(capture: Capture, window: Window | None) -> NDArray[np.float64]:
         raw = replace(capture.raw, pattern=bayer.shifted(capture.raw.pattern, *(window or (0, 0))[:2]))
         even = image[: len(image) // 2 * 2, : image.shape[1] // 2 * 2]
         planes = bayer.pack(bayer.linear(Capture(even, raw)), raw.pattern)
-        image = np.sqrt(np.clip(planes[..., [0, 1, 3]] * np.float32(raw.gains), 0, None))
+        image = np.sqrt(np.clip(planes[..., [0, 1, 3]] * np.array(raw.gains, np.float32), 0, None))
     red, green, blue = np.moveaxis(image, -1, 0) if image.ndim == 3 else [image] * 3
     luma = (red + 2 * green + blue) / 4
     rows, columns = len(luma) // 2, luma.shape[1] // 2

@@ -9,7 +9,7 @@ from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
 from isptune.progress import progress
-from isptune.tuning.journal import Journal, Record
+from isptune.tuning.journal import Journal
 from isptune.tuning.rig import Rendered, Rig
 
 
@@ -55,10 +55,8 @@ class Renders:
                     request, rendered = flying.pop(future), future.result()
                     if rendered.error and fatal:
                         raise fatal(rendered.error)
-                    error = rendered.error and str(rendered.error)
                     self._numbers[request.key] = len(self.journal.records)
-                    record = Record(request.params, rendered.seconds, error, request.samples)
-                    self.journal.append(record, rendered.images)
+                    self.journal.append(rendered.record(*request), rendered.images)
                     bar.update()
 
     def number(self, request: Request) -> int:

@@ -17,6 +17,7 @@ from isptune.isps.base import Isp
 from isptune.isps.command import CommandIsp
 from isptune.registry import resolve
 from isptune.tuning import riglock
+from isptune.tuning.journal import Record
 from isptune.tuning.stations import DaskStation, ProcessStation, Shot, Station, shots
 
 FIRST_TIMEOUT = 3600.0
@@ -32,6 +33,9 @@ class Rendered:
     images: list[Image]
     seconds: float
     error: TrialError | None = None
+
+    def record(self, params: Params, samples: list[int] | None = None) -> Record:
+        return Record(params, self.seconds, str(self.error) if self.error else None, samples)
 
 
 class Rig:

@@ -33,7 +33,7 @@ def step_inputs(run: Run, items: list[Item], file: Callable[[Path], str | None])
     """For each step, all that its result depends on besides earlier steps. None if it has nothing to do."""
     job, data, isp = run.job, run.job.data, run.job.isp
 
-    def inputs(step: str, code: Iterable[str | None] = (), **values: Any) -> Any:
+    def inputs(step: str, code: Iterable[str | None] = (), /, **values: Any) -> Any:
         return plain(values, file) | {"code": digest_code([STEPS[step], *filter(None, code)])}
 
     def options(names: Iterable[str]) -> dict[str, Any]:
@@ -91,7 +91,11 @@ def step_inputs(run: Run, items: list[Item], file: Callable[[Path], str | None])
         ),
         "evaluate": inputs(
             "evaluate",
-            [builtin, *(METRICS[name] for name in scored), job.sidd_benchmark and "isptune.sidd_benchmark"],
+            [
+                builtin,
+                *(METRICS[name] for name in scored),
+                "isptune.sidd_benchmark" if job.sidd_benchmark else None,
+            ],
             **rig,
             **goal,
             renders=job.renders,

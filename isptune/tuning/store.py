@@ -1,18 +1,20 @@
 """Samples on disk: one sharded zarr array of pixels, and an index in its attributes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
 from os.path import relpath
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import zarr
+from zarr.codecs import BloscCodec
 
 from isptune.capture import Capture, Image, RawInfo, Sample, Window
 from isptune.digest import digest, digest_capture
 from isptune.errors import IsptuneError
 from isptune.io.files import replacing
+from isptune.lazy import Lazy
 
 FORMAT, VERSION = "isptune-samples", 1
 CHUNK = 1 << 17
@@ -29,7 +31,7 @@ class _Pixels:
             dtype="float32",
             chunks=(CHUNK,),
             shards=(SHARD,),
-            compressors=zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle"),
+            compressors=BloscCodec(cname="lz4", shuffle="shuffle"),
             config={"write_empty_chunks": True},  # So that a missing shard is always a fault.
         )
         self.size = 0
@@ -84,7 +86,7 @@ def write_store(path: Path, samples: Iterable[Sample], summary: dict[str, Any] |
         )
 
 
-class Store(Sequence[Sample]):
+class Store(Lazy[Sample]):
     """Reads samples on demand. Neighbours from one capture share its object."""
 
     def __init__(self, path: Path) -> None:
@@ -97,19 +99,22 @@ class Store(Sequence[Sample]):
             raise IsptuneError(f"{path}: the store is incomplete; run or pull the stage that writes it")
         if attributes["version"] > VERSION:
             raise IsptuneError(f"{path}: format version {attributes['version']} needs a newer isptune")
-        self.index: list[dict[str, Any]] = attributes["samples"]
+        self.entries: list[dict[str, Any]] = attributes["samples"]
         self.summary: dict[str, Any] = attributes["summary"] or {}
         self._captures = attributes["captures"]
         self._last: tuple[int, Capture] | None = None
+        super().__init__(len(self.entries), self._sample)
 
     @property
     def inputs(self) -> str:
         """A digest of all that the renders depend on. Targets and masks are not part of it."""
-        return digest([(self._captures[entry["capture"]]["digest"], entry["window"]) for entry in self.index])
+        return digest(
+            [(self._captures[entry["capture"]]["digest"], entry["window"]) for entry in self.entries]
+        )
 
     def pixels(self, position: int) -> int:
         """The size of a sample's capture."""
-        height, width = self._captures[self.index[position]["capture"]]["image"]["shape"][:2]
+        height, width = self._captures[self.entries[position]["capture"]]["image"]["shape"][:2]
         return height * width
 
     def _read(self, place: dict[str, Any]) -> Image:
@@ -119,26 +124,16 @@ class Store(Sequence[Sample]):
     def _capture(self, number: int) -> Capture:
         if self._last is None or self._last[0] != number:
             entry = self._captures[number]
-            fields = {k: tuple(v) if isinstance(v, list) else v for k, v in (entry["raw"] or {}).items()}
+            fields: dict[str, Any] = {
+                k: tuple(v) if isinstance(v, list) else v for k, v in (entry["raw"] or {}).items()
+            }
             path = entry["path"] and (self.path / entry["path"]).resolve()
             raw = RawInfo(**fields) if fields else None
             self._last = number, Capture(self._read(entry["image"]), raw, path, entry["scene"])
         return self._last[1]
 
-    def __len__(self) -> int:
-        return len(self.index)
-
-    def __iter__(self) -> Iterator[Sample]:
-        return (self[position] for position in range(len(self)))
-
-    @overload
-    def __getitem__(self, position: int) -> Sample: ...
-    @overload
-    def __getitem__(self, position: slice) -> list[Sample]: ...
-    def __getitem__(self, position: int | slice) -> Sample | list[Sample]:
-        if isinstance(position, slice):
-            return [self[i] for i in range(len(self))[position]]
-        entry = self.index[position]
+    def _sample(self, position: int) -> Sample:
+        entry = self.entries[position]
         return Sample(
             self._capture(entry["capture"]),
             entry["target"] and self._read(entry["target"]),
