@@ -77,14 +77,14 @@ def patterns(data: Path) -> None:
         colors.append(srgb_to_lab(image.reshape(16, 32, 24, 32, 3).mean(axis=(1, 3))))
         moved = develop(Capture(capture.image[1:, 1:], replace(capture.raw, pattern=shifted(pattern, 1, 1))))
         print(
-            f"{pattern}: CIEDE2000 from RGGB {delta_e2000(colors[0], colors[-1]).mean():.2f} in 32 px blocks; "
+            f"{pattern}: CIEDE2000 from RGGB {delta_e2000(colors[0], colors[-1]).mean():.2f} by blocks; "
             f"shifted by a pixel {psnr(moved, image[1:, 1:]):.1f} dB, "
             f"inside the margin {psnr(moved[16:, 16:], image[17:, 17:]):.1f} dB"
         )
 
 
 def halide_filter(grey: Image, levels: int, alpha: float, beta: float) -> Image:
-    """The fast local Laplacian filter on an unbounded plane. Halide works out what each level needs."""
+    """The same filter on an unbounded plane, of which Halide works out what each level needs."""
     import halide as hl
 
     x, y, k = hl.Var(), hl.Var(), hl.Var()

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.trials import runs
+from benchmarks.trials import plots, runs, tables
 from benchmarks.trials.jobs import DATA, JOBS
 from benchmarks.trials.optimisers import OPTIMISERS
 from isptune.errors import plain_errors
@@ -27,6 +27,12 @@ def main() -> None:
             print(
                 f"{run.job}, {run.optimiser}, seed {run.seed}: {result}, {curve['seconds'][-1]} s", flush=True
             )
+    found = tables.results(args.curves)
+    if args.step in (None, "table"):
+        print(tables.tables(found))
+    if args.step in (None, "plot"):
+        plots.plot(found, "trials", args.images / "trials.png")
+        plots.plot(found, "seconds", args.images / "trials-seconds.png")
 
 
 if __name__ == "__main__":

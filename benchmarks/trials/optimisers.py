@@ -1,7 +1,8 @@
 """Each optimiser, driven through its own library until the recorder raises `Spent`.
 
-All start from the defaults. Those that know integers or choices are told of them; the others search the
-unit cube and are rounded. One that converges early starts again from its best setting.
+All are given the defaults as their start, which COBYQA moves where it is near a bound. Those that know
+integers or choices are told of them; the others search the unit cube and are rounded. One that converges
+early starts again from its best setting.
 """
 
 import tempfile

@@ -16,8 +16,6 @@ from isptune.io.rawfile import encode_capture
 GAP = 4
 """Mirrored pixels around each crop."""
 COLUMNS = 4
-MIN_BYTES = 100_000
-"""RawTherapee refuses a smaller file."""
 
 
 def _whole(low: int, high: int, default: int) -> dict[str, object]:
@@ -97,7 +95,7 @@ def render(samples: Sequence[Sample], params: Params) -> list[Image]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         dng = encode_capture(Capture(sheet, samples[0].capture.raw), ".dng")
-        (folder / "in.dng").write_bytes(dng.ljust(MIN_BYTES, b"\0"))
+        (folder / "in.dng").write_bytes(dng)
         (folder / "in.pp3").write_text(PROFILE.format(**params))
         # Loading the lens database and the system's colour profiles would take half of each call.
         (folder / "options").write_text(

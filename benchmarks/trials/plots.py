@@ -1,0 +1,59 @@
+"""Held-out quality against trials and against seconds, one panel a job."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from benchmarks.trials.runs import SEEDS
+from benchmarks.trials.tables import OURS, Results, mean
+from isptune.io.files import replacing
+
+TITLES = {
+    "raw": "raw ISP, 39 registers",
+    "raw-calibrated": "raw, colour already right",
+    "raw-noisy": "raw, fresh noise in every trial",
+    "raw-150": "raw with tables, 150 registers",
+    "raw-lpips": "raw, LPIPS + 2 L1",
+    "rawtherapee": "RawTherapee, 23 parameters",
+    "chain": "Denoising chain on SIDD, 19 parameters",
+    "bm3d": "BM3D on SIDD, 5 parameters",
+}
+STYLES = {
+    OURS: ("#000000", "-"),
+    "CMA-ES": ("#D55E00", "-"),
+    "DFO-LS": ("#0072B2", "-"),
+    "GP": ("#009E73", "-"),
+    "TPE": ("#009E73", ":"),
+    "COBYQA": ("#CC79A7", "--"),
+    "Powell": ("#E69F00", "--"),
+    "Nelder-Mead": ("#56B4E9", "-."),
+    "U-Net": ("#666666", "D"),
+}
+AXES = {"trials": "Trials", "seconds": "CPU seconds, ISP included"}
+
+
+def plot(found: Results, column: str, path: Path) -> None:
+    """Only optimisers with every seed are drawn, since each seed has other crops."""
+    figure = Figure((14, 7), layout="constrained")
+    lines = {}
+    for axes, (name, title) in zip(figure.subplots(2, 4).flat, TITLES.items(), strict=True):
+        for optimiser, (color, style) in STYLES.items():
+            if len(curves := found[name].get(optimiser, {})) < len(SEEDS):
+                continue
+            x, y = (
+                np.array([v for n, v in mean(curves, key).items() if n > 1]) for key in (column, "held_out")
+            )
+            ours = optimiser == OURS
+            (lines[optimiser],) = axes.plot(x, y, style, color=color, lw=1.4 + 1.4 * ours, zorder=2 + ours)
+        axes.set(xscale="log", xlabel=AXES[column])
+        axes.set_ylabel("Held-out -10 log10(loss)" if name == "raw-lpips" else "Held-out PSNR (dB)")
+        axes.set_title(title, fontsize=11)
+        axes.xaxis.set(major_formatter=FuncFormatter(lambda x, _: f"{x:,g}"), minor_formatter=NullFormatter())
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="0.92")
+    shown = [name for name in STYLES if name in lines]
+    figure.legend([lines[name] for name in shown], shown, loc="outside upper center", ncols=9, frameon=False)
+    with replacing(path) as partial:
+        figure.savefig(partial, format="png", dpi=100)

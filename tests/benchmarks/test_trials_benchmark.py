@@ -1,0 +1,59 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+sys.path.append(str(Path(__file__).parents[2]))
+
+from benchmarks.trials import jobs, runs, tables
+
+
+@pytest.mark.parametrize("name", ["raw", "chain"])
+def test_held_out_crops_come_from_other_scenes(shared, name):
+    job = jobs.load(name, 0, shared)
+    assert [sample.target.shape for sample in job.tuning] == [(64, 64, 3)] * 8
+    assert not {sample.scene for sample in job.tuning} & {sample.scene for sample in job.held_out}
+
+
+@pytest.mark.parametrize("name", ["chain", "rawtherapee"])
+def test_every_parameter_changes_the_output(shared, program, name):
+    """RawTherapee ignores a misspelt key in silence."""
+    program("rawtherapee-cli")
+    job = jobs.load(name, 0, shared)
+    defaults = job.space.defaults
+    before = np.array(job.trial(defaults))
+    for key, parameter in job.space.free.items():
+        moved = parameter.decode(0.8 if parameter.encode(defaults[key]) < 0.6 else 0.2)
+        assert np.abs(job.trial(defaults | {key: moved}) - before).max() > 1 / 255, key
+
+
+@pytest.mark.parametrize("optimiser", ["isptune", "CMA-ES", "DFO-LS", "Nelder-Mead", "TPE"])
+def test_an_optimiser_starts_at_the_defaults_and_gets_exactly_its_budget(shared, monkeypatch, optimiser):
+    tried, trial = [], jobs.Job.trial
+    monkeypatch.setattr(jobs.Job, "trial", lambda job, params: tried.append(params) or trial(job, params))
+    monkeypatch.setattr(runs.cv2, "setNumThreads", lambda count: None)
+    curve = runs.measure(runs.Run("chain", optimiser, 0), shared, 25)
+    assert len(tried) == 25
+    assert curve["trials"] == [1, 10, 15, 25]
+    assert curve["tuning"][-1] > curve["tuning"][0]
+    assert tried[0] == pytest.approx(jobs.load("chain", 0, shared).space.defaults)
+
+
+@pytest.mark.parametrize("name", ["raw", "raw-calibrated", "chain"])
+def test_the_stored_curves_are_those_of_the_current_jobs(shared, name):
+    job = jobs.load(name, 0, shared)
+    start = runs.stored(runs.CURVES, name)["CMA-ES 0"]["held_out"][0]
+    assert job.quality(job.space.defaults) == pytest.approx(start, abs=0.02)
+
+
+def test_a_peer_that_lacks_seeds_is_compared_on_those_that_it_has():
+    def curves(*rows):
+        trials = [1, 25, 200]
+        return {seed: {"trials": trials, "seconds": trials, "held_out": row} for seed, row in enumerate(rows)}
+
+    job = {"isptune": curves([0, 9.95, 11], [20] * 3, [30] * 3), "DFO-LS": curves([0, 5, 10]), "CMA-ES": {}}
+    text = tables.tables({"job": job})
+    assert "| `job` | - | - | 25 (8x) |" in text
+    assert "+4.95 DFO-LS (1 of 3 seeds)" in text
+    assert "CMA-ES (not run)" in text
