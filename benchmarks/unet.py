@@ -113,7 +113,7 @@ def train_plainly(model, task, options, device):
 
 
 def make_renders(name, side, count):
-    """`count` random settings, each on one corner of a simulated capture, mirrored out to `side` if need be."""
+    """`count` random settings, each on a part of one simulated capture, mirrored out to `side`."""
     isp = lookup(BUILTIN, name, "ISP")()
     space, rng, samples = Space(isp.parameters), np.random.default_rng(0), []
     for item in Samples(kind="raw" if name == "raw" else "srgb", iso=3200).items():

@@ -41,7 +41,7 @@ def _given(objects: Objects, width: int, height: int) -> Objects:
 
 
 class Mot(Labelled):
-    """One sequence, or a folder of them. Of a lone sequence, the start is for tuning and the rest held out."""
+    """One sequence, or a folder of them. A lone one is tuned on its start, and the rest held out."""
 
     shorthand = "folder"
 

@@ -61,7 +61,7 @@ def mean_average_precision(truths: Sequence[Truth], found: Sequence[Detections])
 
 
 def qualities(truth: Truth, found: Detections) -> NDArray[np.float64]:
-    """For each labelled object, its detection's confidence times its fit, which rises from IoU 0.25 to 0.95."""
+    """For each labelled object, its detection's confidence times a fit that rises from IoU 0.25 to 0.95."""
     boxes, classes = truth.boxes[~truth.ignored], truth.classes[~truth.ignored]
     fit = ((overlaps(boxes, found.boxes) - 0.25) / 0.7).clip(0, 1)
     worth = fit * found.confidences * (classes[:, None] == found.classes)

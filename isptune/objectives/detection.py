@@ -80,7 +80,7 @@ class DetectorMetric(Metric):
 
 
 class MeanAveragePrecision(DetectorMetric):
-    """COCO's mAP, from 0 to 1. The set's score ranks all detections together, so is no mean of the images'."""
+    """COCO's mAP, from 0 to 1. It ranks a set's detections together, so is no mean of the images' scores."""
 
     def scores(self, images: Sequence[Image]) -> Scores:
         pairs = zip(self.truths, self.detect(images), strict=True)

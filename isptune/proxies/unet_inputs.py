@@ -66,7 +66,7 @@ def _developed(capture: Capture, skip: bool) -> Image:
 
 
 def network_input(sample: Sample, part: Window, outputs: int, skip: bool) -> Image:
-    """CxHxW planes for a part of a sample's region. It may reach past the capture, which is mirrored there."""
+    """CxHxW planes for a part of a sample's region. Past its edge, the capture is mirrored."""
     capture, window = sample.capture, region(sample)
     rows, columns = (
         np.abs(side - 1 - np.abs(side - 1 - np.abs(np.arange(start, start + length))))
@@ -92,7 +92,7 @@ def random_patch(example: Batch, rng: np.random.Generator, side: int) -> Batch:
 
 
 class Conditions(torch.nn.Module):
-    """Points of the unit cube as the network's settings: one value a parameter, or one a choice if unordered."""
+    """Points of the unit cube as the network's input: one value a parameter, or one an unordered choice."""
 
     axes: Tensor
     centres: Tensor

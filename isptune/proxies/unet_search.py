@@ -1,6 +1,7 @@
 """Stage 2: descend on the frozen U-Net, with no call to the ISP."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from torch import Tensor
 from isptune.capture import Sample, Window
 from isptune.config.parameter import Params
 from isptune.config.unet import UnetOptions
+from isptune.errors import IsptuneError
 from isptune.objectives.objective import MetricOptions, Objective, differentiable, metric
 from isptune.progress import progress
-from isptune.proxies.unet_inputs import channels_first, random_patch, tiles
+from isptune.proxies.unet_inputs import channels_first, random_patch, region, tiles
 from isptune.proxies.unet_model import Proxy
 from isptune.space import Space
 from isptune.training import Batch, choose_device, mixed_precision, seeded
@@ -21,8 +23,8 @@ from isptune.training.stepper import collate
 
 SIDE = 256
 """The largest patch that a descent looks at."""
-MAX_TILES = 64
-"""Tuning crops beyond this many are sampled."""
+GROUP_SAMPLES, GROUP_PIXELS = 64, 2**24
+"""What is held in memory at once. The descents see one such group, drawn at random."""
 SCREENED = 16
 """Random settings that are scored for each start."""
 COARSE = 16
@@ -31,6 +33,34 @@ ROUNDS = 8
 """The most moves along coarse axes after the descents."""
 STEP_PIXELS = {"cpu": 2**16, "cuda": 2**21}
 """Settings share a forward pass up to this many pixels: what fits a CPU's cache, or fills a GPU."""
+
+
+def _groups(samples: Iterable[Sample]) -> Iterator[list[Sample]]:
+    group: list[Sample] = []
+    for sample in samples:
+        group.append(sample)
+        if len(group) == GROUP_SAMPLES or sum(prod(region(s)[2:]) for s in group) >= GROUP_PIXELS:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _promises(
+    proxy: Proxy,
+    samples: Sequence[Sample],
+    weights: Mapping[str, float],
+    metric_options: MetricOptions,
+    settings: Sequence[Params],
+) -> list[dict[str, float]]:
+    """The `loss` and `psnr` of the proxy's images at each setting."""
+    sums = np.zeros((len(settings), 2))
+    for group in _groups(samples):
+        objective, psnr = Objective(weights, group, metric_options), metric("psnr", group)
+        for row, params in zip(sums, settings, strict=True):
+            images = [proxy.render(sample, params) for sample in group]
+            row += np.multiply((objective(images).loss, psnr.score(images)), len(group))
+    return [{"loss": loss, "psnr": psnr} for loss, psnr in (sums / len(samples)).tolist()]
 
 
 class _Search:
@@ -48,16 +78,19 @@ class _Search:
         self.coarse = self.space.unordered | ((self.space.levels > 0) & (self.space.levels <= COARSE))
         self.rng = np.random.default_rng(seed)
         self.loss = differentiable(weights, metric_options)
-        parts = [(sample, part) for sample in samples for part in tiles(sample)]
-        chosen = [parts[index] for index in self.rng.permutation(len(parts))[:MAX_TILES]]
-        self.tiles = [self._tile(sample, part) for sample, part in chosen]
-        self.masked = any(sample.mask is not None for sample in samples)
-        self.side = min(SIDE, *(min(part[2:]) for _, part in chosen))
+        chosen = next(_groups(samples[index] for index in self.rng.permutation(len(samples)).tolist()))
+        parts = [(sample, part) for sample in chosen for part in tiles(sample)]
+        self.tiles = [self._tile(*parts[index]) for index in self.rng.permutation(len(parts))]
+        self.masked = any(sample.mask is not None for sample in chosen)
+        self.side = min(SIDE, *(min(part[2:]) for _, part in parts))
         size = options.descent_batch
         self.fixed = [self._batch(self.tiles[at : at + size]) for at in range(0, len(self.tiles), size)]
 
     def _tile(self, sample: Sample, part: Window) -> Batch:
-        assert sample.target is not None
+        if sample.target is None:
+            raise IsptuneError(
+                f"{sample.name} has no target image for the U-Net's output to be compared with"
+            )
         mask = np.ones(part[2:], bool) if sample.mask is None else sample.mask[part.slices]
         return {
             "image": self.proxy.planes(sample, part),
@@ -93,7 +126,7 @@ class _Search:
         return [settings[index] for index in torch.as_tensor(total).argsort(stable=True).tolist()]
 
     def descend(self, starts: Sequence[Params], steps: int, held: bool) -> list[Params]:
-        """Adam from each start, then snapped. With `held`, the coarse axes stay, and the others adapt to them."""
+        """Adam from each start, then snapped. With `held`, only the fine axes move."""
         points = self._points(starts).requires_grad_()
         adam = torch.optim.Adam([points], betas=(0.8, 0.99), eps=1e-12)
         moving = torch.tensor(~(self.coarse & held), device=points.device)
@@ -162,15 +195,13 @@ def optimize_proxy(
 ) -> dict[str, Any]:
     """The best valid setting by the proxy, as `params`; the `loss` and `psnr` that it `promised` for them on
     `samples`; and the other descents' results, as `candidates` with the same two keys."""
-    objective, psnr = Objective(weights, samples, metric_options), metric("psnr", samples)
     proxy = Proxy(proxy_file, space, choose_device(options.device))
     with seeded(seed), progress("descend on U-Net", options.descent_steps * (3 + ROUNDS) // 3, "step") as bar:
         ends = _Search(proxy, samples, weights, metric_options, options, seed, bar).run()
-    results = []
-    for params in ends:
-        images = [proxy.render(sample, params) for sample in samples]
-        promised = {"loss": objective(images).loss, "psnr": psnr.score(images)}
-        results.append({"params": params, "promised": promised})
+    promises = _promises(proxy, samples, weights, metric_options, ends)
+    results = [
+        {"params": params, "promised": promised} for params, promised in zip(ends, promises, strict=True)
+    ]
     best, *others = sorted(results, key=lambda result: result["promised"]["loss"])
     return best | {"candidates": others}
 
@@ -184,5 +215,5 @@ def predict_losses(
     settings: Sequence[Params],
 ) -> list[float]:
     """The objective that the proxy expects of each setting."""
-    objective, proxy = Objective(weights, samples, metric_options), Proxy(proxy_file, space, choose_device())
-    return [objective([proxy.render(sample, params) for sample in samples]).loss for params in settings]
+    proxy = Proxy(proxy_file, space, choose_device())
+    return [promise["loss"] for promise in _promises(proxy, samples, weights, metric_options, settings)]

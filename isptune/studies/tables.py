@@ -50,7 +50,7 @@ class _Study:
 
 
 def run_study(options: StudyOptions, folder: Path) -> dict[str, Table]:
-    """Write `folder`/metrics.json, and tables/protocol.csv and tables/equal.csv. Lower is better; 0 is best."""
+    """Write `folder`/metrics.json, tables/protocol.csv and tables/equal.csv. The best possible value is 0."""
     if {"tpe", "bayesian"} & set(options.methods):
         resolve("optuna")
     study = _Study(options)
