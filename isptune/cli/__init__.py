@@ -19,6 +19,9 @@ COMMANDS = {
     "chart": "write the test chart and the patterns that calibrate it",
     "calibrate": "turn captures of the chart and patterns into a per-pixel target",
     "serve": "run a Prefect server and workers for this workspace",
+    "worker": "add a worker in this clone to a Prefect server",
+    "run": "start a pipeline run on a Prefect server, and bring its result home",
+    "fetch": "get the dvc.lock and the outputs of a finished run",
 }
 
 

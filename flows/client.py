@@ -1,0 +1,138 @@
+"""Starting a run from the command line, following it, and bringing its result home."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+import httpx
+from dvc.exceptions import DvcException
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, LogFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Cancelled, Cancelling
+from ruamel.yaml import YAML
+
+from isptune.errors import IsptuneError
+
+from .checkout import Checkout, reason
+from .overrides import read_params
+from .site import Site
+from .snapshot import lay_out, pack, pack_entries, tracked, unpack, unpack_entries
+from .states import FILES, LOCK, connect, state_of
+
+
+@contextmanager
+def talking(address: str) -> Iterator[SyncPrefectClient]:
+    """A client whose troubles, and DVC's, end in one line."""
+    try:
+        with connect() as client:
+            yield client
+    except httpx.HTTPStatusError as error:
+        if error.response.status_code in (401, 403):
+            raise IsptuneError(
+                f"{address}: it refuses the credential; put the server's in PREFECT_API_AUTH_STRING"
+            ) from None
+        raise IsptuneError(
+            f"{address}: {error.response.status_code}: {error.response.text[:300]!r}"
+        ) from None
+    except httpx.TransportError as error:
+        raise IsptuneError(f"{address}: no Prefect server answers ({reason(error)})") from None
+    except DvcException as error:
+        raise IsptuneError(reason(error)) from None
+
+
+def start(client: SyncPrefectClient, site: Site, names: list[str], pairs: list[tuple[str, str]]) -> FlowRun:
+    """Run this clone's files. Unless it is the served one, they go through the DVC remote."""
+    parameters: dict[str, Any] = {
+        "experiments": names,
+        "overrides": [{"key": k, "value": v} for k, v in pairs],
+    }
+    try:
+        deployment = client.read_deployment_by_name(site.deployment("pipeline", "from-clone"))
+    except ObjectNotFound:
+        raise IsptuneError(
+            "no workspace is served on this server; see `isptune serve` and --prefix"
+        ) from None
+    if deployment.work_queue_name != site.name:
+        clone = Checkout(site.root)
+        with clone.locked():
+            files = clone.put(pack(clone.root, tracked(clone)), remote=True)
+            lock = clone.put(pack_entries(clone.entries()), remote=True)
+            clone.push([*clone.sources(), *clone.outputs()])
+        parameters["source"] = {"clone": site.name, "files": files, "lock": lock}
+    return client.create_flow_run_from_deployment(deployment.id, parameters=parameters)
+
+
+def follow(client: SyncPrefectClient, run: FlowRun) -> FlowRun:
+    """Print the run's log until it has ended."""
+    where = {"flow_run_id": {"any_": [run.id]}}
+    shown, ended = 0, None
+    while True:
+        run = client.read_flow_run(run.id)
+        logs = client.read_logs(LogFilter.model_validate(where), offset=shown)
+        shown += len(logs)
+        for log in logs:
+            if log.name == "prefect.flow_runs" and not log.message.startswith(
+                ("Beginning flow", "Finished in")
+            ):
+                print(log.message, file=sys.stderr, flush=True)
+        if state_of(run).is_final():
+            ended = ended or time.monotonic()
+            # The last lines may come just after the last state.
+            if any(log.message.startswith("Finished in") for log in logs) or time.monotonic() - ended > 2:
+                return run
+        time.sleep(0.2 if ended else 1)
+
+
+def cancel(client: SyncPrefectClient, run: FlowRun) -> None:
+    queued = state_of(client.read_flow_run(run.id)).is_scheduled()
+    client.set_flow_run_state(run.id, Cancelled() if queued else Cancelling())
+
+
+def conclude(run: FlowRun) -> None:
+    state = state_of(run)
+    if not state.is_completed():
+        raise IsptuneError(f"run {run.name}: {state.message or state.name}")
+    print(state.message, flush=True)
+
+
+def find(client: SyncPrefectClient, name: str) -> FlowRun:
+    try:
+        where = {"id": {"any_": [UUID(name)]}}
+    except ValueError:
+        where = {"name": {"any_": [name]}}  # type: ignore[list-item]
+    runs = client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(where))
+    if len(runs) != 1:
+        raise IsptuneError(f"{len(runs) or 'no'} runs are named {name!r}; give the id from the run's page")
+    return runs[0]
+
+
+def fetch(site: Site, run: FlowRun, out: Path | None) -> Path:
+    """Put a run's dvc.lock and outputs into this clone, or into a workspace of their own at `out`."""
+    if FILES not in run.labels:
+        ended = state_of(run).is_final()
+        cause = (
+            "nothing of it is on the DVC remote; see `isptune serve --share`" if ended else "it has not ended"
+        )
+        raise IsptuneError(f"run {run.name}: {cause}")
+    folder = clone = Checkout(site.root)
+    archive = clone.get(str(run.labels[FILES]))
+    entries = unpack_entries(clone.get(str(run.labels[LOCK])))
+    if out:
+        if out.exists() and any(out.iterdir()):
+            raise IsptuneError(f"{out}: it is not empty; choose another folder")
+        folder = lay_out(out, archive, clone, links="reflink,copy")
+        (out / ".gitignore").write_text("*\n")
+    elif YAML(typ="safe", pure=True).load(unpack(archive)["params.yaml"][0]) != read_params(site.root):
+        raise IsptuneError(
+            f"run {run.name}: its params.yaml differs from this clone's; fetch it with --out DIR"
+        )
+    with folder.locked():
+        folder.record(entries)
+        folder.restore(folder.outputs(entries), remote=True, force=False)
+    return folder.root

@@ -1,0 +1,91 @@
+"""The workers and the watchdog of one clone, from joining a server to leaving it."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import httpx
+from filelock import FileLock, Timeout
+from prefect.states import Cancelled
+
+from isptune.errors import IsptuneError
+
+from .deployments import deploy
+from .processes import end
+from .site import CONDUCTOR, Site, worker_name
+from .states import STARTED, WORKER, bury, connect, unfinished
+from .supervisor import Supervisor
+from .watchdog import Watchdog
+from .worker import work
+
+SLOTS = {CONDUCTOR: None, "cpu": os.cpu_count() or 1, "gpu": 1, "capture": 2}
+"""How many runs a worker takes at once."""
+
+
+def _keep_watch(site: Site, patience: float, home: bool) -> None:
+    params = site.root / "params.yaml"
+    stamp = None
+    with connect() as client:
+        watchdog = Watchdog(client, site, patience)
+        while True:
+            time.sleep(3 if home else 15)
+            try:
+                watchdog.look()
+                if home and params.exists() and stamp != (now := params.stat().st_mtime_ns):
+                    deploy(client, site)
+                    stamp = now
+            except httpx.HTTPError:
+                watchdog = Watchdog(client, site, patience)
+
+
+def _leave(site: Site, kinds: list[str]) -> None:
+    """Close the runs of the stopped workers. Another worker resumes a stage, unless its pipeline run stopped."""
+    pools = [site.pool(kind) for kind in kinds]
+    with connect() as client:
+        for run in list(unfinished(client, pools, STARTED)):
+            if run.labels.get(WORKER) != worker_name(site.name, str(run.work_pool_name)):
+                continue
+            if CONDUCTOR in kinds:
+                client.set_flow_run_state(run.id, Cancelled(message="`isptune serve` was stopped"))
+            else:
+                bury(client, run, f"its worker {run.labels[WORKER]} was stopped")
+        if CONDUCTOR in kinds:
+            Watchdog(client, site, 0).look()
+
+
+@contextmanager
+def crew(
+    supervisor: Supervisor,
+    site: Site,
+    kinds: list[str],
+    patience: float,
+    slots: int | None = None,
+    rigs: list[str] | None = None,
+) -> Iterator[None]:
+    """Run one worker for each of the pools `kinds`."""
+    with ExitStack() as held:
+        for kind in kinds:
+            try:
+                held.enter_context(FileLock(site.state / f"{site.pool(kind)}.lock", timeout=0))
+            except Timeout:
+                raise IsptuneError(
+                    f"this clone has a {kind} worker already; give that one more --slots, or use another clone"
+                ) from None
+        try:
+            for kind in kinds:
+                attached = rigs if rigs and kind == "capture" else []
+                supervisor.start(f"worker {kind}", partial(work, site, kind, slots or SLOTS[kind], attached))
+            supervisor.start("watchdog", partial(_keep_watch, site, patience, CONDUCTOR in kinds))
+            yield
+        finally:
+            supervisor.deafen()
+            supervisor.stop(*supervisor.services.keys() - {"server"})
+            # In a process that can be ended, because the server may not be there to answer.
+            leaving = supervisor.lifeline.start(
+                "isptune leaving", partial(_leave, site, kinds), supervisor.log("watchdog")
+            )
+            leaving.join(20)
+            assert leaving.pid
+            end(leaving.pid)

@@ -1,0 +1,100 @@
+"""The pools and deployments of a workspace on the server."""
+
+from contextlib import suppress
+from typing import Any
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate, WorkPoolCreate
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.exceptions import ObjectNotFound
+from tzlocal import get_localzone_name
+
+from isptune.errors import IsptuneError
+
+from .overrides import entries, read_params
+from .site import ANYWHERE, CONDUCTOR, POOLS, Site, worker_name
+from .states import online
+from .worker import FLOWS, TEMPLATE, Worker
+
+ABOUT = {
+    CONDUCTOR: "Hands the stale stages of dvc.yaml to the other pools.",
+    "cpu": "Reads data and writes reports.",
+    "gpu": "Trains networks.",
+    "capture": "Drives the ISP.",
+}
+NIGHTLY = "0 2 * * *"
+
+
+def check_pool(client: SyncPrefectClient, pool: str) -> bool:
+    """Whether the pool exists. One of another project's is an error."""
+    try:
+        kind = client.read_work_pool(pool).type
+    except ObjectNotFound:
+        return False
+    if kind != Worker.type:
+        raise IsptuneError(f"the server's pool {pool!r} is not isptune's; choose other names with --prefix")
+    return True
+
+
+def create_pools(client: SyncPrefectClient, site: Site) -> None:
+    for kind in [kind for kind in ABOUT if not check_pool(client, site.pool(kind))]:
+        pool = WorkPoolCreate(
+            name=site.pool(kind), type=Worker.type, description=ABOUT[kind], base_job_template=TEMPLATE
+        )
+        client.create_work_pool(pool)
+
+
+def refuse_second_home(client: SyncPrefectClient, site: Site) -> None:
+    pool = site.pool(CONDUCTOR)
+    if others := online(client, pool) - {worker_name(site.name, pool)}:
+        raise IsptuneError(
+            f"{min(others)} serves a workspace on this server already; "
+            "add a worker to it with `isptune worker`, or choose other names with --prefix"
+        )
+
+
+def _form(flow: Any, experiments: list[str] | None) -> dict[str, Any]:
+    """The flow's parameters as plain optional fields, with a choice of `experiments` if they are known."""
+    schema = flow.parameters.model_dump_for_openapi()
+    fields = schema["properties"]
+    for name, field in fields.items():
+        if "anyOf" in field:
+            fields[name] = field.pop("anyOf")[0] | {k: v for k, v in field.items() if k != "default"}
+    if experiments is not None:
+        fields.pop("source", None)
+        if experiments and "experiments" in fields:
+            fields["experiments"]["items"] = {"type": "string", "enum": experiments}
+    return schema
+
+
+def deploy(client: SyncPrefectClient, site: Site) -> None:
+    """Create the deployments or refresh their forms. Schedules and defaults that users changed stay."""
+    names: list[str] = []
+    with suppress(IsptuneError):  # A run reports what is wrong with params.yaml.
+        names = list(entries(read_params(site.root)))
+    nightly = DeploymentScheduleCreate(
+        schedule=CronSchedule(cron=NIGHTLY, timezone=get_localzone_name()), active=False
+    )
+    seeds = {"axes": [{"key": "seed", "values": ["0", "1", "2"]}]}
+    wanted: list[tuple[str, str, str, dict[str, Any]]] = [
+        ("pipeline", "run", "Run what is stale in the served workspace.", {}),
+        ("pipeline", "nightly", "The same at 02:00, once its schedule is on.", {"schedules": [nightly]}),
+        ("pipeline", "from-clone", "Used by `isptune run` in other clones.", {}),
+        ("sweep", "run", "One pipeline run for each combination of values.", {"parameters": seeds}),
+        *(("stage", kind, "Used by pipeline runs.", {}) for kind in POOLS),
+    ]
+    for flow, name, description, first in wanted:
+        settings: dict[str, Any] = {
+            "description": description,
+            "work_pool_name": site.pool(name if flow == "stage" else CONDUCTOR),
+            "work_queue_name": ANYWHERE if flow == "stage" else site.name,
+            "parameter_openapi_schema": _form(FLOWS[flow], None if name == "from-clone" else names),
+            "enforce_parameter_schema": True,
+        }
+        try:
+            known = client.read_deployment_by_name(site.deployment(flow, name))
+        except ObjectNotFound:
+            client.create_deployment(client.create_flow(FLOWS[flow]), site.prefix + name, **settings, **first)
+        else:
+            if any(getattr(known, key) != value for key, value in settings.items()):
+                client.update_deployment(known.id, DeploymentUpdate(**settings))

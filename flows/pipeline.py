@@ -1,0 +1,167 @@
+"""The flow that people start: `dvc repro`, spread over the pools."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from filelock import FileLock, Timeout
+from prefect import flow, get_run_logger, runtime
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.states import Completed, Failed, State
+from pydantic import BaseModel, ConfigDict, Field
+
+from isptune.config.yamlfile import yaml_text
+from isptune.digest import digest
+from isptune.errors import IsptuneError
+from isptune.io.files import write_text
+
+from . import summary
+from .checkout import Checkout, Entries
+from .conductor import GOOD, Conductor, Step
+from .overrides import Overrides, check_names, combine, overridden, read_params
+from .site import CURRENT, Site
+from .snapshot import adopt, borrow, lay_out, pack, pack_entries, tracked, unpack, unpack_entries
+from .stage import Digest, Order
+from .states import FILES, LOCK, connect, plainly
+
+SCORES = "scores"
+
+
+class Override(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    key: str = Field(description="A dotted key of an experiment, such as data.crops")
+    value: str = Field(description="A number, a word, or a YAML list or mapping of them")
+
+
+class Source(BaseModel):
+    """Another clone's files, which `isptune run` has put on the DVC remote."""
+
+    clone: str
+    files: Digest
+    lock: Digest
+
+
+@contextmanager
+def _alone(site: Site, key: str) -> Iterator[None]:
+    """Runs that would write the same files take turns, and the later one finds the work done."""
+    lock = FileLock(site.state / "runs" / f"{key}.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        get_run_logger().info("Waiting for another run with the same settings")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _copy(
+    clone: Checkout, folder: Path, archive: bytes, entries: Entries, names: list[str], overrides: Overrides
+) -> Checkout:
+    """The run's own workspace, with its overrides in params.yaml."""
+    copy = lay_out(folder, archive, clone)
+    write_text(folder / "params.yaml", unpack(archive)["params.yaml"][0].decode())
+    check_names(params := read_params(folder), names)
+    if overrides:
+        commands = copy.commands()
+        write_text(folder / "params.yaml", yaml_text(overridden(params, names, overrides)))
+        if copy.commands() != commands:
+            raise IsptuneError(
+                "these overrides would change a command or an output in dvc.yaml; edit params.yaml"
+            )
+    borrow(copy, clone)
+    adopt(copy, entries, once=bool(overrides))
+    return copy
+
+
+def _conclude(steps: list[Step], folder: Path, overrides: Overrides, shared: bool) -> State[Any]:
+    name, logger = runtime.flow_run.name, get_run_logger()
+    failed = [step for step in steps if step.status == "failed"]
+    ran = sum(step.status == "ran" for step in steps)
+    verdict = f"{ran} of {len(steps)} stages ran. The results are in {folder}"
+    if failed:
+        verdict = "; ".join(f"{step.node.name}: {step.error}" for step in failed)
+    parts = [summary.text(verdict)]
+    if shared:
+        parts.append(f"In another clone: isptune fetch {summary.text(name)}")
+    if scores := summary.scores(steps):
+        create_table_artifact(scores, key=SCORES, description="Held-out scores")
+        parts += ["## Scores", summary.table(scores)]
+    if overrides:
+        parts += [
+            "## Overrides",
+            summary.table([{"key": k, "value": json.dumps(v)} for k, v in overrides.items()]),
+        ]
+    create_markdown_artifact("\n\n".join([*parts, "## Stages", summary.stages(steps)]), key="summary")
+    for row in scores:
+        values = ", ".join(
+            f"{key} {value:.5g}" for key, value in row.items() if isinstance(value, int | float)
+        )
+        logger.info("%s: %s: %s", row["experiment"], row["score"], values)
+    return Failed(message=verdict) if failed else Completed(message=verdict)
+
+
+@flow(name="pipeline")
+@plainly
+def pipeline(
+    experiments: list[str] | None = None,
+    budget: Annotated[int, Field(ge=0)] | None = None,
+    seed: Annotated[int, Field(ge=0)] | None = None,
+    method: Literal["kernel", "unet"] | None = None,
+    renders: Annotated[int, Field(ge=0)] | None = None,
+    overrides: list[Override] | None = None,
+    source: Source | None = None,
+) -> State[Any]:
+    """Run the stale stages of dvc.yaml. A run with overrides has a folder of its own.
+
+    Args:
+        experiments: Entries of params.yaml. With none, all of them.
+        budget: Closed-loop trials.
+        seed: Draws the split, the crops and the search.
+        method: The proxy.
+        renders: Random settings to train the U-Net on.
+        overrides: Any other keys of the chosen experiments.
+    """
+    site = CURRENT.get()
+    site = replace(site, share=site.share or source is not None)
+    names = sorted(set(experiments or []))
+    fields = {"budget": budget, "seed": seed, "method": method, "renders": renders}
+    pairs = [(key, str(value)) for key, value in fields.items() if value is not None]
+    changes = combine(pairs + [(override.key, override.value) for override in overrides or []])
+    key = digest(source.clone if source else site.name, changes and [names, sorted(changes.items())])
+    order = Order(name="", origin=site.name, key=key, in_place=not changes and not source)
+    with _alone(site, key), connect() as client:
+        folder = clone = Checkout(site.root)
+        files = tracked(clone) if not source and (changes or site.share) else []
+        if source:
+            archive, entries = clone.get(source.files), unpack_entries(clone.get(source.lock))
+            folder = _copy(clone, site.run_folder(key), archive, entries, names, changes)
+            files = list(unpack(archive))
+        elif changes:
+            folder = _copy(
+                clone, site.run_folder(key), pack(clone.root, files), clone.entries(), names, changes
+            )
+        check_names(read_params(folder.root), names)
+        with folder.locked():
+            graph = folder.graph(names)
+            if order.in_place:
+                folder.restore_absent(folder.sources(), site.share)
+            else:
+                folder.restore(folder.sources(), site.share)
+            if site.share:
+                order.files = folder.put(pack(folder.root, files), remote=True)
+                folder.push(folder.sources())
+        steps = Conductor(client, site, folder, graph, order).conduct()
+        if order.files:
+            good = [step.node.name for step in steps if step.status in GOOD]
+            with folder.locked():
+                folder.push(folder.outputs(good))
+                done = {name: entry for name, entry in folder.entries().items() if name in good}
+            labels = {FILES: order.files, LOCK: folder.put(pack_entries(done), remote=True)}
+            client.update_flow_run_labels(runtime.flow_run.id, labels)  # type: ignore[arg-type]
+        return _conclude(steps, folder.root, changes, site.share)

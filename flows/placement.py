@@ -1,0 +1,79 @@
+"""Which rigs a stage drives, and which workers can take it.
+
+A stage's run holds a rig by bearing its tag, from its creation until it has ended. That needs no lease, so
+it holds across a restart of the server, and a rig is free as soon as the worker has seen the stage's end.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from prefect.client.orchestration import SyncPrefectClient
+
+from isptune.config.base import parse
+from isptune.config.isp import IspOptions
+from isptune.errors import IsptuneError
+
+from .checkout import Node
+from .overrides import read_params
+from .site import ANYWHERE, Site
+from .states import online, served, unfinished
+
+UNNAMED = "default"
+"""The rig of a command that names none: nothing says that two such commands drive different cameras."""
+
+
+def rigs_of(node: Node, folder: Path) -> list[str]:
+    """The rigs that can serve a stage. None for software, which any number of stages can run at once."""
+    if node.pool != "capture":
+        return []
+    entry = (read_params(folder).get("experiments") or {}).get(node.entry) or {}
+    section = next((value for key, value in entry.items() if str(key).casefold() == "isp"), None)
+    if section is None:
+        return [UNNAMED]
+    isp = parse(IspOptions, section, f"params.yaml: experiments.{node.entry}.isp", folder, present=False)
+    return isp.rigs or ([UNNAMED] if isp.command and not isp.workers and not isp.dask else [])
+
+
+def tag(rig: str) -> str:
+    return f"rig:{rig}"
+
+
+def attach(client: SyncPrefectClient, pool: str, clone: str, rigs: Sequence[str]) -> None:
+    """Make a clone's queue, and note on it the rigs that only this clone can reach."""
+    queues = {queue.name: queue for queue in client.read_work_queues(pool)}
+    if clone in queues:
+        client.update_work_queue(queues[clone].id, description=json.dumps(list(rigs)))
+    else:
+        client.create_work_queue(clone, description=json.dumps(list(rigs)), work_pool_name=pool)
+
+
+def place(
+    client: SyncPrefectClient, site: Site, rigs: Sequence[str], clone: str | None
+) -> tuple[str, list[str]] | None:
+    """The queue for a stage that one of `rigs` can serve, and the rigs that it gets. None while all are taken.
+
+    `clone` is the one that has to run it, if any.
+    """
+    if not rigs:
+        return clone or ANYWHERE, []
+    holders = unfinished(client, tags={"any_": [tag(rig) for rig in rigs]})
+    taken = {name for run in holders for name in run.tags}
+    owners: dict[str, list[str]] = {}
+    for queue in client.read_work_queues(site.pool("capture")):
+        for rig in json.loads(queue.description) if (queue.description or "").startswith("[") else ():
+            owners.setdefault(rig, []).append(queue.name)
+    awake = online(client, site.pool("capture"))
+
+    def reach(queue: str) -> list[str]:
+        return [rig for rig in rigs if queue in owners.get(rig, [queue])]
+
+    queues = [clone] if clone else [*dict.fromkeys(q for rig in rigs for q in owners.get(rig, [ANYWHERE]))]
+    if not reach(queues[0]):
+        raise IsptuneError(
+            f"rig {rigs[0]!r} is attached to {owners[rigs[0]][0]}; serve with --share to use it"
+        )
+    staffed = [queue for queue in queues if served(awake, site.pool("capture"), queue)] or queues
+    free = {queue: [rig for rig in reach(queue) if tag(rig) not in taken] for queue in staffed}
+    best = max(free, key=lambda queue: len(free[queue]))
+    return (best, free[best]) if free[best] else None

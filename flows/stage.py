@@ -1,0 +1,134 @@
+"""The flow that runs one DVC stage on a worker."""
+
+import contextvars
+import json
+import os
+import re
+import sys
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Annotated, Any
+
+from dvc.exceptions import ReproductionError
+from prefect import flow, get_run_logger, runtime
+from prefect.states import Completed, Crashed, Failed, State
+from pydantic import BaseModel, Field
+
+from isptune.errors import IsptuneError
+from isptune.tuning import riglock
+
+from .checkout import Checkout, reason
+from .placement import UNNAMED
+from .site import CURRENT, forget_prefect
+from .snapshot import adopt, borrow, lay_out, pack_entries, unpack_entries
+from .states import LOCK, connect, plainly
+
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{16,32}$")]
+KILLED = re.compile(r"exited with (-\d+|137|143)$")
+CHUNK = 20_000
+
+
+class Order(BaseModel):
+    """What a pipeline run asks of a worker."""
+
+    name: str
+    origin: str
+    """The clone of the pipeline run. Its workers use that run's own folder."""
+    key: Digest
+    in_place: bool
+    files: Digest | None = None
+    lock: Digest | None = None
+    rigs: list[str] = []
+
+
+@contextmanager
+def _logged(last: deque[str]) -> Iterator[None]:
+    """Send what this process and its children print to the run's log, and keep its `last` lines."""
+    logger: Any = get_run_logger()
+    logger.logger.propagate = False  # Its echo on the console would be read back.
+    done = threading.Event()
+
+    def follow() -> None:
+        place, ending = 0, False
+        while not ending:
+            ending = done.wait(1)
+            while data := os.pread(file.fileno(), CHUNK, place):
+                place += len(data)
+                if lines := [line for line in data.decode(errors="replace").splitlines() if line.strip()]:
+                    logger.info("%s", "\n".join(lines))
+                    last.extend(lines)
+
+    # A file, not a pipe, which a daemon that the stage starts would hold open.
+    with tempfile.TemporaryFile() as file:
+        before = os.dup(2)
+        follower = threading.Thread(target=contextvars.copy_context().run, args=(follow,))
+        follower.start()
+        try:
+            os.dup2(file.fileno(), 1)
+            os.dup2(file.fileno(), 2)
+            yield
+        finally:
+            sys.stdout.flush()
+            os.dup2(before, 1)
+            os.dup2(before, 2)
+            done.set()
+            follower.join()
+
+
+def _visit(order: Order, clone: Checkout) -> Checkout:
+    """This clone's copy of another clone's run, with all that the stage reads."""
+    if not order.files or not order.lock:
+        raise IsptuneError(
+            "this stage's files were not shared; start the server with `isptune serve --share`"
+        )
+    entries = unpack_entries(clone.get(order.lock))
+    copy = lay_out(CURRENT.get().run_folder(order.key), clone.get(order.files), clone)
+    with copy.locked():
+        borrow(copy, clone)
+        adopt(copy, {name: entry for name, entry in entries.items() if name == order.name})
+        copy.record(entries)
+        copy.restore([*copy.sources(), *copy.inputs(order.name)], remote=True)
+        copy.restore_absent(copy.outputs([order.name], persistent=True), remote=True)
+    return copy
+
+
+@flow(name="stage")
+@plainly
+def stage(order: Order) -> State[Any]:
+    """One stale stage of dvc.yaml. Pipeline runs start these; start `pipeline` yourself."""
+    if not runtime.flow_run.parent_flow_run_id:
+        raise IsptuneError("only a pipeline run may start a stage, because it books the rigs")
+    site = CURRENT.get()
+    visiting = order.origin != site.name
+    if visiting:
+        folder = _visit(order, Checkout(site.root))
+    else:
+        folder = Checkout(site.root if order.in_place else site.run_folder(order.key))
+    last: deque[str] = deque(maxlen=5)
+    forget_prefect()
+    try:
+        with _logged(last), ExitStack() as held:
+            if order.rigs == [UNNAMED]:
+                held.callback(riglock.acquire(order.rigs)[0].release)
+            elif order.rigs:
+                os.environ[riglock.BOOKED] = json.dumps(order.rigs)
+            with folder.locked():
+                folder.reproduce(order.name)
+                entry = folder.entries()[order.name] if visiting else None
+    except ReproductionError as error:
+        if KILLED.search(cause := reason(error)):
+            return Crashed(message=f"its command was killed: {cause}")
+        return Failed(
+            message=next((line for line in last if line.startswith("error: ")), "\n".join([cause, *last]))
+        )
+    if visiting:
+        with folder.locked():
+            folder.record({order.name: entry})
+            folder.push(folder.outputs([order.name]))
+        with connect() as client:
+            lock = folder.put(pack_entries({order.name: entry}), remote=True)
+            client.update_flow_run_labels(runtime.flow_run.id, {LOCK: lock})
+    return Completed()

@@ -1,0 +1,57 @@
+"""Markdown for the UI: the scores of a run, and what became of each stage."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from isptune.io.files import read_json
+
+from .conductor import GOOD, Step
+
+Scores = list[dict[str, Any]]
+"""Rows of a table. Each has an `experiment` and a `score`, then a column for each setting that was scored."""
+
+
+def text(value: object) -> str:
+    """`value` as Markdown that shows it and does nothing else."""
+    shown = f"{value:.5g}" if isinstance(value, float) else " ".join(str(value).split())
+    return re.sub(r"[\\`*_\[\]<>|!#&~@:]", r"\\\g<0>", shown)
+
+
+def table(rows: Sequence[dict[str, Any]]) -> str:
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    lines = [[text(column) for column in columns], ["---"] * len(columns)]
+    lines += [[text(row.get(column, "")) for column in columns] for row in rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""
+
+
+def _rows(name: str, file: Path) -> Scores:
+    metrics = read_json(file) if file.suffix == ".json" else {}
+    rows: dict[str, dict[str, Any]] = {}
+    for setting, scores in metrics.items():
+        for score, value in scores.items() if isinstance(scores, dict) else [(setting, scores)]:
+            row = rows.setdefault(score, {"experiment": name, "score": score})
+            row[setting if isinstance(scores, dict) else "value"] = value
+    return list(rows.values())
+
+
+def scores(steps: Iterable[Step]) -> Scores:
+    """From the `metrics` files of the stages that are up to date."""
+    good = [step.node for step in steps if step.status in GOOD]
+    return [row for node in good for file in node.metrics for row in _rows(node.entry or node.name, file)]
+
+
+def stages(steps: Iterable[Step]) -> str:
+    return table(
+        [
+            {
+                "stage": step.node.name,
+                "pool": step.node.pool or "",
+                "outcome": f"{step.status}: {step.error}" if step.error else step.status,
+                "worker": step.worker,
+                "seconds": round(step.run.total_run_time.total_seconds(), 1) if step.run else "",
+            }
+            for step in steps
+        ]
+    )

@@ -1,0 +1,129 @@
+"""A Prefect worker that runs isptune's own flows, each in a process group that it can end."""
+
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from itertools import takewhile
+from typing import Any
+from uuid import UUID
+
+import httpx
+import psutil
+from prefect.client.schemas.objects import FlowRun
+from prefect.events.worker import EventsWorker
+from prefect.exceptions import ObjectNotFound
+from prefect.flow_engine import run_flow
+from prefect.logging.handlers import APILogWorker
+from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker, BaseWorkerResult
+
+from .pipeline import pipeline
+from .placement import attach
+from .processes import Nursery, alive, end
+from .site import ANYWHERE, CURRENT, Site, worker_name
+from .stage import stage
+from .states import STARTED, WORKER, bury, connect, state_of, unfinished
+from .sweep import sweep
+
+FLOWS: dict[str, Any] = {flow.name: flow for flow in (pipeline, stage, sweep)}
+TEMPLATE: dict[str, Any] = {"job_configuration": {"env": {}}, "variables": {"type": "object", "properties": {}}}
+"""It has no variables, so a form cannot set a command or the environment."""
+FENCE = 30
+"""Seconds without the server after which a capture stage is stopped, before its rig goes to another."""
+
+
+def _execute(site: Site, run_id: UUID) -> None:
+    def work() -> None:
+        CURRENT.set(site)
+        with connect() as client:
+            run = client.read_flow_run(run_id)
+            flow = FLOWS[client.read_flow(run.flow_id).name]
+            history = sorted(client.read_flow_run_states(run_id), key=lambda state: state.timestamp)[::-1]
+        # Prefect revives a run that was given up while its worker was slow, when another has taken its place.
+        since_queued = takewhile(lambda state: not state.is_scheduled(), history)
+        if not any(state.is_final() or state.is_cancelling() for state in since_queued):
+            run_flow(flow, flow_run=run, return_type="state")
+
+    # Off the main thread, Prefect leaves SIGTERM alone, and the run's last state is for its worker to set.
+    try:
+        ThreadPoolExecutor(1).submit(work).result()
+    finally:
+        APILogWorker.drain_all(timeout=10)
+        EventsWorker.drain_all(timeout=10)
+
+
+class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, BaseWorkerResult]):
+    type = "isptune"
+    job_configuration = BaseJobConfiguration
+    _description = "Runs isptune's flows in its own clone of a workspace."
+
+    def __init__(self, site: Site, kind: str, slots: int | None) -> None:
+        self._nursery = Nursery(partial(_execute, site))
+        self._kind = kind
+        self._running: set[UUID] = set()
+        super().__init__(
+            work_pool_name=site.pool(kind),
+            work_queues=[ANYWHERE, site.name],
+            name=worker_name(site.name, site.pool(kind)),
+            limit=slots,
+            create_pool_if_not_found=False,
+        )
+
+    def _bury_lost(self) -> None:
+        """Close the runs that the server takes for this worker's, but that have no process here."""
+        known = self._running | self._submitting_flow_run_ids
+        with connect() as client:
+            for run in list(unfinished(client, [self._work_pool_name], STARTED)):
+                known |= self._running | self._submitting_flow_run_ids
+                if run.labels.get(WORKER) == self.name and run.id not in known:
+                    bury(client, run, f"its process on {self.name} ended, or that worker did")
+
+    async def sync_with_backend(self) -> None:
+        await super().sync_with_backend()
+        await asyncio.to_thread(self._bury_lost)
+
+    async def _watch(self, run: FlowRun, process: psutil.Process) -> None:
+        """Return when the process has ended, or should."""
+        heard = asked = time.monotonic()
+        while alive(process):
+            await asyncio.sleep(0.1)
+            if time.monotonic() - asked < 2:
+                continue
+            try:
+                state = state_of(await asyncio.wait_for(self.client.read_flow_run(run.id), 10))
+            except ObjectNotFound:
+                return
+            except (httpx.HTTPError, TimeoutError):
+                if self._kind == "capture" and time.monotonic() - heard > FENCE:
+                    return
+            else:
+                heard = time.monotonic()
+                if state.is_cancelling() or state.is_cancelled() or state.is_paused():
+                    return
+                if state.is_final():  # It may be sending its last logs.
+                    await asyncio.to_thread(psutil.wait_procs, [process], 0 if state.is_crashed() else 10)
+                    return
+            asked = time.monotonic()
+
+    async def run(
+        self, flow_run: FlowRun, configuration: BaseJobConfiguration, task_status: Any = None
+    ) -> BaseWorkerResult:
+        self._running.add(flow_run.id)
+        pid = self._nursery.start(f"isptune flow {flow_run.name}", flow_run.id)
+        try:
+            task_status.started(pid)
+            with suppress(psutil.NoSuchProcess):
+                await self._watch(flow_run, psutil.Process(pid))
+        finally:
+            await asyncio.to_thread(end, pid)
+            self._running.remove(flow_run.id)
+        await asyncio.to_thread(self._bury_lost)
+        return BaseWorkerResult(identifier=str(pid), status_code=0)
+
+
+def work(site: Site, kind: str, slots: int | None, rigs: list[str]) -> None:
+    worker = Worker(site, kind, slots)
+    with connect() as client:
+        attach(client, site.pool(kind), site.name, rigs)
+    asyncio.run(worker.start())

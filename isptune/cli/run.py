@@ -1,0 +1,40 @@
+"""`isptune run`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from isptune.flows.arguments import add_choices, add_server, check_choices
+from isptune.flows.site import Site
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_choices(parser)
+    add_server(parser)
+    parser.add_argument("--detach", action="store_true", help="print the run's name, and do not wait for it")
+
+
+def run(args: Namespace) -> None:
+    site = Site.here(args.prefix)
+    check_choices(site, args)
+    address = site.join(args.server)
+
+    from isptune.flows.client import cancel, conclude, fetch, follow, start, talking
+    from isptune.flows.states import FILES
+
+    with talking(address) as client:
+        started = start(client, site, args.experiment, args.set)
+        if args.detach:
+            print(started.name)
+            return
+        print(f"Run {started.name} has started. Ctrl-C cancels it.", file=sys.stderr)
+        try:
+            ended = follow(client, started)
+        except KeyboardInterrupt:
+            cancel(client, started)
+            raise
+        try:
+            conclude(ended)
+        finally:  # What a failed run did finish is worth having too.
+            if "source" in started.parameters and FILES in ended.labels:
+                out = site.root / "runs" / ended.name if args.set else None
+                print(f"Its dvc.lock and outputs are now in {fetch(site, ended, out)}")
