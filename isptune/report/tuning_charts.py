@@ -16,6 +16,7 @@ def _ceiling(losses: list[float]) -> float | None:
 
 def convergence(history: list[dict[str, Any]]) -> Chart:
     top = _ceiling([row["loss"] for row in history if row["loss"] is not None])
+    top = top and max(top, *(row["best"] or 0 for row in history))
     series = [
         Series("Each trial", [(row["trial"], row["loss"]) for row in history], "dots", "muted"),
         Series("Best so far", [(row["trial"], row["best"]) for row in history], "steps"),

@@ -15,6 +15,7 @@
     if (!width) return;
     stage.style.aspectRatio = Math.max(width / height, 1);
     const room = [stage.clientWidth, stage.clientHeight];
+    if (!room[0] || !room[1]) return; // Hidden, as in a closed preview pane.
     const scale = zoom * Math.min(room[0] / width, room[1] / height);
     size = [width * scale, height * scale];
     centre = centre.map((at, i) => {

@@ -117,6 +117,8 @@ def test_the_slider_shows_the_right_pixels(result, visit, width):
     page.locator(".shot").last.click()
     assert stage_levels(page) == [tuned, tuned]
 
+    for hidden in (True, False):
+        page.evaluate("hidden => { stage.hidden = hidden; split.oninput() }", hidden)
     box, fitted = page.locator("#stage").bounding_box(), page.locator("#left-image").bounding_box()
     assert fitted["x"] + fitted["width"] / 2 == pytest.approx(box["x"] + box["width"] / 2, abs=1)
     page.get_by_role("button", name="4\N{MULTIPLICATION SIGN}").click()
@@ -192,6 +194,27 @@ def test_an_interval_around_zero_is_no_certain_gain(tmp_path):
     gains["psnr"]["low"] = -0.1
     stored("tuning", tmp_path, limits=[], gains=gains)
     assert "Gain not certain" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_score_of_the_whole_set_with_no_targets(tmp_path, visit):
+    scores = {"default": {"map": 0.2, "loss": 0.8}, "tuned": {"map": 0.3, "loss": 0.7}}
+    gain = {"low": None, "high": None, "over": "scenes"}
+    sample = {"name": "a", "scene": "a", "worse": False, "default": {}, "tuned": {}}
+    stored(
+        "tuning",
+        tmp_path,
+        objective={"map": 1},
+        scores=scores,
+        higher_is_better={"map": True, "loss": False},
+        gains={"map": gain | {"mean": 0.1}, "loss": gain | {"mean": -0.1}},
+        samples=[sample | {"pictures": {"default": "a.png", "tuned": "b.png"}}],
+        limits=[],
+        front=None,
+    )
+    page = visit(tmp_path / "report.html")
+    assert "0.2000 → 0.3000" in page.inner_text("#verdict") and "no interval" in page.inner_text("#verdict")
+    assert page.locator("#left option").all_inner_texts() == ["Default", "Tuned"]
+    assert not page.is_visible("#error")
 
 
 def test_a_page_stays_small_and_says_how(tmp_path, monkeypatch):
