@@ -14,6 +14,14 @@ Pattern = Literal["RGGB", "GRBG", "GBRG", "BGGR"]
 """A Bayer pattern, read row by row from the top-left pixel."""
 
 
+def as_floats(array: Any) -> NDArray[Any]:
+    """Scale 8-bit and 16-bit codes to [0, 1]. Any other type is left for the caller to judge."""
+    values = np.asarray(array)
+    return (
+        values / np.float32(np.iinfo(values.dtype).max) if values.dtype in (np.uint8, np.uint16) else values
+    )
+
+
 @dataclass(frozen=True)
 class RawInfo:
     """A mosaic's metadata. The mosaic holds counts / `white`, black level included."""

@@ -22,6 +22,12 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}; expected one of: {', '.join(names.values())}"
 
 
+def check_version(path: object, found: int, known: int) -> None:
+    """Refuse a stored format from a later release."""
+    if found > known:
+        raise IsptuneError(f"{path}: format version {found} needs a newer isptune")
+
+
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """End a program with one line in place of a traceback, where the cause is not a bug."""

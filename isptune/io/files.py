@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from isptune.errors import IsptuneError, check_version
+
 
 def _remove(path: Path) -> None:
     if path.is_dir():
@@ -44,3 +46,16 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def read_versioned(path: Path, version: int, remedy: str) -> dict[str, Any]:
+    """A JSON object of ours with a `version`. `remedy` tells the user how to get a sound one."""
+    if not path.is_file():
+        raise IsptuneError(f"{path.parent}: holds no {path.name}; {remedy}")
+    try:
+        content: dict[str, Any] = read_json(path)
+        found = int(content["version"])
+    except (ValueError, KeyError, TypeError):
+        raise IsptuneError(f"{path}: is damaged; {remedy}") from None
+    check_version(path, found, version)
+    return content

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from isptune.capture import Capture, Image, Sample
+from isptune.capture import Capture, Image, Sample, as_floats
 from isptune.config.base import parse
 from isptune.config.isp import IspOptions
 from isptune.config.job import Goal
@@ -51,9 +51,7 @@ class Result:
 
 
 def _image(array: Any, name: str) -> Image:
-    image = np.asarray(array)
-    if image.dtype in (np.uint8, np.uint16):
-        image = image / np.float32(np.iinfo(image.dtype).max)
+    image = as_floats(array)
     if image.dtype.kind != "f" or image.ndim not in (2, 3) or not image.size:
         raise IsptuneError(
             f"{name}: expected an HxW or HxWx3 array of floats, not {image.dtype} {image.shape}"

@@ -17,7 +17,7 @@ import numpy as np
 
 from isptune.capture import Image
 from isptune.config.parameter import Params
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, check_version
 
 MAGIC, VERSION = b"isptune-journal ", 1
 LENGTHS = struct.Struct("<IQ")
@@ -71,8 +71,7 @@ class Journal:
             version = first.removeprefix(MAGIC).strip()
             if not first.startswith(MAGIC) or not version.isdigit():
                 raise IsptuneError(f"{self.path}: not a journal; move it away to start afresh")
-            if int(version) > VERSION:
-                raise IsptuneError(f"{self.path}: format version {int(version)} needs a newer isptune")
+            check_version(self.path, int(version), VERSION)
             self._end = file.tell()
             while len(header := file.read(HEADER)) == HEADER:
                 text, pixels = LENGTHS.unpack_from(header)

@@ -19,7 +19,7 @@ BOOKED = "ISPTUNE_BOOKED_RIGS"
 
 
 class RigLock:
-    """An OS file lock, which ends with its holder, and a note of the command that may outlive the holder."""
+    """An OS file lock, which ends with its holder, and a note of a command that may outlive it."""
 
     def __init__(self, rig: str) -> None:
         self.rig = rig

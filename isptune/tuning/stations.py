@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isptune.capture import Capture, Image, Sample, Window
+from isptune.capture import Capture, Image, Sample, Window, as_floats
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
 from isptune.isps.base import Isp
@@ -41,9 +41,7 @@ def shots(samples: Sequence[Sample]) -> list[Shot]:
 
 def regions_of(output: Any, shot: Shot, border: int) -> list[Image]:
     """The scored regions of an ISP's output, as float32, or a TrialError that says what is wrong with it."""
-    image = np.asarray(output)
-    if image.dtype in (np.uint8, np.uint16):
-        image = image / np.float32(np.iinfo(image.dtype).max)
+    image = as_floats(output)
     if image.dtype.kind != "f":
         raise TrialError(f"the ISP returned {type(output).__name__} ({image.dtype}), not an image of floats")
     height, width = (side - 2 * border for side in shot.size)

@@ -119,6 +119,9 @@ def run_steps(run: Run, driven: bool = False) -> None:
             upstream = digest(upstream, inputs[step], run.identity.value() if step == "render" else None)
             if inputs[step] is None:
                 continue
+            if step == "evaluate":  # If it fails, no earlier verdict may stand beside the new best.yaml.
+                for name in ("metrics.json", "evaluation.json", "report.html"):
+                    (run.folder / name).unlink(missing_ok=True)
             if step not in SKIPPED_IF_FRESH:
                 resolve(function)(run)
             elif made.get(step) != upstream or not (run.folder / SKIPPED_IF_FRESH[step]).exists():

@@ -12,7 +12,7 @@ from zarr.codecs import BloscCodec
 
 from isptune.capture import Capture, Image, RawInfo, Sample, Window
 from isptune.digest import digest, digest_capture
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, check_version
 from isptune.io.files import replacing
 from isptune.lazy import Lazy
 
@@ -97,8 +97,7 @@ class Store(Lazy[Sample]):
         attributes: dict[str, Any] = self._array.attrs.asdict()
         if attributes.get("format") != FORMAT or self._array.nchunks_initialized < self._array.nchunks:
             raise IsptuneError(f"{path}: the store is incomplete; run or pull the stage that writes it")
-        if attributes["version"] > VERSION:
-            raise IsptuneError(f"{path}: format version {attributes['version']} needs a newer isptune")
+        check_version(path, attributes["version"], VERSION)
         self.entries: list[dict[str, Any]] = attributes["samples"]
         self.summary: dict[str, Any] = attributes["summary"] or {}
         self._captures = attributes["captures"]
