@@ -13,8 +13,10 @@ from isptune.objectives.base import Band
 SKETCH = 4096
 """Numbers kept of each band. Distances between trials come out within sqrt(2 / SKETCH), about 2%."""
 OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])).astype(np.float32)
-BLOCKS = (2, 4)
-"""The shrinking from the fine scale to the middle one, and from there to the coarse one."""
+BLOCKS = (2, 2, 4)
+"""The shrinking from each scale to the next."""
+BANDS = ((0, 1, 2, 3), (4, 4, 5, 6), (4, 4, 5, 7))
+"""The band of each channel's scales, finest first."""
 
 
 def opponent(rgb: Image) -> Image:
@@ -35,15 +37,15 @@ def _scales(plane: Image) -> list[Band]:
 
 
 def split(residuals: Iterable[Image]) -> list[Band]:
-    """Brightness and colour, each at three scales, from HxW or HxWx3 residuals with brightness first.
+    """Brightness and colour at several scales, from HxW or HxWx3 residuals with brightness first.
 
     Colour registers act on coarse bands and denoising on fine ones, so each band has fewer to tell apart.
     """
-    bands: dict[tuple[bool, int], list[Band]] = {}
+    bands: dict[int, list[Band]] = {}
     for residual in residuals:
         for channel, plane in enumerate(cv2.split(residual)):
             for scale, part in enumerate(_scales(np.asarray(plane, dtype=np.float32))):
-                bands.setdefault((channel > 0, scale), []).append(part)
+                bands.setdefault(BANDS[channel][scale], []).append(part)
     return [np.concatenate(parts) for parts in bands.values()]
 
 

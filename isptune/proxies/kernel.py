@@ -7,7 +7,8 @@ from isptune.proxies.kernel_prior import Array, Embedding, Prior, distances, inv
 
 CAPACITY = 120
 FIT = 3
-DEBIAS = 1.0
+NCAUTION = 0.3
+SMOOTHINGS = (1e-3, 3e-2, 1.0)
 SIZE = 1e4
 EVICT = "far"
 
@@ -28,6 +29,7 @@ class KernelProxy:
         self._all_gram = np.zeros((len(sizes), CAPACITY, CAPACITY))
         self._all_columns = np.zeros((CAPACITY, len(embedding.axis)))
         self.trials: list[int] = []
+        self.noisy = False
 
     def add(self, trial: int, point: Array, outcome: Outcome, best: int) -> None:
         if len(self.trials) < CAPACITY:
@@ -47,7 +49,7 @@ class KernelProxy:
             score[keep] = -np.inf
             slot = int(np.argmax(score))
             self.trials[slot] = trial
-            self.prior.logs['each'][:, slot] = 0
+            self.prior.logs["each"][:, slot] = 0
         count = len(self.trials)
         self._all_columns[slot] = self.embedding(point)
         self._columns, self._gram = self._all_columns[:count], self._all_gram[:, :count, :count]
@@ -55,6 +57,16 @@ class KernelProxy:
         for features, gram, band in zip(self._features, self._gram, bands, strict=True):
             features[slot] = band
             gram[slot] = gram[:, slot] = features[:count] @ band
+        twins = [t for t in np.flatnonzero((self._columns == self._columns[slot]).all(axis=1)) if t != slot]
+        if twins and not self.noisy:
+            self.noisy = True
+            g = self._gram
+            noise = (g[:, slot, slot] + g[:, twins[0], twins[0]]) / 2 - g[:, slot, twins[0]]
+            self.prior = Prior(self.embedding, [b.size for b in bands])
+            import isptune.proxies.kernel_prior as P
+
+            self.prior.logs["nugget"] = np.log(np.clip(noise / (self._amplitude + 1e-30), 1e-6, 1)) - P.NUGGET
+            self.prior.noisy = True
         if count > 2:
             for _ in range(FIT * (3 if count < 50 else 2 if count < 80 else 1)):
                 self.prior.improve(self._columns, self._gram)
@@ -64,9 +76,29 @@ class KernelProxy:
         self._amplitude = np.maximum(np.einsum("bij,bij->b", self._precision, self._gram), 0) / max(
             count - 1, 1
         )
-        noise = DEBIAS * np.minimum(self._amplitude[:, None] * self.prior.nuggets(self._gram), np.einsum("bii->bi", self._gram))
-        self._expected = self._gram + (noise[:, None] + noise[:, :, None]) / 2
-        np.einsum("bii->bi", self._expected)[:] -= noise
+        self._noise_slopes, self._noise_levels = np.zeros(self._mean.shape), np.zeros(len(self._mean))
+        if self.noisy:
+            self._fit_noise()
+
+    def _fit_noise(self) -> None:
+        """Blending averages noise away, but every capture has it: interpolate what the blends leave out."""
+        k, w = self._correlate(self._columns)
+        blended = ((w @ self._gram) * w).sum(axis=2) + NCAUTION * self._amplitude[:, None] * self._variance(
+            k, w
+        )
+        missing = np.sqrt(np.maximum(np.einsum("bii->bi", self._gram) - blended, 0))
+        variation = (1 - k).mean(axis=(1, 2), keepdims=True)
+        lowest = np.full(len(k), np.inf)
+        for smoothing in SMOOTHINGS:
+            precision, mean, _ = invert(k + (smoothing * variation + 1e-9) * np.eye(len(self.trials)))
+            slopes = np.einsum("bij,bj->bi", precision, missing)
+            left_out = np.abs(slopes / np.einsum("bii->bi", precision)).sum(axis=1)
+            better, lowest = left_out < lowest, np.minimum(left_out, lowest)
+            self._noise_slopes[better] = slopes[better]
+            self._noise_levels[better] = (mean * missing).sum(axis=1)[better]
+
+    def _noise(self, k: Array) -> Array:
+        return np.maximum((k @ self._noise_slopes[:, :, None])[:, :, 0] + self._noise_levels[:, None], 0)
 
     def _correlate(self, columns: Array) -> tuple[Array, Array]:
         """Bands x points x trials: the kernel to each trial, and each trial's weight in the blend."""
@@ -80,10 +112,14 @@ class KernelProxy:
         """Points x terms."""
         k, w = self._correlate(self.embedding(points))
         doubt = self._amplitude[:, None] * self._variance(k, w)
-        energy = np.maximum(((w @ self._expected) * w).sum(axis=2) + caution * doubt, 0)
+        energy = np.maximum(((w @ self._gram) * w).sum(axis=2) + caution * doubt, 0) + self._noise(k) ** 2
         total = self._members @ energy + 1e-30
         spread = np.sqrt(self._members @ (doubt / self._sizes[:, None]) / total + 1e-12)
         return (total * np.exp(-2 * hope * np.tanh(spread))).T ** self._power
+
+    def expected(self, points: Array) -> Array:
+        """The loss at each point."""
+        return self.losses(points, NCAUTION) @ self.weights
 
     def gradients(self, point: Array, caution: float = 0.0, hope: float = 0.0) -> tuple[Array, Array]:
         """Each term's loss, and terms x axes derivatives."""
@@ -91,9 +127,10 @@ class KernelProxy:
         offsets = column - self._columns
         k, slope = matern(self._scales @ (offsets**2).T)
         w = (k[:, None] @ self._precision)[:, 0] + self._mean
-        pulled = (w[:, None] @ self._expected)[:, 0]
+        pulled = (w[:, None] @ self._gram)[:, 0]
         doubt = self._amplitude * self._variance(k[:, None], w[:, None])[:, 0]
-        energy = (pulled * w).sum(axis=1) + caution * doubt
+        noise = self._noise(k[:, None])
+        energy = (pulled * w).sum(axis=1) + caution * doubt + noise[:, 0] ** 2
         total = self._members @ np.maximum(energy, 0) + 1e-30
         spread = np.sqrt(self._members @ (doubt / self._sizes) / total + 1e-12)
         losses = (total * np.exp(-2 * hope * np.tanh(spread))) ** self._power
@@ -101,15 +138,20 @@ class KernelProxy:
         rate = hope * (1 - np.tanh(spread) ** 2)
         by_energy = ((1 + rate * spread) / total) @ self._members * (energy > 0)
         by_doubt = caution * by_energy - (rate / spread / total) @ self._members / self._sizes
-        by_k = by_energy[:, None] * (pulled[:, None] @ self._precision)[:, 0] - (by_doubt * self._amplitude)[:, None] * w
+        by_k = (
+            by_energy[:, None] * ((pulled[:, None] @ self._precision)[:, 0] + noise * self._noise_slopes)
+            - (by_doubt * self._amplitude)[:, None] * w
+        )
         by_column = self._members @ (4 * self._scales * ((by_k * slope) @ offsets))
-        return losses, (self._power * losses)[:, None] * self.embedding.by_axis(by_column * self.embedding.slope(column))
+        return losses, (self._power * losses)[:, None] * self.embedding.by_axis(
+            by_column * self.embedding.slope(column)
+        )
 
     def _worth(self, point: Array) -> Array:
         """The relative change of the loss per unit of each band's kernel variance."""
         losses = self.losses(point[None], 1.0)[0]
         weights = self.weights * losses
-        weights = weights / weights.sum() + 0.2 * (self.weights == 0)
+        weights = weights / weights.sum() + 0.2 * np.isfinite(self.allowed).any(axis=1)
         return (weights * self._power / losses ** (1 / self._power)) @ self._members * self._amplitude
 
     def reach(self, point: Array) -> Array:

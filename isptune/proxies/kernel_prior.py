@@ -10,14 +10,15 @@ Array = NDArray[np.float64]
 
 STEPS = 4
 WIDTH = 1.0
-STEP_PRIOR = -3.5
-LEVEL = 0.0
+STEP_PRIOR = -3
+LEVEL = -1.5
 SPREAD = dict(level=2.0, axis=2.0, own=1.5, shape=1.5, detail=0.7, nugget=4.0, each=0.001)
 NUGGET = -12.0
-OUTPUTS = 10.0
+OUTPUTS = 25
 RATE = 0.2
 KERNEL = "32"
 HETERO = 1.0
+EACH = 0.7
 
 
 class Embedding:
@@ -103,13 +104,14 @@ class Prior:
             own=(bands, axes),
             shape=(columns,),
             detail=(bands, columns),
-            nugget=(bands,), each=(bands, 200),
+            nugget=(bands,),
+            each=(bands, 200),
         )
         self.logs = {name: np.zeros(shape) for name, shape in shapes.items()}
         self._momentum = {name: np.zeros(shape) for name, shape in shapes.items()}
         self._energy = {name: np.zeros(shape) for name, shape in shapes.items()}
         self._steps = 0
-        self.floor = 0.0
+        self.noisy = False
 
     @property
     def scales(self) -> Array:
@@ -122,7 +124,7 @@ class Prior:
     def nuggets(self, gram: Array) -> Array:
         energy = np.einsum("bii->bi", gram) + 1e-30
         return (
-            np.exp(NUGGET + self.logs["nugget"][:, None] + self.logs["each"][:, :gram.shape[1]])
+            np.exp(NUGGET + self.logs["nugget"][:, None] + self.logs["each"][:, : gram.shape[1]])
             * (energy / np.median(energy, axis=1, keepdims=True)) ** HETERO
         )
 
@@ -143,7 +145,7 @@ class Prior:
             precision - (product @ precision) * ((len(columns) - 1) / np.where(alive, fit, 1))[:, None, None]
         )
         pull *= (alive * self._outputs / 2)[:, None, None]
-        by_nugget = (np.einsum("bii->bi", pull) * self.nuggets(gram))
+        by_nugget = np.einsum("bii->bi", pull) * self.nuggets(gram)
         pull *= slope
         detail = (
             2
@@ -157,13 +159,15 @@ class Prior:
             own=own,
             shape=detail.sum(axis=0),
             detail=detail,
-            nugget=by_nugget.sum(axis=1), each=np.pad(by_nugget, ((0, 0), (0, 200 - len(columns)))),
+            nugget=by_nugget.sum(axis=1),
+            each=np.pad(by_nugget, ((0, 0), (0, 200 - len(columns)))),
         )
         self._steps += 1
+        spread = SPREAD | ({"each": EACH} if self.noisy else {})
         for name, gradient in gradients.items():
-            gradient = gradient + self.logs[name] / SPREAD[name] ** 2
+            gradient = gradient + self.logs[name] / spread[name] ** 2
             self._momentum[name] += 0.4 * (gradient - self._momentum[name])
             self._energy[name] += max(0.1, 1 / self._steps) * (gradient**2 - self._energy[name])
             self.logs[name] -= (
-                RATE * SPREAD[name] / 2 * self._momentum[name] / np.sqrt(self._energy[name] + 0.1)
+                RATE * spread[name] / 2 * self._momentum[name] / np.sqrt(self._energy[name] + 0.1)
             )

@@ -24,6 +24,8 @@ class Cost:
     failures: FailureModel | None
     tolerated: float
     """The log odds of failure that cost nothing."""
+    origin: Vector
+    pull: Vector
 
     def _outside(self, losses: Vector) -> Vector:
         """Each term's signed log distance from its allowed range."""
@@ -38,7 +40,11 @@ class Cost:
         return np.maximum(self.failures.odds(points) - self.tolerated, 0)
 
     def _total(self, points: Vector, losses: Vector) -> Vector:
-        penalty = STIFFNESS * (self._outside(losses) ** 2).sum(axis=-1) + self.risk(points) ** 2
+        penalty = (
+            STIFFNESS * (self._outside(losses) ** 2).sum(axis=-1)
+            + self.risk(points) ** 2
+            + (points - self.origin) ** 2 @ self.pull
+        )
         return np.log(losses @ self.proxy.weights) + penalty
 
     def values(self, points: Vector) -> Vector:
@@ -47,7 +53,10 @@ class Cost:
     def gradient(self, point: Vector) -> tuple[float, Vector]:
         losses, slopes = self.proxy.gradients(point, self.caution, self.hope)
         weights = self.proxy.weights
-        gradient = (weights / (losses @ weights) + 2 * STIFFNESS * self._outside(losses) / (losses + TINY)) @ slopes
+        gradient = (
+            weights / (losses @ weights) + 2 * STIFFNESS * self._outside(losses) / (losses + TINY)
+        ) @ slopes
+        gradient += 2 * self.pull * (point - self.origin)
         if self.failures:
             gradient += 2 * self.risk(point) * self.failures.gradient(point)
         return float(self._total(point, losses)), gradient

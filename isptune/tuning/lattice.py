@@ -51,7 +51,8 @@ class Lattice:
         self._weights = np.array([[c.weights.get(name, 0.0) for name in space.free] for c in rules])
         self._offsets = np.array(
             [
-                c.offset + sum(w * float(space.defaults[n]) for n, w in c.weights.items() if n not in space.free)
+                c.offset
+                + sum(w * float(space.defaults[n]) for n, w in c.weights.items() if n not in space.free)
                 for c in rules
             ]
         )
