@@ -53,6 +53,10 @@ def _flows(
     shape = views[0].valid.shape
     if options.flow == "none":
         return np.zeros((*shape, 2), np.float32), np.zeros((*shape, 2), np.float32)
+    if options.flow == "raft":
+        from isptune.alignment.raft import raft_flow
+
+        return raft_flow(views, options.weights)
     matches = coarse.matches.copy()
     if len(matches):
         matches[:, 1] = project(np.linalg.inv(coarse.homography), matches[:, 1])
@@ -73,7 +77,7 @@ def align(reference: Image, image: Image, options: AlignOptions | None = None) -
     Raises AlignmentError where they do not show the same scene, or show too little to tell.
     """
     # numba takes half a second to import, which the misalignment check in this package should not pay.
-    from isptune.alignment.flow import comparable, polish
+    from isptune.alignment.flow import comparable, fill_gaps, polish
     from isptune.alignment.trust import agreement, alike, consistent, landed
 
     options = options or AlignOptions()
@@ -89,11 +93,15 @@ def align(reference: Image, image: Image, options: AlignOptions | None = None) -
     trusted = consistent(views, flow, back)
     trusted &= alike(comparable(views, flow, trusted.astype(np.float32)).views, flow, trusted)
     kept = trusted.sum() / max(landed(*views, np.zeros_like(flow)).sum(), 1)
-    likeness = agreement(views, flow, trusted)
-    align.last = (coarse.support, kept, likeness)
-    if likeness < 0.3 or kept < options.min_kept:
-        raise AlignmentError(f"the pictures do not match: only {kept:.0%} of their overlap agrees")
+    # A dense flow finds some likeness in any two pictures, so without other evidence it must find much.
+    if coarse.evidence < 1 and (kept < 0.5 or agreement(views, flow, trusted) < 0.6):
+        raise AlignmentError("the pictures do not show the same scene, or show too little detail to tell")
+    if kept < max(options.min_kept, 1e-6):
+        raise AlignmentError(
+            f"only {kept:.0%} of the overlap matches, and `min_kept` is {options.min_kept:g}"
+        )
 
+    flow = fill_gaps(flow, trusted)
     finer = canvas.shape(4 * options.megapixels * 1e6)
     if options.flow != "none" and finer[0] > 1.2 * flow.shape[0]:
         flow = polish(canvas.views(*pictures, finer), flow, resize(trusted.astype(np.float32), finer))

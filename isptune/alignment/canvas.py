@@ -27,13 +27,13 @@ PARALLAX = 0.08
 
 
 class View(NamedTuple):
-    colours: Array
+    colors: Array
     """HxWx3 opponent colours."""
     valid: Array
     """HxW: 1 where the camera saw this pixel, and 0 beyond its frame."""
 
     def resized(self, shape: Shape) -> "View":
-        return View(resize(self.colours, shape), (resize(self.valid, shape) > 0.99).astype(np.float32))
+        return View(resize(self.colors, shape), (resize(self.valid, shape) > 0.99).astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,8 @@ class Canvas:
 def _view(picture: Array, mapping: Array, step: float, shape: Shape) -> View:
     small = resize(picture, scaled(picture.shape, 1 / step)) if step > 1.3 else picture
     positions = project(scaling(picture.shape, small.shape) @ mapping, grid(shape))
-    colours = opponent(normalise(sample(small, positions, cv2.INTER_CUBIC)))
-    return View(colours, inside(positions, small.shape).astype(np.float32))
+    colors = opponent(normalise(sample(small, positions, cv2.INTER_CUBIC)))
+    return View(colors, inside(positions, small.shape).astype(np.float32))
 
 
 def lay_out(homography: Array, reference: Shape, image: Shape) -> Canvas | None:

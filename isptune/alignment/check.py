@@ -10,8 +10,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from isptune.alignment.correlation import chance, correlate, correlation, peak
 from isptune.alignment.geometry import Array, blur, fit_within, length
-from isptune.alignment.homography import correlate, peak
 from isptune.alignment.photometry import grey, normalise, structure
 from isptune.bayer import orient
 from isptune.capture import Sample
@@ -36,25 +36,15 @@ def _detail(plane: Array, weight: Array, sigma: float) -> Array:
     return structure(normalise(plane), sigma, 0.004) * weight
 
 
-def _chance(first: Array, second: Array) -> float:
-    """The deviation of the correlation of unrelated planes with these spectra (Bartlett's formula)."""
-    own = [correlate(plane, plane) for plane in (first, second)]
-    return float(max((own[0] * own[1]).sum(), 1) / first.size) ** 0.5
-
-
-def _correlation(first: Array, second: Array) -> float:
-    return float(np.vdot(first, second) / (cv2.norm(first) * cv2.norm(second) + 1e-9))
-
-
 def _better_shift(first: Array, second: Array, least: float) -> Array | None:
     """A shift of over `least` pixels that fits so much better than none that chance cannot explain it."""
     shift, best = peak(correlate(first, second))
     if np.hypot(*shift) <= least:
         return None
-    unshifted, chance = _correlation(first, second), _chance(first, second)
+    unshifted, luck = correlation(first, second), chance(first, second)
     # The further the search, the more tries chance has had.
-    needed = (2.5 if np.hypot(*shift) < 5 else 5.5) * chance * (1 - best**2)
-    return shift if best > max(0.25, 5 * chance) and best - unshifted > max(needed, 0.04) else None
+    needed = (2.5 if np.hypot(*shift) < 5 else 5.5) * luck * (1 - best**2)
+    return shift if best > max(0.25, 5 * luck) and best - unshifted > max(needed, 0.04) else None
 
 
 def _is_scene(plane: Array) -> bool:
@@ -75,7 +65,7 @@ def _is_scene(plane: Array) -> bool:
 def _unrelated(ours: Array, theirs: Array, weight: Array) -> bool:
     """Whether both planes show something, and nothing in common at any scale."""
     for sigma, enough in (1, 0.15), (3, 0.3), (6, 0.5):
-        if _correlation(_detail(ours, weight, sigma), _detail(theirs, weight, sigma)) > enough:
+        if correlation(_detail(ours, weight, sigma), _detail(theirs, weight, sigma)) > enough:
             return False
     contrast = (blur(theirs, 1.5) - blur(theirs, 6)).std()
     return bool(contrast > 0.008 and min(ours.shape) >= 96 and _is_scene(ours) and _is_scene(theirs))
@@ -107,12 +97,12 @@ def _whole(ours: Array, theirs: Array, weight: Array, step: float) -> str | None
         first, second = _detail(ours, weight, sigma), _detail(theirs, weight, sigma)
         if (shift := _better_shift(first, second, LARGEST_SHIFT * sigma)) is not None:
             return _moved(shift * step)
-        if (fit := _correlation(first, second)) > 0.5:
+        if (fit := correlation(first, second)) > 0.5:
             return None
         for orientation, name in TURNS.items():
             turned = orient(second, orientation)
-            better = _correlation(first, turned) if turned.shape == first.shape else 0
-            if better > max(fit, 0) + 0.3 and better > 6 * _chance(first, turned):
+            better = correlation(first, turned) if turned.shape == first.shape else 0
+            if better > max(fit, 0) + 0.3 and better > 6 * chance(first, turned):
                 return f"the target is {name}"
     return None
 
@@ -137,7 +127,7 @@ def misalignment(sample: Sample) -> str | None:
         here, there = (_detail(plane[tile], planes[2][tile], 1) for plane in planes[:2])
         if (shift := _better_shift(here, there, LARGEST_SHIFT)) is not None:
             shifts.append(shift)
-        elif _correlation(here, there) > 0.3:
+        elif correlation(here, there) > 0.3:
             matched += 1
     if len(shifts) >= max(2, matched):
         if np.ptp(shifts, axis=0).max() < 1.5:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from isptune.alignment.correlation import chance, correlate, peak
 from isptune.alignment.geometry import (
     Array,
     Shape,
@@ -15,20 +16,20 @@ from isptune.alignment.geometry import (
     scaling,
     translation,
 )
-from isptune.alignment.photometry import grey, noise_level, normalise, structure
+from isptune.alignment.photometry import grey, normalise, structure
 
 SEARCH_PIXELS = (100_000, 400_000, 1_600_000)
 """Features are sought at each size in turn, until they give a firm answer."""
-FIRM_MATCHES = 40
-FEWEST_MATCHES = 10
+FEWEST_MATCHES, CERTAIN_MATCHES, FIRM_MATCHES = 10, 20, 40
+CERTAIN_DEVIATIONS = 6.5
 
 
 class Coarse(NamedTuple):
     homography: Array
     matches: Array
     """Nx2x2: a feature's place in the reference and in the image. They include parallax and mistakes."""
-    support: int
-    """How many matches the homography explains. Zero where it comes from correlation."""
+    evidence: float
+    """Above 1, the fit is too good to be chance."""
 
 
 def _features(plane: Array, pixels: int) -> tuple[Array, Array]:
@@ -74,50 +75,35 @@ def _fit(matches: Array, shape: Shape, tolerance: float) -> Coarse | None:
     fits = []
     homography, inliers = cv2.findHomography(here, there, cv2.USAC_MAGSAC, tolerance, maxIters=5000)
     if homography is not None:
-        fits.append((0.8, Coarse(homography, matches, int(inliers.sum()))))
+        fits.append((0.8, Coarse(homography, matches, float(inliers.sum()) / CERTAIN_MATCHES)))
     # Perspective has to earn its place: fitted to a few or clustered matches, it runs wild elsewhere.
     similarity, inliers = cv2.estimateAffinePartial2D(here, there, ransacReprojThreshold=tolerance)
     if similarity is not None:
-        fits.append((1.0, Coarse(np.vstack([similarity, [0, 0, 1]]), matches, int(inliers.sum()))))
+        fits.append(
+            (1.0, Coarse(np.vstack([similarity, [0, 0, 1]]), matches, float(inliers.sum()) / CERTAIN_MATCHES))
+        )
     usable = [
-        (merit * fit.support, fit)
+        (merit * fit.evidence, fit)
         for merit, fit in fits
-        if merit * fit.support >= FEWEST_MATCHES and _plausible(fit.homography, shape)
+        if merit * fit.evidence * CERTAIN_MATCHES >= FEWEST_MATCHES and _plausible(fit.homography, shape)
     ]
     return max(usable, key=lambda entry: entry[0])[1] if usable else None
 
 
-def correlate(first: Array, second: Array) -> Array:
-    """The correlation of two zero-mean planes at every shift of the second, with no shift at the centre."""
-    height, width = first.shape
-    size = cv2.getOptimalDFTSize(height + height // 3), cv2.getOptimalDFTSize(width + width // 3)
-    spectra = [
-        cv2.dft(np.pad(plane, ((0, size[0] - height), (0, size[1] - width)))) for plane in (second, first)
-    ]
-    product = cv2.mulSpectrums(spectra[0], spectra[1], 0, conjB=True)
-    surface = cv2.idft(product, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
-    surface = np.roll(surface, (height // 3, width // 3), (0, 1))[: height // 3 * 2 + 1, : width // 3 * 2 + 1]
-    return surface / (cv2.norm(first) * cv2.norm(second) + 1e-9)
-
-
-def peak(surface: Array) -> tuple[Array, float]:
-    """The best (dx, dy) of a correlation surface, to a fraction of a pixel, and its value."""
-    _, value, _, (x, y) = cv2.minMaxLoc(surface)
-    shift = np.array([x - surface.shape[1] // 2, y - surface.shape[0] // 2], np.float64)
-    for axis, (line, at) in enumerate([(surface[y], x), (surface[:, x], y)]):
-        if 0 < at < len(line) - 1:
-            before, after = line[at - 1], line[at + 1]
-            shift[axis] += (after - before) / (2 * (2 * value - before - after) + 1e-12)
-    return shift, value
-
-
-def _by_correlation(reference: Array, image: Array) -> Array:
+def _by_correlation(reference: Array, image: Array) -> Coarse:
     """The best shift between pictures taken to have one field of view."""
-    first = normalise(fit_within(reference, 40_000))
+    first = normalise(fit_within(reference, 65_000))
     second = normalise(resize(image, first.shape))
-    planes = [structure(plane, 1.5, 0.003 + 0.2 * noise_level(plane)) for plane in (first, second)]
-    shift, _ = peak(correlate(*planes))
-    return scaling(first.shape, image.shape) @ translation(*shift) @ scaling(reference.shape, first.shape)
+    found = []
+    for sigma in 1, 2.5:  # Fine detail if there is any, and otherwise what stands out of the noise.
+        planes = [structure(plane, sigma, 0.004) for plane in (first, second)]
+        shift, value = peak(correlate(*planes))
+        found.append((float(np.arctanh(min(value, 0.99))) / chance(*planes), shift))
+    deviations, shift = max(found, key=lambda entry: entry[0])
+    homography = (
+        scaling(first.shape, image.shape) @ translation(*shift) @ scaling(reference.shape, first.shape)
+    )
+    return Coarse(homography, np.empty((0, 2, 2)), deviations / CERTAIN_DEVIATIONS)
 
 
 def find_homography(reference: Array, image: Array) -> Coarse:
@@ -127,8 +113,13 @@ def find_homography(reference: Array, image: Array) -> Coarse:
     for pixels in SEARCH_PIXELS:
         tolerance = 3 * max(image.size / pixels, 1) ** 0.5
         fit = _fit(_match(reference, image, pixels), reference.shape, tolerance)
-        if fit and (best is None or fit.support > best.support):
+        if fit and (best is None or fit.evidence > best.evidence):
             best = fit
-        if (best and best.support >= FIRM_MATCHES) or pixels >= max(reference.size, image.size):
+        if (best and best.evidence * CERTAIN_MATCHES >= FIRM_MATCHES) or pixels >= max(
+            reference.size, image.size
+        ):
             break
-    return best or Coarse(_by_correlation(reference, image), np.empty((0, 2, 2)), 0)
+    if best and best.evidence >= 1:
+        return best
+    shifted = _by_correlation(reference, image)
+    return best if best and shifted.evidence < 1 else shifted

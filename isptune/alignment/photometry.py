@@ -22,7 +22,7 @@ def _sparse(image: Array, pixels: int) -> Array:
 def normalise(image: Array) -> Array:
     """Stretch a dark, flat, linear or HDR picture to an ordinary range and brightness."""
     low, middle, high = np.percentile(grey(_sparse(image, 20_000)), [0.2, 50, 99.8]).tolist()
-    span = max(high - low, 1e-6)
+    span = max(high - low, 1e-4)
     gamma = np.clip(np.log(0.35) / np.log(np.clip((middle - low) / span, 1e-3, 0.35)), 0.45, 1)
     stretched = np.clip((image - low) / span + 0.02, 0, 1.5)
     return stretched if gamma > 0.95 else np.power(stretched + 0.01, float(gamma))
@@ -33,13 +33,6 @@ def opponent(image: Array) -> Array:
     return cv2.transform(image if image.ndim == 3 else cv2.merge([image] * 3), OPPONENT)
 
 
-def noise_level(plane: Array) -> float:
-    """The deviation of white noise, from the finest diagonal detail (Immerkaer 1996, with a median)."""
-    second = np.array([1, -2, 1], np.float32)
-    detail = _sparse(cv2.sepFilter2D(plane, -1, second, second), 20_000)
-    return float(np.median(np.abs(detail))) / (6 * 0.6745)
-
-
 def structure(plane: Array, sigma: float, floor: float = 0.01) -> Array:
     """Detail of about `sigma` pixels over its local contrast: much the same in any look."""
     fine = blur(plane, sigma)
@@ -47,15 +40,15 @@ def structure(plane: Array, sigma: float, floor: float = 0.01) -> Array:
     return detail / np.sqrt(blur(detail * detail, 4 * sigma) + floor**2)
 
 
-def _terms(colours: Array) -> Array:
-    y, u, v = cv2.split(colours)
+def _terms(colors: Array) -> Array:
+    y, u, v = cv2.split(colors)
     y = y - 0.5
     square = y * y
     terms = [np.ones_like(y), y, u, v, square, square * y, y * u, y * v, u * u, v * v, u * v]
     return np.stack(terms).reshape(len(terms), -1)
 
 
-def recolour(image: Array, seen: Array, wanted: Array, weight: Array) -> Array:
+def recolor(image: Array, seen: Array, wanted: Array, weight: Array) -> Array:
     """Apply to `image` the smooth colour map that takes `seen` to `wanted`. All are opponent colours."""
     terms = _terms(_sparse(seen, FIT_PIXELS)).astype(np.float64)
     goal = _sparse(wanted, FIT_PIXELS).reshape(-1, 3)
@@ -65,7 +58,11 @@ def recolour(image: Array, seen: Array, wanted: Array, weight: Array) -> Array:
         fit = np.linalg.solve(weighted @ terms.T + 3e-6 * np.eye(len(terms)), weighted @ goal)
         error = np.square(terms.T @ fit - goal).sum(1)
         current = prior / (1 + error / (4 * np.median(error[prior >= prior.mean() / 2]) + 1e-6))
-    return (_terms(image).T @ fit.astype(np.float32)).reshape(image.shape)
+    rows = max(16_000 // image.shape[1], 1)  # Strips keep the terms in the processor's cache.
+    strips = [
+        _terms(image[top : top + rows]).T @ fit.astype(np.float32) for top in range(0, len(image), rows)
+    ]
+    return np.concatenate(strips).reshape(image.shape)
 
 
 def relight(image: Array, wanted: Array, weight: Array) -> Array:
@@ -80,8 +77,8 @@ def relight(image: Array, wanted: Array, weight: Array) -> Array:
             return blur(values * share, sigma) / total
         return blur(values * share[..., None], sigma) / total[..., None]
 
-    def contrast(colours: Array) -> Array:
-        plane = blur(cv2.extractChannel(colours, 0), 1)
+    def contrast(colors: Array) -> Array:
+        plane = blur(cv2.extractChannel(colors, 0), 1)
         return average(resize(np.abs(plane - blur(plane, 1.5)), small)) + 0.002
 
     gain = np.clip(contrast(wanted) / contrast(image), 0.5, 2)

@@ -5,12 +5,20 @@ After Brox and others 2004, with the normalised constraints of Zimmer and others
 
 import cv2
 import numpy as np
-from numba import njit
 
-from isptune.alignment.geometry import Array, grid, sample
-from isptune.alignment.tune import T
+from isptune.alignment.geometry import Array, blur, grid, resize, sample, scaled
+from isptune.isps.raw.planes import kernel
 
 F = np.float32
+SMOOTHNESS, COLOR, CHROMA = F(0.5), F(0.1), F(0.6)
+"""Weights against the constancy of the brightness gradient, which survives a change of look best."""
+TOLERANCE, ROUNDING = F(0.07**2), F(0.05**2)
+"""Squared pixels below which a mismatch, and a change in flow, cost their square and not their size."""
+TEARING = F(0.3)
+"""Makes a large jump in flow cheaper than its size, so that boundaries stay sharp."""
+STEEPEST = 0.15
+"""A flow that changes faster than this from pixel to pixel is a boundary and not a slanted surface."""
+ROUNDS, RELAXATION = 8, F(1.9)
 DERIVATIVE = np.array([[1, -8, 0, 8, -1]], F) / 12
 
 
@@ -21,15 +29,14 @@ def gradients(image: Array) -> tuple[Array, Array]:
     )
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _equations(ours: Array, theirs: Array, weight: Array, P: Array) -> Array:
+@kernel
+def _equations(ours: Array, theirs: Array, weight: Array, floor: F) -> Array:
     """5xHxW: the data term's (uu, uv, vv, u, v) coefficients for a step in flow, from 3xHxW colours."""
     _, height, width = ours.shape
     terms = np.zeros((5, height, width), F)
-    colour_floor, gradient_floor, colour_weight, tolerance, chroma = P[0], P[1], P[2], P[3], P[4]
     for c in range(3):
         mean, change = (ours[c] + theirs[c]) * F(0.5), theirs[c] - ours[c]
-        share = F(1) if c == 0 else chroma
+        share = F(1) if c == 0 else CHROMA
         for y in range(1, height - 1):
             above, row, below = mean[y - 1], mean[y], mean[y + 1]
             for x in range(width - 2):
@@ -40,10 +47,10 @@ def _equations(ours: Array, theirs: Array, weight: Array, P: Array) -> Array:
                 it = change[y, x + 1]
                 ixt = (change[y, x + 2] - change[y, x]) * F(0.5)
                 iyt = (change[y + 1, x + 1] - change[y - 1, x + 1]) * F(0.5)
-                norm = ix * ix + iy * iy + colour_floor
-                a = colour_weight / np.sqrt(norm * (it * it + tolerance * norm))
-                norm = ixx * ixx + iyy * iyy + F(2) * ixy * ixy + gradient_floor
-                b = F(1) / np.sqrt(norm * (ixt * ixt + iyt * iyt + tolerance * norm))
+                norm = ix * ix + iy * iy + floor
+                a = COLOR / np.sqrt(norm * (it * it + TOLERANCE * norm))
+                norm = ixx * ixx + iyy * iyy + F(2) * ixy * ixy + floor
+                b = F(1) / np.sqrt(norm * (ixt * ixt + iyt * iyt + TOLERANCE * norm))
                 a *= share * weight[y, x + 1]
                 b *= share * weight[y, x + 1]
                 terms[0, y, x + 1] += a * ix * ix + b * (ixx * ixx + ixy * ixy)
@@ -54,9 +61,14 @@ def _equations(ours: Array, theirs: Array, weight: Array, P: Array) -> Array:
     return terms
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _solve(terms: Array, stiffness: Array, flow: Array, rounds: int, P: Array) -> None:
-    """Move `flow` in place by red-black over-relaxation. `stiffness` is 2xHxW: to the right and down."""
+@kernel
+def _solve(
+    terms: Array,
+    stiffness: Array,
+    slope: Array,
+    flow: Array,
+) -> None:
+    """Move `flow` in place by red-black over-relaxation. Smooth means that it changes by `slope`."""
     height, width, _ = flow.shape
     links = np.zeros((height + 2, width + 2, 2), F)
     system = np.empty((height, width, 5), F)
@@ -65,23 +77,26 @@ def _solve(terms: Array, stiffness: Array, flow: Array, rounds: int, P: Array) -
         for x in range(width):
             u, v = flow[y, x, 0], flow[y, x, 1]
             field[y + 1, x + 1, 0], field[y + 1, x + 1, 1] = u, v
-            if x + 1 < width:
-                du, dv = flow[y, x + 1, 0] - u, flow[y, x + 1, 1] - v
-                jump = np.sqrt(du * du + dv * dv + P[5])
-                links[y + 1, x + 1, 0] = stiffness[0, y, x] / (jump * (F(1) + jump * P[6]))
-            if y + 1 < height:
-                du, dv = flow[y + 1, x, 0] - u, flow[y + 1, x, 1] - v
-                jump = np.sqrt(du * du + dv * dv + P[5])
-                links[y + 1, x + 1, 1] = stiffness[1, y, x] / (jump * (F(1) + jump * P[6]))
-            total = links[y + 1, x + 1, 0] + links[y + 1, x + 1, 1] + links[y + 1, x, 0] + links[y, x + 1, 1]
+            for axis in range(2):
+                j, i = y + axis, x + 1 - axis
+                if j < height and i < width:
+                    du = flow[j, i, 0] - u - slope[y, x, 2 * axis]
+                    dv = flow[j, i, 1] - v - slope[y, x, 2 * axis + 1]
+                    jump = np.sqrt(du * du + dv * dv + ROUNDING)
+                    links[y + 1, x + 1, axis] = stiffness[axis, y, x] / (jump * (F(1) + jump * TEARING))
+            right, down = links[y + 1, x + 1, 0], links[y + 1, x + 1, 1]
+            left, up = links[y + 1, x, 0], links[y, x + 1, 1]
+            total = right + down + left + up
             uu, uv, vv = terms[0, y, x] + F(0.01), terms[1, y, x], terms[2, y, x] + F(0.01)
-            system[y, x, 3] = terms[3, y, x] + uu * u + uv * v
-            system[y, x, 4] = terms[4, y, x] + uv * u + vv * v
+            for c in range(2):
+                tilt = left * slope[y, max(x - 1, 0), c] - right * slope[y, x, c]
+                tilt += up * slope[max(y - 1, 0), x, 2 + c] - down * slope[y, x, 2 + c]
+                system[y, x, 3 + c] = terms[3 + c, y, x] + tilt + (uv * u + vv * v if c else uu * u + uv * v)
             uu, vv = uu + total, vv + total
             inverse = F(1) / (uu * vv - uv * uv)
             system[y, x, 0], system[y, x, 1], system[y, x, 2] = vv * inverse, -uv * inverse, uu * inverse
     one, two = np.uint64(1), np.uint64(2)
-    for turn in range(2 * rounds):
+    for turn in range(2 * ROUNDS):
         for y in range(height):
             for column in range((y + turn) & 1, width, 2):
                 x = np.uint64(column)
@@ -92,41 +107,52 @@ def _solve(terms: Array, stiffness: Array, flow: Array, rounds: int, P: Array) -
                 v = system[y, x, 4] + left * field[y + 1, x, 1] + right * field[y + 1, x + two, 1]
                 v += up * field[y, x + one, 1] + down * field[y + 2, x + one, 1]
                 u, v = system[y, x, 0] * u + system[y, x, 1] * v, system[y, x, 1] * u + system[y, x, 2] * v
-                field[y + 1, x + one, 0] += P[7] * (u - field[y + 1, x + one, 0])
-                field[y + 1, x + one, 1] += P[7] * (v - field[y + 1, x + one, 1])
+                field[y + 1, x + one, 0] += RELAXATION * (u - field[y + 1, x + one, 0])
+                field[y + 1, x + one, 1] += RELAXATION * (v - field[y + 1, x + one, 1])
     for y in range(height):
         for x in range(width):
             flow[y, x, 0], flow[y, x, 1] = field[y + 1, x + 1, 0], field[y + 1, x + 1, 1]
 
 
-def _stiffness(colours: Array, noise: float) -> Array:
+def _stiffness(colors: Array, noise: float) -> Array:
     """2xHxW: how firmly a pixel's motion is tied to its right and lower neighbours'."""
-    links = np.zeros((2, *colours.shape[:2]), F)
+    links = np.zeros((2, *colors.shape[:2]), F)
     total = np.ones((1, 3), F)
-    links[0, :, :-1] = cv2.transform(cv2.absdiff(colours[:, 1:], colours[:, :-1]), total)
-    links[1, :-1] = cv2.transform(cv2.absdiff(colours[1:], colours[:-1]), total)
-    return F(T.alpha) * (F(T.floor) + np.exp(links * F(-1 / (T.edge + T.edgen * noise))))
+    links[0, :, :-1] = cv2.transform(cv2.absdiff(colors[:, 1:], colors[:, :-1]), total)
+    links[1, :-1] = cv2.transform(cv2.absdiff(colors[1:], colors[:-1]), total)
+    return SMOOTHNESS * (F(0.05) + np.exp(links * F(-1 / (0.05 + 2 * noise))))
+
+
+def _texture(colors: Array, noise: float) -> Array:
+    """HxW: from 0 where the picture is bare to 1 where its detail pins the flow down."""
+    plane = cv2.extractChannel(colors, 0)
+    detail = blur(np.abs(plane - blur(plane, 1.5)), 1.5) ** 2
+    return detail / (detail + F((0.005 + noise) ** 2))
+
+
+def _slope(flow: Array, weight: Array) -> Array:
+    """HxWx4: the flow's change to the right and downwards, averaged over a surface and not across its rim."""
+    small = scaled(flow.shape, 1 / 4)
+    changes = cv2.merge([cv2.Sobel(flow, -1, 1 - axis, axis, ksize=1, scale=0.5) for axis in (0, 1)])
+    size = cv2.transform(changes * changes, np.ones((1, 4), F))
+    smooth = weight / (1 + (size / F(STEEPEST**2)) ** 2)
+    sigma = 5
+    # With little to go on the slope fades to none. Carried on across a sky, it would drift far.
+    total = blur(resize(smooth, small), sigma) + F(0.15)
+    return resize(blur(resize(changes * smooth[..., None], small), sigma) / total[..., None], flow.shape)
+
+
+def median(flow: Array, size: int) -> Array:
+    return cv2.merge([cv2.medianBlur(plane, size) for plane in cv2.split(flow)])
 
 
 def refine(ours: Array, theirs: Array, weight: Array, flow: Array, noise: float, warps: int) -> Array:
     """The nearest minimum of the energy. `ours` and `theirs` are HxWx3, and `weight` scales the data term."""
-    P = np.array(
-        [
-            T.cf**2 + (T.nf * noise) ** 2,
-            T.gf**2 + (T.nf * noise) ** 2,
-            T.cw,
-            T.tol**2,
-            T.chroma,
-            T.eps**2,
-            T.ncv,
-            T.omega,
-        ],
-        F,
-    )
+    floor = F(0.02**2 + (3 * noise) ** 2)
     stiffness, positions = _stiffness(ours, noise), grid(flow.shape)
-    planes = np.stack(cv2.split(ours))
+    planes, slope = np.stack(cv2.split(ours)), _slope(flow, weight * _texture(ours, noise))
     for _ in range(warps):
         seen = np.stack(cv2.split(sample(theirs, positions + flow, cv2.INTER_CUBIC)))
-        _solve(_equations(planes, seen, weight, P), stiffness, flow, int(T.rounds), P)
-        flow = cv2.merge([cv2.medianBlur(plane, int(T.med)) for plane in cv2.split(flow)]) if T.med else flow
+        _solve(_equations(planes, seen, weight, floor), stiffness, slope, flow)
+        flow = median(flow, 5)
     return flow

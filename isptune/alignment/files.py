@@ -1,0 +1,57 @@
+"""Aligning two files, and the picture that shows how well it went."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from isptune.alignment.aligner import Aligned, AlignmentError, align
+from isptune.alignment.geometry import Array, fit_within, resize
+from isptune.alignment.pairs import rendering
+from isptune.bayer import orient
+from isptune.capture import Image
+from isptune.config.alignment import AlignOptions
+from isptune.io.files import replacing
+from isptune.io.images import write_image
+from isptune.io.rawfile import read_capture
+
+PANEL_PIXELS = 1e6
+SQUARES = 16
+
+
+def _upright(path: Path) -> Image:
+    capture = read_capture(path)
+    return orient(rendering(capture), capture.raw.orientation if capture.raw else 1)
+
+
+def fit_picture(reference: Image, aligned: Aligned) -> Image:
+    """Two panels: squares of both pictures in turn, whose lines should run on, and the masked pixels in red."""
+    first, second = (np.atleast_3d(fit_within(each, PANEL_PIXELS)) for each in (reference, aligned.image))
+    kept = resize(aligned.mask.view(np.uint8), first.shape)[..., None] > 0
+    rows, columns = np.indices(first.shape[:2]) // max(max(first.shape) // SQUARES, 1)
+    squares = np.where(((rows + columns) % 2 == 1)[..., None] & kept, second, first) * np.ones(3, np.float32)
+    return np.hstack([squares, np.where(kept, second, 0.5 * first + np.array([0.5, 0, 0], np.float32))])
+
+
+def _write_flow(path: Path, flow: Array) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.save(file, flow)
+
+
+def align_files(reference: Path, image: Path, outputs: Sequence[Path], options: AlignOptions) -> float:
+    """Write the warped image, its mask, the picture of the fit and the flow. Give the share that is kept."""
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(_upright, (reference, image))
+        try:
+            aligned = align(first, second, options)
+        except AlignmentError as error:
+            raise AlignmentError(f"{reference} and {image}: {error}") from None
+        # A PNG would clip a high dynamic range.
+        path = outputs[0] if second.max() <= 1 else outputs[0].with_suffix(".exr")
+        largest = pool.submit(write_image, path, aligned.image)
+        write_image(outputs[1], aligned.mask, bits=8)
+        write_image(outputs[2], fit_picture(first, aligned))
+        _write_flow(outputs[3], aligned.flow)
+        largest.result()
+    return float(aligned.mask.mean())

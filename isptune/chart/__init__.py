@@ -1,0 +1,1 @@
+"""Per-pixel ground truth from a monitor: the Rainbow chart, structured light, and a simulated rig."""

@@ -1,0 +1,87 @@
+"""The folder that `isptune chart` writes: pictures to show, their regions, and a form for measured colours."""
+
+from dataclasses import asdict
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isptune.chart.patterns import Patterns
+from isptune.chart.rainbow import Chart, Regions
+from isptune.chart.rig import Rig
+from isptune.chart.session import SPLITS, Session, simulated_source
+from isptune.errors import IsptuneError
+from isptune.io.files import read_json, write_json
+from isptune.io.images import read_image, write_image
+from isptune.io.rawfile import write_capture
+from isptune.io.tables import write_table
+
+INDEX, COLORS = "chart.json", "colors.csv"
+VERSION = 1
+
+
+def read_index(path: Path, command: str, version: int) -> dict[str, Any]:
+    """The JSON file that `isptune COMMAND` leaves in its folder."""
+    if not path.is_file():
+        raise IsptuneError(
+            f"{path.parent}: holds no {path.name}; give a folder that `isptune {command}` wrote"
+        )
+    try:
+        index: dict[str, Any] = read_json(path)
+        newer = index["version"] > version
+    except (ValueError, KeyError, TypeError):
+        raise IsptuneError(f"{path}: is damaged; run `isptune {command}` again") from None
+    if newer:
+        raise IsptuneError(f"{path}: format version {index['version']} needs a newer isptune")
+    return index
+
+
+def write_session(session: Session, folder: Path) -> int:
+    """Write the folder, and give the number of pictures in it."""
+    count, form = 0, []
+    for screen, size in enumerate(session.sizes):
+        patterns = Patterns(size)
+        charts = {f"chart-{split}": session.charts[split][screen] for split in SPLITS}
+        for name in [*patterns.names, *charts]:
+            codes = charts[name].picture if name in charts else patterns.draw(name)
+            write_image(folder / f"{session.stem(screen, name)}.png", codes / np.float32(255), bits=8)
+            count += 1
+        for name, chart in charts.items():
+            for number, (red, green, blue) in enumerate(chart.regions.colors, 1):
+                codes_of = {"red": red, "green": green, "blue": blue}
+                form.append(
+                    {"screen": screen + 1, "patch": f"{name} {number}", **codes_of, "X": "", "Y": "", "Z": ""}
+                )
+    if not (folder / COLORS).exists():  # It may hold hours of measurements.
+        write_table(folder / COLORS, form)
+    regions = {split: [asdict(chart.regions) for chart in charts] for split, charts in session.charts.items()}
+    write_json(folder / INDEX, {"version": VERSION, "sizes": session.sizes, "regions": regions})
+    return count
+
+
+def write_simulated_captures(session: Session, rig: Rig, folder: Path, iso: float = 6400) -> None:
+    """DNGs of the patterns at the lowest gain, and of the charts at `iso`."""
+    source = simulated_source(rig)
+    for screen, name in product(range(rig.screens), Patterns(rig.display).names):
+        write_capture(folder / f"{session.stem(screen, name)}.dng", source(screen, name)[0])
+    for seed, (split, charts) in enumerate(session.charts.items()):
+        capture = rig.capture([chart.picture for chart in charts], iso, np.random.default_rng(seed))
+        write_capture(folder / f"chart-{split}.dng", capture)
+
+
+def read_session(folder: Path) -> Session:
+    index = read_index(folder / INDEX, "chart", VERSION)
+    session = Session([(width, height) for width, height in index["sizes"]], {})
+    for split in SPLITS:
+        session.charts[split] = []
+        for screen, (size, stored) in enumerate(zip(session.sizes, index["regions"][split], strict=True)):
+            path = folder / f"{session.stem(screen, f'chart-{split}')}.png"
+            picture = np.rint(read_image(path) * 255).astype(np.uint8)
+            if picture.shape != (size[1], size[0], 3):
+                raise IsptuneError(
+                    f"{path}: is no longer the {size[0]}x{size[1]} colour picture that was written"
+                )
+            regions = Regions(**stored | {"colors": [tuple(color) for color in stored["colors"]]})
+            session.charts[split].append(Chart(picture, regions))
+    return session

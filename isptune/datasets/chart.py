@@ -1,0 +1,114 @@
+"""The Rainbow chart, from folders that `isptune calibrate` wrote or from the simulated rig."""
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from isptune.capture import Capture, Sample
+from isptune.config.base import Folder
+from isptune.datasets.base import Dataset, Item, Split
+
+if TYPE_CHECKING:
+    from isptune.chart.rig import Lens, Rig
+    from isptune.chart.session import Session
+    from isptune.chart.target import Screen
+
+RIG_KEYS = {"lens", "screens", "width", "iso", "seed"}
+
+
+@cache
+def _calibrated(lens: "Lens", screens: int, width: int, seed: int) -> "tuple[Rig, Session, list[Screen]]":
+    """The simulated rig goes through the same calibration as a real one, and its true map plays no part."""
+    from isptune.chart.display import Display
+    from isptune.chart.rig import Rig
+    from isptune.chart.session import new_session, simulated_source
+    from isptune.chart.target import Screen
+
+    rig = Rig(lens, screens, (width, width // 3 * 2), (width * 8 // 5, width * 9 // 10))
+    session = new_session([rig.display] * screens, seed)
+    return (
+        rig,
+        session,
+        [Screen(each, Display()) for each in session.decode(simulated_source(rig, seed=seed))],
+    )
+
+
+class ChartCaptures(Dataset):
+    """One chart to tune on and another, from another seed, that is held out."""
+
+    shorthand = "folders"
+
+    folders: list[Folder] = []
+    """Calibrations. Without any, the rig is simulated."""
+    live: bool = False
+    """The ISP is a camera that still faces the screen, and so takes no input."""
+    regions: bool = True
+    """Keep whole frames with their regions, which the chart's metrics need. Otherwise crops are taken."""
+    lens: Literal[50, 150, 180] = 50
+    screens: int = Field(1, ge=1, le=2)
+    width: int = Field(480, ge=480, le=4096, multiple_of=2)
+    iso: list[Annotated[float, Field(ge=25, le=51200)]] = Field([6400], min_length=1)
+    seed: int = Field(0, ge=0)
+
+    @field_validator("folders", "iso", mode="before")
+    @classmethod
+    def _listed(cls, value: Any) -> Any:
+        return value if isinstance(value, list | tuple) else [value]
+
+    @model_validator(mode="after")
+    def _one_rig(self) -> Self:
+        changed = [
+            key for key in sorted(RIG_KEYS) if getattr(self, key) != type(self).model_fields[key].default
+        ]
+        if self.folders and changed:
+            raise ValueError(f"`{changed[0]}` describes the simulated rig; it does not go with `folders`")
+        if self.live and not self.folders:
+            raise ValueError("`live` needs `folders` from the calibration of that camera")
+        return self
+
+    @property
+    def simulated(self) -> bool:
+        return not self.folders
+
+    def items(self) -> list[Item]:
+        if self.folders:
+            from isptune.chart.calibration import calibrated_items
+
+            items = [
+                replace(item, name=f"{number}-{item.name}") if len(self.folders) > 1 else item
+                for number, folder in enumerate(self.folders, 1)
+                for item in calibrated_items(folder)
+            ]
+        else:
+            splits: tuple[Split, ...] = ("train", "test")
+            items = [
+                Item(
+                    f"chart-{split}-iso{iso:g}",
+                    f"chart-{split}",
+                    partial(self._simulate, split, iso),
+                    (),
+                    split,
+                    {"iso": iso},
+                )
+                for split in splits
+                for iso in dict.fromkeys(map(float, self.iso))
+            ]
+        return [replace(item, load=partial(self._load, item)) for item in items]
+
+    def _load(self, item: Item) -> Sample:
+        sample = item.load()
+        if self.live:
+            sample = replace(sample, capture=Capture(np.empty((0, 0), np.float32)))
+        return sample if self.regions else replace(sample, labels={})
+
+    def _simulate(self, split: Split, iso: float) -> Sample:
+        from isptune.chart.target import chart_sample
+
+        rig, session, screens = _calibrated(self.lens, self.screens, self.width, self.seed)
+        charts = session.charts[split]
+        rng = np.random.default_rng([self.seed, split == "test", round(iso)])
+        capture = rig.capture([chart.picture for chart in charts], iso, rng)
+        return chart_sample(capture, f"chart-{split}", charts, screens, keep_shading=True)
