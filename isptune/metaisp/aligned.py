@@ -40,7 +40,7 @@ class Patches(Sequence[dict[str, Any]]):
         self._patch, self._thumbnail = patch, thumbnail
         self._places = [
             (number, y, x)
-            for number, entry in enumerate(store.index)
+            for number, entry in enumerate(store.entries)
             if entry["labels"]["device"] in devices
             for y, x in entry["labels"]["patches"]
         ]

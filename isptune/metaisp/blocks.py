@@ -55,7 +55,7 @@ class Haar(nn.Module):
 
 
 class PositionAttention(nn.Module):
-    """A gate for each pixel and channel, from its features, its place, and one vector pooled over the frame."""
+    """A gate for each pixel and channel, from its features, its place and a vector pooled over the frame."""
 
     frequencies: Tensor
 

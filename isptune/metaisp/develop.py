@@ -1,6 +1,6 @@
 """A full-size RAW capture in a learned look, rendered in tiles."""
 
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +25,7 @@ def _spans(length: int, tile: int) -> list[tuple[slice, slice]]:
     edges = [0, *range(tile + REACH, length - REACH, tile), length]
     return [
         (slice(start, stop), slice(max(start - REACH, 0), min(stop + REACH, length)))
-        for start, stop in zip(edges, edges[1:], strict=False)
+        for start, stop in pairwise(edges)
     ]
 
 

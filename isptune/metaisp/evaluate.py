@@ -60,8 +60,8 @@ def _pairs(
     store: Store, looks: list[str], limit: int | None = None
 ) -> Iterator[tuple[Sample, dict[str, Image]]]:
     """The pairs of at most `limit` shots, each with the plain pictures of its window."""
-    wanted = [n for n, entry in enumerate(store.index) if entry["labels"]["device"] in looks]
-    shots = [list(group) for _, group in groupby(wanted, lambda n: store.index[n]["capture"])]
+    wanted = [n for n, entry in enumerate(store.entries) if entry["labels"]["device"] in looks]
+    shots = [list(group) for _, group in groupby(wanted, lambda n: store.entries[n]["capture"])]
     for numbers in shots[:: -(-len(shots) // (limit or len(shots)))]:
         plain = _plain(store[numbers[0]].capture)
         for sample in (store[number] for number in numbers):
@@ -71,7 +71,7 @@ def _pairs(
 def _fit(train: Store, looks: list[str]) -> dict[str, dict[tuple[str, str], Mapping]]:
     """For each device, its colour mappings by (kind, the plain picture that it maps)."""
     rng = np.random.default_rng(0)
-    count = FIT_PIXELS // min(train.index[-1]["capture"] + 1, FIT_SHOTS)
+    count = FIT_PIXELS // min(train.entries[-1]["capture"] + 1, FIT_SHOTS)
     drawn: dict[tuple[str, str], list[Image]] = defaultdict(list)
     for sample, plain in _pairs(train, looks, FIT_SHOTS):
         assert sample.mask is not None and sample.target is not None
@@ -120,7 +120,7 @@ def assess(model: Model, aligned: Path, pictures: Path) -> dict[str, Any]:
     summary, looks, test = read_summary(aligned), model.about.looks, open_part(aligned, "test")
     best = _best(aligned, looks)
     rows: list[dict[str, Any]] = []
-    shown = list(dict.fromkeys(entry["name"] for entry in test.index))[:PICTURED_SHOTS]
+    shown = list(dict.fromkeys(entry["name"] for entry in test.entries))[:PICTURED_SHOTS]
     with replacing(pictures) as partial, progress("evaluate", len(test), "pair") as bar:
         for number, (sample, plain) in enumerate(_pairs(test, looks)):
             device = sample.labels["device"]

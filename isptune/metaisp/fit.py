@@ -22,12 +22,12 @@ def untrained(options: MetaIspOptions, aligned: Path) -> Model:
         thumbnail=options.thumbnail,
         simulated=summary["simulated"],
     )
-    if options.network.illuminant and options.loss.illuminant:
-        if not any(entry["labels"]["gains"] for entry in open_part(aligned, "train").index):
-            raise IsptuneError(
-                "network.illuminant: the data gives no device's white balance;"
-                " add it, or set `loss.illuminant: 0` to learn without"
-            )
+    supervised = options.network.illuminant and options.loss.illuminant
+    if supervised and not any(entry["labels"]["gains"] for entry in open_part(aligned, "train").entries):
+        raise IsptuneError(
+            "network.illuminant: the data gives no device's white balance;"
+            " add it, or set `loss.illuminant: 0` to learn without"
+        )
     with seeded(options.seed):
         return Model.new(about)
 

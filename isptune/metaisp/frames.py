@@ -20,8 +20,8 @@ UNKNOWN = RawInfo()
 def raw_info(capture: Capture) -> RawInfo:
     if capture.raw is None or capture.image.ndim != 2:
         raise IsptuneError(
-            f"{capture.path or 'the input'}: an ordinary picture, not a Bayer mosaic; MetaISP needs a RAW file,"
-            " or a layout that describes the mosaic"
+            f"{capture.path or 'the input'}: an ordinary picture, not a Bayer mosaic;"
+            " MetaISP needs a RAW file, or a layout that describes the mosaic"
         )
     return capture.raw
 

@@ -3,17 +3,32 @@
 With it, a small network learns a look from a few dozen shots in a few thousand steps.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from isptune.metaisp.blocks import positions, zeroed
+from isptune.metaisp.blocks import positions, ramps, zeroed
 
 SURROUNDS = (0.02, 0.06, 0.18)
 """Standard deviations of the neighbourhoods that local tone can depend on, as shares of the frame."""
 QUANTILES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
-STATISTICS = len(QUANTILES) + 5
+STATISTICS = len(QUANTILES) + 4
 HIDDEN = 24
+SHOT_NOISE = 2.5e-6
+"""The variance that a signal of 1 is taken to have, for each unit of ISO."""
+
+
+class Control(NamedTuple):
+    exposure: Tensor
+    """Nx1x3: the logarithm of each channel's gain."""
+    local: Tensor
+    """What each plane of `surround` adds to that."""
+    grain: Tensor
+    """How much of the denoised detail is put back."""
+    affine: Tensor
+    hidden: Tensor
 
 
 def encode(linear: Tensor) -> Tensor:
@@ -51,61 +66,93 @@ def plain_thumbnail(planes: Tensor, gains: Tensor, matrix: Tensor) -> Tensor:
     return _corrected(torch.stack([red, (green + other_green) / 2, blue], dim=1), matrix)
 
 
+def _smoothed(rgb: Tensor, iso: Tensor) -> Tensor:
+    """A guided filter (He, Sun and Tang 2010) of linear light by its brightness, at a phone's noise level."""
+
+    def mean(planes: Tensor) -> Tensor:
+        planes = planes.contiguous(memory_format=torch.channels_last)
+        return F.avg_pool2d(planes, 5, stride=1, padding=2, count_include_pad=False)
+
+    guide = (rgb.sum(1, keepdim=True) + rgb[:, 1:2]) / 4
+    moments = mean(torch.cat([guide, guide * guide, rgb, rgb * guide], dim=1))
+    level, square, colour, product = moments.split([1, 1, 3, 3], dim=1)
+    noise = SHOT_NOISE * iso[:, None, None, None] * (level.clamp(min=0) + 0.004)
+    slope = (product - colour * level) / ((square - level * level).clamp(min=0) + noise)
+    slope, offset = mean(torch.cat([slope, colour - slope * level], dim=1)).chunk(2, dim=1)
+    return slope * guide + offset
+
+
+def _log_luminance(picture: Tensor) -> Tensor:
+    red, green, blue = (picture**2.2).split(1, dim=1)
+    return (0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.01).log() / 2.2
+
+
 def statistics(picture: Tensor) -> Tensor:
-    """NxSTATISTICS: what a camera's metering might read off a thumbnail, scaled to about [-1, 1]."""
-    luma = picture.mean(1).flatten(1)
-    ordered = luma.sort().values
-    quantiles = [ordered[:, round(share * (luma.shape[1] - 1)), None] for share in QUANTILES]
-    means = [luma.square().mean(1, keepdim=True).sqrt(), (luma + 0.05).log().mean(1, keepdim=True).exp()]
-    return 4 * (torch.cat([*quantiles, *means, picture.mean((2, 3))], dim=1) - 0.45)
+    """NxSTATISTICS: what a camera's metering might read off a thumbnail, near 0 for an ordinary one."""
+    values = _log_luminance(picture).flatten(1)
+    ordered = values.sort().values
+    quantiles = [ordered[:, round(share * (values.shape[1] - 1))] for share in QUANTILES]
+    means = [values.mean(1), *((values * power).exp().mean(1).log() / power for power in (1, 2, 4))]
+    return 2 * (torch.stack([*quantiles, *means], dim=1) + 1)
 
 
 def surround(picture: Tensor, box: Tensor, height: int, width: int) -> Tensor:
-    """The brightness of a whole frame's thumbnail around each pixel of a box, one plane for each radius."""
+    """For each pixel of a box: how much brighter than the frame its surrounds are, and how far out it lies."""
     side = picture.shape[-1]
     centres = (torch.arange(side, device=box.device) + 0.5) / side
     rows, columns = (
         torch.stack([(-0.5 * ((places[..., None] - centres) / s) ** 2).softmax(-1) for s in SURROUNDS], dim=1)
         for places in positions(box, height, width)
     )
-    return rows @ picture.mean(1, keepdim=True) @ columns.mT
+    values = _log_luminance(picture)
+    brightness = rows @ (values - values.mean((2, 3), keepdim=True)) @ columns.mT
+    return torch.cat([brightness, ramps(box, height, width).square().sum(1, keepdim=True) - 2 / 3], dim=1)
 
 
 class Guide(nn.Module):
-    """A plain rendering, and a per-pixel colour change that depends on the device and on the frame."""
+    """A plain rendering, and the steps of a phone's colour pipeline with settings for each device."""
 
     filters: Tensor
 
     def __init__(self, embedding: int) -> None:
         super().__init__()
         self.register_buffer("filters", _malvar_filters(), persistent=False)
-        self.meter = nn.Sequential(nn.Linear(STATISTICS + 2, HIDDEN), nn.GELU(), nn.Linear(HIDDEN, HIDDEN))
-        self.device_gate = nn.Linear(embedding, HIDDEN)
-        self.controls = nn.Linear(embedding + HIDDEN, 3 * HIDDEN + 12)
-        self.first = nn.Linear(3 + len(SURROUNDS), HIDDEN)
+        self.sizes = [3 * (STATISTICS + 3), len(SURROUNDS) + 1, 9, 12]
+        self.linear_settings = zeroed(nn.Linear(embedding, sum(self.sizes)))
+        self.hidden_settings = nn.Linear(embedding, 3 * HIDDEN)
+        self.first = nn.Linear(3, HIDDEN)
         self.second = nn.Linear(HIDDEN, HIDDEN)
         self.last = zeroed(nn.Linear(HIDDEN, 3))
-        with torch.no_grad():
-            self.controls.weight[-12:] = 0
-            self.controls.bias[-12:] = 0
 
-    def plain(self, planes: Tensor, gains: Tensor, matrix: Tensor) -> Tensor:
-        """Nx4xHxW linear planes to an Nx3x2Hx2W picture: white balance, demosaicing, matrix and gamma."""
+    def plain(self, planes: Tensor, gains: Tensor, matrix: Tensor, iso: Tensor) -> tuple[Tensor, Tensor]:
+        """Nx4xHxW linear planes to two Nx3x2Hx2W pictures: demosaiced, and also denoised."""
         mosaic = F.pad(F.pixel_shuffle(_balanced(planes, gains), 2), (2, 2, 2, 2), mode="reflect")
-        return _corrected(F.pixel_shuffle(F.conv2d(mosaic, self.filters, stride=2), 2), matrix)
+        rgb = F.pixel_shuffle(F.conv2d(mosaic, self.filters, stride=2), 2)
+        return _corrected(rgb, matrix), _corrected(_smoothed(rgb, iso), matrix)
 
-    def control(self, thumbnail: Tensor, gains: Tensor, device: Tensor) -> Tensor:
-        """The settings of `forward` for one frame and device."""
-        metered = self.meter(torch.cat([statistics(thumbnail), gains[:, ::3].log()], dim=1))
-        return self.controls(torch.cat([device, metered * (1 + self.device_gate(device))], dim=1))
+    def control(self, thumbnail: Tensor, gains: Tensor, device: Tensor) -> Control:
+        """A device's settings for a frame. They are linear in the device, so looks blend smoothly."""
+        metering, local, grain, affine = (0.3 * self.linear_settings(device)).split(self.sizes, dim=1)
+        readings = F.pad(
+            torch.cat([statistics(thumbnail), 4 * gains[:, ::3].log() - 2], dim=1), (0, 1), value=1
+        )
+        return Control(
+            exposure=0.3 * readings[:, None] @ metering.view(len(device), -1, 3),
+            local=local[..., None],
+            grain=grain.view(-1, 3, 3),
+            affine=affine.view(-1, 4, 3),
+            hidden=self.hidden_settings(device)[:, None],
+        )
 
-    def forward(self, picture: Tensor, around: Tensor, control: Tensor) -> Tensor:
-        """Recolour Nx3xHxW, given its `surround`."""
-        shift, scale, bias, affine = control[:, None].split([HIDDEN, HIDDEN, HIDDEN, 12], dim=-1)
-        pixels, around = (planes.flatten(2).mT for planes in (picture, around))
-        affine = 0.25 * affine.float().view(-1, 4, 3)
+    def forward(self, picture: Tensor, grain: Tensor, around: Tensor, control: Control) -> Tensor:
+        """Finish an Nx3xHxW picture, given what denoising took from it and its `surround`."""
+        pixels, grain, around = (planes.flatten(2).mT for planes in (picture, grain, around))
+        # Pixel values need more than bfloat16's eight bits. Corrections to them do not.
         with torch.autocast(picture.device.type, enabled=False):
-            pixels = pixels + torch.baddbmm(affine[:, 3:], pixels, affine[:, :3])
-        hidden = F.relu(self.first(4 * (torch.cat([pixels, around], dim=-1) - 0.45)) + shift)
-        hidden = F.relu(torch.addcmul(bias, self.second(hidden), 1 + scale))
+            pixels = pixels.baddbmm(grain, control.grain) * (control.exposure + around @ control.local).exp()
+            pixels = pixels + control.affine[:, 3:].baddbmm(pixels, control.affine[:, :3])
+        # Colours lie near the grey axis, so distances from it are stretched.
+        first = self.first(10 * pixels - 6 * pixels.mean(-1, keepdim=True) - 2)
+        shift, scale, bias = control.hidden.to(first.dtype).chunk(3, dim=-1)
+        hidden = F.relu(torch.addcmul(bias, self.second(F.relu(first + shift)), 1 + scale))
         return (pixels + 0.25 * self.last(hidden)).mT.reshape(picture.shape)

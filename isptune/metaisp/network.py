@@ -22,7 +22,7 @@ from isptune.metaisp.blocks import (
     ramps,
     zeroed,
 )
-from isptune.metaisp.guide import Guide, encode, plain_thumbnail, surround
+from isptune.metaisp.guide import Control, Guide, encode, plain_thumbnail, surround
 
 STRIDE = 16
 """The sides of a mosaic that the network takes are multiples of this."""
@@ -68,7 +68,7 @@ class Context(NamedTuple):
     styles: tuple[Tensor, ...]
     pooled: tuple[Tensor | None, ...]
     picture: Tensor
-    control: Tensor | None
+    control: Control | None
 
 
 class Illuminant(nn.Module):
@@ -128,7 +128,7 @@ class MetaIsp(nn.Module):
         super().__init__()
         size = SIZES[options.size]
         width, embedding = size.width, size.embedding
-        self.devices = nn.Parameter(torch.randn(devices, embedding) * embedding**-0.5)
+        self.devices = nn.Parameter(torch.randn(devices, embedding) * 2 * embedding**-0.5)
         self.device_middle = nn.Linear(embedding, 8 * width)
         self.device_styles = nn.Linear(embedding, 2 * width)
         self.balance = zeroed(nn.Linear(4, 4))
@@ -196,10 +196,10 @@ class MetaIsp(nn.Module):
         if not self.guide:
             return 0.45 + self.tail(self.unet(self._inputs(planes, planes, context), box, context)[0]).float()
         with torch.autocast(mosaic.device.type, enabled=False):
-            plain = self.guide.plain(planes, frame.gains, frame.matrix)
+            noisy, plain = self.guide.plain(planes, frame.gains, frame.matrix, frame.settings[:, 0])
             around = surround(context.picture, box, *mosaic.shape[2:])
         features, _ = self.unet(self._inputs(planes, F.avg_pool2d(plain, 2), context), box, context)
-        return self.guide(plain + 0.1 * self.tail(features).float(), around, context.control)
+        return self.guide(plain + 0.1 * self.tail(features).float(), noisy - plain, around, context.control)
 
     def forward(self, mosaic: Tensor, box: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
         """The picture, and the Nx4 white balance that it was made with."""

@@ -17,6 +17,8 @@ from isptune.sensor import PHONE, expose
 
 WARMTH = np.array([0.25, 0.0, -0.35])
 """The logarithm of the warmest light's colour, relative to daylight."""
+LENS_BLUR = 0.7
+"""In pixels, as a Gaussian's standard deviation. Without it, a shrunken photo is sharper than any capture."""
 BORDER = 0.1
 """What the scene holds beyond each side of the RAW camera's frame, as a share of that frame."""
 
@@ -47,7 +49,7 @@ SKIN, FOLIAGE, SKY = 130.0, 225.0, 325.0
 PHONES = {
     "neutral": Phone((-1, 0), 0.19, 1, 0.7, 0.15, 0.1, (1, 1, 1), 0.1, 1, ((SKIN, -0.1, 0),), 0.2),
     "warm": Phone(
-        (1, 0), 0.26, 0.5, 0.5, 0.2, 0.3, (1.2, 1, 0.7), 0.3, 1.05, ((SKIN, 0.15, 5), (SKY, -0.3, -10)), 0
+        (1, 0), 0.26, 0.5, 0.7, 0.3, 0.3, (1.2, 1, 0.7), 0.3, 1.05, ((SKIN, 0.15, 5), (SKY, -0.3, -10)), 0
     ),
     "vivid": Phone(
         (0, 1), 0.27, 1.5, 0.7, 0.4, 0, (0.96, 1, 1.06), 0.6, 1.25, ((FOLIAGE, 0.4, 10), (SKY, 0.35, 8)), 0.6
@@ -98,6 +100,7 @@ def _scene(photo: Image, side: int, rng: np.random.Generator, monitor: bool, rep
         areas = _field(rng, 5, side, 4).argmax(-1)
         paints = np.exp(rng.normal(0, rng.uniform(0.1, 0.7), (4, 3)) + rng.normal(0, 0.4, (4, 1)))
         light = light[..., rng.permutation(3)] * _blur(paints[areas].astype(np.float32), 0.8)
+    light = _blur(light, LENS_BLUR)
     light = light + 0.01 * light.max() if monitor else light * np.exp(0.35 * _field(rng, 3, side))
     gain = min(0.14 / luma(light).mean(), 0.95 / np.quantile(light, 0.99)) * 2 ** rng.uniform(-0.9, 0.2)
     return (light * gain).astype(np.float32)

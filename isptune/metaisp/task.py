@@ -23,7 +23,7 @@ def flipped(example: Batch, axis: int) -> Batch:
     """An example mirrored along axis 1 (rows) or 2 (columns), with its mosaic still RGGB."""
     result = dict(example)
     for name in ("mosaic", "target", "mask"):
-        # Mirroring starts on the wrong colour. Dropping that line, and reflecting one at the far end, mends it.
+        # A mirror image starts on the wrong colour: drop that line, and reflect one at the far end.
         image = example[name]
         kept = image.narrow(axis, 0, image.shape[axis] - 1).flip(axis)
         result[name] = torch.cat([kept, image.narrow(axis, 1, 1)], axis)
