@@ -129,8 +129,8 @@ def flow(data: Path) -> None:
             wrong = (error[mask & (pair.visible | pair.occluded)] > 1).mean()
             caught = f"{1 - mask[pair.occluded].mean():.0%}" if pair.occluded.any() else "-"
             print(
-                f"| {pair.name} | {look.__name__} | {ours:.3f} | {theirs:.3f} | {ours / theirs:.2f} | {wrong:.1%} "
-                f"| {mask[pair.visible].mean():.0%} | {caught} | {seconds:.1f} |"
+                f"| {pair.name} | {look.__name__} | {ours:.3f} | {theirs:.3f} | {ours / theirs:.2f} "
+                f"| {wrong:.1%} | {mask[pair.visible].mean():.0%} | {caught} | {seconds:.1f} |"
             )
 
 
@@ -140,9 +140,7 @@ def homography(data: Path) -> None:
         aligned, places = align(reference, image), grid(reference.shape)
         truth = project(np.loadtxt(folder / "H1to2p"), places)
         error, shared = length(places + aligned.flow - truth), inside(truth, image.shape)
-        print(
-            f"{folder.name}: {error[shared].mean():.2f} px on the overlap, {error[aligned.mask].mean():.2f} on kept pixels"
-        )
+        print(f"{folder.name}: {error[shared].mean():.2f} px, {error[aligned.mask].mean():.2f} where kept")
 
 
 def large(data: Path) -> None:

@@ -8,5 +8,5 @@ isp:
 objective: mse # The paper's is {lpips: 1, l1: 2}, which downloads AlexNet.
 metrics: [detail, color_accuracy, zipper, moire]
 limits:
-  color_accuracy: {max: 3}
+  moire: {max: 8}
 budget: 100

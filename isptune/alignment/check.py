@@ -88,7 +88,7 @@ def _brightness(picture: Array, mosaic: bool) -> Array:
 
 
 def _moved(shift: Array) -> str:
-    return f"the target is shifted against the input by about ({shift[0]:.0f}, {shift[1]:.0f}) pixels"
+    return f"the target is shifted against the input by about ({shift[0]:z.0f}, {shift[1]:z.0f}) pixels"
 
 
 def _whole(ours: Array, theirs: Array, weight: Array, step: float) -> str | None:
@@ -118,6 +118,8 @@ def misalignment(sample: Sample) -> str | None:
     trusted = np.ones(target.shape[:2], bool) if sample.mask is None else sample.mask
     planes = _brightness(source, mosaic), grey(target), trusted.view(np.uint8)
     ours, theirs, weight = (fit_within(plane, OVERVIEW_PIXELS) for plane in planes)
+    if correlation(_detail(ours, weight, 1), _detail(theirs, weight, 1)) < -0.5:
+        return None  # A negative, in its place.
     if cause := _whole(ours, theirs, weight, target.shape[1] / ours.shape[1]):
         return cause
 

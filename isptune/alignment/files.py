@@ -26,7 +26,7 @@ def _upright(path: Path) -> Image:
 
 
 def fit_picture(reference: Image, aligned: Aligned) -> Image:
-    """Two panels: squares of both pictures in turn, whose lines should run on, and the masked pixels in red."""
+    """Two panels: squares of both pictures in turn, whose lines should run on, and the mask in red."""
     first, second = (np.atleast_3d(fit_within(each, PANEL_PIXELS)) for each in (reference, aligned.image))
     kept = resize(aligned.mask.view(np.uint8), first.shape)[..., None] > 0
     rows, columns = np.indices(first.shape[:2]) // max(max(first.shape) // SQUARES, 1)

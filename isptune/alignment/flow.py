@@ -104,7 +104,7 @@ def _same_range(views: tuple[View, View]) -> tuple[View, View]:
 
 
 class _Solver:
-    """The steps of one level. Each improves one direction from the last state of both, so two can run at once."""
+    """One level's steps. Each improves one direction from the last state of both, so two run at once."""
 
     def __init__(self, level: Level, matches: Array) -> None:
         self.views, self.noise = level
@@ -157,7 +157,7 @@ def dense_flow(views: tuple[View, View], matches: Array) -> tuple[Array, Array]:
 
 
 def fill_gaps(flow: Array, trusted: Mask) -> Array:
-    """Where wide areas have no match, put the motion of their surroundings in place of the search's guesses."""
+    """Give wide areas that have no match the motion of their surroundings, in place of guesses."""
     weight = trusted.astype(np.float32)
     gaps = ~trusted & (blur(weight, 8) < 0.15)
     known, total = np.zeros_like(flow), np.full(weight.shape, 1e-12, np.float32)

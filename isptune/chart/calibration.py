@@ -15,11 +15,11 @@ from isptune.chart.decode import ScreenMap
 from isptune.chart.display import Display, read_displays
 from isptune.chart.patterns import Patterns
 from isptune.chart.session import SPLITS, Session
-from isptune.chart.session_files import read_index, read_session
+from isptune.chart.session_files import read_session
 from isptune.chart.target import Screen, chart_sample
 from isptune.datasets.base import Item, Split
 from isptune.errors import IsptuneError
-from isptune.io.files import replacing, write_json
+from isptune.io.files import read_versioned, replacing, write_json
 from isptune.io.folders import pictures_in
 from isptune.io.images import read_image, read_mask, write_image
 from isptune.io.rawfile import RawLayout, check_capture, read_capture
@@ -146,7 +146,7 @@ def _load(files: tuple[Path, ...], layout: RawLayout | None, labels: dict[str, A
 
 
 def calibrated_items(folder: Path) -> list[Item]:
-    index = read_index(folder / INDEX, "calibrate", VERSION)
+    index = read_versioned(folder / INDEX, VERSION, "give a folder that `isptune calibrate` wrote")
     layout = None if index["layout"] is None else RawLayout(**index["layout"])
     items = []
     for shot in index["shots"]:

@@ -72,7 +72,7 @@ def _display(path: Path, rows: list[Row]) -> Display:
         or not xyz[(codes == WHITE).all(1)].any()
     ):
         raise IsptuneError(
-            f"{path}: measure at least {FEWEST_PATCHES} patches of a screen, with 4 colours, 4 greys and the white one"
+            f"{path}: measure {FEWEST_PATCHES} or more patches a screen, with 4 colours, 4 greys and white"
         )
     display = fit_display(codes.astype(np.uint8), xyz)
     errors = [
@@ -86,7 +86,7 @@ def _display(path: Path, rows: list[Row]) -> Display:
 
 
 def read_displays(path: Path, screens: int) -> list[Display]:
-    """Each screen's display, from the chart's colors.csv with X, Y and Z filled in. Empty rows are skipped."""
+    """Each screen's display, from the rows of the chart's colors.csv whose X, Y and Z are filled in."""
     rows = read_table(path, COLUMNS)
     if missing := [name for name in COLUMNS[2:] if not rows or name not in rows[0].header]:
         raise IsptuneError(f"{path}: there is no column {missing[0]!r}; fill in the chart's colors.csv")

@@ -9,7 +9,7 @@ import numpy as np
 from isptune.alignment.geometry import Array, blur, grow
 from isptune.bayer import linear
 from isptune.capture import Capture, Mask
-from isptune.chart.patterns import Patterns
+from isptune.chart.patterns import SHIFTS, Patterns
 from isptune.color import luma, srgb_to_linear
 from isptune.errors import IsptuneError
 
@@ -91,8 +91,14 @@ def _edge_width(level: Array, screen: Mask) -> float:
     return float(0.5 / max(np.median(slope), 1e-6)) if rim.any() else np.inf
 
 
+def _outline_sharpness(light: Array, screen: Mask) -> float:
+    rim = grow(screen, 3) & grow(~screen, 3)
+    steps = cv2.morphologyEx(blur(light, 0.7), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return float(np.percentile(steps[rim], 90)) if rim.any() else 0.0
+
+
 def check_patterns(frames: dict[str, Frame], patterns: Patterns, screen: Mask) -> float:
-    """Raise for a capture that is clipped, blurred, repeated or otherwise exposed. Give the usual edge width."""
+    """Raise for a capture that is clipped, blurred, repeated or otherwise exposed. Give the edge width."""
     for name in sorted(frames, key=lambda name: name != "white"):
         check_clipping(frames[name], screen)
     black = frames["black"].light
@@ -121,6 +127,10 @@ def check_patterns(frames: dict[str, Frame], patterns: Patterns, screen: Mask) -
         norm = np.median([other for key, other in widths.items() if key[5] == name[5]])
         if np.isfinite(width) and width > 1.6 * norm:
             raise refuse(name, f"blurred: its edges are {width:.1f} pixels wide, and the others' {norm:.1f}")
+    outline = _outline_sharpness(frames["white"].light, screen)
+    summed = sum((frames[name].light for name in patterns.waves(0)), np.zeros_like(black)) * (2 / SHIFTS)
+    if outline < 0.65 * _outline_sharpness(summed - black, screen):
+        raise refuse("white", "blurred: the screen's outline is softer than in the other captures")
     for first, second in combinations(stripes, 2):
         if np.corrcoef(levels[first], levels[second])[0, 1] > 0.95:
             raise refuse(second, f"shows the same pattern as {frames[first].label}")
@@ -134,4 +144,10 @@ def check_patterns(frames: dict[str, Frame], patterns: Patterns, screen: Mask) -
             raise refuse(
                 patterns.waves(axis)[contrasts.argmin()], "blurred: its waves have lost their contrast"
             )
+        # Opposite shifts add up to white. A pair that does not has moved against the rest.
+        waves, half = np.array([levels[name] for name in patterns.waves(axis)]), SHIFTS // 2
+        ripples = np.abs((waves[:half] + waves[half:]) @ (waves - means[:, None]).T).max(1) / len(picked)
+        if ripples.max() > 0.25 * np.median(contrasts) ** 2 and ripples.max() > 3 * np.median(ripples):
+            pair = patterns.waves(axis)[int(ripples.argmax()) :: half]
+            raise refuse(pair[1], f"does not fit {frames[pair[0]].label}: the camera moved for one of them")
     return usual

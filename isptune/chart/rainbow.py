@@ -56,7 +56,7 @@ def _ellipses(height: int, width: int, rng: np.random.Generator) -> Codes:
     count = int(1.2 * height * width / (smallest**2 * np.log(largest / smallest)))
     radii = (smallest**-2 - rng.random(count) * (smallest**-2 - largest**-2)) ** -0.5
     centres = rng.random((count, 2)) * (width, height)
-    # Neighbours share part of their colour, so that there are shadows and faint texture as well as bold edges.
+    # Neighbours share part of their colour, which gives shadows and faint texture besides bold edges.
     tone, contrast, red, blue = (
         cv2.resize(rng.random((4, 5)), (width, height))[centres[:, 1].astype(int), centres[:, 0].astype(int)]
         for _ in range(4)

@@ -1,9 +1,8 @@
-"""The folder that `isptune chart` writes: pictures to show, their regions, and a form for measured colours."""
+"""The folder that `isptune chart` writes: pictures to show, their regions, and a form for colours."""
 
 from dataclasses import asdict
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,29 +11,13 @@ from isptune.chart.rainbow import Chart, Regions
 from isptune.chart.rig import Rig
 from isptune.chart.session import SPLITS, Session, simulated_source
 from isptune.errors import IsptuneError
-from isptune.io.files import read_json, write_json
+from isptune.io.files import read_versioned, write_json
 from isptune.io.images import read_image, write_image
 from isptune.io.rawfile import write_capture
 from isptune.io.tables import write_table
 
 INDEX, COLORS = "chart.json", "colors.csv"
 VERSION = 1
-
-
-def read_index(path: Path, command: str, version: int) -> dict[str, Any]:
-    """The JSON file that `isptune COMMAND` leaves in its folder."""
-    if not path.is_file():
-        raise IsptuneError(
-            f"{path.parent}: holds no {path.name}; give a folder that `isptune {command}` wrote"
-        )
-    try:
-        index: dict[str, Any] = read_json(path)
-        newer = index["version"] > version
-    except (ValueError, KeyError, TypeError):
-        raise IsptuneError(f"{path}: is damaged; run `isptune {command}` again") from None
-    if newer:
-        raise IsptuneError(f"{path}: format version {index['version']} needs a newer isptune")
-    return index
 
 
 def write_session(session: Session, folder: Path) -> int:
@@ -71,7 +54,7 @@ def write_simulated_captures(session: Session, rig: Rig, folder: Path, iso: floa
 
 
 def read_session(folder: Path) -> Session:
-    index = read_index(folder / INDEX, "chart", VERSION)
+    index = read_versioned(folder / INDEX, VERSION, "give a folder that `isptune chart` wrote")
     session = Session([(width, height) for width, height in index["sizes"]], {})
     for split in SPLITS:
         session.charts[split] = []

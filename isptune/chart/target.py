@@ -84,10 +84,13 @@ def _check_chart(
 ) -> None:
     """Raise if the capture is of another chart, from another position, or much softer than the patterns'."""
     cause = misalignment(Sample(capture, result.target, result.mask))
-    valid = cv2.resize(
-        screens[0].map.valid.view(np.uint8), expected.shape[::-1], interpolation=cv2.INTER_NEAREST
-    )
-    core = ~grow(valid == 0, 8)
+    # Any two charts share their layout, so only the ellipses tell them apart.
+    ellipses = np.zeros(frame.size, np.uint8)
+    for left, top, across, down in result.labels["detail"]:
+        ellipses[top : top + down, left : left + across] = 1
+    core = cv2.resize(ellipses, expected.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+    if not core.any():
+        raise IsptuneError(f"{frame.label}: the chart's ellipses are out of view; aim the camera at them")
     width = screens[0].map.edge_width
     sigmas = [0.5 * width, 0.8 * width, 1.3 * width, 2.5 * width]
     seen = blur(frame.light, 1)

@@ -40,7 +40,8 @@ class RegionMetric(Metric):
         for sample in samples:
             if not sample.labels.get(self.key):
                 raise IsptuneError(
-                    f"{sample.name or 'a sample'} has no {self.key!r} regions; they come with the {self.datasets} dataset"
+                    f"{sample.name or 'a sample'} has no {self.key!r} regions; "
+                    f"they come with the {self.datasets} dataset"
                 )
 
     @abstractmethod

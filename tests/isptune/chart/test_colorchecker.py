@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from isptune.chart.colorchecker import reference_colors
+from isptune.cli import main
+from isptune.color import linear_to_srgb
+from isptune.config.yamlfile import read_yaml, yaml_text
+from isptune.datasets.colorchecker import ColorChecker
+from isptune.errors import IsptuneError
+from isptune.io.files import read_json
+from isptune.io.images import write_image
+from isptune.objectives.objective import metric
+
+
+def picture(path, turns=0, gain=1.0):
+    patches = linear_to_srgb((gain * reference_colors("after-2014")).clip(0, 1)).reshape(4, 6, 3)
+    image = np.rot90(patches.repeat(20, 0).repeat(20, 1), turns)
+    write_image(path, np.pad(image, ((70, 50), (90, 40), (0, 0)), constant_values=0.3))
+    right, bottom = 90 + image.shape[1], 70 + image.shape[0]
+    return {"file": path, "corners": [[right, bottom], [90, 70], [90, bottom], [right, 70]]}
+
+
+def test_the_reference_is_near_the_charts_published_srgb_values():
+    published = {0: (115, 82, 68), 1: (194, 150, 130), 2: (98, 122, 157), 21: (122, 122, 121)}
+    ours = 255 * linear_to_srgb(reference_colors("before-2014").clip(0, 1))
+    for patch in published:
+        assert ours[patch] == pytest.approx(published[patch], abs=5)
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_perfect_chart_scores_near_zero_any_way_up(tmp_path, turns):
+    sample = ColorChecker(**picture(tmp_path / "chart.png", turns)).items()[0].load()
+    assert len(sample.labels["patches"]) == 24
+    assert np.abs(sample.capture.image - sample.target)[sample.mask].max() < 1e-4
+    # Only cyan, which sRGB cannot show, is left.
+    assert 0 < metric("color_accuracy", [sample], {"norm": 1}).score([sample.capture.image]) < 0.2
+
+
+def test_a_clipped_patch_is_left_out(tmp_path):
+    sample = ColorChecker(**picture(tmp_path / "chart.png", gain=1.15)).items()[0].load()
+    assert len(sample.labels["patches"]) == 23
+
+
+@pytest.mark.parametrize(
+    ("corners", "cause"),
+    [
+        ([[0, 0], [80, 0], [80, 60], [0, 60]], "no ColorChecker"),
+        ([[70, 70], [190, 70], [190, 150], [70, 150]], "no ColorChecker"),
+        ([[0, 0], [800, 0], [80, 60], [0, 60]], "250x200"),
+        ([[0, 0], [9, 9], [50, 50], [90, 90]], "four-sided"),
+    ],
+)
+def test_wrong_corners_are_refused(tmp_path, corners, cause):
+    with pytest.raises(IsptuneError, match=rf"chart\.png: corners: .*{cause}"):
+        ColorChecker(**picture(tmp_path / "chart.png") | {"corners": corners}).items()[0].load()
+
+
+def test_the_example_corrects_a_real_capture(shared, tmp_path):
+    job = read_yaml(Path(__file__).parents[3] / "examples" / "colorchecker.yaml")
+    shot = job["data"]["colorchecker"]
+    shot["file"] = str(shared.resolve() / shot["file"].partition("shared/data/")[2])
+    (tmp_path / "job.yaml").write_text(yaml_text(job))
+    main(["tune", str(tmp_path / "job.yaml"), "--out", str(tmp_path / "out")])
+    scores = read_json(tmp_path / "out" / "metrics.json")
+    assert scores["default"]["color_accuracy"] > 10
+    assert scores["tuned"]["color_accuracy"] < 1.1 * 2.19  # The least-squares fit of benchmarks/chart.py.
