@@ -75,7 +75,7 @@ class Checkout:
             }
 
     def graph(self, entries: Iterable[str] = ()) -> dict[str, Node]:
-        """What `dvc repro` would consider, upstream first. With `entries`, only their stages and what those need."""
+        """What `dvc repro` would consider, upstream first. With `entries`, only what their stages need."""
         wanted = set(entries)
         with self.locked():
             graph = get_active_graph(self.repo.index.graph)

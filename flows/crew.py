@@ -41,7 +41,7 @@ def _keep_watch(site: Site, patience: float, home: bool) -> None:
 
 
 def _leave(site: Site, kinds: list[str]) -> None:
-    """Close the runs of the stopped workers. Another worker resumes a stage, unless its pipeline run stopped."""
+    """Close the runs of the stopped workers. A stage resumes later, unless its pipeline run stopped too."""
     pools = [site.pool(kind) for kind in kinds]
     with connect() as client:
         for run in list(unfinished(client, pools, STARTED)):
@@ -71,7 +71,7 @@ def crew(
                 held.enter_context(FileLock(site.state / f"{site.pool(kind)}.lock", timeout=0))
             except Timeout:
                 raise IsptuneError(
-                    f"this clone has a {kind} worker already; give that one more --slots, or use another clone"
+                    f"this clone has a {kind} worker already; give it more --slots, or use another clone"
                 ) from None
         try:
             for kind in kinds:

@@ -1,6 +1,7 @@
 """The flow that people start: `dvc repro`, spread over the pools."""
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Annotated, Any, Literal
 from filelock import FileLock, Timeout
 from prefect import flow, get_run_logger, runtime
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.states import Completed, Failed, State
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -22,10 +24,10 @@ from . import summary
 from .checkout import Checkout, Entries
 from .conductor import GOOD, Conductor, Step
 from .overrides import Overrides, check_names, combine, overridden, read_params
-from .site import CURRENT, Site
+from .site import CURRENT, POOLS, Site
 from .snapshot import adopt, borrow, lay_out, pack, pack_entries, tracked, unpack, unpack_entries
-from .stage import Digest, Order
-from .states import FILES, LOCK, connect, plainly
+from .stage import Digest, Order, installed_code
+from .states import FILES, LOCK, connect, plainly, unfinished
 
 SCORES = "scores"
 
@@ -46,7 +48,7 @@ class Source(BaseModel):
 
 
 @contextmanager
-def _alone(site: Site, key: str) -> Iterator[None]:
+def _alone(client: SyncPrefectClient, site: Site, key: str) -> Iterator[None]:
     """Runs that would write the same files take turns, and the later one finds the work done."""
     lock = FileLock(site.state / "runs" / f"{key}.lock")
     try:
@@ -55,6 +57,10 @@ def _alone(site: Site, key: str) -> Iterator[None]:
         get_run_logger().info("Waiting for another run with the same settings")
         lock.acquire()
     try:
+        pools = [site.pool(kind) for kind in POOLS]
+        # The stages of a run that was cancelled or killed take a moment to end.
+        while any(run.parameters.get("order", {}).get("key") == key for run in unfinished(client, pools)):
+            time.sleep(1)
         yield
     finally:
         lock.release()
@@ -135,7 +141,7 @@ def pipeline(
     changes = combine(pairs + [(override.key, override.value) for override in overrides or []])
     key = digest(source.clone if source else site.name, changes and [names, sorted(changes.items())])
     order = Order(name="", origin=site.name, key=key, in_place=not changes and not source)
-    with _alone(site, key), connect() as client:
+    with connect() as client, _alone(client, site, key):
         folder = clone = Checkout(site.root)
         files = tracked(clone) if not source and (changes or site.share) else []
         if source:
@@ -154,7 +160,7 @@ def pipeline(
             else:
                 folder.restore(folder.sources(), site.share)
             if site.share:
-                order.files = folder.put(pack(folder.root, files), remote=True)
+                order.files, order.code = folder.put(pack(folder.root, files), remote=True), installed_code()
                 folder.push(folder.sources())
         steps = Conductor(client, site, folder, graph, order).conduct()
         if order.files:

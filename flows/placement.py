@@ -51,7 +51,7 @@ def attach(client: SyncPrefectClient, pool: str, clone: str, rigs: Sequence[str]
 def place(
     client: SyncPrefectClient, site: Site, rigs: Sequence[str], clone: str | None
 ) -> tuple[str, list[str]] | None:
-    """The queue for a stage that one of `rigs` can serve, and the rigs that it gets. None while all are taken.
+    """The queue for a stage that any of `rigs` can serve, and the rigs it gets. None while all are taken.
 
     `clone` is the one that has to run it, if any.
     """

@@ -10,6 +10,8 @@ from prefect.server.database.configurations import AioSqliteConfiguration
 from prefect.server.database.dependencies import set_database_config
 from prefect.settings import get_current_settings
 
+CREATING = ("/", "/create_flow_run", "/queues")
+"""How the paths end at which a POST creates something. Most others only read."""
 _EDITING: ContextVar[bool] = ContextVar("editing", default=False)
 
 
@@ -32,7 +34,8 @@ def run_server(listener: socket.socket) -> None:
     prefect = create_app()
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
-        _EDITING.set(scope.get("method") in ("PATCH", "DELETE"))
+        method = scope.get("method")
+        _EDITING.set(method in ("PATCH", "DELETE") or (method == "POST" and scope["path"].endswith(CREATING)))
         await prefect(scope, receive, send)
 
     # Clients keep a connection for 25 s, and back off if they find it closed.

@@ -96,8 +96,9 @@ class Site:
         os.environ.update({f"PREFECT_{name}": value for name, value in settings.items()})
 
     def _use_own(self, address: str, **settings: str) -> None:
-        forget_prefect()  # A key or a database that was set for another server must not be used with this one.
-        self._settle(API_URL=f"{address}/api", API_AUTH_STRING=_secret(self.state / "credential"), **settings)
+        forget_prefect()  # A key or a database that was set for another server is not for this one.
+        settings |= {"API_URL": f"{address}/api", "API_AUTH_STRING": _secret(self.state / "credential")}
+        self._settle(CLIENT_CSRF_SUPPORT_ENABLED="false", **settings)  # It uses no cookies.
 
     def host(self, interface: str, port: int | None) -> tuple[socket.socket, str]:
         """Listen for a server of this workspace's own. Without a `port`, a free one stands in for 4200."""

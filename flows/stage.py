@@ -10,6 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 from dvc.exceptions import ReproductionError
@@ -17,6 +18,8 @@ from prefect import flow, get_run_logger, runtime
 from prefect.states import Completed, Crashed, Failed, State
 from pydantic import BaseModel, Field
 
+from isptune import stages
+from isptune.digest import PACKAGE, digest, digest_file
 from isptune.errors import IsptuneError
 from isptune.tuning import riglock
 
@@ -41,7 +44,14 @@ class Order(BaseModel):
     in_place: bool
     files: Digest | None = None
     lock: Digest | None = None
+    code: str = ""
     rigs: list[str] = []
+
+
+def installed_code() -> str:
+    """A digest of the code that stages run here."""
+    files = {*PACKAGE.rglob("*.py"), *Path(stages.__file__).parent.glob("*.py")}
+    return digest(sorted(str(digest_file(file)) for file in files if file.parent.name != "flows"))
 
 
 @contextmanager
@@ -83,6 +93,10 @@ def _visit(order: Order, clone: Checkout) -> Checkout:
     if not order.files or not order.lock:
         raise IsptuneError(
             "this stage's files were not shared; start the server with `isptune serve --share`"
+        )
+    if order.code != installed_code():  # Its results would go on record as those of the other code.
+        raise IsptuneError(
+            f"{CURRENT.get().name} has other isptune code than {order.origin}; install the same"
         )
     entries = unpack_entries(clone.get(order.lock))
     copy = lay_out(CURRENT.get().run_folder(order.key), clone.get(order.files), clone)

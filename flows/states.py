@@ -64,7 +64,7 @@ def served(workers: set[str], pool: str, queue: str | None) -> bool:
 
 def bury(client: SyncPrefectClient, run: FlowRun, cause: str) -> None:
     """Close a run whose process has gone. The server leaves one that finished meanwhile as it is."""
-    cancelled = state_of(run).is_cancelling()
+    cancelled = state_of(run).is_cancelling() or state_of(run).is_paused()
     client.set_flow_run_state(run.id, Cancelled() if cancelled else Crashed(message=cause))
 
 

@@ -29,10 +29,11 @@ def table(rows: Sequence[dict[str, Any]]) -> str:
 def _rows(name: str, file: Path) -> Scores:
     metrics = read_json(file) if file.suffix == ".json" else {}
     rows: dict[str, dict[str, Any]] = {}
-    for setting, scores in metrics.items():
+    for setting, scores in metrics.items() if isinstance(metrics, dict) else ():
         for score, value in scores.items() if isinstance(scores, dict) else [(setting, scores)]:
-            row = rows.setdefault(score, {"experiment": name, "score": score})
-            row[setting if isinstance(scores, dict) else "value"] = value
+            if type(value) in (int, float):
+                row = rows.setdefault(score, {"experiment": name, "score": score})
+                row[setting if isinstance(scores, dict) else "value"] = value
     return list(rows.values())
 
 

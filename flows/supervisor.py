@@ -46,7 +46,7 @@ class Supervisor:
         self.services[name] = Service(work, process, time.monotonic(), relapses)
 
     def tend(self, seconds: float | None, other: BaseProcess | None = None) -> None:
-        """Wait until a service or the `other` process ends, for `seconds` at most. Start ended services again."""
+        """Wait `seconds`, or until a service or the `other` process ends. Start ended services again."""
         processes = [service.process for service in self.services.values()] + ([other] if other else [])
         deadline = None if seconds is None else time.monotonic() + seconds
         while all(process.is_alive() for process in processes):

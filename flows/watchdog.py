@@ -14,6 +14,8 @@ from .states import NO_WORKER, WORKER, bury, online, served, state_of, unfinishe
 
 SILENCE = 40
 """Seconds that a worker has been offline, after the server's own 15, when its runs count as crashed."""
+UNSERVED = 600
+"""Seconds that a pipeline run waits for the workspace to be served again."""
 
 
 class Watchdog:
@@ -33,13 +35,18 @@ class Watchdog:
             return True
         return state is not None and (state.is_final() or state.is_cancelling() or state.is_paused())
 
+    def _patience(self, run: FlowRun) -> float:
+        return UNSERVED if run.work_pool_name == self.site.pool(CONDUCTOR) else self.patience
+
     def _no_worker(self, run: FlowRun) -> str:
         kind = str(run.work_pool_name).removeprefix(self.site.prefix)
         where = "" if run.work_queue_name == ANYWHERE else f" in the clone {run.work_queue_name}"
         start = "`isptune serve`" if kind == CONDUCTOR else f"`isptune worker {kind}`"
         if run.work_queue_name == self.site.name and kind != CONDUCTOR and not self.site.share:
             start += " there, or serve with --share to use other clones"
-        return f"pool {run.work_pool_name} has had no worker{where} for {self.patience:g} s; start {start}"
+        return (
+            f"pool {run.work_pool_name} has had no worker{where} for {self._patience(run):g} s; start {start}"
+        )
 
     def look(self) -> None:
         client, now = self.client, time.monotonic()
@@ -60,7 +67,7 @@ class Watchdog:
                 served(awake, str(run.work_pool_name), run.work_queue_name) if queued else worker in awake
             ):
                 began = since[run.id, queued] = self._since.get((run.id, queued), now)
-                if queued and now - began > self.patience:
+                if queued and now - began > self._patience(run):
                     client.set_flow_run_state(run.id, Failed(name=NO_WORKER, message=self._no_worker(run)))
                 elif not queued and now - began > SILENCE:
                     bury(client, run, f"its worker {worker} in pool {run.work_pool_name} stopped answering")

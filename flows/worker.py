@@ -27,7 +27,10 @@ from .states import STARTED, WORKER, bury, connect, state_of, unfinished
 from .sweep import sweep
 
 FLOWS: dict[str, Any] = {flow.name: flow for flow in (pipeline, stage, sweep)}
-TEMPLATE: dict[str, Any] = {"job_configuration": {"env": {}}, "variables": {"type": "object", "properties": {}}}
+TEMPLATE: dict[str, Any] = {
+    "job_configuration": {"env": {}},
+    "variables": {"type": "object", "properties": {}},
+}
 """It has no variables, so a form cannot set a command or the environment."""
 FENCE = 30
 """Seconds without the server after which a capture stage is stopped, before its rig goes to another."""
@@ -125,5 +128,7 @@ class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, BaseWorkerResult]):
 def work(site: Site, kind: str, slots: int | None, rigs: list[str]) -> None:
     worker = Worker(site, kind, slots)
     with connect() as client:
+        while client.api_healthcheck():  # A worker outwaits a server that is down, for however long.
+            time.sleep(5)
         attach(client, site.pool(kind), site.name, rigs)
     asyncio.run(worker.start())

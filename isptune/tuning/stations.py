@@ -140,13 +140,19 @@ class DaskStation(Station):
         self.client = client
 
     def render(self, shot: Shot, params: Params, timeout: float) -> list[Image]:
-        from distributed import KilledWorker
+        from distributed import CancelledError, KilledWorker
 
-        future = self.client.submit(call, self.isp, shot, params, self.border, pure=False)
+        # A worker ends a command itself, so the command's own time-out has to come first.
+        patience = 2 * timeout if isinstance(self.isp, CommandIsp) else timeout
+        future = self.client.submit(Station(self.isp, self.border).render, shot, params, timeout, pure=False)
         try:
-            return future.result(timeout)
+            return future.result(patience)
+        except CancelledError:
+            raise IsptuneError("isp.dask: the scheduler has gone; run the same command to resume") from None
         except (TimeoutError, KilledWorker) as error:
             future.cancel()
+            if not self.client.nthreads():
+                raise IsptuneError("isp.dask: no worker is left; run the same command to resume") from None
             cause = (
                 f"timed out after {timeout:g} s" if isinstance(error, TimeoutError) else "crashed its worker"
             )

@@ -1,0 +1,72 @@
+"""The real pipeline, first on one machine and then on several."""
+
+import re
+import sqlite3
+from contextlib import closing
+
+import psutil
+import pytest
+
+from isptune.config.yamlfile import read_yaml
+
+pytestmark = pytest.mark.xdist_group("prefect")
+
+
+def reproduced(lab, folder):
+    """The stages that `dvc repro` finds stale."""
+    return re.findall(r"Running stage '(.*)'|Stage '(.*)' is cached", lab.run(folder, "dvc", "repro"))
+
+
+@pytest.fixture(scope="module")
+def local(lab, tuning):
+    folder = tuning("local")
+    output = lab.run(folder, "isptune", "serve", "--once", "--port", "0")
+    calls = lab.events("calls")
+    (lab.root / "calls").unlink()
+    return folder, output, calls
+
+
+def test_serve_once_runs_each_stage_in_its_pool(lab, local):
+    folder, output, _ = local
+    with closing(sqlite3.connect(folder / ".prefect" / "prefect.db")) as database:
+        pools = database.execute(
+            "select r.name, p.name from flow_run r join work_queue q on q.id = r.work_queue_id "
+            "join work_pool p on p.id = q.work_pool_id "
+            "where r.state_type = 'COMPLETED' and p.name != 'pipeline'"
+        ).fetchall()
+    declared = read_yaml(folder / "dvc.yaml")["stages"]
+    assert sorted(name for name, _ in pools) == sorted(read_yaml(folder / "dvc.lock")["stages"])
+    for name, pool in pools:
+        stage = declared[name.partition("@")[0]]
+        assert pool == stage.get("do", stage)["meta"]["pool"]
+    assert {pool for _, pool in pools} == {"cpu", "gpu", "capture"}
+    assert "gain: psnr: default" in output
+    assert not [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(folder)]
+    assert reproduced(lab, folder) == [("plan", "")]
+
+
+def test_two_clones_and_a_killed_worker_give_the_local_result(
+    lab, local, tuning, add_remote, server, bench, hold
+):
+    folder, _, local_calls = local
+    starter = add_remote(tuning("starter"))
+    desk = server.worker(lab.clone(server.folder, "desk"), "gpu", "cpu")
+    run = lab.start(starter, "isptune", "run", "--server", server.address, ready="has started", **server.env)
+    lab.until(lambda: len(lab.events("calls")) == 6 or run.poll() is not None)
+    interrupted = psutil.Process(lab.events("calls")[5]["pid"])
+    lab.child(bench, "isptune worker capture").kill()
+    lab.until(lambda: lab.gone(interrupted))
+    assert run.wait(1800) == 0, run.log.read_text()
+    assert "refine@gain crashed" in run.log.read_text()
+    assert lab.stop(desk) == 0
+
+    settings = [call["setting"] for call in lab.events("calls")]
+    assert settings[5] == settings.pop(6)  # Only the call that the kill cut short is made again.
+    assert settings == [call["setting"] for call in local_calls]
+    best = (folder / "data" / "gain" / "best.yaml").read_text()
+    assert (starter / "data" / "gain" / "best.yaml").read_text() == best
+
+    third = lab.clone(starter, "third")
+    lab.run(third, "dvc", "pull")
+    assert (third / "data" / "gain" / "best.yaml").read_text() == best
+    assert reproduced(lab, third) == [("plan", "")]
