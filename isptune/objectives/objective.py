@@ -11,15 +11,13 @@ from isptune.capture import Image, Sample
 from isptune.config.base import Section, parse
 from isptune.errors import IsptuneError, TrialError
 from isptune.objectives import METRICS
-from isptune.objectives.bands import SKETCH, opponent, sketch, split
+from isptune.objectives.bands import sketch
 from isptune.objectives.base import Band, Metric, TorchLoss
-from isptune.objectives.pixels import masked
 from isptune.registry import lookup
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-GUIDE = 0
 MetricOptions = Mapping[str, Any] | None
 """Each metric's options by its name: a mapping, or an instance of its `Options`."""
 
@@ -112,12 +110,6 @@ class Objective:
             terms.append(Term(loss, self.weights.get(name, 0), scorer.power, (low, high), bands))
             if (nearest := min(max(loss, low), high)) != loss:
                 excess[name] = abs(loss - nearest) / (abs(nearest) or 1)
-        if GUIDE and max(band.size for term in terms for band in term.bands) < SKETCH / 8:
-            # A few scores cannot show which parameters matter. The images can, so they join with no weight.
-            bands = [sketch(band) for band in split(opponent(masked(image, None)) for image in images)]
-            terms.append(
-                Term(sum(float(np.square(band).sum()) for band in bands), 0, 1, (-math.inf, math.inf), bands)
-            )
         total = sum(term.weight * term.loss for term in terms)
         return Outcome(total, scores, terms, tuple(excess), sum(excess.values()))
 

@@ -7,9 +7,8 @@ from isptune.proxies.kernel_prior import Array, Embedding, Prior, distances, inv
 
 CAPACITY = 120
 FIT = 3
-NCAUTION = 0.3
+PCAUTION = 0.3
 SMOOTHINGS = (1e-3, 3e-2, 1.0)
-SIZE = 1e4
 EVICT = "far"
 
 
@@ -23,7 +22,6 @@ class KernelProxy:
         self._power = np.array([term.power for term in first.terms])
         self.weights = np.array([term.weight for term in first.terms])
         self.allowed = np.array([term.allowed for term in first.terms])
-        self._sizes = np.minimum(sizes, SIZE)
         self.prior = Prior(embedding, sizes)
         self._features = [np.zeros((CAPACITY, size)) for size in sizes]
         self._all_gram = np.zeros((len(sizes), CAPACITY, CAPACITY))
@@ -83,9 +81,7 @@ class KernelProxy:
     def _fit_noise(self) -> None:
         """Blending averages noise away, but every capture has it: interpolate what the blends leave out."""
         k, w = self._correlate(self._columns)
-        blended = ((w @ self._gram) * w).sum(axis=2) + NCAUTION * self._amplitude[:, None] * self._variance(
-            k, w
-        )
+        blended = self._energies(k, w, PCAUTION)
         missing = np.sqrt(np.maximum(np.einsum("bii->bi", self._gram) - blended, 0))
         variation = (1 - k).mean(axis=(1, 2), keepdims=True)
         lowest = np.full(len(k), np.inf)
@@ -108,56 +104,49 @@ class KernelProxy:
     def _variance(self, k: Array, w: Array) -> Array:
         return np.maximum(1 + self._mean_variance[:, None] - ((w + self._mean[:, None]) * k).sum(axis=2), 0)
 
-    def losses(self, points: Array, caution: float = 0.0, hope: float = 0.0) -> Array:
-        """Points x terms."""
-        k, w = self._correlate(self.embedding(points))
-        doubt = self._amplitude[:, None] * self._variance(k, w)
-        energy = np.maximum(((w @ self._gram) * w).sum(axis=2) + caution * doubt, 0) + self._noise(k) ** 2
-        total = self._members @ energy + 1e-30
-        spread = np.sqrt(self._members @ (doubt / self._sizes[:, None]) / total + 1e-12)
-        return (total * np.exp(-2 * hope * np.tanh(spread))).T ** self._power
+    def _energies(self, k: Array, w: Array, caution: float) -> Array:
+        """Bands x points: the blend's squared residual, and part of what it may be missing."""
+        return ((w @ self._gram) * w).sum(axis=2) + caution * self._amplitude[:, None] * self._variance(k, w)
+
+    def _losses(self, k: Array, w: Array, caution: float) -> tuple[Array, Array]:
+        totals = np.maximum(self._members @ (self._energies(k, w, caution) + self._noise(k) ** 2), 1e-30).T
+        return totals**self._power, totals
+
+    def losses(self, points: Array, caution: float) -> Array:
+        """Points x terms. `caution` is the share of the proxy's variance that is added to the loss."""
+        return self._losses(*self._correlate(self.embedding(points)), caution)[0]
 
     def expected(self, points: Array) -> Array:
-        """The loss at each point."""
-        return self.losses(points, NCAUTION) @ self.weights
+        """The objective at each point."""
+        return self.losses(points, PCAUTION) @ self.weights
 
-    def gradients(self, point: Array, caution: float = 0.0, hope: float = 0.0) -> tuple[Array, Array]:
-        """Each term's loss, and terms x axes derivatives."""
+    def gradients(self, point: Array, caution: float) -> tuple[Array, Array]:
+        """`losses` at one point, and their derivatives, terms x axes."""
         column = self.embedding(point)
         offsets = column - self._columns
-        k, slope = matern(self._scales @ (offsets**2).T)
-        w = (k[:, None] @ self._precision)[:, 0] + self._mean
-        pulled = (w[:, None] @ self._gram)[:, 0]
-        doubt = self._amplitude * self._variance(k[:, None], w[:, None])[:, 0]
-        noise = self._noise(k[:, None])
-        energy = (pulled * w).sum(axis=1) + caution * doubt + noise[:, 0] ** 2
-        total = self._members @ np.maximum(energy, 0) + 1e-30
-        spread = np.sqrt(self._members @ (doubt / self._sizes) / total + 1e-12)
-        losses = (total * np.exp(-2 * hope * np.tanh(spread))) ** self._power
-        # The log of a loss, by each band's energy and by its doubt.
-        rate = hope * (1 - np.tanh(spread) ** 2)
-        by_energy = ((1 + rate * spread) / total) @ self._members * (energy > 0)
-        by_doubt = caution * by_energy - (rate / spread / total) @ self._members / self._sizes
-        by_k = (
-            by_energy[:, None] * ((pulled[:, None] @ self._precision)[:, 0] + noise * self._noise_slopes)
-            - (by_doubt * self._amplitude)[:, None] * w
-        )
-        by_column = self._members @ (4 * self._scales * ((by_k * slope) @ offsets))
-        return losses, (self._power * losses)[:, None] * self.embedding.by_axis(
-            by_column * self.embedding.slope(column)
-        )
+        k, slope = matern((self._scales @ (offsets**2).T)[:, None])
+        w = k @ self._precision + self._mean[:, None]
+        (losses,), (totals,) = self._losses(k, w, caution)
+        by_k = (w @ self._gram @ self._precision)[:, 0] + self._noise(k) * self._noise_slopes
+        by_k -= caution * self._amplitude[:, None] * w[:, 0]
+        by_column = self._members @ (4 * self._scales * ((by_k * slope[:, 0]) @ offsets))
+        by_axis = self.embedding.by_axis(by_column * self.embedding.slope(column))
+        return losses, (self._power * losses / totals)[:, None] * by_axis
 
     def _worth(self, point: Array) -> Array:
         """The relative change of the loss per unit of each band's kernel variance."""
         losses = self.losses(point[None], 1.0)[0]
         weights = self.weights * losses
-        weights = weights / weights.sum() + 0.2 * np.isfinite(self.allowed).any(axis=1)
-        return (weights * self._power / losses ** (1 / self._power)) @ self._members * self._amplitude
+        weights = weights / weights.sum() + 0.2 * (self.weights == 0)
+        return (weights * self._power / losses ** (1 / self._power)) @ self._members
 
     def reach(self, point: Array) -> Array:
         """How far along each axis the image changes by as much as it now differs from the target."""
         slope = self.embedding.slope(self.embedding(point))
-        return (self.embedding.by_axis(self._worth(point) @ self._scales * slope**2) * 5 / 3 + 1e-12) ** -0.5
+        return (
+            self.embedding.by_axis(self._worth(point) * self._amplitude @ self._scales * slope**2) * 5 / 3
+            + 1e-12
+        ) ** -0.5
 
     def lessons(self, centre: Array, candidates: Array, references: Array, pending: Array) -> Array:
         """How much rendering each candidate would shrink the doubt about the references."""
@@ -176,13 +165,21 @@ class KernelProxy:
                 * (covariance[:, row] / (np.abs(covariance[:, row, row, None]) + nugget))[:, None]
             )
         variance = np.abs(np.einsum("bii->bi", covariance[:, :, :asked])) + nugget
-        return (self._worth(centre) @ ((covariance[:, :, asked:] ** 2).mean(axis=2) / variance))[
-            len(pending) :
-        ]
+        return (
+            self._worth(centre) * self._amplitude @ ((covariance[:, :, asked:] ** 2).mean(axis=2) / variance)
+        )[len(pending) :]
 
-    def changes(self, centre: Array, points: Array) -> Array:
-        """The squared change of the image from `centre` to each point, relative to the loss."""
-        w = self._correlate(self.embedding(np.vstack([centre, points])))[1]
-        w = w[:, 1:] - w[:, :1]
-        worth = self._worth(centre) / np.where(self._amplitude > 0, self._amplitude, 1)
-        return worth @ np.maximum(((w @ self._gram) * w).sum(axis=2), 0)
+    def changes(self, centre: Array, points: Array) -> tuple[Array, Array]:
+        """The squared change of the image from `centre` to each point, relative to the loss at `centre`.
+
+        Returns the change that the proxy predicts, and how much more there may be that it has not seen.
+        """
+        columns = self.embedding(np.vstack([centre, points]))
+        k, w = self._correlate(columns)
+        k, w = k[:, 1:] - k[:, :1], w[:, 1:] - w[:, :1]
+        seen = np.maximum(((w @ self._gram) * w).sum(axis=2), 0)
+        unseen = (
+            2 - 2 * matern(distances(columns[:1], columns[1:], self._scales))[0][:, 0] - (w * k).sum(axis=2)
+        )
+        worth = self._worth(centre)
+        return worth @ seen, worth * self._amplitude @ np.maximum(unseen, 0)

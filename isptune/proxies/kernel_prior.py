@@ -18,6 +18,8 @@ OUTPUTS = 25
 RATE = 0.2
 KERNEL = "32"
 HETERO = 1.0
+HIGHEST = 5.0
+DEPTH = 16.0
 EACH = 0.7
 
 
@@ -113,19 +115,23 @@ class Prior:
         self._steps = 0
         self.noisy = False
 
-    @property
-    def scales(self) -> Array:
+    def _log_scales(self) -> tuple[Array, Array]:
+        """Bands x columns, before and after their bounds."""
         logs = self.logs
         per_axis = logs["level"] + logs["axis"] + logs["own"]
-        return np.exp(
-            np.clip(self._base + per_axis[:, self._embedding.axis] + logs["shape"] + logs["detail"], -25, 8)
-        )
+        free = self._base + per_axis[:, self._embedding.axis] + logs["shape"] + logs["detail"]
+        top = np.minimum(free.max(axis=1, keepdims=True), HIGHEST)
+        return free, np.clip(free, top - DEPTH + STEP_PRIOR * self._embedding.step, top)
+
+    @property
+    def scales(self) -> Array:
+        return np.exp(self._log_scales()[1])
 
     def nuggets(self, gram: Array) -> Array:
         energy = np.einsum("bii->bi", gram) + 1e-30
         return (
             np.exp(NUGGET + self.logs["nugget"][:, None] + self.logs["each"][:, : gram.shape[1]])
-            * (energy / np.median(energy, axis=1, keepdims=True)) ** HETERO
+            * np.clip(energy / np.median(energy, axis=1, keepdims=True), 0.01, 100) ** HETERO
         )
 
     def kernel(self, columns: Array, gram: Array) -> tuple[Array, Array]:
@@ -152,6 +158,8 @@ class Prior:
             * self.scales
             * (pull.sum(axis=2) @ columns**2 - np.einsum("bic,ic->bc", pull @ columns, columns))
         )
+        free, bounded = self._log_scales()
+        detail[(bounded - free) * detail > 0] = 0
         own = self._embedding.by_axis(detail)
         gradients = dict(
             level=own.sum(axis=1, keepdims=True),

@@ -18,7 +18,6 @@ class Cost:
 
     proxy: KernelProxy
     caution: float
-    hope: float
     margin: float
     """How far inside each limit to aim, relative to it."""
     failures: FailureModel | None
@@ -48,10 +47,10 @@ class Cost:
         return np.log(losses @ self.proxy.weights) + penalty
 
     def values(self, points: Vector) -> Vector:
-        return self._total(points, self.proxy.losses(points, self.caution, self.hope))
+        return self._total(points, self.proxy.losses(points, self.caution))
 
     def gradient(self, point: Vector) -> tuple[float, Vector]:
-        losses, slopes = self.proxy.gradients(point, self.caution, self.hope)
+        losses, slopes = self.proxy.gradients(point, self.caution)
         weights = self.proxy.weights
         gradient = (
             weights / (losses @ weights) + 2 * STIFFNESS * self._outside(losses) / (losses + TINY)

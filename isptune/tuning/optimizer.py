@@ -17,6 +17,8 @@ START = 3
 REPEAT = 5
 REPEAT_EVERY = 40
 DRAWS = 50
+IDLE_LOSS = 1e-4
+IDLE_SHARE = 1e-6
 SWEEP = np.linspace(0, 1, 9)
 
 one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
@@ -87,14 +89,28 @@ class Optimizer:
         return float(proxy.expected(self.space.encode(params)[None])[0]) if proxy else None
 
     @one_thread
-    def influence(self) -> dict[str, float]:
-        """Each parameter's share of the change in the image as it sweeps its range from the best trial."""
+    def _sweeps(self) -> Vector:
+        """The proxy's `changes`, seen and unseen, as each axis alone sweeps its range from the best trial."""
         history = self._history
-        changes = np.zeros(len(self.space.free))
+        changes = np.zeros((2, len(self.space.free)))
         if history.proxy:
             centre = history.points[history.best()]
             for axis in np.flatnonzero(self._lattice.active(centre)):
                 values = self._lattice.ticks.get(int(axis), SWEEP)
                 sweep = np.where(np.arange(len(centre)) == axis, values[:, None], centre)
-                changes[axis] = history.proxy.changes(centre, sweep).mean()
-        return dict(zip(self.space.free, (changes / (changes.sum() or 1)).tolist(), strict=True))
+                changes[:, axis] = np.mean(history.proxy.changes(centre, sweep), axis=1)
+        return changes
+
+    def influence(self) -> dict[str, float]:
+        """Each parameter's share of the root-mean-square change in the image over its range."""
+        change = np.sqrt(self._sweeps()[0])
+        return dict(zip(self.space.free, (change / (change.sum() or 1)).tolist(), strict=True))
+
+    def idle(self) -> list[str]:
+        """The parameters that do nothing at the best trial, even allowing for what was not tried."""
+        if not self._history.proxy:
+            return []
+        change = self._sweeps().sum(axis=0)
+        tried = np.ptp(self._history.points[~self._history.failed], axis=0) > 0
+        nothing = tried & (change <= max(IDLE_LOSS, IDLE_SHARE * change.sum()))
+        return [name for name, idle in zip(self.space.free, nothing, strict=True) if idle]

@@ -12,19 +12,17 @@ from isptune.tuning.history import History
 from isptune.tuning.lattice import Lattice
 from isptune.tuning.search import Search
 
-FIRST = 0.1
+FIRST = 0.08
 RADIUS = 0.25
 CAUTION = (0.2, 0.4, 0.0)
-HOPE = (1.0, 0.5, 1.0)
-MOVES = 3
+MOVES = 2
 CANDIDATES = 48
 REACH = 1.0
 REFERENCE = 0.3
 PRICE = 3.0
 TOLERATED = -1.5
-PULL = 0.02
-MARQ = 0.005
-CAP = 0.3
+WARY = 4
+PULL = 1.3e-4
 PATIENCE = 12
 PROGRESS = 0.005
 PLAN = "beebeh"
@@ -35,7 +33,9 @@ def opening(lattice: Lattice, history: History, rng: np.random.Generator) -> Ite
     """Short moves of every axis from the defaults, and of fewer axes the more of them have failed."""
     size = len(lattice.origin)
     for _ in range(20):
-        step = np.maximum(FIRST, lattice.pitch * (rng.random(size) < 0.3)) * rng.choice([-1, 1], size)
+        # Steps of unequal length keep two axes from moving alike in every trial.
+        step = np.maximum(FIRST * rng.uniform(0.2, 1.5, size), lattice.pitch * (rng.random(size) < 0.3))
+        step *= rng.choice([-1, 1], size)
         # A default on a bound can only move inwards.
         step = np.where(np.abs(lattice.origin + step - 0.5) > 0.5, -step * rng.random(size), step)
         yield lattice.origin + step * (rng.random(size) < max(0.6 ** history.failed.sum(), 1 / size))
@@ -50,7 +50,7 @@ class Proposer:
         self._lattice, self._history, self._proxy, self._rng = lattice, history, proxy, rng
         best = history.points[history.best()]
         self._reach = proxy.reach(best)
-        self._pull = (PULL + np.minimum(MARQ / self._reach**2, CAP)) * ~lattice.choice
+        self._pull = PULL * len(best) * ~lattice.choice
         self._merit = history.logs + (history.points - lattice.origin) ** 2 @ self._pull
         self._centre = best if history.scatter else history.points[history.lowest(self._merit)]
         failed = history.failed
@@ -58,18 +58,13 @@ class Proposer:
         self._shrink = 0.6 ** min(int(np.argmin(failed[::-1])), 6)
 
     def _cost(self, kind: int) -> Cost:
-        # The centre is known to work, whatever the failure model makes of it.
-        tolerated = max(TOLERATED, float(self._failures.odds(self._centre))) if self._failures else 0
+        tolerated = TOLERATED
+        # The centre is known to work, whatever the model makes of it; but after a failure, keep back.
+        if self._failures and not self._history.failed[-WARY:].any():
+            tolerated = max(tolerated, float(self._failures.odds(self._centre)))
         margin = 10 ** self._rng.uniform(-2.5, -1.5)
         return Cost(
-            self._proxy,
-            CAUTION[kind],
-            HOPE[kind],
-            margin,
-            self._failures,
-            tolerated,
-            self._lattice.origin,
-            self._pull,
+            self._proxy, CAUTION[kind], margin, self._failures, tolerated, self._lattice.origin, self._pull
         )
 
     def _descend(self, cost: Cost, start: Vector, radius: Vector | float = RADIUS) -> Vector:
@@ -126,7 +121,10 @@ class Proposer:
         tried = history.points[np.argmin(np.where(near[chosen], self._merit, np.inf))]
         starts = lattice.settle(np.where(held, value, [self._centre, tried]))
         cost = self._cost(2)
-        yield self._descend(cost, starts[np.argmin(cost.values(starts))], np.where(held, 0, 2 * RADIUS))
+        point = self._descend(cost, starts[np.argmin(cost.values(starts))], np.where(held, 0, 2 * RADIUS))
+        # Now and then a likely failure is tried all the same, in case the model blames the wrong axis.
+        if rng.random() < max(np.exp(-cost.risk(point)), 0.1):
+            yield point
 
     def __call__(self, pending: Vector) -> Iterator[Vector]:
         """Proposals, best first. The caller takes the first that is new."""
