@@ -147,10 +147,11 @@ def large(data: Path) -> None:
     files = [data / "two-cameras" / "wide-tele" / f"{name}.jpg" for name in ("wide", "tele")]
     for pair in files, files[::-1]:
         with tempfile.TemporaryDirectory() as out:
-            start = time.perf_counter()
+            start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
             subprocess.run([sys.executable, "-m", "isptune", "align", *pair, "--out", out], check=True)
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-        print(f"onto {pair[0].name}: {time.perf_counter() - start:.1f} s, at most {peak:.1f} GB")
+        wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu = sum(after[:2]) - sum(before[:2])
+        print(f"onto {pair[0].name}: {wall:.1f} s ({cpu:.1f} CPU s), at most {after.ru_maxrss / 1e6:.1f} GB")
 
 
 def refusal(data: Path) -> None:

@@ -88,7 +88,7 @@ def align(reference: Image, image: Image, options: AlignOptions | None = None) -
     if canvas is None:
         raise AlignmentError("the pictures barely overlap")
 
-    views = canvas.views(*pictures, canvas.shape(options.megapixels * 1e6))
+    views = canvas.views(pictures, canvas.shape(options.megapixels * 1e6))
     flow, back = _flows(views, canvas, coarse, options)
     trusted = consistent(views, flow, back)
     trusted &= alike(comparable(views, flow, trusted.astype(np.float32)).views, flow, trusted)
@@ -104,7 +104,7 @@ def align(reference: Image, image: Image, options: AlignOptions | None = None) -
     flow = fill_gaps(flow, trusted)
     finer = canvas.shape(4 * options.megapixels * 1e6)
     if options.flow != "none" and finer[0] > 1.2 * flow.shape[0]:
-        flow = polish(canvas.views(*pictures, finer), flow, resize(trusted.astype(np.float32), finer))
+        flow = polish(canvas.views(pictures, finer), flow, resize(trusted.astype(np.float32), finer))
     positions = canvas.positions(flow, reference.shape)
     mask = canvas.mask(trusted, reference.shape) & inside(positions, image.shape)
     warped = resample(image, positions, canvas.zoom)

@@ -53,8 +53,9 @@ class Canvas:
     def to_reference(self, shape: Shape) -> Array:
         return translation(self.window.left, self.window.top) @ scaling(shape, self.window[2:])
 
-    def views(self, reference: Array, image: Array, shape: Shape) -> tuple[View, View]:
-        """Both pictures on a canvas of `shape`."""
+    def views(self, pictures: tuple[Array, Array], shape: Shape) -> tuple[View, View]:
+        """The reference and the image on a canvas of `shape`."""
+        reference, image = pictures
         step, mapping = self.window.width / shape[1], self.to_reference(shape)
         return (
             _view(reference, mapping, step, shape),

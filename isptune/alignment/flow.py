@@ -81,7 +81,7 @@ def _seeds(starts: Array, ends: Array, shape: Shape) -> Array:
     x, y = (starts[within] * (width, height)).astype(int).T
     empty = np.ones((height, width), np.uint8)
     empty[y, x] = 0
-    _, labels = cv2.distanceTransformWithLabels(empty, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    labels: Array = cv2.distanceTransformWithLabels(empty, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)[1]
     motions = np.zeros((len(x) + 1, 2), np.float32)
     motions[labels[y, x]] = (ends - starts)[within] * (width, height)
     return motions.take(labels, axis=0)

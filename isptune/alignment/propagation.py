@@ -9,7 +9,9 @@ import numpy as np
 from isptune.alignment.geometry import Array
 from isptune.isps.raw.planes import kernel
 
-F, U = np.float32, np.uint64
+F = np.float32
+U = np.uint64
+"""Unsigned indices spare the compiled code a test for negative ones."""
 _LATTICE = [(y, x) for y in range(-4, 5, 2) for x in range(-4, 5, 2) if abs(y) + abs(x) < 8]
 SUPPORT = np.array(sorted([*_LATTICE, (-1, 0), (1, 0), (0, -1), (0, 1)], key=lambda at: np.hypot(*at)))
 """The (dy, dx) of the pixels that a motion is judged on, the nearest first."""

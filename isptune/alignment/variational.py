@@ -30,12 +30,12 @@ def gradients(image: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _equations(ours: Array, theirs: Array, weight: Array, floor: F) -> Array:
-    """5xHxW: the data term's (uu, uv, vv, u, v) coefficients for a step in flow, from 3xHxW colours."""
-    _, height, width = ours.shape
+def _equations(means: Array, changes: Array, weight: Array, floor: F) -> Array:
+    """5xHxW: the (uu, uv, vv, u, v) terms for a step in flow, from the views' 3xHxW mean and difference."""
+    _, height, width = means.shape
     terms = np.zeros((5, height, width), F)
     for c in range(3):
-        mean, change = (ours[c] + theirs[c]) * F(0.5), theirs[c] - ours[c]
+        mean, change = means[c], changes[c]
         share = F(1) if c == 0 else CHROMA
         for y in range(1, height - 1):
             above, row, below = mean[y - 1], mean[y], mean[y + 1]
@@ -99,16 +99,19 @@ def _solve(
     for turn in range(2 * ROUNDS):
         for y in range(height):
             for column in range((y + turn) & 1, width, 2):
-                x = np.uint64(column)
-                right, down = links[y + 1, x + one, 0], links[y + 1, x + one, 1]
-                left, up = links[y + 1, x, 0], links[y, x + one, 1]
-                u = system[y, x, 3] + left * field[y + 1, x, 0] + right * field[y + 1, x + two, 0]
-                u += up * field[y, x + one, 0] + down * field[y + 2, x + one, 0]
-                v = system[y, x, 4] + left * field[y + 1, x, 1] + right * field[y + 1, x + two, 1]
-                v += up * field[y, x + one, 1] + down * field[y + 2, x + one, 1]
-                u, v = system[y, x, 0] * u + system[y, x, 1] * v, system[y, x, 1] * u + system[y, x, 2] * v
-                field[y + 1, x + one, 0] += RELAXATION * (u - field[y + 1, x + one, 0])
-                field[y + 1, x + one, 1] += RELAXATION * (v - field[y + 1, x + one, 1])
+                at = np.uint64(column)
+                right, down = links[y + 1, at + one, 0], links[y + 1, at + one, 1]
+                left, up = links[y + 1, at, 0], links[y, at + one, 1]
+                u = system[y, at, 3] + left * field[y + 1, at, 0] + right * field[y + 1, at + two, 0]
+                u += up * field[y, at + one, 0] + down * field[y + 2, at + one, 0]
+                v = system[y, at, 4] + left * field[y + 1, at, 1] + right * field[y + 1, at + two, 1]
+                v += up * field[y, at + one, 1] + down * field[y + 2, at + one, 1]
+                u, v = (
+                    system[y, at, 0] * u + system[y, at, 1] * v,
+                    system[y, at, 1] * u + system[y, at, 2] * v,
+                )
+                field[y + 1, at + one, 0] += RELAXATION * (u - field[y + 1, at + one, 0])
+                field[y + 1, at + one, 1] += RELAXATION * (v - field[y + 1, at + one, 1])
     for y in range(height):
         for x in range(width):
             flow[y, x, 0], flow[y, x, 1] = field[y + 1, x + 1, 0], field[y + 1, x + 1, 1]
@@ -153,6 +156,7 @@ def refine(ours: Array, theirs: Array, weight: Array, flow: Array, noise: float,
     planes, slope = np.stack(cv2.split(ours)), _slope(flow, weight * _texture(ours, noise))
     for _ in range(warps):
         seen = np.stack(cv2.split(sample(theirs, positions + flow, cv2.INTER_CUBIC)))
-        _solve(_equations(planes, seen, weight, floor), stiffness, slope, flow)
+        seen -= planes
+        _solve(_equations(planes + F(0.5) * seen, seen, weight, floor), stiffness, slope, flow)
         flow = median(flow, 5)
     return flow

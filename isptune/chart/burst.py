@@ -44,7 +44,9 @@ def _moved(planes: list[Array], means: list[Array], limits: list[list[Array]], g
     moved = np.zeros(means[0].shape, bool)
     for plane, mean, limit in zip(planes, means, limits, strict=True):
         for sigma, allowed in zip(SCALES, limit, strict=True):
-            moved |= np.abs(blur(plane * gain - mean, sigma)) > allowed
+            # A repeated border would count its noise several times over.
+            change = cv2.GaussianBlur(plane * gain - mean, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
+            moved |= np.abs(change) > allowed
     return moved
 
 
@@ -88,7 +90,9 @@ def burst_sample(files: Sequence[Path], read: Callable[[Path], Capture], thresho
         moving |= moved
     moving = grow(moving, 3)
     if moving.mean() > 0.5:
-        raise IsptuneError(f"{files[np.argmax(shares)]}: the camera or most of the scene moved; leave it out")
+        raise IsptuneError(
+            f"{files[int(np.argmax(shares))]}: the camera or most of the scene moved; leave it out"
+        )
     if first.raw:
         moving = np.pad(moving.repeat(2, 0).repeat(2, 1), [(0, side % 2) for side in total.shape], "edge")
     return Sample(first, rendering(clean), ~moving)

@@ -61,8 +61,8 @@ def _smooth(plane: Array, good: Mask) -> Array:
     for axis in 0, 1:
         change = cv2.Sobel(plane, -1, 1 - axis, axis, ksize=1, scale=0.5)
         slope = blur(change * inner, SMOOTHING) / (blur(inner, SMOOTHING) + 1e-9)
-        kernels = (bell, bell * taps) if axis else (bell * taps, bell)
-        result -= slope * cv2.sepFilter2D(weight, -1, *kernels, borderType=cv2.BORDER_CONSTANT) / total
+        across, down = (bell, bell * taps) if axis else (bell * taps, bell)
+        result -= slope * cv2.sepFilter2D(weight, -1, across, down, borderType=cv2.BORDER_CONSTANT) / total
     return result
 
 

@@ -50,7 +50,7 @@ def frame_of(capture: Capture, label: str) -> Frame:
         light = _shrink(cv2.GaussianBlur(linear(capture), (3, 3), 0), factor)
     else:
         light = luma(srgb_to_linear(_shrink(image, factor)))
-    clipped = (saturated.any(2) if saturated.ndim == 3 else saturated).view(np.uint8)
+    clipped: Array = np.atleast_3d(saturated).max(2).astype(np.uint8)
     spread = cv2.resize(clipped, light.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
     return Frame(label, image.shape[:2], light.astype(np.float32), spread)
 

@@ -44,7 +44,7 @@ def inscribed(region: Mask) -> list[int] | None:
     """A large box [left, top, width, height] inside `region`, or None if there is none."""
     step = max(max(cv2.boundingRect(region.view(np.uint8))[2:]) // 150, 1)
     rows, columns = (side // step for side in region.shape)
-    cells = region[: rows * step, : columns * step].reshape(rows, step, columns, step).all((1, 3))
+    cells: Array = region[: rows * step, : columns * step].reshape(rows, step, columns, step).min((1, 3))
     best, largest = None, 0
     heights = np.zeros(columns, int)
     for row in range(rows):
@@ -64,5 +64,7 @@ def green_level(capture: Capture, shapes: Sequence[Outline]) -> float:
     """The mean of a mosaic's green pixels, from black at 0 to white at 1, averaged over the outlines."""
     assert capture.raw
     image = linear(capture)
-    green = mosaic(np.broadcast_to(np.float32([0, 1, 0]), (*image.shape, 3)), capture.raw.pattern) > 0
+    green = (
+        mosaic(np.broadcast_to(np.array([0, 1, 0], np.float32), (*image.shape, 3)), capture.raw.pattern) > 0
+    )
     return float(np.mean([pixels(image, shape)[pixels(green, shape)].mean() for shape in shapes]))

@@ -14,7 +14,7 @@ from isptune.errors import IsptuneError
 from isptune.io.files import read_versioned, write_json
 from isptune.io.images import read_image, write_image
 from isptune.io.rawfile import write_capture
-from isptune.io.tables import write_table
+from isptune.io.tables import read_table, write_table
 
 INDEX, COLORS = "chart.json", "colors.csv"
 VERSION = 1
@@ -28,7 +28,9 @@ def write_session(session: Session, folder: Path) -> int:
         charts = {f"chart-{split}": session.charts[split][screen] for split in SPLITS}
         for name in [*patterns.names, *charts]:
             codes = charts[name].picture if name in charts else patterns.draw(name)
-            write_image(folder / f"{session.stem(screen, name)}.png", codes / np.float32(255), bits=8)
+            write_image(
+                folder / f"{session.stem(screen, name)}.png", np.divide(codes, 255, dtype=np.float32), bits=8
+            )
             count += 1
         for name, chart in charts.items():
             for number, (red, green, blue) in enumerate(chart.regions.colors, 1):
@@ -36,7 +38,8 @@ def write_session(session: Session, folder: Path) -> int:
                 form.append(
                     {"screen": screen + 1, "patch": f"{name} {number}", **codes_of, "X": "", "Y": "", "Z": ""}
                 )
-    if not (folder / COLORS).exists():  # It may hold hours of measurements.
+    # A form that was filled in holds hours of work, and describes the monitor whatever the chart.
+    if not (folder / COLORS).exists() or not any(row["y"] for row in read_table(folder / COLORS)):
         write_table(folder / COLORS, form)
     regions = {split: [asdict(chart.regions) for chart in charts] for split, charts in session.charts.items()}
     write_json(folder / INDEX, {"version": VERSION, "sizes": session.sizes, "regions": regions})

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from isptune.alignment.check import misalignment
+from isptune.alignment.correlation import correlation
 from isptune.alignment.geometry import Array, blur, grow, sample
 from isptune.capture import Capture, Mask, Sample
 from isptune.chart.decode import ScreenMap
@@ -96,8 +97,8 @@ def _check_chart(
     seen = blur(frame.light, 1)
     fits = []
     for sigma in sigmas:
-        bands = [(plane - blur(plane, 3 * width))[core] for plane in (seen, blur(expected, sigma))]
-        fits.append(np.corrcoef(*bands)[0, 1] if bands[0].std() > 0 else 0)
+        first, second = [(plane - blur(plane, 3 * width))[core] for plane in (seen, blur(expected, sigma))]
+        fits.append(correlation(first, second))
     if cause or max(fits) < 0.5:
         reason = cause or "it shows something else"
         raise IsptuneError(

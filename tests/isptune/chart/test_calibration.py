@@ -100,6 +100,21 @@ def test_a_calibrated_folder_is_a_dataset_whose_target_fits_a_clean_capture(char
     assert not ChartCaptures(folders=tmp_path / "out", regions=False).items()[0].load().labels
 
 
+def test_a_filled_in_form_survives_a_new_chart(tmp_path):
+    write_table(
+        tmp_path / "colors.csv", [{"red": 240, "green": 240, "blue": 240, "X": 95, "Y": 100, "Z": 108}]
+    )
+    main(["chart", "--out", str(tmp_path), "--size", "640x360"])
+    assert [row.number("y") for row in read_table(tmp_path / "colors.csv")] == [100]
+
+
+def test_two_screens_share_one_target(tmp_path):
+    main(["chart", "--out", str(tmp_path / "chart"), *["--size", "768x432"] * 2, "--simulate", "180"])
+    index = calibrate(tmp_path / "chart", tmp_path / "chart" / "captures", tmp_path / "out")
+    assert [len(shot["labels"]["wedges"]) for shot in index["shots"]] == [8, 8]
+    assert np.unique(np.load(tmp_path / "out" / "map.npz")["screen"]).tolist() == [0, 1, 2]
+
+
 def soften(image):
     for y, x in np.ndindex(2, 2):
         image[y::2, x::2] = cv2.GaussianBlur(image[y::2, x::2], (0, 0), 1.5)

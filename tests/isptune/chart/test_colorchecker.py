@@ -2,8 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageCms
 
-from isptune.chart.colorchecker import reference_colors
+from isptune.chart.colorchecker import LAB, reference_colors
 from isptune.cli import main
 from isptune.color import linear_to_srgb
 from isptune.config.yamlfile import read_yaml, yaml_text
@@ -22,11 +23,16 @@ def picture(path, turns=0, gain=1.0):
     return {"file": path, "corners": [[right, bottom], [90, 70], [90, bottom], [right, 70]]}
 
 
-def test_the_reference_is_near_the_charts_published_srgb_values():
-    published = {0: (115, 82, 68), 1: (194, 150, 130), 2: (98, 122, 157), 21: (122, 122, 121)}
-    ours = 255 * linear_to_srgb(reference_colors("before-2014").clip(0, 1))
-    for patch in published:
-        assert ours[patch] == pytest.approx(published[patch], abs=5)
+@pytest.mark.parametrize("edition", LAB)
+def test_little_cms_turns_the_reference_back_into_the_published_lab(edition):
+    colors = reference_colors(edition)
+    codes = np.rint(255 * linear_to_srgb(colors.clip(0, 1))).astype(np.uint8)
+    profiles = ImageCms.createProfile("sRGB"), ImageCms.createProfile("LAB", 5000)
+    lab = ImageCms.profileToProfile(Image.fromarray(codes[None]), *profiles, outputMode="LAB")
+    found = np.array([lab.getpixel((x, 0)) for x in range(24)]) * (100 / 255, 1, 1) - (0, 128, 128)
+    in_gamut = colors.min(1) > 0
+    assert in_gamut.sum() == 23
+    assert np.abs(found - LAB[edition])[in_gamut].max() < 1.2
 
 
 @pytest.mark.parametrize("turns", range(4))

@@ -34,7 +34,7 @@ def test_the_mean_is_cleaner_than_a_frame_and_what_moved_is_masked(tmp_path, sce
     assert (item.scene, item.files[1].stem) == ("desk", "frame2")
     sample = item.load()
     assert not sample.mask[20:40, 20:40].any() and sample.mask[30:70, 100:150].mean() < 0.1
-    assert sample.mask.mean() > 0.8
+    assert sample.mask[100:].mean() > 0.99
     frame = develop(sample.capture) if raw else sample.capture.image
     before, after = (np.square(each - scene)[sample.mask].mean() for each in (frame, sample.target))
     assert after < before / 2
