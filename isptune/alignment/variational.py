@@ -155,7 +155,7 @@ def refine(ours: Array, theirs: Array, weight: Array, flow: Array, noise: float,
     stiffness, positions = _stiffness(ours, noise), grid(flow.shape)
     planes, slope = np.stack(cv2.split(ours)), _slope(flow, weight * _texture(ours, noise))
     for _ in range(warps):
-        seen = np.stack(cv2.split(sample(theirs, positions + flow, cv2.INTER_CUBIC)))
+        seen: Array = np.stack(cv2.split(sample(theirs, positions + flow, cv2.INTER_CUBIC)))
         seen -= planes
         _solve(_equations(planes + F(0.5) * seen, seen, weight, floor), stiffness, slope, flow)
         flow = median(flow, 5)
