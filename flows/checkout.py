@@ -3,14 +3,16 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import fsspec
 import networkx
 from dvc.exceptions import DvcException
 from dvc.repo import Repo, lock_repo
+from dvc.repo.index import Index
 from dvc.repo.reproduce import get_active_graph
 from dvc.utils.serialize import dump_yaml, load_yaml
 from dvc_data.hashfile.hash_info import HashInfo
@@ -60,8 +62,12 @@ class Checkout:
         with lock_repo(self.repo):
             yield
 
+    @property
+    def index(self) -> Index:
+        return self.repo.index
+
     def _stages(self) -> dict[str, Any]:
-        return {stage.addressing: stage for stage in self.repo.index.stages}
+        return {stage.addressing: stage for stage in self.index.stages}
 
     def _stage(self, name: str) -> Any:
         if name not in (stages := self._stages()):
@@ -78,7 +84,7 @@ class Checkout:
         """What `dvc repro` would consider, upstream first. With `entries`, only what their stages need."""
         wanted = set(entries)
         with self.locked():
-            graph = get_active_graph(self.repo.index.graph)
+            graph = get_active_graph(self.index.graph)
             own = [stage for stage in graph if stage.relpath == "dvc.yaml"]
             ends = [stage for stage in own if not wanted or stage.name.partition("@")[2] in wanted]
             needed = set(ends).union(*(networkx.descendants(graph, stage) for stage in ends))
@@ -129,12 +135,15 @@ class Checkout:
     def altered(self, paths: Iterable[Path]) -> list[Path]:
         """Those of the outputs at `paths` that are absent, or not what DVC has on record."""
         wanted = set(paths)
-        outs = [out for out in self.repo.index.outs if Path(out.fs_path) in wanted]
+        outs = [out for out in self.index.outs if Path(out.fs_path) in wanted]
         return [Path(out.fs_path) for out in outs if out.workspace_status()]
 
     def _recorded(self, paths: Iterable[Path]) -> list[str]:
-        known = [Path(out.fs_path) for out in self.repo.index.outs if out.hash_info and out.use_cache]
-        return [str(path) for path in paths if any(map(path.is_relative_to, known))]
+        known = [
+            Path(out.fs_path) for out in self.index.outs if out.hash_info and out.use_cache and out.is_in_repo
+        ]
+        # A target could be taken for a stage's name, or for `file:stage` if the root has a colon.
+        return [f"./{path.relative_to(self.root)}" for path in paths if any(map(path.is_relative_to, known))]
 
     def push(self, paths: Iterable[Path]) -> None:
         with self.locked():
@@ -171,6 +180,13 @@ class Checkout:
                 f"{self.root}: data moves between clones through a DVC remote, and there is no default one; "
                 "add it with `dvc remote add --default NAME URL`"
             )
+
+    def load_remote(self) -> None:
+        """Check that there is a remote, and import its driver once for all the forks of this process."""
+        self.require_remote()
+        protocol = self.repo.cloud.get_remote().fs.protocol
+        with suppress(ImportError, ValueError):  # DVC has drivers of its own for some.
+            fsspec.get_filesystem_class(protocol)
 
     def put(self, data: bytes, remote: bool) -> str:
         """Keep `data` in DVC's cache, and on the `remote`. Return its name."""

@@ -61,7 +61,8 @@ def place(
     taken = {name for run in holders for name in run.tags}
     owners: dict[str, list[str]] = {}
     for queue in client.read_work_queues(site.pool("capture")):
-        for rig in json.loads(queue.description) if (queue.description or "").startswith("[") else ():
+        note = queue.description or ""
+        for rig in json.loads(note) if note.startswith("[") else ():
             owners.setdefault(rig, []).append(queue.name)
     awake = online(client, site.pool("capture"))
 

@@ -4,6 +4,7 @@ Importing Prefect and DVC takes longer than many a stage, so it is done once and
 Only processes without threads fork.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -57,6 +58,7 @@ class Lifeline:
                     os.dup2(file.fileno(), 2)
             work()
 
+        gc.freeze()  # A collection in the fork would visit, and so copy, all that has been imported.
         process = FORK.Process(target=child)
         process.start()
         return process

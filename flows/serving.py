@@ -31,7 +31,7 @@ def _await_server(supervisor: Supervisor, address: str) -> None:
 def own_server(supervisor: Supervisor, site: Site, host: str, port: int | None) -> Iterator[str]:
     """Yield the server's address."""
     try:
-        lock = FileLock(site.state / "server.lock").acquire(timeout=0)
+        lock = FileLock(site.state / "server.lock").acquire(timeout=1)
     except Timeout:
         raise IsptuneError("this workspace is served already; start a run there with `isptune run`") from None
     with lock:
@@ -60,7 +60,7 @@ def served(
 
     with talking(address) as client:
         if site.share:
-            Checkout(site.root).require_remote()
+            Checkout(site.root).load_remote()
         create_pools(client, site)
         if joined:
             refuse_second_home(client, site)

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
+from filelock import FileLock, Timeout
+
 from isptune.digest import digest
 from isptune.errors import IsptuneError
 from isptune.io.files import write_text
@@ -126,10 +128,18 @@ class Site:
         )
         return listener, address
 
+    def _serving(self) -> bool:
+        try:
+            with FileLock(self.state / "server.lock", timeout=0):
+                return False
+        except Timeout:
+            return True
+
     def join(self, server: str | None) -> str:
         """Talk to `server`, or to the one that `isptune serve` runs here. Return its address."""
         if server is None:
-            if not (self.state / "address").exists():
+            # After a kill the address is still on file, and may be another program's by now.
+            if not (self.state / "address").exists() or not self._serving():
                 raise IsptuneError(
                     "no server runs in this workspace; start `isptune serve`, or give --server"
                 )

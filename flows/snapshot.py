@@ -36,7 +36,7 @@ def tracked(clone: Checkout) -> list[str]:
         if altered := clone.altered(path for path in sources if path.exists()):
             name = altered[0].relative_to(clone.root)
             raise IsptuneError(f"{name}: it has changed since `dvc add`; record that with `dvc commit`")
-        names = {"params.yaml", ".dvcignore", *(stage.relpath for stage in clone.repo.index.stages)}
+        names = {"params.yaml", ".dvcignore", *(stage.relpath for stage in clone.index.stages)}
         outputs = set(clone.outputs())
     names |= set(os.fsdecode(listed.stdout).split("\0"))
     paths = [clone.root / name for name in sorted(names) if name.partition("/")[0] not in PRIVATE]

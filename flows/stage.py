@@ -15,7 +15,8 @@ from typing import Annotated, Any
 
 from dvc.exceptions import ReproductionError
 from prefect import flow, get_run_logger, runtime
-from prefect.states import Completed, Crashed, Failed, State
+from prefect.client.schemas.objects import State
+from prefect.states import Completed, Crashed, Failed
 from pydantic import BaseModel, Field
 
 from isptune import stages

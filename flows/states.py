@@ -8,8 +8,8 @@ from typing import Any, ParamSpec
 from dvc.exceptions import DvcException
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter
-from prefect.client.schemas.objects import FlowRun, StateType, WorkerStatus
-from prefect.states import Cancelled, Crashed, Failed, State
+from prefect.client.schemas.objects import FlowRun, State, StateType, WorkerStatus
+from prefect.states import Cancelled, Crashed, Failed
 
 from isptune.errors import IsptuneError
 

@@ -1,7 +1,7 @@
 """Markdown for the UI: the scores of a run, and what became of each stage."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +26,19 @@ def table(rows: Sequence[dict[str, Any]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""
 
 
+def _numbers(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], float]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _numbers(item, (*path, key))
+    elif path and type(value) in (int, float):
+        yield path, value
+
+
 def _rows(name: str, file: Path) -> Scores:
-    metrics = read_json(file) if file.suffix == ".json" else {}
     rows: dict[str, dict[str, Any]] = {}
-    for setting, scores in metrics.items() if isinstance(metrics, dict) else ():
-        for score, value in scores.items() if isinstance(scores, dict) else [(setting, scores)]:
-            if type(value) in (int, float):
-                row = rows.setdefault(score, {"experiment": name, "score": score})
-                row[setting if isinstance(scores, dict) else "value"] = value
+    for (first, *rest), value in _numbers(read_json(file) if file.suffix == ".json" else {}):
+        setting, score = (first, " ".join(rest)) if rest else ("value", first)
+        rows.setdefault(score, {"experiment": name, "score": score})[setting] = value
     return list(rows.values())
 
 

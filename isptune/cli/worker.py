@@ -42,7 +42,7 @@ def run(args: Namespace) -> None:
     pools = list(dict.fromkeys(args.pools))
     with talking(address) as client:
         if args.server:
-            Checkout(site.root).require_remote()
+            Checkout(site.root).load_remote()
         if not all(check_pool(client, site.pool(kind)) for kind in pools):
             raise IsptuneError(f"{address}: no workspace is served there; see `isptune serve` and --prefix")
     supervisor = Supervisor(site.state / "logs")
