@@ -39,6 +39,16 @@ experiments:
     budget: 100
     seed: 0
 
+  chart:                    # The paper's chart on a simulated monitor rig, at high gain.
+    data:
+      chart: {lens: 50, iso: 6400}
+    isp:
+      builtin: raw
+    objective: mse
+    metrics: [detail, color_accuracy, zipper, moire]
+    budget: 60
+    seed: 0
+
 models:
   metaisp:
     data: simulated

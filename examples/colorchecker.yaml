@@ -1,5 +1,5 @@
 # Tune the built-in RAW ISP's colours on a capture of a ColorChecker Classic.
-#   isptune tune examples/colorchecker.yaml --out results/colorchecker
+#   isptune tune examples/colorchecker.yaml --out runs/colorchecker
 # The capture is Indoor1 of 10xEngineers' Infinite-ISP (Apache-2.0). Put your own file and corners here.
 data:
   colorchecker:

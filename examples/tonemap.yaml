@@ -1,6 +1,6 @@
 # Recover a tone mapper's parameters from examples of its output:
 #
-#   isptune tune examples/tonemap.yaml --out results/tonemap
+#   isptune tune examples/tonemap.yaml --out runs/tonemap
 #
 # The examples are simulated: the filter renders the sample photos at `setting`, which the tuner never sees.
 # For your own, replace `planted` with `manifest: pairs.csv`. Its inputs may be EXR or Radiance files.

@@ -28,11 +28,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from isptune.chart.calibration import calibrate
-    from isptune.config.base import parse
-    from isptune.config.yamlfile import read_yaml
+    from isptune.config.yamlfile import read_section
     from isptune.io.rawfile import RawLayout
 
-    layout = args.layout and parse(RawLayout, read_yaml(args.layout), str(args.layout))
+    layout = args.layout and read_section(RawLayout, args.layout)
     index = calibrate(args.chart, args.captures, args.out, layout, args.colors, args.keep_shading)
     print(f"{args.out}: the map covers {sum(index['coverage']):.0%} of the sensor")
     for shot in index["shots"]:

@@ -31,8 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import numpy as np
 
-    from isptune.config.base import parse
-    from isptune.config.yamlfile import read_yaml
+    from isptune.config.yamlfile import read_section
     from isptune.io.images import encode_image, write_image
     from isptune.io.rawfile import RawLayout, read_capture
     from isptune.metaisp.frames import raw_info
@@ -44,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
     if args.out.resolve() == args.raw.resolve():
         raise IsptuneError(f"{args.out}: the picture would replace the RAW file")
     encode_image(np.zeros((2, 2, 3), np.float32), args.out.suffix, args.bits)  # Refuses an unknown format.
-    layout = args.layout and parse(RawLayout, read_yaml(args.layout), str(args.layout))
+    layout = args.layout and read_section(RawLayout, args.layout)
     capture = read_capture(args.raw, layout)
     raw_info(capture)
 

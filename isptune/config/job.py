@@ -10,7 +10,7 @@ from isptune.config.base import Folder, Section, parse
 from isptune.config.data import DataOptions
 from isptune.config.isp import IspOptions, Word
 from isptune.config.unet import UnetOptions
-from isptune.config.yamlfile import read_yaml
+from isptune.config.yamlfile import read_section
 from isptune.errors import unknown
 from isptune.objectives import METRICS
 from isptune.registry import resolve
@@ -165,4 +165,4 @@ class Job(Goal):
 
 
 def read_job(path: Path) -> Job:
-    return parse(Job, read_yaml(path), str(path), path.parent)
+    return read_section(Job, path)

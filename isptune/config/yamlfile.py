@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
 
+from isptune.config.base import S, parse
 from isptune.errors import IsptuneError
 
 MAX_BYTES = 1_000_000
@@ -56,6 +57,11 @@ def read_yaml(path: Path) -> Any:
         elif "escape" in cause:
             cause += "; put a Windows path in single quotes"
         raise IsptuneError(f"{path}: {f'line {mark.line + 1}: ' if mark else ''}{cause}") from None
+
+
+def read_section(model: type[S], path: Path) -> S:
+    """A file that holds one section, with paths relative to itself."""
+    return parse(model, read_yaml(path), str(path), path.parent)
 
 
 def yaml_text(value: Any) -> str:

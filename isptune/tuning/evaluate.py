@@ -28,8 +28,6 @@ from isptune.tuning.targets import left_out
 from isptune.tuning.verdict import gain, verdict
 
 PICTURES, PICTURE_SIDE = 10, 640
-IDLE = 1e-4
-"""A parameter with less than this share of the influence does nothing."""
 
 
 def _settings(space: Space, search: dict[str, Any]) -> dict[str, Setting]:
@@ -49,7 +47,7 @@ def _settings(space: Space, search: dict[str, Any]) -> dict[str, Setting]:
 
 def _parameters(space: Space, search: dict[str, Any]) -> list[dict[str, Any]]:
     rows = []
-    inactive = space.inactive(search["params"])
+    idle = space.inactive(search["params"]) | set(search["idle"])
     for name, parameter in space.parameters.items():
         value, influence = search["params"][name], search["influence"].get(name)
         low, high = parameter.range or (None, None)
@@ -67,7 +65,7 @@ def _parameters(space: Space, search: dict[str, Any]) -> list[dict[str, Any]]:
                 "at_bound": parameter.free
                 and bool(parameter.range)
                 and value in map(parameter.decode, (0, 1)),
-                "idle": name in inactive or (influence is not None and influence < IDLE),
+                "idle": name in idle,
             }
         )
     return rows

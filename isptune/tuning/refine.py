@@ -32,6 +32,7 @@ def _closed_loop(
         "trials": len(loop.trials),
         "influence": loop.optimizer.influence(),
     }
+    result["idle"] = loop.optimizer.idle()
     result["history"] = [asdict(trial) for trial in loop.trials]
     more: list[Trial] = []
     if job.table:
@@ -56,7 +57,7 @@ def refine(run: Run) -> None:
     job = run.job
     optimum = read_json(run.folder / "optimum.json") if job.renders else {}
     result: dict[str, Any] = {"params": optimum.get("params"), "unet": optimum or None}
-    result |= {"trials": 0, "failed": 0, "isp_seconds": 0.0, "history": [], "influence": {}}
+    result |= {"trials": 0, "failed": 0, "isp_seconds": 0.0, "history": [], "influence": {}, "idle": []}
     result["code"] = digest_code([__name__])
     (run.folder / "journal").mkdir(exist_ok=True)
     loop, rows = _closed_loop(run, result, optimum) if job.budget else (None, [])
