@@ -1,4 +1,4 @@
-"""The kernel of the kernel proxy, and how it is learned from the distances between renders."""
+"""The kernel proxy's kernel, and how it is learned from the distances between renders."""
 
 from typing import Any
 
@@ -9,39 +9,41 @@ from scipy.linalg import lapack
 Array = NDArray[np.float64]
 
 STEPS = 4
-WIDTH = 1.0
-STEP_PRIOR = -3
-LEVEL = -1.5
-SPREAD = dict(level=2.0, axis=2.0, own=1.5, shape=1.5, detail=0.7, nugget=4.0, each=0.001)
-NUGGET = -12.0
+"""Soft steps along each ordered axis."""
 OUTPUTS = 25
-RATE = 0.2
-KERNEL = "32"
-HETERO = 1.0
-HIGHEST = 5.0
-DEPTH = 16.0
-EACH = 0.7
+"""How many independent outputs a band counts as. Its thousands of numbers are far from independent."""
+RATE = 0.1
+JITTER = 1e-9
+
+# A scale is an inverse squared length. These are its log at first, for a whole space and for a soft step.
+LEVEL, STEP_LEVEL = -1.5, -3.0
+HIGHEST, DEPTH = 5.0, 16.0
+"""Bounds on a log scale: at most HIGHEST, and within DEPTH of the band's largest, so that it can recover."""
+NUGGET = -12.0
+SPREADS = {"band": 2.0, "axis": 2.0, "own": 1.5, "shape": 1.5, "detail": 0.7, "nugget": 4.0, "trial": 0.7}
+"""The prior's standard deviation for each part of a log scale or a log nugget."""
 
 
 class Embedding:
     """Columns that describe a point of the unit cube. Each has its own length scale.
 
-    An ordered axis gives its position and a few soft steps along it, so a parameter can act in one part of
-    its range only, and along a curve. An unordered one gives a column per choice.
+    An ordered axis gives its position and a few soft steps along it, so that a parameter can act along a
+    curve, or in one part of its range only. An unordered one gives a column per choice.
     """
 
     def __init__(self, levels: NDArray[Any], unordered: NDArray[np.bool_]) -> None:
-        columns = []
-        for axis, (count, choice) in enumerate(zip(levels, unordered, strict=True)):
-            if choice and count > 2:
-                columns += [(axis, 2, level / (count - 1), count - 1) for level in range(count)]
+        line, step, choice = range(3)
+        columns: list[tuple[int, int, float, float]] = []
+        for axis, (count, named) in enumerate(zip(levels, unordered, strict=True)):
+            if named and count > 2:
+                columns += [(axis, choice, level / (count - 1), count - 1) for level in range(count)]
                 continue
-            steps = 0 if count == 2 else min(STEPS, count - 1 if count else STEPS)
-            columns += [(axis, 0, 0.5, 1)]
-            columns += [(axis, 1, (step + 0.5) / steps, 2 * steps / WIDTH) for step in range(steps)]
-        axis, kind, self._centre, self._rate = np.array(columns, dtype=float).T
-        self.axis = axis.astype(int)
-        self.step, self._choice = kind == 1, kind == 2
+            steps = 0 if count == 2 else min(STEPS, count - 1) if count else STEPS
+            columns += [(axis, line, 0.5, 1)]
+            columns += [(axis, step, (k + 0.5) / steps, 2 * steps) for k in range(steps)]
+        axes, kinds, self._centre, self._rate = np.array(columns, dtype=float).T
+        self.axis = axes.astype(int)
+        self.step, self._choice = kinds == step, kinds == choice
         self._starts = np.flatnonzero(np.diff(self.axis, prepend=-1))
 
     def __call__(self, points: Array) -> Array:
@@ -57,30 +59,30 @@ class Embedding:
         return np.add.reduceat(values, self._starts, axis=-1)
 
 
+def diagonals(matrices: Array) -> Array:
+    """A writable view of the diagonals of a stack of matrices."""
+    return np.einsum("bii->bi", matrices)
+
+
 def matern(squared: Array) -> tuple[Array, Array]:
-    """The Matern-5/2 kernel, and its derivative by the squared distance."""
-    if KERNEL == "32":
-        r = np.sqrt(3 * np.maximum(squared, 0))
-        decay = np.exp(-r)
-        return (1 + r) * decay, -1.5 * decay
-    r = np.sqrt(5 * np.maximum(squared, 0))
+    """The Matern-3/2 kernel, and its derivative by the squared distance."""
+    r = np.sqrt(3 * np.maximum(squared, 0))
     decay = np.exp(-r)
-    linear = (1 + r) * decay
-    return linear + r * r * decay / 3, linear * (-5 / 6)
+    return (1 + r) * decay, -1.5 * decay
 
 
 def distances(left: Array, right: Array, scales: Array) -> Array:
     """Squared distances, bands x left x right, between rows of columns under bands x columns `scales`."""
-    cross = (left * (-2 * scales[:, None])) @ right.T
-    cross += (scales @ (left**2).T)[:, :, None]
-    cross += (scales @ (right**2).T)[:, None]
-    return cross
+    squared = (left * (-2 * scales[:, None])) @ right.T
+    squared += (scales @ (left**2).T)[:, :, None]
+    squared += (scales @ (right**2).T)[:, None]
+    return squared
 
 
 def invert(kernel: Array) -> tuple[Array, Array, Array]:
-    """Ordinary kriging for a stack of kernel matrices: weights are `precision @ k + mean`.
+    """Ordinary kriging for a stack of kernel matrices: a point's weights are `k @ precision + mean`.
 
-    Returns the precision (the inverse, blind to a constant), the mean's weights and the mean's variance.
+    Returns the precision (the inverse, made blind to a constant), the mean's weights and its variance.
     """
     inverse = np.empty_like(kernel)
     for band, matrix in enumerate(kernel):
@@ -93,89 +95,96 @@ def invert(kernel: Array) -> tuple[Array, Array, Array]:
 
 
 class Prior:
-    """Length scales for each band and column, and a nugget for each band."""
+    """A scale for each band and column, and a nugget for each band and trial.
 
-    def __init__(self, embedding: Embedding, sizes: list[int]) -> None:
-        self._embedding = embedding
+    A log scale is a sum of parts, for its band, its axis, both ("own"), its column ("shape"), and its band
+    and column ("detail"). So bands share what they learn until the renders set them apart.
+
+    `noise` is each band's measured noise relative to its amplitude, on a noisy rig. Only there does each
+    trial's nugget get a part of its own, since denoising changes how much noise gets through.
+    """
+
+    def __init__(
+        self, embedding: Embedding, sizes: list[int], trials: int, noise: Array | None = None
+    ) -> None:
+        self._embedding, self.noisy = embedding, noise is not None
         bands, columns, axes = len(sizes), len(embedding.axis), embedding.axis[-1] + 1
         self._outputs = np.minimum(sizes, OUTPUTS)
-        self._base = LEVEL - np.log(axes) + STEP_PRIOR * embedding.step
-        shapes = dict(
-            level=(bands, 1),
-            axis=(axes,),
-            own=(bands, axes),
-            shape=(columns,),
-            detail=(bands, columns),
-            nugget=(bands,),
-            each=(bands, 200),
+        self._base = LEVEL - np.log(axes) + STEP_LEVEL * embedding.step
+        shapes = (bands, 1), axes, (bands, axes), columns, (bands, columns), (bands, 1), (bands, trials)
+        self._parts, self._momentum, self._energy = (
+            {name: np.zeros(shape) for name, shape in zip(SPREADS, shapes, strict=True)} for _ in range(3)
         )
-        self.logs = {name: np.zeros(shape) for name, shape in shapes.items()}
-        self._momentum = {name: np.zeros(shape) for name, shape in shapes.items()}
-        self._energy = {name: np.zeros(shape) for name, shape in shapes.items()}
         self._steps = 0
-        self.noisy = False
+        if noise is not None:
+            self._parts["nugget"][:, 0] = np.log(np.clip(noise, 1e-6, 1)) - NUGGET
+
+    def forget(self, slot: int) -> None:
+        self._parts["trial"][:, slot] = 0
 
     def _log_scales(self) -> tuple[Array, Array]:
         """Bands x columns, before and after their bounds."""
-        logs = self.logs
-        per_axis = logs["level"] + logs["axis"] + logs["own"]
-        free = self._base + per_axis[:, self._embedding.axis] + logs["shape"] + logs["detail"]
+        parts = self._parts
+        per_axis = parts["band"] + parts["axis"] + parts["own"]
+        free = self._base + per_axis[:, self._embedding.axis] + parts["shape"] + parts["detail"]
         top = np.minimum(free.max(axis=1, keepdims=True), HIGHEST)
-        return free, np.clip(free, top - DEPTH + STEP_PRIOR * self._embedding.step, top)
+        return free, np.clip(free, top - DEPTH + STEP_LEVEL * self._embedding.step, top)
 
     @property
     def scales(self) -> Array:
         return np.exp(self._log_scales()[1])
 
     def nuggets(self, gram: Array) -> Array:
-        energy = np.einsum("bii->bi", gram) + 1e-30
-        return (
-            np.exp(NUGGET + self.logs["nugget"][:, None] + self.logs["each"][:, : gram.shape[1]])
-            * np.clip(energy / np.median(energy, axis=1, keepdims=True), 0.01, 100) ** HETERO
-        )
+        """Bands x trials. They grow with the residual, so that a wild render bends the fit less."""
+        energy = diagonals(gram) + 1e-30
+        ratio = np.clip(energy / np.median(energy, axis=1, keepdims=True), 0.01, 100)
+        return ratio * np.exp(NUGGET + self._parts["nugget"] + self._parts["trial"][:, : gram.shape[1]])
 
-    def kernel(self, columns: Array, gram: Array) -> tuple[Array, Array]:
+    def kernel(self, columns: Array, nuggets: Array) -> tuple[Array, Array]:
+        """`matern` between the trials, with their nuggets."""
         kernel, slope = matern(distances(columns, columns, self.scales))
-        np.einsum("bii->bi", kernel)[:] = 1 + 1e-10 + self.nuggets(gram)
+        diagonals(kernel)[:] = 1 + JITTER + nuggets
         return kernel, slope
 
-    def improve(self, columns: Array, gram: Array) -> None:
-        """One step of Adam on the restricted likelihood, with every number of a band an independent output."""
-        kernel, slope = self.kernel(columns, gram)
+    def _gradients(self, columns: Array, gram: Array) -> dict[str, Array]:
+        """Of the negative restricted log likelihood, with each band's amplitude at its best."""
+        nuggets = self.nuggets(gram)
+        kernel, slope = self.kernel(columns, nuggets)
         precision = invert(kernel)[0]
         product = precision @ gram
-        fit = np.einsum("bii->b", product)
+        misfit = diagonals(product).sum(axis=1)
         # A band that no setting has changed says nothing.
-        alive = fit > 1e-9 * np.einsum("bii->b", gram)
-        pull = (
-            precision - (product @ precision) * ((len(columns) - 1) / np.where(alive, fit, 1))[:, None, None]
-        )
-        pull *= (alive * self._outputs / 2)[:, None, None]
-        by_nugget = np.einsum("bii->bi", pull) * self.nuggets(gram)
-        pull *= slope
-        detail = (
-            2
-            * self.scales
-            * (pull.sum(axis=2) @ columns**2 - np.einsum("bic,ic->bc", pull @ columns, columns))
+        alive = np.ptp(gram, axis=(1, 2)) > 1e-12 * gram.max(axis=(1, 2))
+        alive &= misfit > 0
+        inverse_amplitude = (len(columns) - 1) / np.where(alive, misfit, 1)
+        by_kernel = precision - product @ precision * inverse_amplitude[:, None, None]
+        by_kernel *= (alive * self._outputs / 2)[:, None, None]
+        by_nugget = diagonals(by_kernel) * nuggets
+        by_distance = by_kernel * slope
+        spread = by_distance.sum(axis=2) @ columns**2 - np.einsum(
+            "bic,ic->bc", by_distance @ columns, columns
         )
         free, bounded = self._log_scales()
+        detail = 2 * np.exp(bounded) * spread
         detail[(bounded - free) * detail > 0] = 0
         own = self._embedding.by_axis(detail)
-        gradients = dict(
-            level=own.sum(axis=1, keepdims=True),
-            axis=own.sum(axis=0),
-            own=own,
-            shape=detail.sum(axis=0),
-            detail=detail,
-            nugget=by_nugget.sum(axis=1),
-            each=np.pad(by_nugget, ((0, 0), (0, 200 - len(columns)))),
-        )
+        unused = self._parts["trial"].shape[1] - len(columns)
+        return {
+            "band": own.sum(axis=1, keepdims=True),
+            "axis": own.sum(axis=0),
+            "own": own,
+            "shape": detail.sum(axis=0),
+            "detail": detail,
+            "nugget": by_nugget.sum(axis=1, keepdims=True),
+            "trial": np.pad(by_nugget * self.noisy, ((0, 0), (0, unused))),
+        }
+
+    def improve(self, columns: Array, gram: Array) -> None:
+        """One step of Adam on the posterior, given trials x columns and the bands' Gram matrices."""
         self._steps += 1
-        spread = SPREAD | ({"each": EACH} if self.noisy else {})
-        for name, gradient in gradients.items():
-            gradient = gradient + self.logs[name] / spread[name] ** 2
-            self._momentum[name] += 0.4 * (gradient - self._momentum[name])
-            self._energy[name] += max(0.1, 1 / self._steps) * (gradient**2 - self._energy[name])
-            self.logs[name] -= (
-                RATE * spread[name] / 2 * self._momentum[name] / np.sqrt(self._energy[name] + 0.1)
-            )
+        for name, gradient in self._gradients(columns, gram).items():
+            part, momentum, energy = self._parts[name], self._momentum[name], self._energy[name]
+            gradient = gradient + part / SPREADS[name] ** 2
+            momentum += 0.4 * (gradient - momentum)
+            energy += max(0.1, 1 / self._steps) * (gradient**2 - energy)
+            part -= RATE * SPREADS[name] * momentum / np.sqrt(energy + 0.1)

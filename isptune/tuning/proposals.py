@@ -1,6 +1,7 @@
 """Choosing the next setting from the trials so far."""
 
 from collections.abc import Iterator
+from enum import Enum
 
 import numpy as np
 
@@ -12,21 +13,37 @@ from isptune.tuning.history import History
 from isptune.tuning.lattice import Lattice
 from isptune.tuning.search import Search
 
-FIRST = 0.08
+
+class Move(Enum):
+    """A kind of trial. Its value is the share of the proxy's variance that it counts as loss."""
+
+    DESCEND = 0.4
+    """The proxy's optimum."""
+    PROBE = 0.2
+    """The proxy's optimum, with a few axes moved to where they teach most."""
+    HOP = 0.0
+    """The proxy's optimum while one axis is held somewhere else."""
+
+
+PLAN = (Move.DESCEND, Move.PROBE, Move.PROBE, Move.DESCEND, Move.PROBE, Move.HOP)
+STALLED_PLAN = (Move.DESCEND, Move.HOP, Move.PROBE, Move.HOP, Move.HOP, Move.PROBE)
+PATIENCE, PROGRESS = 12, 0.005
+"""A run has stalled when its last PATIENCE trials gained less than the share PROGRESS of the loss."""
+
+# Lengths, in the unit cube.
+OPENING = 0.08
 RADIUS = 0.25
-CAUTION = (0.2, 0.4, 0.0)
+NEAR = 0.15
+
 MOVES = 2
 CANDIDATES = 48
-REACH = 1.0
-REFERENCE = 0.3
 PRICE = 3.0
-TOLERATED = -1.5
-WARY = 4
+"""A probe that raises the loss by 1% must teach 3% more."""
 PULL = 1.3e-4
-PATIENCE = 12
-PROGRESS = 0.005
-PLAN = "beebeh"
-STALLED = "bhehhe"
+"""The cost of a squared distance from the defaults, per parameter: the more there are, the less each does."""
+TOLERATED = -1.5
+"""Log odds of failure, about 18%."""
+WARY = 4
 
 
 def opening(lattice: Lattice, history: History, rng: np.random.Generator) -> Iterator[Vector]:
@@ -34,7 +51,7 @@ def opening(lattice: Lattice, history: History, rng: np.random.Generator) -> Ite
     size = len(lattice.origin)
     for _ in range(20):
         # Steps of unequal length keep two axes from moving alike in every trial.
-        step = np.maximum(FIRST * rng.uniform(0.2, 1.5, size), lattice.pitch * (rng.random(size) < 0.3))
+        step = np.maximum(OPENING * rng.uniform(0.2, 1.5, size), lattice.pitch * (rng.random(size) < 0.3))
         step *= rng.choice([-1, 1], size)
         # A default on a bound can only move inwards.
         step = np.where(np.abs(lattice.origin + step - 0.5) > 0.5, -step * rng.random(size), step)
@@ -52,24 +69,25 @@ class Proposer:
         self._reach = proxy.reach(best)
         self._pull = PULL * len(best) * ~lattice.choice
         self._merit = history.logs + (history.points - lattice.origin) ** 2 @ self._pull
-        self._centre = best if history.scatter else history.points[history.lowest(self._merit)]
+        self._centre = history.points[history.lowest(self._merit)]
         failed = history.failed
         self._failures = FailureModel(history.embedding, history.points, failed) if failed.any() else None
         self._shrink = 0.6 ** min(int(np.argmin(failed[::-1])), 6)
+        """Moves get shorter with each failure in a row."""
 
-    def _cost(self, kind: int) -> Cost:
+    def _cost(self, move: Move) -> Cost:
         tolerated = TOLERATED
         # The centre is known to work, whatever the model makes of it; but after a failure, keep back.
         if self._failures and not self._history.failed[-WARY:].any():
             tolerated = max(tolerated, float(self._failures.odds(self._centre)))
         margin = 10 ** self._rng.uniform(-2.5, -1.5)
         return Cost(
-            self._proxy, CAUTION[kind], margin, self._failures, tolerated, self._lattice.origin, self._pull
+            self._proxy, move.value, margin, self._failures, tolerated, self._lattice.origin, self._pull
         )
 
-    def _descend(self, cost: Cost, start: Vector, radius: Vector | float = RADIUS) -> Vector:
-        radius = np.broadcast_to(radius * self._shrink, start.shape)
-        return Search(self._lattice, cost, start, radius, np.minimum(self._reach, 1)).run(self._rng)
+    def _descend(self, cost: Cost, start: Vector, radius: Vector) -> Vector:
+        search = Search(self._lattice, cost, start, radius * self._shrink, np.minimum(self._reach, 1))
+        return search.run(self._rng)
 
     def _scatter(self, centre: Vector, reach: Vector, moves: int) -> Vector:
         """Copies of `centre`, each with `moves` of its active axes redrawn within `reach`."""
@@ -78,65 +96,65 @@ class Proposer:
         reach = np.maximum(reach, lattice.pitch)
         # Half a step beyond each end makes the outer values as likely as the others.
         half = lattice.coarse / np.maximum(lattice.space.levels - 1, 1) / 2
-        values = self._rng.uniform(
-            np.maximum(centre - reach, 0) - half, np.minimum(centre + reach, 1) + half, shape
-        )
-        return lattice.settle(np.where(order < moves, values, centre))
+        low, high = np.maximum(centre - reach, 0) - half, np.minimum(centre + reach, 1) + half
+        return lattice.settle(np.where(order < moves, self._rng.uniform(low, high, shape), centre))
 
-    def _lessons(self, cost: Cost, centre: Vector, pending: Vector) -> Vector:
+    def _probes(self, cost: Cost, centre: Vector, pending: Vector) -> Vector:
         """Moves of a few axes, ordered by what they teach about where the optimum may be, less their cost."""
-        candidates = self._scatter(centre, REACH * self._reach * self._shrink, MOVES)
-        references = self._scatter(centre, np.minimum(REFERENCE * self._reach, 0.5), len(centre))
+        candidates = self._scatter(centre, self._reach * self._shrink, MOVES)
+        references = self._scatter(centre, np.minimum(0.3 * self._reach, 0.5), len(centre))
         taught = np.log(self._proxy.lessons(centre, candidates, references, pending) + 1e-300)
         return candidates[np.argsort(PRICE * cost.values(candidates) - taught, kind="stable")]
 
-    def _hop(self, anywhere: bool) -> Iterator[Vector]:
-        """Hold one axis at a value that has had few trials, and optimise the others around it."""
-        lattice, history, rng = self._lattice, self._history, self._rng
-        fine = anywhere and not lattice.coarse.all() and (not lattice.coarse.any() or rng.random() < 0.5)
-        if fine:
-            options = [
-                (axis, rng.random()) for axis in rng.choice(np.flatnonzero(~lattice.coarse), CANDIDATES)
-            ]
+    def _elsewhere(self, stalled: bool) -> list[tuple[int, float, float]]:
+        """(axis, value, width) of places to hop to: other choices, and once stalled any other value."""
+        lattice, rng = self._lattice, self._rng
+        fine = np.flatnonzero(~lattice.coarse)
+        if stalled and len(fine) and (not lattice.ticks or rng.random() < 0.5):
+            places = [(int(axis), rng.random(), NEAR) for axis in rng.choice(fine, CANDIDATES)]
         else:
-            options = [
-                (axis, tick)
-                for axis, ticks in lattice.ticks.items()
-                for tick in ticks
-                if anywhere or lattice.choice[axis]
-            ]
+            axes = [axis for axis in lattice.ticks if stalled or lattice.choice[axis]]
+            places = [(axis, tick, 1e-9) for axis in axes for tick in lattice.ticks[axis]]
         active = lattice.active(self._centre)
-        width = 0.15 if fine else 1e-9
-        options = [(axis, x) for axis, x in options if active[axis] and abs(x - self._centre[axis]) > width]
-        if not options:
+        return [(a, x, width) for a, x, width in places if active[a] and abs(x - self._centre[a]) > width]
+
+    def _hop(self, stalled: bool) -> Iterator[Vector]:
+        """Hold one axis at a value that has had few trials, and let the others follow it."""
+        history, rng = self._history, self._rng
+        if not (places := self._elsewhere(stalled)):
             return
-        near = np.array([np.abs(history.points[:, axis] - x) <= width for axis, x in options])
-        # A value that has only failed soon stops being drawn.
-        odds = (1 + near @ np.where(history.failed, 5, 1)) ** -1.0 * 0.2 ** np.minimum(
-            near.sum(axis=1) * ~(near @ ~history.failed), 20
-        )
-        chosen = rng.choice(len(options), p=odds / odds.sum())
-        axis, value = options[chosen]
-        held = np.arange(len(active)) == axis
+        near = np.array([np.abs(history.points[:, axis] - x) <= width for axis, x, width in places])
+        worked, failed = (near & ~history.failed).sum(axis=1), (near & history.failed).sum(axis=1)
+        odds = 0.2 ** np.minimum(failed * (worked == 0), 20) / (1 + worked + 5 * failed)
+        chosen = rng.choice(len(places), p=odds / odds.sum())
+        axis, value, _ = places[chosen]
+        held = np.arange(len(self._centre)) == axis
         tried = history.points[np.argmin(np.where(near[chosen], self._merit, np.inf))]
-        starts = lattice.settle(np.where(held, value, [self._centre, tried]))
-        cost = self._cost(2)
+        starts = self._lattice.settle(np.where(held, value, np.array([self._centre, tried])))
+        cost = self._cost(Move.HOP)
         point = self._descend(cost, starts[np.argmin(cost.values(starts))], np.where(held, 0, 2 * RADIUS))
         # Now and then a likely failure is tried all the same, in case the model blames the wrong axis.
-        if rng.random() < max(np.exp(-cost.risk(point)), 0.1):
+        if rng.random() < max(float(np.exp(-cost.risk(point))), 0.1):
             yield point
+
+    def _stalled(self) -> bool:
+        history = self._history
+        # While every trial breaks a limit, progress means coming closer to it.
+        values = history.excess if history.excess.min() else np.where(history.excess, np.inf, history.logs)
+        return bool(values[:-PATIENCE].min(initial=np.inf) - values.min() < PROGRESS)
 
     def __call__(self, pending: Vector) -> Iterator[Vector]:
         """Proposals, best first. The caller takes the first that is new."""
-        logs = np.where(self._history.excess > self._history.excess.min(), np.inf, self._history.logs)
-        stalled = logs[:-PATIENCE].min(initial=np.inf) - logs.min() < PROGRESS
-        plan = STALLED if stalled else PLAN
-        move = plan[(len(logs) + len(pending)) % len(plan)]
-        if move == "h":
+        stalled = self._stalled()
+        plan = STALLED_PLAN if stalled else PLAN
+        move = plan[(len(self._history.points) + len(pending)) % len(plan)]
+        if move is Move.HOP:
             yield from self._hop(stalled)
-        exploit = move == "b" and len(pending) == 0
-        cost = self._cost(int(exploit))
-        centre = self._descend(cost, self._centre)
-        if exploit:
+        # With trials in flight the optimum may be one of them, and a probe teaches what they will not.
+        if move is Move.HOP or len(pending):
+            move = Move.PROBE
+        cost = self._cost(move)
+        centre = self._descend(cost, self._centre, np.full(len(self._centre), RADIUS))
+        if move is Move.DESCEND:
             yield centre
-        yield from self._lessons(cost, centre, pending)
+        yield from self._probes(cost, centre, pending)
