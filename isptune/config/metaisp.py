@@ -41,16 +41,17 @@ class LossOptions(Section):
 
 
 class Pretraining(TrainingOptions):
-    epochs: int = Field(6, ge=1, le=100_000)
+    epochs: int = Field(3, ge=1, le=100_000)
+    steps: int | None = Field(100, ge=1)
     batch: int = Field(8, ge=1, le=65_536)
-    rate: float = Field(2e-3, gt=0, le=1)
+    rate: float = Field(1.5e-3, gt=0, le=1)
     schedule: Literal["cosine", "step", "linear", "constant"] = "linear"
     warmup: float = Field(0.05, ge=0, lt=1)
     clip: float | None = Field(1, gt=0)
 
 
 class Finetuning(Pretraining):
-    epochs: int = Field(12, ge=1, le=100_000)
+    epochs: int = Field(6, ge=1, le=100_000)
     freeze_normalisation: bool = True
     """Keep the BatchNorm statistics of pre-training."""
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from isptune.bayer import linear
 from isptune.capture import Capture, Sample, Window
-from isptune.errors import IsptuneError
-from isptune.io.files import read_json
+from isptune.io.files import read_versioned
 from isptune.metaisp.frames import Camera, box
 from isptune.metaisp.sources.base import Part
 from isptune.tuning.store import Store
@@ -19,13 +18,7 @@ SUMMARY = "alignment.json"
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
-    path = folder / SUMMARY
-    if not path.is_file():
-        raise IsptuneError(f"{folder}: no aligned pairs here; run or pull the align stage")
-    summary = read_json(path)
-    if summary["version"] > VERSION:
-        raise IsptuneError(f"{path}: format version {summary['version']} needs a newer isptune")
-    return summary
+    return read_versioned(folder / SUMMARY, VERSION, "run or pull the align_model stage")
 
 
 def open_part(folder: Path, part: Part) -> Store:

@@ -125,7 +125,7 @@ class Group(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.body = nn.Sequential(conv(channels, channels), nn.ReLU(inplace=True), conv(channels, channels))
-        self.end = conv(channels, channels)
+        self.end = zeroed(conv(channels, channels))
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.end(x + self.body(x))

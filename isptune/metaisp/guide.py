@@ -16,6 +16,8 @@ SURROUNDS = (0.02, 0.06, 0.18)
 QUANTILES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 STATISTICS = len(QUANTILES) + 4
 HIDDEN = 24
+PACE = 4
+"""The guide learns best at a rate at which the U-Net diverges."""
 SHOT_NOISE = 2.5e-6
 """The variance that a signal of 1 is taken to have, for each unit of ISO."""
 
@@ -109,6 +111,18 @@ def surround(picture: Tensor, box: Tensor, height: int, width: int) -> Tensor:
     return torch.cat([brightness, ramps(box, height, width).square().sum(1, keepdim=True) - 2 / 3], dim=1)
 
 
+class QuickLinear(nn.Linear):
+    """Holds its weights divided by PACE, so that Adam moves it that many times as fast as other layers."""
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        for weights in self.parameters():
+            weights.detach().div_(PACE)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x, PACE * self.weight, PACE * self.bias)
+
+
 class Guide(nn.Module):
     """A plain rendering, and the steps of a phone's colour pipeline with settings for each device."""
 
@@ -118,11 +132,11 @@ class Guide(nn.Module):
         super().__init__()
         self.register_buffer("filters", _malvar_filters(), persistent=False)
         self.sizes = [3 * (STATISTICS + 3), len(SURROUNDS) + 1, 9, 12]
-        self.linear_settings = zeroed(nn.Linear(embedding, sum(self.sizes)))
-        self.hidden_settings = nn.Linear(embedding, 3 * HIDDEN)
-        self.first = nn.Linear(3, HIDDEN)
-        self.second = nn.Linear(HIDDEN, HIDDEN)
-        self.last = zeroed(nn.Linear(HIDDEN, 3))
+        self.linear_settings = zeroed(QuickLinear(embedding, sum(self.sizes)))
+        self.hidden_settings = QuickLinear(embedding, 3 * HIDDEN)
+        self.first = QuickLinear(3, HIDDEN)
+        self.second = QuickLinear(HIDDEN, HIDDEN)
+        self.last = zeroed(QuickLinear(HIDDEN, 3))
 
     def plain(self, planes: Tensor, gains: Tensor, matrix: Tensor, iso: Tensor) -> tuple[Tensor, Tensor]:
         """Nx4xHxW linear planes to two Nx3x2Hx2W pictures: demosaiced, and also denoised."""

@@ -147,7 +147,7 @@ class MetaIsp(nn.Module):
         self.illuminant = Illuminant(width, embedding) if options.illuminant else None
         self.guide = Guide(embedding) if options.guide else None
         attention = PositionAttention if options.attention == "position" else ChannelAttention
-        self.unet = WaveletUnet(7 if options.guide else 4, width, attention)
+        self.unet = WaveletUnet(16 if options.guide else 4, width, attention)
         self.tail = nn.Sequential(conv(width, 4 * width), nn.PixelShuffle(2), zeroed(conv(width, 3)))
         self.frozen = False
         """Whether training leaves the scene branch's BatchNorm statistics as they are."""
@@ -158,9 +158,11 @@ class MetaIsp(nn.Module):
         self.scene.train(mode and not self.frozen)
         return self
 
-    def _inputs(self, planes: Tensor, picture: Tensor, context: Context) -> Tensor:
+    def _inputs(self, planes: Tensor, picture: Tensor | None, context: Context) -> Tensor:
+        """What the U-Net reads: the planes, and with the guide its picture of them at twice their size."""
         x = encode(planes) * context.scale + context.shift
-        x = torch.cat([x, picture], dim=1) if self.guide else x
+        if self.guide and picture is not None:
+            x = torch.cat([x, F.pixel_unshuffle(picture, 2)], dim=1)
         return (4 * (x - 0.45)).contiguous(memory_format=torch.channels_last)
 
     def survey(self, frame: Frame) -> Context:
@@ -187,19 +189,19 @@ class MetaIsp(nn.Module):
             control=control,
         )
         whole = F.pad(frame.gains.new_zeros(len(picture), 2), (0, 2), value=1)
-        inputs = self._inputs(F.avg_pool2d(frame.thumbnail, 4), F.avg_pool2d(picture, 4), context)
+        inputs = self._inputs(F.avg_pool2d(frame.thumbnail, 4), F.avg_pool2d(picture, 2), context)
         return context._replace(pooled=self.unet(inputs, whole, context)[1])
 
     def render(self, mosaic: Tensor, box: Tensor, frame: Frame, context: Context) -> Tensor:
         """An Nx1xHxW linear RGGB mosaic, at `box` in its frame, to Nx3xHxW sRGB. It is not clipped."""
         planes = F.pixel_unshuffle(mosaic, 2)
         if not self.guide:
-            return 0.45 + self.tail(self.unet(self._inputs(planes, planes, context), box, context)[0]).float()
+            return 0.45 + self.tail(self.unet(self._inputs(planes, None, context), box, context)[0]).float()
         with torch.autocast(mosaic.device.type, enabled=False):
             noisy, plain = self.guide.plain(planes, frame.gains, frame.matrix, frame.settings[:, 0])
             around = surround(context.picture, box, *mosaic.shape[2:])
-        features, _ = self.unet(self._inputs(planes, F.avg_pool2d(plain, 2), context), box, context)
-        return self.guide(plain + 0.1 * self.tail(features).float(), noisy - plain, around, context.control)
+        features, _ = self.unet(self._inputs(planes, plain, context), box, context)
+        return self.guide(plain + 0.2 * self.tail(features).float(), noisy - plain, around, context.control)
 
     def forward(self, mosaic: Tensor, box: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
         """The picture, and the Nx4 white balance that it was made with."""

@@ -54,6 +54,8 @@ class Loss(nn.Module):
 
     def forward(self, output: tuple[Tensor, Tensor], batch: Batch) -> Tensor:
         picture, balance = output
+        # Scored as it will be shown, clipped, but with a gradient that can still bring a pixel back.
+        picture = picture + (picture.clamp(0, 1) - picture).detach()
         target, mask = batch["target"].float(), batch["mask"].float()
         loss = self.pixels(picture, target, mask) if self.pixels else picture.new_zeros(())
         if self.vgg:

@@ -1,0 +1,303 @@
+"""MetaISP and look matching. docs/benchmarks/metaisp.md has the figures.
+
+python benchmarks/metaisp.py {ablations,real,develop,matching,speed} [--out DIR] [--data DIR]
+"""
+
+import argparse
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isptune.bayer import linear, pack
+from isptune.capture import Capture, Window
+from isptune.config.base import parse
+from isptune.config.metaisp import LossOptions, MetaIspOptions, NetworkOptions
+from isptune.config.training import TrainingOptions
+from isptune.io.files import read_json, write_json, write_text
+from isptune.io.rawfile import RawLayout, read_capture, write_capture
+from isptune.io.tables import write_table
+from isptune.metaisp import pipeline
+
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "unaligned": {"align": False},
+    "channel-attention": {"network": {"attention": "channel"}},
+    "no-pretraining": {"pretrain": False},
+    "unfrozen": {"finetune": {"freeze_normalisation": False}},
+    "illuminant": {"network": {"illuminant": True}},
+    "no-guide": {"network": {"guide": False}},
+    **{f"{device}-alone": {"devices": [device]} for device in ("neutral", "warm", "vivid")},
+}
+PROFILES = {"film": "Standard Film Curve - ISO Low", "pop": "Pop/Pop 1", "mono": "Pop/Pop 4 Black-and-White"}
+"""Profiles that ship with RawTherapee."""
+HELD_OUT, TILE = ("Outdoor2", "rose"), 384
+
+
+def _settings(changes: dict[str, Any], seed: int, steps: int) -> dict[str, Any]:
+    settings = changes | {"seed": seed}
+    for stage in ("pretrain", "finetune"):
+        if settings.get(stage) is not False:
+            settings[stage] = settings.get(stage, {}) | {"steps": steps}
+    return settings
+
+
+def _train(settings: dict[str, Any], aligned: Path, folder: Path) -> dict[str, Any]:
+    if not (folder / "metrics.json").exists():
+        options = parse(MetaIspOptions, settings, folder.name)
+        shutil.copytree(aligned / pipeline.ALIGNED, folder / pipeline.ALIGNED, dirs_exist_ok=True)
+        for stage in (pipeline.pretrain, pipeline.finetune, pipeline.evaluate):
+            stage(options, folder)
+    return read_json(folder / "metrics.json")
+
+
+def _aligned(settings: dict[str, Any], folder: Path) -> Path:
+    if not (folder / pipeline.ALIGNED).exists():
+        pipeline.align(parse(MetaIspOptions, settings, folder.name), folder)
+    return folder
+
+
+def _print_scores(label: str, runs: list[dict[str, Any]]) -> None:
+    for device in runs[0]["devices"]:
+        rows = [run["devices"][device] for run in runs]
+        cells = [
+            f"{np.mean([row[key] for row in rows]):.{digits}f} ({rows[0]['global'][key]:.{digits}f})"
+            for key, digits in (("psnr", 2), ("delta_e76", 2), ("ssim", 3))
+        ]
+        each = ", ".join(f"{row['psnr']:.2f}" for row in rows)
+        print(f"| {label} | {device} | {' | '.join(cells)} | {each} |", flush=True)
+
+
+def ablations(args: argparse.Namespace) -> None:
+    """PSNR, Delta E 76 and SSIM, with the best global mapping's in brackets, and each seed's PSNR."""
+    with ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
+        runs = {}
+        for name in args.only or ABLATIONS:
+            align = ABLATIONS[name].get("align", True)
+            data = _aligned({"align": align, "workers": 2 * args.jobs}, args.out / f"data-{align}")
+            runs[name] = [
+                pool.submit(
+                    _train, _settings(ABLATIONS[name], seed, args.steps), data, args.out / f"{name}-{seed}"
+                )
+                for seed in range(args.seeds)
+            ]
+        for name, futures in runs.items():
+            _print_scores(name, [future.result() for future in futures])
+
+
+def _real_captures(data: Path) -> dict[str, Capture]:
+    rose = RawLayout(
+        pattern="RGGB", width=768, height=512, black=600, white=15520, gains=(1.949, 1, 1.344), bits=14
+    )
+    captures = {
+        "rose": read_capture(data / "raw/rose/DSC_1339_768x512_rggb.raw", rose),
+        "chart": read_capture(data / "raw/colorchart.dng"),
+    }
+    for path in sorted((data / "raw/infinite-isp").glob("*.raw")):
+        capture = read_capture(path, RawLayout(pattern="GRBG", width=2592, height=1536, bits=8, black=12.5))
+        assert capture.raw
+        red, green, _, blue = pack(linear(capture), "GRBG").mean((0, 1)).tolist()
+        balanced = replace(capture.raw, gains=(green / red, 1, green / blue))
+        captures[path.name.split("_")[0]] = Capture(capture.image, balanced)
+    return captures
+
+
+def write_real_looks(data: Path, folder: Path, profiles: Path, stride: int = 2 * TILE) -> Path:
+    """Cut the real RAW files into shots, have RawTherapee develop each three ways, and list them."""
+    rows = []
+    for scene, capture in _real_captures(data).items():
+        step = min(stride, TILE) if min(capture.image.shape) < 3 * TILE else stride
+        for y, x in product(
+            *(range(side % TILE // 4 * 2, side - TILE + 1, step) for side in capture.image.shape)
+        ):
+            name = f"{scene}-{y}-{x}"
+            tile = Capture(capture.image[Window(y, x, TILE, TILE).slices], capture.raw)
+            write_capture(folder / "raw" / f"{name}.dng", tile)
+            shot = {
+                "input": f"raw/{name}.dng",
+                "scene": scene,
+                "split": "test" if scene in HELD_OUT else "train",
+            }
+            rows += [shot | {"device": look, "target": f"{look}/{name}.jpg"} for look in PROFILES]
+    # Leaves the frame whole, and keeps a lens that is not there from being corrected.
+    write_text(folder / "whole.pp3", "[RAW Bayer]\nBorder=0\n[LensProfile]\nLcMode=none\n")
+    for look, profile in PROFILES.items():
+        (folder / look).mkdir(exist_ok=True)
+        chosen = ["-p", profiles / f"{profile}.pp3", "-p", folder / "whole.pp3"]
+        command = [
+            "rawtherapee-cli",
+            "-q",
+            "-Y",
+            "-o",
+            folder / look,
+            *chosen,
+            "-j98",
+            "-js3",
+            "-c",
+            folder / "raw",
+        ]
+        subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    write_table(folder / "shots.csv", rows)
+    return folder / "shots.csv"
+
+
+def real(args: argparse.Namespace) -> None:
+    """Learn RawTherapee's looks on three real scenes, and score two others."""
+    from isptune.metaisp.aligned import open_part
+    from isptune.metaisp.develop import render
+    from isptune.metaisp.evaluate import score
+    from isptune.metaisp.model import Model
+
+    manifest = args.out / "shots" / "shots.csv"
+    if not manifest.exists():
+        write_real_looks(args.data, manifest.parent, args.profiles)
+    settings = {"data": {"manifest": str(manifest)}, "align": False}
+    data = _aligned(settings, args.out / "real-data")
+    _print_scores(
+        "real",
+        [_train(_settings(settings, n, args.steps), data, args.out / f"real-{n}") for n in range(args.seeds)],
+    )
+    model, test = Model.load(args.out / "real-0" / pipeline.MODEL), open_part(data / pipeline.ALIGNED, "test")
+    for look in PROFILES:
+        psnrs: dict[str, list[float]] = {device: [] for device in PROFILES}
+        for sample in test:
+            picture = sample.cut(render(model, sample.capture, look))
+            psnrs[sample.labels["device"]].append(score(picture, sample, ["psnr"])["psnr"])
+        print(
+            f"{look} against each target:",
+            {device: round(float(np.mean(v)), 1) for device, v in psnrs.items()},
+        )
+
+
+def develop(args: argparse.Namespace) -> None:
+    """Memory and time for 12 MP, and tiles against one whole frame."""
+    from isptune.metaisp.develop import render
+    from isptune.metaisp.model import Model
+
+    capture = _real_captures(args.data)["Outdoor1"]
+    large = Capture(np.tile(capture.image, (2, 2))[:3024, :4032], capture.raw)
+    write_capture(args.out / "large.dng", large)
+    model = Model.load(args.model)
+    look = model.about.looks[-1]
+    files = [args.out / "large.dng", "--model", args.model, "--look", look, "--out", args.out / "large.jpg"]
+    subprocess.run([sys.executable, "-m", "isptune", "develop", *map(str, files)], check=True)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"12 MP: {used.ru_maxrss / 1e6:.2f} GB, {used.ru_utime + used.ru_stime:.0f} s of CPU")
+    error = np.square(render(model, capture, look) - render(model, capture, look, tile=4096)).mean()
+    print(f"4 MP, tiled against whole: {-10 * np.log10(max(error, 1e-20)):.0f} dB")
+
+
+def matching(args: argparse.Namespace) -> None:
+    """Tune `raw` on aligned and on unaligned pairs. Score both on the aligned held-out scenes."""
+    from isptune.alignment.pairs import align_sample
+    from isptune.config.yamlfile import read_yaml
+    from isptune.datasets.looks import Looks
+    from isptune.isps import raw
+    from isptune.metaisp.evaluate import score
+    from isptune.tuning.split import split_items
+
+    data = Looks(phone=args.phone)
+    held_out = [align_sample(item.load()) for item in split_items(data.items(), 0.3).test]
+
+    def show(label: str, pictures: list[Any]) -> None:
+        rows = [score(picture, sample) for picture, sample in zip(pictures, held_out, strict=True)]
+        print(
+            label, {key: round(float(np.mean([row[key] for row in rows])), 3) for key in rows[0]}, flush=True
+        )
+
+    show("default", [raw.develop(sample.capture) for sample in held_out])
+    for seed, align in product(range(args.seeds), (True, False)):
+        folder = args.out / f"{args.phone}-{'aligned' if align else 'unaligned'}-{seed}"
+        source = {"looks": args.phone, "align": align, "check_alignment": False, "test_share": 0.3}
+        job = {"data": source, "isp": {"builtin": "raw"}, "objective": "delta_e", "budget": 100, "seed": seed}
+        write_json(folder / "job.yaml", job)
+        command = [sys.executable, "-m", "isptune", "tune", folder / "job.yaml", "--out", folder]
+        subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+        best = read_yaml(folder / "best.yaml")
+        show(folder.name, [raw.RawIsp().render(sample.capture, best) for sample in held_out])
+
+
+def speed(args: argparse.Namespace) -> None:
+    """Training steps of the paper-size network on 448x448 patches, on a GPU, without the VGG term."""
+    import torch
+
+    from isptune.metaisp.network import MetaIsp
+    from isptune.metaisp.task import make_task
+    from isptune.training import seeded
+    from isptune.training.stepper import Forward, Stepper, collate
+
+    device, options = torch.device("cuda"), NetworkOptions(size="paper", illuminant=True, guide=False)
+    shapes = {
+        "mosaic": (1, 448, 448),
+        "thumbnail": (4, 448, 448),
+        "target": (3, 448, 448),
+        "mask": (1, 448, 448),
+    }
+    shapes |= {
+        "gains": (4,),
+        "wanted_gains": (4,),
+        "matrix": (3, 3),
+        "settings": (2,),
+        "look": (3,),
+        "box": (4,),
+    }
+    batch = collate([{k: torch.rand(s, device=device) + 0.01 for k, s in shapes.items()} for _ in range(8)])
+    task = make_task([], [], LossOptions(), illuminant=True)
+
+    def timed(label: str, step: Any) -> None:
+        torch.cuda.reset_peak_memory_stats()
+        for count in (6, 30):
+            torch.cuda.synchronize()
+            start = time.perf_counter()
+            for _ in range(count):
+                loss = step()
+            torch.cuda.synchronize()
+        rate, memory = 8 * count / (time.perf_counter() - start), torch.cuda.max_memory_allocated() / 1e9
+        print(f"| {label} | {rate:.0f} patches/s | {memory:.1f} GB | loss {float(loss):.3f} |", flush=True)
+
+    plain, contiguous = MetaIsp(options, 3).to(device), {k: v.contiguous() for k, v in batch.items()}
+    adam = torch.optim.Adam(plain.parameters(), 1e-4)
+
+    def plain_step() -> Any:
+        adam.zero_grad()
+        loss = task.loss(task.forward(plain, contiguous), contiguous)
+        loss.backward()
+        adam.step()
+        return loss.detach()
+
+    timed("plain PyTorch", plain_step)
+    for compiled in (False, True):
+        with seeded(0):
+            network = MetaIsp(options, 3).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            stepper = Stepper(
+                Forward(network, task, device, "auto"), task, TrainingOptions(compile=compiled), device, 1
+            )
+            timed(f"isptune, compile: {compiled}", lambda stepper=stepper: stepper(batch, 1e-4))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (ablations, real, develop, matching, speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs/metaisp"), help="finished runs here are reused"
+    )
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--model", type=Path, default=Path("data/metaisp/model.safetensors"))
+    parser.add_argument("--profiles", type=Path, default=Path("/usr/share/rawtherapee/profiles"))
+    parser.add_argument("--phone", default="warm")
+    parser.add_argument("--only", nargs="+", choices=ABLATIONS)
+    parser.add_argument("--steps", type=int, default=100, help="in each epoch")
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=1, help="trainings at a time")
+    arguments = parser.parse_args()
+    parts[arguments.part](arguments)
