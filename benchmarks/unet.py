@@ -133,9 +133,9 @@ def main(argv=None):
     for name, default in {"patch": 32, "batch": 16, "steps": 400, "renders": 150, "seeds": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args(argv)
-    size = {"width": 32, "levels": 5, "rate": 5e-4} if args.paper else {}
+    size = {"width": 32, "levels": 5, "rate": 5e-4, "pack": False} if args.paper else {}
     given = {name: vars(args)[name] for name in ("patch", "batch", "steps", "compile")}
-    options = UnetOptions(epochs=1, modulate=False, pool_mb=8192, **size, **given)
+    options = UnetOptions(epochs=1, loss="l1", modulate=False, pool_mb=8192, **size, **given)
     device = choose_device()
     space, renders = make_renders(args.isp, max(args.patch, 64), args.renders)
     print(f"{vars(args)} on {torch.cuda.get_device_name() if device.type == 'cuda' else 'the CPU'}")

@@ -18,6 +18,7 @@ unet:
     neighborhood: {range: [1, 8], type: int}
   width: 32
   levels: 5
+  pack: false
   modulate: false
   patch: 512
   loss: l1

@@ -17,6 +17,7 @@ unet:
     cff: {range: [1, 5]}
   width: 32
   levels: 5
+  pack: false
   modulate: false
   patch: 512
   loss: l1

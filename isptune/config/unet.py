@@ -19,6 +19,8 @@ class UnetOptions(TrainingOptions):
     width: int = Field(16, ge=1, le=256)
     """Channels of the first level. Each further level doubles them."""
     levels: int = Field(3, ge=1, le=7)
+    pack: bool = True
+    """Work on 2x2 cells of any image, as on a mosaic's: twice the reach for a quarter of the work."""
     skip: bool = True
     """Predict the change from the input; for a mosaic, from a plain development of it."""
     modulate: bool = True
@@ -26,12 +28,12 @@ class UnetOptions(TrainingOptions):
 
     patch: int = Field(32, ge=8, le=1024, multiple_of=2)
     """The side of the random part of a crop that one training example shows."""
-    loss: Literal["l1", "mse"] = "l1"
+    loss: Literal["l1", "mse"] = "mse"
     validation_share: float = Field(0.1, ge=0, lt=1)
     """The share of the random settings that is never trained on."""
     epochs: int = Field(10, ge=1, le=100_000)
-    steps: int | None = Field(300, ge=1)
-    rate: float = Field(3e-3, gt=0, le=1)
+    steps: int | None = Field(200, ge=1)
+    rate: float = Field(8e-3, gt=0, le=1)
     warmup: float = Field(0.05, ge=0, lt=1)
     clip: float | None = Field(1, gt=0)
 

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, check_version
 from isptune.io.files import replacing
 
 
@@ -31,10 +31,7 @@ def load_weights(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor]
             header = json.loads((file.metadata() or {})["isptune"])
             if header["kind"] != kind:
                 raise IsptuneError(f"{path}: holds a {header['kind']!s:.40}, not a {kind}")
-            if header["version"] > version:
-                raise IsptuneError(
-                    f"{path}: format version {header['version']} is newer than {version}; upgrade isptune"
-                )
+            check_version(path, header["version"], version)
             return {name: file.get_tensor(name) for name in file.keys()}, header["about"]  # noqa: SIM118
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError):
         raise IsptuneError(f"{path}: damaged, or not a {kind} that isptune wrote") from None

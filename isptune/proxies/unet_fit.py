@@ -14,6 +14,7 @@ from isptune.capture import Image, Sample, Window
 from isptune.config.parameter import Params
 from isptune.config.unet import UnetOptions
 from isptune.errors import IsptuneError
+from isptune.lazy import Lazy
 from isptune.proxies.unet_inputs import Conditions, channels_first, network_input, random_patch, tiles
 from isptune.proxies.unet_model import save_proxy
 from isptune.proxies.unet_network import Shape, Unet
@@ -24,27 +25,25 @@ Renders = Sequence[tuple[Sample, Params, Image]]
 """The ISP's output for a sample's region at a setting. Read in order, and in runs of neighbours."""
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"l1": functional.l1_loss, "mse": functional.mse_loss}
 PROXY_FILE = "proxy.safetensors"
+SURVEYED = 61
+"""Examples from which the data's scale is taken."""
 
 
-class _Examples(Sequence[Example]):
+def _examples(renders: Renders, parts: list[tuple[int, Window]], space: Space, skip: bool) -> Lazy[Example]:
     """Tiles of renders, made when they are asked for."""
+    conditions = Conditions(space)
 
-    def __init__(self, renders: Renders, parts: list[tuple[int, Window]], space: Space, skip: bool) -> None:
-        self.renders, self.parts, self.space, self.skip = renders, parts, space, skip
-        self.conditions = Conditions(space)
-
-    def __len__(self) -> int:
-        return len(self.parts)
-
-    def __getitem__(self, position: Any) -> Any:
-        index, part = self.parts[position]
-        sample, params, image = self.renders[index]
+    def example(position: int) -> Example:
+        index, part = parts[position]
+        sample, params, image = renders[index]
         output = channels_first(image[part.slices])
         return {
-            "image": network_input(sample, part, len(output), self.skip),
-            "setting": self.conditions(torch.tensor(self.space.encode(params))),
+            "image": network_input(sample, part, len(output), skip),
+            "setting": conditions(torch.tensor(space.encode(params))),
             "output": output,
         }
+
+    return Lazy(len(parts), example)
 
 
 def _survey(renders: Renders) -> tuple[dict[str, list[tuple[int, Window]]], bool]:
@@ -67,9 +66,9 @@ def _survey(renders: Renders) -> tuple[dict[str, list[tuple[int, Window]]], bool
     return parts, next(iter(kinds))[0]
 
 
-def _network(examples: _Examples, packed: bool, options: UnetOptions) -> Unet:
+def _network(examples: Lazy[Example], packed: bool, options: UnetOptions) -> Unet:
     """A new network, scaled to the data so that its inputs and what it predicts are of unit size."""
-    some = [examples[index] for index in range(0, len(examples), -(-len(examples) // 61))]
+    some = examples[:: len(examples) // SURVEYED + 1]
     outputs = len(some[0]["output"])
     mean = np.mean([example["image"].mean() for example in some])
     spread = np.mean([np.square(example["image"] - mean).mean() for example in some]) ** 0.5
@@ -79,40 +78,42 @@ def _network(examples: _Examples, packed: bool, options: UnetOptions) -> Unet:
         inputs=len(some[0]["image"]),
         outputs=outputs,
         conditions=len(some[0]["setting"]),
-        packed=packed,
+        packed=packed or options.pack,
         **options.model_dump(include={"width", "levels", "skip", "modulate"}),
     )
     return Unet(shape, mean, max(spread, 1e-3), max(change, 1e-3))
 
 
+def _saturated(output: Tensor, wanted: Tensor) -> Tensor:
+    """Clip where the ISP clipped, so that the network need not learn to; elsewhere keep the gradient."""
+    return torch.where(
+        wanted >= 1, output.clamp(max=1), torch.where(wanted <= 0, output.clamp(min=0), output)
+    )
+
+
 def _psnr(output: Tensor, batch: Batch) -> dict[str, Tensor]:
-    error = (output - batch["output"]).square().mean(dim=(1, 2, 3))
+    error = (output.clamp(0, 1) - batch["output"]).square().mean(dim=(1, 2, 3))
     return {"psnr": -10 * error.clamp(min=1e-10).log10().mean()}
 
 
 def prepare(renders: Renders, space: Space, options: UnetOptions, seed: int) -> tuple[Unet, Task]:
     """A new network, and the task that trains it."""
     by_setting, packed = _survey(renders)
-    # Whole settings are held out, because stage 2 asks about new settings of the same crops.
+    # Whole settings are held out, because stage 2 asks about new settings of the same crops. Never the
+    # first, which is the ISP's default: what the proxy promises counts only in comparison with that.
     count = min(int(np.ceil(options.validation_share * len(by_setting))), len(by_setting) - 1)
-    held = set(np.random.default_rng(seed).permutation(list(by_setting))[:count])
-    examples, validation = (
-        _Examples(
-            renders,
-            sorted(part for key, parts in by_setting.items() if (key in held) == side for part in parts),
-            space,
-            options.skip,
-        )
-        for side in (False, True)
-    )
-    side = min(options.patch, *(min(part[2:]) for _, part in examples.parts))
+    held = set(np.random.default_rng(seed).permutation(list(by_setting)[1:])[:count])
+    trained = sorted(part for key, parts in by_setting.items() if key not in held for part in parts)
+    checked = sorted(part for key in held for part in by_setting[key])
+    examples, validation = (_examples(renders, parts, space, options.skip) for parts in (trained, checked))
+    side = min(options.patch, *(min(part[2:]) for _, part in trained))
     with seeded(seed):
         network = _network(examples, packed, options)
     return network, Task(
         examples,
         validation,
         forward=lambda model, batch: model(batch["image"], batch["setting"]),
-        loss=lambda output, batch: LOSSES[options.loss](output, batch["output"]),
+        loss=lambda output, batch: LOSSES[options.loss](_saturated(output, batch["output"]), batch["output"]),
         augment=partial(random_patch, side=side),
         scores=_psnr,
         capturable=True,

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 MIX_WIDTH = 64
+RAMP_INPUTS, MOST_RAMPS = 64, 4
+"""Many parameters get fewer ramps each, or the network would learn the random settings by heart."""
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,15 @@ class Level(nn.Module):
             nn.init.kaiming_normal_(convolution.weight, nonlinearity="leaky_relu", a=0.5)
         if self.scale:
             nn.init.zeros_(self.scale.weight)
+            if self.shift:
+                nn.init.zeros_(self.shift.weight)
 
     def forward(self, x: Tensor, setting: Tensor) -> Tensor:
         x = self.first(x)
         if self.shift:
             x = x.add_(self.shift(setting)[..., None, None])
-        x = x.relu_()
-        if self.scale:
-            x = x * (1 + self.scale(setting)[..., None, None])
-        return self.second(x).relu_()
+        x = self.second(x.relu_()).relu_()
+        return x * (1 + self.scale(setting)[..., None, None]) if self.scale else x
 
 
 class Grow(nn.ConvTranspose2d):
@@ -81,15 +83,17 @@ class Unet(nn.Module):
         self.shape = shape
         for name, value in {"mean": mean, "spread": spread, "change": change}.items():
             self.register_buffer(name, torch.tensor(float(value)))
+        self.ramps = min(max(RAMP_INPUTS // shape.conditions, 1), MOST_RAMPS) if shape.modulate else 1
+        conditions = shape.conditions * self.ramps
         cell = 4 if shape.packed else 1
         widths = [shape.width << level for level in range(shape.levels)]
         self.down = nn.ModuleList(
-            Level(inputs, outputs, shape.conditions, shift=True, scale=shape.modulate)
+            Level(inputs, outputs, conditions, shift=True, scale=shape.modulate)
             for inputs, outputs in zip([shape.inputs * cell, *widths], widths, strict=False)
         )
         self.grow = nn.ModuleList(Grow(2 * w, w) for w in widths[-2::-1])
         self.up = nn.ModuleList(
-            Level(2 * w, w, shape.conditions, shift=False, scale=shape.modulate) for w in widths[-2::-1]
+            Level(2 * w, w, conditions, shift=False, scale=shape.modulate) for w in widths[-2::-1]
         )
         self.last = nn.Conv2d(shape.width, shape.outputs * cell, 1)
         self.mix = None
@@ -107,6 +111,12 @@ class Unet(nn.Module):
 
     def forward(self, image: Tensor, setting: Tensor) -> Tensor:
         height, width = image.shape[-2:]
+        code = setting
+        if self.ramps > 1:
+            # Each ramp rises over its own part of a range. A steep stretch is then quick to learn, and the
+            # prediction stays level where no setting was tried, which leaves a descent nothing to exploit.
+            centres = torch.arange(1 - self.ramps, self.ramps, 2, device=setting.device)
+            code = (self.ramps * setting[..., None] - centres).clamp(-1, 1).flatten(1)
         x = standard = (image - self.mean) / self.spread
         if height % self.stride or width % self.stride:
             x = functional.pad(x, (0, -width % self.stride, 0, -height % self.stride))
@@ -115,10 +125,10 @@ class Unet(nn.Module):
         x = x.contiguous(memory_format=torch.channels_last)
         kept = []
         for level in self.down:
-            x = level(functional.max_pool2d(x, 2) if kept else x, setting)
+            x = level(functional.max_pool2d(x, 2) if kept else x, code)
             kept.append(x)
         for grow, level, across in zip(self.grow, self.up, kept[-2::-1], strict=True):
-            x = level(torch.cat([grow(x), across], dim=1), setting)
+            x = level(torch.cat([grow(x), across], dim=1), code)
         x = self.last(x)
         if self.shape.packed:
             x = functional.pixel_shuffle(x, 2)

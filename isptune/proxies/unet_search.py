@@ -21,8 +21,8 @@ from isptune.space import Space
 from isptune.training import Batch, choose_device, mixed_precision, seeded
 from isptune.training.stepper import collate
 
-SIDE = 256
-"""The largest patch that a descent looks at."""
+SIDES = 64, 256
+"""A descent looks at patches of the training size, within these bounds. LPIPS needs the lower one."""
 GROUP_SAMPLES, GROUP_PIXELS = 64, 2**24
 """What is held in memory at once. The descents see one such group, drawn at random."""
 SCREENED = 16
@@ -82,7 +82,7 @@ class _Search:
         parts = [(sample, part) for sample in chosen for part in tiles(sample)]
         self.tiles = [self._tile(*parts[index]) for index in self.rng.permutation(len(parts))]
         self.masked = any(sample.mask is not None for sample in chosen)
-        self.side = min(SIDE, *(min(part[2:]) for _, part in parts))
+        self.side = min(int(np.clip(options.patch, *SIDES)), *(min(part[2:]) for _, part in parts))
         size = options.descent_batch
         self.fixed = [self._batch(self.tiles[at : at + size]) for at in range(0, len(self.tiles), size)]
 

@@ -21,7 +21,9 @@ from isptune.training import seeded
 ROOT = Path(__file__).parents[3]
 CPU = torch.device("cpu")
 GAIN = Space({"gain": {"range": [0.3, 1.0], "default": 1.0}})
-TINY = UnetOptions(width=8, levels=2, patch=8, epochs=2, steps=120, rate=0.01, descent_steps=30, starts=2)
+TINY = UnetOptions(
+    pack=False, width=8, levels=2, patch=8, epochs=2, steps=120, rate=0.01, descent_steps=30, starts=2
+)
 
 
 def pictures(count, shape, seed=0):

@@ -186,7 +186,7 @@ def test_opens_a_version_1_checkpoint():
 def test_refuses_newer_foreign_and_damaged_files(tmp_path):
     path = tmp_path / "file.safetensors"
     save_weights(path, "proxy", 2, {"a": torch.ones(9)}, {})
-    with pytest.raises(IsptuneError, match="version 2 is newer"):
+    with pytest.raises(IsptuneError, match="version 2 needs a newer"):
         load_weights(path, "proxy", 1)
     with pytest.raises(IsptuneError, match="holds a proxy, not a model"):
         load_weights(path, "model", 2)
