@@ -27,7 +27,7 @@ class Move(Enum):
 
 PLAN = (Move.DESCEND, Move.PROBE, Move.PROBE, Move.DESCEND, Move.PROBE, Move.HOP)
 STALLED_PLAN = (Move.DESCEND, Move.HOP, Move.PROBE, Move.HOP, Move.HOP, Move.PROBE)
-PATIENCE, PROGRESS = 12, 0.005
+PATIENCE, PROGRESS = 6, 0.01
 """A run has stalled when its last PATIENCE trials gained less than the share PROGRESS of the loss."""
 
 # Lengths, in the unit cube.
@@ -37,8 +37,8 @@ NEAR = 0.15
 
 MOVES = 2
 CANDIDATES = 48
-PRICE = 3.0
-"""A probe that raises the loss by 1% must teach 3% more."""
+PRICE = 1.5
+"""A probe that raises the loss by 1% must teach 1.5% more."""
 PULL = 1.3e-4
 """The cost of a squared distance from the defaults, per parameter: the more there are, the less each does."""
 TOLERATED = -1.5
