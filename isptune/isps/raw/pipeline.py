@@ -1,9 +1,7 @@
 """The blocks in their order, run tile by tile so that a frame of any size stays in the cache."""
 
-from collections.abc import Mapping
 from functools import lru_cache
 from itertools import product
-from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,17 +9,14 @@ from isptune.bayer import linear, mosaic
 from isptune.capture import Capture, Image, Pattern, RawInfo
 from isptune.color import RGB_TO_YCBCR
 from isptune.config.parameter import Params
-from isptune.errors import IsptuneError
-from isptune.isps.base import Isp
-from isptune.isps.raw import color
+from isptune.isps.raw import RawIsp, color
 from isptune.isps.raw.demosaic import demosaic
 from isptune.isps.raw.denoise import denoise_chroma, denoise_luma, denoise_mosaic
 from isptune.isps.raw.planes import Plane, f32, view
-from isptune.isps.raw.registers import REGISTERS, Values, decode
+from isptune.isps.raw.registers import Values, decode
 from isptune.isps.raw.sharpen import sharpen
 
-MARGIN = 16
-"""The reach of all blocks together. Like `TILE` it is even, so every tile has the frame's pattern."""
+MARGIN = RawIsp.margin
 TILE = 128
 TO_YCBCR = RGB_TO_YCBCR.astype(f32)
 TO_RGB = np.linalg.inv(RGB_TO_YCBCR).astype(f32)
@@ -54,32 +49,13 @@ def _render_tile(tile: Image, info: RawInfo, values: Values, out: Image) -> None
         out[..., channel] = np.ndarray(out.shape[:2], f32, result, strides=(4 * width, 4))
 
 
-class RawIsp(Isp):
-    """Takes black level, gains and matrix from the capture's metadata; its registers trim them."""
-
-    parameters: ClassVar[Mapping[str, Any]] = {
-        name: {"range": [register.low, register.high], "type": "int", "default": register.default}
-        for name, register in REGISTERS.items()
-    }
-    margin = MARGIN
-
-    def render(self, capture: Capture, params: Params) -> Image:
-        if capture.raw is None or capture.image.ndim != 2 or not capture.image.size:
-            raise IsptuneError(
-                f"{capture.path or 'the input'}: the raw ISP needs a Bayer mosaic with a known pattern, "
-                f"not an image of shape {capture.image.shape}; give it a DNG, camera or headerless RAW file"
-            )
-        values = decode(params)
-        # Mirroring about the edge pixel keeps the pattern. fmax also turns NaN into a dead pixel.
-        frame = np.pad(np.fmin(np.fmax(linear(capture), -1), 1), MARGIN, "reflect").astype(f32, copy=False)
-        height, width = capture.image.shape
-        out = np.empty((height, width, 3), f32)
-        for y, x in product(range(0, height, TILE), range(0, width, TILE)):
-            tile = frame[y : y + TILE + 2 * MARGIN, x : x + TILE + 2 * MARGIN]
-            _render_tile(tile, capture.raw, values, out[y : y + TILE, x : x + TILE])
-        return out
-
-
-def develop(capture: Capture) -> Image:
-    """HxWx3 sRGB at the default setting, on the mosaic's own grid: the orientation is not applied."""
-    return RawIsp().render(capture, {name: register.default for name, register in REGISTERS.items()})
+def render_frame(capture: Capture, info: RawInfo, params: Params) -> Image:
+    values = decode(params)
+    # Mirroring about the edge pixel keeps the pattern. fmax also turns NaN into a dead pixel.
+    frame = np.pad(np.fmin(np.fmax(linear(capture), -1), 1), MARGIN, "reflect").astype(f32, copy=False)
+    height, width = capture.image.shape
+    out = np.empty((height, width, 3), f32)
+    for y, x in product(range(0, height, TILE), range(0, width, TILE)):
+        tile = frame[y : y + TILE + 2 * MARGIN, x : x + TILE + 2 * MARGIN]
+        _render_tile(tile, info, values, out[y : y + TILE, x : x + TILE])
+    return out
