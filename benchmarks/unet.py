@@ -130,24 +130,32 @@ def main(argv=None):
     parser.add_argument("--isp", default="bm3d", choices=["bm3d", "raw"])
     parser.add_argument("--paper", action="store_true", help="five levels of 32 to 512 channels")
     parser.add_argument("--compile", action="store_true")
-    for name, default in {"patch": 32, "batch": 16, "steps": 400, "renders": 150, "seeds": 1}.items():
+    for name, default in {"patch": 32, "batch": 16, "steps": 300, "renders": 100, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args(argv)
-    size = {"width": 32, "levels": 5, "rate": 5e-4, "pack": False} if args.paper else {}
     given = {name: vars(args)[name] for name in ("patch", "batch", "steps", "compile")}
-    options = UnetOptions(epochs=1, loss="l1", modulate=False, pool_mb=8192, **size, **given)
+    given |= {"epochs": 1, "loss": "l1", "pool_mb": 8192}
+    size = {"width": 32, "levels": 5, "rate": 5e-4} if args.paper else {"rate": 3e-3}
+    same = UnetOptions(pack=False, modulate=False, **size, **given)
+    contenders = {"the same network": same} | (
+        {} if args.paper else {"the default network": UnetOptions(**given)}
+    )
     device = choose_device()
     space, renders = make_renders(args.isp, max(args.patch, 64), args.renders)
     print(f"{vars(args)} on {torch.cuda.get_device_name() if device.type == 'cuda' else 'the CPU'}")
-    for seed in range(args.seeds):
-        network, task = prepare(renders, space, options, seed)
-        plain, fast = (Stopwatch(task.augment, options, device) for _ in range(2))
-        plain_loss = train_plainly(PlainUnet(network), replace(task, augment=plain), options, device)
+
+    network, task = prepare(renders, space, same, args.seed)
+    plain = Stopwatch(task.augment, same, device)
+    loss = train_plainly(PlainUnet(network), replace(task, augment=plain), same, device)
+    print(f"plain PyTorch: {plain.rate:.1f} samples/s, validation L1 {loss:.4f}")
+    for name, options in contenders.items():
+        network, task = prepare(renders, space, options, args.seed)
+        watch = Stopwatch(task.augment, options, device)
         with tempfile.TemporaryDirectory() as folder:
-            history = train(network, replace(task, augment=fast), options, Path(folder), seed)
+            history = train(network, replace(task, augment=watch), options, Path(folder), args.seed)
         print(
-            f"samples/s: plain {plain.rate:.0f}, isptune {fast.rate:.0f} ({fast.rate / plain.rate:.2f}x); "
-            f"validation L1: plain {plain_loss:.4f}, isptune {history['best']['validation_loss']:.4f}"
+            f"isptune, {name}: {watch.rate:.1f} samples/s ({watch.rate / plain.rate:.2f}x), "
+            f"validation L1 {history['best']['validation_loss']:.4f}"
         )
 
 
