@@ -132,7 +132,11 @@ def halide(data: Path) -> None:
 
 def recover(label: str, builtin: str, setting: dict, data: dict, **keys: object) -> None:
     planted = {"builtin": builtin, "setting": setting} | data.pop("planted", {})
-    job = {"data": {"planted": planted, **data}, "isp": {"builtin": builtin}, **keys}
+    job = {
+        "data": {"planted": planted, "check_alignment": False, **data},
+        "isp": {"builtin": builtin},
+        **keys,
+    }
     with tempfile.TemporaryDirectory() as name:
         (Path(name) / "job.yaml").write_text(yaml_text(job))
         isptune(["tune", f"{name}/job.yaml", "--out", f"{name}/out"])
