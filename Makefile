@@ -19,8 +19,10 @@ lint: .venv/test.stamp
 
 .venv/run.stamp: pyproject.toml | .venv/bin/python
 	.venv/bin/python -m pip install --quiet -e ".[bm3d]"
+	.venv/bin/python -m compileall -q isptune stages flows
 	touch $@
 
 .venv/test.stamp: pyproject.toml | .venv/bin/python
 	.venv/bin/python -m pip install --quiet -e ".[bm3d,detection,dask,s3,benchmarks,dev]"
+	.venv/bin/python -m compileall -q isptune stages flows
 	touch $@ .venv/run.stamp

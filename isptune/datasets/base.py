@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from isptune.capture import Sample
 from isptune.config.base import Section
@@ -28,6 +28,9 @@ class Item:
 
 class Dataset(Section):
     """The options of one key under `data:`, and the examples that they select."""
+
+    registered: ClassVar[bool] = False
+    """Whether targets lie on their inputs' grid by construction, so that there is nothing to check."""
 
     @abstractmethod
     def items(self) -> list[Item]:

@@ -73,6 +73,7 @@ class Samples(Dataset):
     """A noisy capture of each photo at each ISO, with the photo as its target."""
 
     shorthand = "kind"
+    registered = True
 
     kind: Literal["raw", "srgb"] = "raw"
     iso: list[Annotated[float, Field(ge=25, le=409600)]] = Field([1600], min_length=1)

@@ -61,7 +61,7 @@ def _check(item: Item, sample: Sample, job: Job) -> None:
     if min(size) <= 2 * job.isp.border:
         raise IsptuneError(f"{_label(item)}: isp.border leaves nothing of {width}x{height} pixels")
     data = job.data
-    made_to_fit = data.align or data.look or sample.labels or sample.target is None
+    made_to_fit = data.dataset.registered or data.align or data.look or sample.labels or sample.target is None
     if data.check_alignment and sample.capture.image.size and not made_to_fit:
         from isptune.alignment.check import misalignment
 
