@@ -57,7 +57,7 @@ class Finetuning(Pretraining):
 
 
 class MetaIspOptions(Section):
-    data: dict[str, SerializeAsAny[Source]] = Field({"simulated": {}}, validate_default=True)  # type: ignore[dict-item]
+    data: dict[str, SerializeAsAny[Source]] = Field({"simulated": {}}, validate_default=True)
     align: AlignOptions | None = Field(default_factory=AlignOptions)
     """None trains on the pictures as they are. Held-out pictures are always aligned."""
     crop: int | None = Field(None, ge=32)

@@ -99,7 +99,7 @@ def statistics(picture: Tensor) -> Tensor:
 
 
 def surround(picture: Tensor, box: Tensor, height: int, width: int) -> Tensor:
-    """For each pixel of a box: how much brighter than the frame its surrounds are, and how far out it lies."""
+    """For each pixel of a box: its surrounds' brightness over the frame's, and how far out it lies."""
     side = picture.shape[-1]
     centres = (torch.arange(side, device=box.device) + 0.5) / side
     rows, columns = (

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from isptune.capture import Image
-from isptune.color import RGB_TO_YCBCR, linear_to_srgb, luma, srgb_to_linear, transform
+from isptune.color import RGB_TO_YCBCR, Colors, linear_to_srgb, luma, srgb_to_linear, transform
 from isptune.metaisp.sources.base import Views
 from isptune.sensor import PHONE, expose
 
@@ -94,13 +94,13 @@ def _scene(photo: Image, side: int, rng: np.random.Generator, monitor: bool, rep
     top, left = (rng.integers(length - span + 1) for length in photo.shape[:2])
     resampling = cv2.INTER_AREA if span >= side else cv2.INTER_CUBIC
     square = cv2.resize(photo[top : top + span, left : left + span], (side, side), interpolation=resampling)
-    light = srgb_to_linear(square.clip(0, 1)) + 0.002
+    light: Colors = srgb_to_linear(square.clip(0, 1)) + 0.002
     if repaint:
         # A dozen photos hold few colours. Areas of random ones stand in for a larger collection.
         areas = _field(rng, 5, side, 4).argmax(-1)
         paints = np.exp(rng.normal(0, rng.uniform(0.1, 0.7), (4, 3)) + rng.normal(0, 0.4, (4, 1)))
         light = light[..., rng.permutation(3)] * _blur(paints[areas].astype(np.float32), 0.8)
-    light = _blur(light, LENS_BLUR)
+    light = _blur(np.asarray(light, np.float32), LENS_BLUR)
     light = light + 0.01 * light.max() if monitor else light * np.exp(0.35 * _field(rng, 3, side))
     gain = min(0.14 / luma(light).mean(), 0.95 / np.quantile(light, 0.99)) * 2 ** rng.uniform(-0.9, 0.2)
     return (light * gain).astype(np.float32)
@@ -117,12 +117,12 @@ def _view(light: Image, near: Image, phone: Phone, size: int, rng: np.random.Gen
     pixels = np.dstack(np.meshgrid(*[np.arange(size, dtype=np.float32)] * 2))
     behind = cv2.perspectiveTransform(pixels, homography)
     front = behind + np.array(phone.place, np.float32) * np.float32(0.012 * size)
-    cover = cv2.remap(near, front, None, cv2.INTER_LINEAR)[..., None]  # type: ignore[call-overload]
+    cover = cv2.remap(near, front, None, cv2.INTER_LINEAR)[..., None]
     far, close = (
-        cv2.remap(light, places, None, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload]
+        cv2.remap(light, places, None, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT)
         for places in (behind, front)
     )
-    return far + cover * (close - far)
+    return np.asarray(far + cover * (close - far), np.float32)
 
 
 def shoot(

@@ -50,7 +50,7 @@ def _stretched(pair: Sample) -> Sample:
     planes = cv2.resize(
         np.dstack([pair.target, mask]), pair.capture.image.shape[1::-1], interpolation=cv2.INTER_AREA
     )
-    return replace(pair, target=planes[..., :3], mask=planes[..., 3] > 0.999)
+    return replace(pair, target=planes[..., :3].astype(np.float32), mask=planes[..., 3] > 0.999)
 
 
 def _pairs(shot: Shot, devices: Sequence[str], options: MetaIspOptions) -> list[Sample | dict[str, str]]:

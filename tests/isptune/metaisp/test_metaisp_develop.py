@@ -16,6 +16,7 @@ from isptune.errors import IsptuneError
 from isptune.io.images import read_image, unorient, write_image
 from isptune.io.rawfile import write_capture
 from isptune.io.weights import load_weights, save_weights
+from isptune.isps import raw
 from isptune.metaisp.develop import develop, render
 from isptune.metaisp.model import KIND, Model
 from isptune.metaisp.phones import PHONES, finish
@@ -46,7 +47,7 @@ def test_the_stored_model_gives_each_phones_look(model, light):
         picture = render(model, shot(light), look)
         scores = {name: psnr(target, picture) for name, target in wanted.items()}
         assert max(scores, key=scores.get) == look
-        assert scores[look] > 27
+        assert scores[look] > psnr(wanted[look], raw.develop(shot(light))) + 5
 
 
 def test_tiles_match_the_whole_frame(model):
@@ -128,7 +129,8 @@ def test_command(model, light, tmp_path):
     write_capture(tmp_path / "in.dng", Capture(capture.image, replace(capture.raw, orientation=8)))
     write_capture(tmp_path / "in.raw", capture)
     (tmp_path / "layout.yaml").write_text(
-        "{pattern: BGGR, width: 160, height: 128, black: 256, bits: 12, gains: [2, 1, 1.6], iso: 100, exposure: 0.01}"
+        "{pattern: BGGR, width: 160, height: 128, black: 256, bits: 12,"
+        " gains: [2, 1, 1.6], iso: 100, exposure: 0.01}"
     )
 
     def run(name, *words, out="out.png"):

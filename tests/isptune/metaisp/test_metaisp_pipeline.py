@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from isptune.bayer import mosaic
 from isptune.capture import Capture, RawInfo
 from isptune.config.base import parse
 from isptune.config.metaisp import MetaIspOptions
+from isptune.config.yamlfile import read_yaml
 from isptune.datasets.samples import photos
 from isptune.digest import digest_file
 from isptune.errors import IsptuneError
@@ -39,7 +41,7 @@ def options_in(folder, **changes):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    """DNGs of odd size, and two devices' tinted pictures from a few pixels aside. One shows the wrong scene."""
+    """DNGs of odd size, and two devices' tinted pictures from a little aside. One is of another scene."""
     folder = tmp_path_factory.mktemp("metaisp")
     rows = ["input,target,device,split,set"]
     parts = {"astronaut": "train,", "tissue": "train,", "cat": "train,monitor", "hopper": "test,"}
@@ -134,9 +136,12 @@ def test_refusals_leave_the_earlier_outputs(trained, stage, changes, message):
     assert len(open_part(trained / "model/aligned", "train")) == 3
 
 
-def test_the_papers_crop_and_grid():
+def test_the_papers_crop_and_grid(tmp_path):
+    (tmp_path / "datasets/metaisp").mkdir(parents=True)
+    example = read_yaml(Path(__file__).parents[3] / "examples/paper-metaisp.yaml")["models"]["paper"]
+    paper = parse(MetaIspOptions, example, "example", tmp_path)
     capture = Capture(np.empty((3024, 4032), np.float32), RawInfo())
-    assert centre_crop(capture, 2688, 448) == (168, 672, 2688, 2688)
+    assert centre_crop(capture, paper.crop, paper.patch) == (168, 672, 2688, 2688)
     assert centre_crop(replace(capture, raw=RawInfo("BGGR")), 2688, 448) == (167, 671, 2688, 2688)
     mask = np.ones((2688, 2688), bool)
     assert len(patch_grid(mask, 448)) == 36
