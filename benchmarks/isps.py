@@ -133,7 +133,7 @@ def halide(data: Path) -> None:
 def recover(label: str, builtin: str, setting: dict, data: dict, **keys: object) -> None:
     planted = {"builtin": builtin, "setting": setting} | data.pop("planted", {})
     job = {
-        "data": {"planted": planted, "check_alignment": False, **data},
+        "data": {"planted": planted, **data},
         "isp": {"builtin": builtin},
         **keys,
     }
