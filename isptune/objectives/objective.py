@@ -36,7 +36,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """What is kept of one trial's images: about 200 kB, however large they are."""
+    """What is kept of one trial's images: at most 260 kB a metric, however large they are."""
 
     loss: float
     scores: dict[str, float]

@@ -77,7 +77,7 @@ class KernelProxy:
         """Blending averages noise away, but every capture has it: interpolate what the blends leave out."""
         k, w = self._correlate(self._columns)
         missing = np.sqrt(np.maximum(diagonals(self._gram) - self._energies(k, w, CAUTION), 0))
-        variation = (1 - k).mean(axis=(1, 2), keepdims=True)
+        variation = -k.mean(axis=(1, 2), keepdims=True)
         lowest = np.full(len(k), np.inf)
         for smoothing in SMOOTHINGS:
             precision, mean, _ = invert(k + (smoothing * variation + 1e-9) * np.eye(len(self.trials)))
@@ -98,7 +98,7 @@ class KernelProxy:
 
     def _energies(self, k: Array, w: Array, caution: float) -> Array:
         """Bands x points: the blend's squared residual, and the share `caution` of its variance."""
-        variance = 1 + self._mean_variance[:, None] - ((w + self._mean[:, None]) * k).sum(axis=2)
+        variance = self._mean_variance[:, None] - ((w + self._mean[:, None]) * k).sum(axis=2)
         return ((w @ self._gram) * w).sum(axis=2) + caution * self._amplitude[:, None] * np.maximum(
             variance, 0
         )
@@ -165,6 +165,6 @@ class KernelProxy:
         k, w = (values[:, 1:] - values[:, :1] for values in self._correlate(columns))
         seen = np.maximum(((w @ self._gram) * w).sum(axis=2), 0)
         alike = matern(distances(columns[:1], columns[1:], self._scales))[0][:, 0]
-        unseen = self._amplitude[:, None] * np.maximum(2 - 2 * alike - (w * k).sum(axis=2), 0)
+        unseen = self._amplitude[:, None] * np.maximum(-2 * alike - (w * k).sum(axis=2), 0)
         worth = self._worth(centre)
         return worth @ seen, worth @ unseen

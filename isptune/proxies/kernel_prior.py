@@ -65,10 +65,13 @@ def diagonals(matrices: Array) -> Array:
 
 
 def matern(squared: Array) -> tuple[Array, Array]:
-    """The Matern-3/2 kernel, and its derivative by the squared distance."""
+    """The Matern-3/2 kernel less 1, and its derivative by the squared distance.
+
+    Ordinary kriging is blind to the constant, whose rounding would swamp a band that is nearly linear.
+    """
     r = np.sqrt(3 * np.maximum(squared, 0))
     decay = np.exp(-r)
-    return (1 + r) * decay, -1.5 * decay
+    return (1 + r) * decay - 1, -1.5 * decay
 
 
 def distances(left: Array, right: Array, scales: Array) -> Array:
@@ -80,18 +83,20 @@ def distances(left: Array, right: Array, scales: Array) -> Array:
 
 
 def invert(kernel: Array) -> tuple[Array, Array, Array]:
-    """Ordinary kriging for a stack of kernel matrices: a point's weights are `k @ precision + mean`.
+    """Ordinary kriging for a stack of `matern` matrices: a point's weights are `k @ precision + mean`.
 
-    Returns the precision (the inverse, made blind to a constant), the mean's weights and its variance.
+    Returns the precision (the inverse, made blind to a constant), the mean's weights and its variance less 1.
     """
-    inverse = np.empty_like(kernel)
+    precision, mean, variance = np.empty_like(kernel), np.empty(kernel.shape[:2]), np.empty(len(kernel))
     for band, matrix in enumerate(kernel):
-        root = lapack.dtrtri(lapack.dpotrf(matrix.T, lower=True)[0], lower=True, overwrite_c=True)[0]
-        inverse[band] = root.T @ root
-    sums = inverse.sum(axis=2)
-    total = sums.sum(axis=1)
-    mean = sums / total[:, None]
-    return inverse - sums[:, :, None] * mean[:, None], mean, 1 / total
+        root = lapack.dtrtri(lapack.dpotrf(matrix.T + 1, lower=True)[0], lower=True, overwrite_c=True)[0]
+        # Sums over the inverse itself would lose twice as many digits as those over its root.
+        ones = root.sum(axis=1)
+        variance[band] = 1 / (ones @ ones)
+        mean[band] = ones @ root * variance[band]
+        root -= np.outer(mean[band], ones).T
+        precision[band] = root.T @ root
+    return precision, mean, variance - 1
 
 
 class Prior:
@@ -143,7 +148,7 @@ class Prior:
     def kernel(self, columns: Array, nuggets: Array) -> tuple[Array, Array]:
         """`matern` between the trials, with their nuggets."""
         kernel, slope = matern(distances(columns, columns, self.scales))
-        diagonals(kernel)[:] = 1 + JITTER + nuggets
+        diagonals(kernel)[:] = JITTER + nuggets
         return kernel, slope
 
     def _gradients(self, columns: Array, gram: Array) -> dict[str, Array]:

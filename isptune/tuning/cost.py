@@ -9,6 +9,7 @@ from isptune.space import Vector
 from isptune.tuning.failures import FailureModel
 
 STIFFNESS = 100.0
+"""Breaking a limit by 10% costs as much as a loss e times as large."""
 TINY = 1e-12
 
 
@@ -25,6 +26,7 @@ class Cost:
     """The log odds of failure that cost nothing."""
     origin: Vector
     pull: Vector
+    """What each axis's squared distance from `origin` costs."""
 
     def _outside(self, losses: Vector) -> Vector:
         """Each term's signed log distance from its allowed range."""
@@ -34,6 +36,7 @@ class Cost:
         return np.maximum(logs - high + self.margin, 0) - np.maximum(low + self.margin - logs, 0)
 
     def risk(self, points: Vector) -> Vector:
+        """The log odds of failure beyond those tolerated."""
         if self.failures is None:
             return np.zeros(points.shape[:-1])
         return np.maximum(self.failures.odds(points) - self.tolerated, 0)

@@ -9,9 +9,12 @@ from isptune.proxies.kernel_prior import Embedding
 from isptune.space import Space, Vector
 
 CONTENDERS = 30
+"""The most trials that the proxy chooses the best from."""
 
 
 class History:
+    """Arrays have one row a trial, failed ones included."""
+
     def __init__(self, space: Space) -> None:
         self.embedding = Embedding(space.levels, space.unordered)
         self.proxy: KernelProxy | None = None
@@ -22,7 +25,7 @@ class History:
         self.first: dict[bytes, int] = {}
         """The first trial of each setting, by its point's bytes."""
         self.scatter: list[float] = []
-        """How the log loss changed in each repeat that differed from its first trial."""
+        """How the log loss changed in each repeat. Empty unless the rig is noisy."""
 
     @property
     def failed(self) -> NDArray[np.bool_]:

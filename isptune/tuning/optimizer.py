@@ -16,9 +16,11 @@ START = 3
 """Renders before the proxy takes over."""
 REPEAT = 5
 REPEAT_EVERY = 40
+"""The best setting is repeated once after REPEAT trials, and on a noisy rig this often."""
 DRAWS = 50
 IDLE_LOSS = 1e-4
-IDLE_SHARE = 1e-6
+IDLE_SHARE = 1e-5
+"""An idle parameter's squared change of the image is below this share of the loss, or of all changes."""
 SWEEP = np.linspace(0, 1, 9)
 
 one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")

@@ -44,6 +44,9 @@ PULL = 1.3e-4
 TOLERATED = -1.5
 """Log odds of failure, about 18%."""
 WARY = 4
+"""Trials after a failure that keep back from it."""
+SOLVED = np.log(1e6)
+"""A fall of the loss so large that the target has been met exactly."""
 
 
 def opening(lattice: Lattice, history: History, rng: np.random.Generator) -> Iterator[Vector]:
@@ -101,10 +104,14 @@ class Proposer:
 
     def _probes(self, cost: Cost, centre: Vector, pending: Vector) -> Vector:
         """Moves of a few axes, ordered by what they teach about where the optimum may be, less their cost."""
-        candidates = self._scatter(centre, self._reach * self._shrink, MOVES)
-        references = self._scatter(centre, np.minimum(0.3 * self._reach, 0.5), len(centre))
+        reach, price, logs = self._reach, PRICE, self._history.logs
+        if logs[np.isfinite(logs)][0] - logs.min() > SOLVED:
+            # Nothing is left to gain. Long moves now tell apart the axes that have only moved together.
+            reach, price = np.maximum(reach, NEAR), 0
+        candidates = self._scatter(centre, reach * self._shrink, MOVES)
+        references = self._scatter(centre, np.minimum(0.3 * reach, 0.5), len(centre))
         taught = np.log(self._proxy.lessons(centre, candidates, references, pending) + 1e-300)
-        return candidates[np.argsort(PRICE * cost.values(candidates) - taught, kind="stable")]
+        return candidates[np.argsort(price * cost.values(candidates) - taught, kind="stable")]
 
     def _elsewhere(self, stalled: bool) -> list[tuple[int, float, float]]:
         """(axis, value, width) of places to hop to: other choices, and once stalled any other value."""

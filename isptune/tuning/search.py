@@ -14,6 +14,7 @@ EVALUATIONS = 30
 SWITCHES = 3
 """How many discrete parameters one search may change by trying their values."""
 OPTIONS = 96
+"""The most values tried for one such change."""
 
 
 class Search:
