@@ -16,7 +16,8 @@ def without_ignored(tracked: Tracked, labelled: Boxes, ignored: Boxes) -> Tracke
     """Drop the boxes that belong to reflections, statues and the like, as MOTChallenge does."""
     overlap = overlaps(np.concatenate([labelled, ignored]), tracked.boxes)
     rows, columns = assign(overlap * (overlap >= MATCH))
-    return Tracked(*(np.delete(column, columns[rows >= len(labelled)], axis=0) for column in tracked))
+    dropped = columns[rows >= len(labelled)]
+    return Tracked(np.delete(tracked.boxes, dropped, axis=0), np.delete(tracked.identities, dropped))
 
 
 def count_errors(frames: Iterable[tuple[Tracked, Tracked]]) -> Counter[str]:

@@ -51,10 +51,9 @@ def tiles(sample: Sample) -> Iterator[Window]:
 def _developed(capture: Capture, skip: bool) -> Image:
     """An RGGB mosaic, balanced and with the sRGB curve. With `skip`, a bilinear development comes first."""
     assert capture.raw
-    red, green, blue = capture.raw.gains
     height, width = capture.image.shape
     colours = np.tile([[0, 1], [1, 2]], (height // 2 + 1, width // 2 + 1))[:height, :width]
-    balanced = linear(capture) * np.float32([red, green, blue])[colours]
+    balanced = linear(capture) * np.array(capture.raw.gains, np.float32)[colours]
     planes = balanced[..., None]
     if skip:
         square, cross = np.outer([2, 4, 2], [1, 2, 1]) / 8, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4

@@ -123,7 +123,7 @@ class Unet(nn.Module):
         if self.shape.packed:
             x = functional.pixel_unshuffle(x, 2)
         x = x.contiguous(memory_format=torch.channels_last)
-        kept = []
+        kept: list[Tensor] = []
         for level in self.down:
             x = level(functional.max_pool2d(x, 2) if kept else x, code)
             kept.append(x)

@@ -199,10 +199,8 @@ def optimize_proxy(
     with seeded(seed), progress("descend on U-Net", options.descent_steps * (3 + ROUNDS) // 3, "step") as bar:
         ends = _Search(proxy, samples, weights, metric_options, options, seed, bar).run()
     promises = _promises(proxy, samples, weights, metric_options, ends)
-    results = [
-        {"params": params, "promised": promised} for params, promised in zip(ends, promises, strict=True)
-    ]
-    best, *others = sorted(results, key=lambda result: result["promised"]["loss"])
+    order = np.argsort([promise["loss"] for promise in promises], kind="stable")
+    best, *others = ({"params": ends[index], "promised": promises[index]} for index in order)
     return best | {"candidates": others}
 
 

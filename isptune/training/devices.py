@@ -11,7 +11,8 @@ from typing import Any
 import cloudpickle
 import torch
 from torch import distributed
-from torch.multiprocessing import ProcessExitedException, get_context, spawn
+from torch.multiprocessing import get_context
+from torch.multiprocessing.spawn import ProcessExitedException, spawn
 
 from isptune.errors import IsptuneError
 
