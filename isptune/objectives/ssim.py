@@ -14,8 +14,8 @@ from isptune.objectives.pixels import PixelMetric, masked_means
 if TYPE_CHECKING:
     from torch import Tensor
 
-RADIUS = 5
-WINDOW = cv2.getGaussianKernel(2 * RADIUS + 1, 1.5).ravel()
+RADIUS, SIGMA = 5, 1.5
+WINDOW = cv2.getGaussianKernel(2 * RADIUS + 1, SIGMA).ravel()
 C1, C2 = 0.01**2, 0.03**2
 
 
@@ -61,11 +61,14 @@ class Ssim(PixelMetric):
 
     @classmethod
     def differentiable(cls, options: Any) -> TorchLoss:
+        import torch
         from torch.nn.functional import conv2d
 
         def blur(images: "Tensor") -> "Tensor":
             channels = images.shape[1]
-            window = images.new_tensor(WINDOW).expand(channels, 1, 1, -1)
+            # Built where it is used: a CUDA graph cannot hold a copy from the host.
+            offsets = torch.arange(-RADIUS, RADIUS + 1, device=images.device, dtype=images.dtype)
+            window = (-((offsets / SIGMA) ** 2) / 2).softmax(0).expand(channels, 1, 1, -1)
             rows = conv2d(images, window, padding=(0, RADIUS), groups=channels)
             return conv2d(rows, window.transpose(2, 3), padding=(RADIUS, 0), groups=channels)
 
