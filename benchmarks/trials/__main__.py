@@ -1,4 +1,4 @@
-"""Run whatever has no stored curve yet, print the tables and draw the plots."""
+"""Run whatever has no stored curve yet, then refresh the tables and plots in the docs."""
 
 import argparse
 from pathlib import Path
@@ -7,6 +7,9 @@ from benchmarks.trials import plots, runs, tables
 from benchmarks.trials.jobs import DATA, JOBS
 from benchmarks.trials.optimisers import OPTIMISERS
 from isptune.errors import plain_errors
+from isptune.io.files import write_text
+
+MARK = "<!-- The benchmark writes everything below this line. -->"
 
 
 def main() -> None:
@@ -17,7 +20,7 @@ def main() -> None:
     parser.add_argument("--again", action="store_true", help="replace stored curves")
     parser.add_argument("--data", type=Path, default=DATA, help="the folder that holds sidd/")
     parser.add_argument("--curves", type=Path, default=runs.CURVES)
-    parser.add_argument("--images", type=Path, default=Path(__file__).parents[2] / "docs" / "images")
+    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
     args = parser.parse_args()
 
     if args.step in (None, "run"):
@@ -29,10 +32,13 @@ def main() -> None:
             )
     found = tables.results(args.curves)
     if args.step in (None, "table"):
-        print(tables.tables(found))
+        text, page = tables.tables(found), args.docs / "benchmarks" / "trials.md"
+        print(text)
+        prose = page.read_text(encoding="utf-8").partition(MARK)[0] if page.exists() else ""
+        write_text(page, f"{prose}{MARK}\n\n{text}\n")
     if args.step in (None, "plot"):
-        plots.plot(found, "trials", args.images / "trials.png")
-        plots.plot(found, "seconds", args.images / "trials-seconds.png")
+        plots.plot(found, "trials", args.docs / "images" / "trials.png")
+        plots.plot(found, "seconds", args.docs / "images" / "trials-seconds.png")
 
 
 if __name__ == "__main__":

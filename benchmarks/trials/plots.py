@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from benchmarks.trials.runs import SEEDS
-from benchmarks.trials.tables import OURS, Results, mean
+from benchmarks.trials.tables import OURS, Results, counted, mean
 from isptune.io.files import replacing
 
 TITLES = {
@@ -17,7 +16,7 @@ TITLES = {
     "raw-150": "raw with tables, 150 registers",
     "raw-lpips": "raw, LPIPS + 2 L1",
     "rawtherapee": "RawTherapee, 23 parameters",
-    "chain": "Denoising chain on SIDD, 19 parameters",
+    "chain": "Denoiser on SIDD, 19 parameters",
     "bm3d": "BM3D on SIDD, 5 parameters",
 }
 STYLES = {
@@ -35,21 +34,26 @@ AXES = {"trials": "Trials", "seconds": "CPU seconds, ISP included"}
 
 
 def plot(found: Results, column: str, path: Path) -> None:
-    """Only optimisers with every seed are drawn, since each seed has other crops."""
+    """A panel shows the optimisers that have all the seeds of isptune and CMA-ES: each has other crops."""
     figure = Figure((14, 7), layout="constrained")
     lines = {}
     for axes, (name, title) in zip(figure.subplots(2, 4).flat, TITLES.items(), strict=True):
+        seeds = found[name][OURS].keys() & found[name]["CMA-ES"]
+        axes.set_title(counted(title, seeds), fontsize=10)
+        if not seeds:
+            axes.set_axis_off()
+            continue
         for optimiser, (color, style) in STYLES.items():
-            if len(curves := found[name].get(optimiser, {})) < len(SEEDS):
+            if seeds - (curves := found[name].get(optimiser, {})).keys():
                 continue
             x, y = (
-                np.array([v for n, v in mean(curves, key).items() if n > 1]) for key in (column, "held_out")
+                np.array([v for n, v in mean(curves, key, seeds).items() if n > 1])
+                for key in (column, "held_out")
             )
             ours = optimiser == OURS
             (lines[optimiser],) = axes.plot(x, y, style, color=color, lw=1.4 + 1.4 * ours, zorder=2 + ours)
         axes.set(xscale="log", xlabel=AXES[column])
         axes.set_ylabel("Held-out -10 log10(loss)" if name == "raw-lpips" else "Held-out PSNR (dB)")
-        axes.set_title(title, fontsize=11)
         axes.xaxis.set(major_formatter=FuncFormatter(lambda x, _: f"{x:,g}"), minor_formatter=NullFormatter())
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="0.92")

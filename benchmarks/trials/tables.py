@@ -1,6 +1,6 @@
 """The stored curves as Markdown tables."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +43,9 @@ def _paired(job: dict[str, Curves], peer: str) -> tuple[dict[int, float], dict[i
     return mean(job[OURS], seeds=job[peer]), mean(job[peer], seeds=job[OURS])
 
 
-def _named(name: str, curves: Curves) -> str:
-    return name if len(curves) == len(SEEDS) else f"{name} ({len(curves)} of {len(SEEDS)} seeds)"
+def counted(text: str, seeds: Collection[int]) -> str:
+    """Mark a figure that rests on only some of the seeds."""
+    return text if len(seeds) == len(SEEDS) else f"{text} ({len(seeds)} of {len(SEEDS)} seeds)"
 
 
 def _match(job: dict[str, Curves], peer: str, trials: int) -> str:
@@ -52,16 +53,15 @@ def _match(job: dict[str, Curves], peer: str, trials: int) -> str:
     if trials not in theirs:
         return "-"
     needed = next((count for count, value in ours.items() if value >= theirs[trials] - TIE), None)
-    if needed is None:
-        return f"never ({max(ours.values()) - theirs[trials]:+.2f} dB)"
-    return f"{needed} ({trials / needed:.0f}x)"
+    text = f"{needed} ({trials / needed:.0f}x)" if needed else f"over {max(ours)}"
+    return counted(text, job[OURS].keys() & job[peer])
 
 
 def _lead(job: dict[str, Curves], trials: int, peers: Iterable[str], against: int) -> str:
     """Our result after `trials` minus the best of the peers' after `against`."""
     pairs = {peer: _paired(job, peer) for peer in peers if peer != OURS}
     leads = [
-        (ours[trials] - theirs[against], _named(peer, job[peer]))
+        (ours[trials] - theirs[against], counted(peer, job[OURS].keys() & job[peer]))
         for peer, (ours, theirs) in pairs.items()
         if trials in ours and against in theirs
     ]
@@ -79,7 +79,7 @@ def _details(name: str, job: dict[str, Curves]) -> str:
         quality, seconds = mean(curves), mean(curves, "seconds")
         cells = [f"{quality[count]:.2f}" if count in quality else "" for count in COLUMNS]
         cost = f"{1000 * seconds[max(seconds)] / max(seconds):.0f}" if curves else ""
-        rows.append([_named(optimiser, curves) if curves else f"{optimiser} (not run)", *cells, cost])
+        rows.append([counted(optimiser, curves) if curves else f"{optimiser} (not run)", *cells, cost])
     start = next((f", from {mean(c)[1]:.2f} dB" for c in job.values() if len(c) == len(SEEDS)), "")
     return _markdown(f"`{name}`{start}", ["Trials", *COLUMNS, "ms a trial"], rows)
 

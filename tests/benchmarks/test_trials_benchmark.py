@@ -54,6 +54,6 @@ def test_a_peer_that_lacks_seeds_is_compared_on_those_that_it_has():
 
     job = {"isptune": curves([0, 9.95, 11], [20] * 3, [30] * 3), "DFO-LS": curves([0, 5, 10]), "CMA-ES": {}}
     text = tables.tables({"job": job})
-    assert "| `job` | - | - | 25 (8x) |" in text
+    assert "| `job` | - | - | 25 (8x) (1 of 3 seeds) |" in text
     assert "+4.95 DFO-LS (1 of 3 seeds)" in text
     assert "CMA-ES (not run)" in text
