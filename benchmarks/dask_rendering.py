@@ -54,9 +54,7 @@ def main() -> None:
         cluster.scale(2)
         two, second = render(cluster.scheduler_address, 2, samples, args.repeats)
     same = len(first) == len(samples) and np.array_equal(first, second)
-    print(
-        f"one worker {one:.2f} s, two workers {two:.2f} s, {one / two:.2f} times as fast; same: {same}"
-    )
+    print(f"one worker {one:.2f} s, two workers {two:.2f} s, {one / two:.2f} times as fast; same: {same}")
 
 
 if __name__ == "__main__":

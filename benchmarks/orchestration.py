@@ -13,10 +13,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import psutil
 from isptune.flows.site import POOLS
 
@@ -26,10 +27,23 @@ from isptune.workspace import create
 STAGES = 6
 
 
-def timed(folder: Path, *words: str) -> float:
-    began = time.perf_counter()
+def clocks() -> np.ndarray:
+    """Wall time, and the CPU time of all processes below this one, living or reaped."""
+    cpu = sum(psutil.Process().cpu_times()[2:4])
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            cpu += sum(process.cpu_times()[:4])
+    return np.array([time.perf_counter(), cpu])
+
+
+def timed(folder: Path, *words: str) -> np.ndarray:
+    began = clocks()
     subprocess.run(words, cwd=folder, check=True, capture_output=True)
-    return time.perf_counter() - began
+    return clocks() - began
+
+
+def show(label: str, seconds: np.ndarray) -> None:
+    print(f"{label}: {seconds[0]:.1f} s, CPU {seconds[1]:.1f} s, load {os.getloadavg()[0]:.1f}", flush=True)
 
 
 def wait(condition: Callable[[], bool]) -> float:
@@ -85,16 +99,18 @@ def stages(root: Path, remote: bool) -> None:
             stack.enter_context(worker(home, workspace(root, "away", chain), *POOLS))
         served = timed(home, "isptune", "run")
     assert (home / files[-1]).exists()
-    print(f"{STAGES} stale stages: dvc repro {plain:.1f} s, isptune run {served:.1f} s")
-    print(f"added for each stage, the run's own start included: {(served - plain) / STAGES:.1f} s")
+    show("dvc repro", plain)
+    show("isptune run", served)
+    show(f"added for each of {STAGES} stages, the run's own start included", (served - plain) / STAGES)
 
 
 def fresh(folder: Path) -> None:
     """`folder` is up to date."""
-    print(f"dvc repro: {timed(folder, 'dvc', 'repro'):.1f} s")
-    print(f"isptune serve --once: {timed(folder, 'isptune', 'serve', '--once'):.1f} s")
+    show("dvc repro", timed(folder, "dvc", "repro"))
+    # Stages are not among the processes that it reaps, so its CPU time lacks theirs.
+    show("isptune serve --once", timed(folder, "isptune", "serve", "--once"))
     with running(folder, "serve"):
-        print(f"isptune run, with the server up: {timed(folder, 'isptune', 'run'):.1f} s")
+        show("isptune run, with the server up", timed(folder, "isptune", "run"))
 
 
 def faults(root: Path) -> None:
