@@ -17,7 +17,7 @@ experiments:
       builtin: bm3d
     objective: mse
     budget: 30
-    renders: 24
+    renders: 64
     seed: 0
 
   bm3d-cascade:
