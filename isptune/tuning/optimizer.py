@@ -18,9 +18,8 @@ REPEAT = 5
 REPEAT_EVERY = 40
 """The best setting is repeated once after REPEAT trials, and on a noisy rig this often."""
 DRAWS = 50
-IDLE_LOSS = 1e-4
-IDLE_SHARE = 1e-5
-"""An idle parameter's squared change of the image is below this share of the loss, or of all changes."""
+IDLE = 1e-6
+"""An idle parameter's squared change of the image is at most this share of all parameters' changes."""
 SWEEP = np.linspace(0, 1, 9)
 
 one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
@@ -109,10 +108,10 @@ class Optimizer:
         return dict(zip(self.space.free, (change / (change.sum() or 1)).tolist(), strict=True))
 
     def idle(self) -> list[str]:
-        """The parameters that do nothing at the best trial, even allowing for what was not tried."""
+        """The parameters that the proxy is sure do next to nothing at the best trial. It may miss some."""
         if not self._history.proxy:
             return []
         change = self._sweeps().sum(axis=0)
         tried = np.ptp(self._history.points[~self._history.failed], axis=0) > 0
-        nothing = tried & (change <= max(IDLE_LOSS, IDLE_SHARE * change.sum()))
+        nothing = tried & (change <= IDLE * max(change.sum(), 1))
         return [name for name, idle in zip(self.space.free, nothing, strict=True) if idle]

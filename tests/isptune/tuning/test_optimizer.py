@@ -114,10 +114,11 @@ def test_the_few_parameters_that_matter_are_found_among_150():
     assert not set(optimizer.idle()) & set(TONE)
 
 
-def test_idle_parameters_are_named_after_an_exact_recovery():
+def test_influence_survives_an_exact_recovery():
     idle = {f"idle_{k}": {"range": [0, 1]} for k in range(3)}
     optimizer, _ = run(Space(idle | TONE), tone, objective_for(tone(PLANTED)), 40)
-    assert optimizer.idle() == list(idle)
+    assert set() < set(optimizer.idle()) <= set(idle)
+    assert sum(optimizer.influence()[name] for name in idle) < 0.02
 
 
 KINDS = [
