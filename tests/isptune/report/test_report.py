@@ -228,7 +228,7 @@ def test_a_page_stays_small_and_says_how(tmp_path, monkeypatch):
 
 
 def test_a_damaged_folder_gets_one_line(tmp_path):
-    with pytest.raises(IsptuneError, match="holds no evaluation.json"):
+    with pytest.raises(IsptuneError, match="holds no evaluation"):
         write_report(tmp_path)
     evaluation = stored("tuning", tmp_path)
     shutil.rmtree(tmp_path / "details")
