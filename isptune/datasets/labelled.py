@@ -13,18 +13,19 @@ from isptune.capture import Capture, Image, Pattern, Sample
 from isptune.config.base import Section
 from isptune.datasets.base import Dataset, Item, Split
 from isptune.errors import IsptuneError
-from isptune.io.rawfile import CAMERA_SUFFIXES, HEADERLESS_SUFFIXES, RawLayout, check_capture, read_capture
+from isptune.io.folders import pictures_in
+from isptune.io.rawfile import RawLayout, check_capture, read_capture
 
-PICTURES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", *CAMERA_SUFFIXES, *HEADERLESS_SUFFIXES}
 Objects = list[dict[str, Any]]
 """Each has a `class` and a `box`: left, top, width and height on the upright picture. It may have a `track`,
 and be `ignored`."""
 
 
 def pictures(folder: Path) -> list[Path]:
-    """The pictures under a folder, without the hidden files that some systems leave beside them."""
-    found = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() in PICTURES)
-    return [path for path in found if not any(p.startswith(".") for p in path.relative_to(folder).parts)]
+    """The pictures in a folder and in those below it that are not hidden."""
+    inner = (path for path in sorted(folder.rglob("*")) if path.is_dir())
+    shown = [path for path in inner if not any(p.startswith(".") for p in path.relative_to(folder).parts)]
+    return [picture for path in (folder, *shown) for picture in pictures_in(path)]
 
 
 def text_lines(path: Path) -> Iterator[tuple[str, str]]:
