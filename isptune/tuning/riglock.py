@@ -15,7 +15,7 @@ from isptune.errors import IsptuneError
 
 ORPHAN_WAIT = 600
 BOOKED = "ISPTUNE_BOOKED_RIGS"
-    """An OS file lock, which ends with its holder, and a note of a command that may outlive it."""
+"""A JSON list of the rigs that a scheduler gave this stage. Others may be in use on other machines."""
 
 
 class RigLock:
