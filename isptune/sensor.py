@@ -75,7 +75,7 @@ def simulate_raw(
     sensor: Sensor = PHONE,
 ) -> Capture:
     """Capture an HxWx3 photo. A `light` below 1 underexposes it by that factor."""
-    return expose(srgb_to_linear(srgb) * light, iso, rng, pattern, sensor)
+    return expose(srgb_to_linear(srgb) * np.float32(light), iso, rng, pattern, sensor)
 
 
 def simulate_srgb(srgb: Image, iso: float, rng: np.random.Generator, sensor: Sensor = PHONE) -> Image:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -57,7 +57,7 @@ def _read(photo: Photo) -> Image:
     pixels = cv2.imdecode(np.fromfile(_path(photo), np.uint8), cv2.IMREAD_COLOR_RGB)
     assert pixels is not None
     top, left = (round(side * photo.trim) for side in pixels.shape[:2])
-    image = pixels[top : -top or None, left : -left or None] * (np.float32(photo.tint) / 255)
+    image = pixels[top : -top or None, left : -left or None] * (np.array(photo.tint, np.float32) / 255)
     if (scale := MAX_SIDE / max(image.shape)) < 1:
         image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     height, width = (side // 2 * 2 for side in image.shape[:2])
@@ -72,7 +72,7 @@ def photos() -> dict[str, Callable[[], Image]]:
 class Samples(Dataset):
     """A noisy capture of each photo at each ISO, with the photo as its target."""
 
-    shorthand = "kind"
+    shorthand: ClassVar[str | None] = "kind"
     registered = True
 
     kind: Literal["raw", "srgb"] = "raw"

@@ -33,7 +33,7 @@ def _down(level: Image) -> Image:
 
 
 def _up(level: Image, like: Image) -> Image:
-    doubled = np.asarray(cv2.resize(level, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR))
+    doubled = np.asarray(cv2.resize(level, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR), np.float32)
     return doubled[RIM : RIM + like.shape[0], RIM : RIM + like.shape[1]]
 
 
@@ -76,9 +76,9 @@ def _tone_map(light: Image, levels: int, alpha: float, beta: float) -> Image:
     """Filter the logarithm of linear luminance, expose so that 1% is white, and encode as sRGB."""
     luminance = light if light.ndim == 2 else transform(light, LINEAR_TO_XYZ[1])
     top = float(np.percentile(luminance, 99.9) or luminance.max() or 1)
-    relative = np.maximum(luminance / top, 2.0**-STOPS)
+    relative: Any = np.maximum(luminance / top, 2.0**-STOPS)
     filtered = local_laplacian(1 + np.log2(relative) / STOPS, levels, alpha, beta)
-    exposed = np.exp2(np.minimum(STOPS * (filtered - float(np.percentile(filtered, 99))), STOPS))
+    exposed: Any = np.exp2(np.minimum(STOPS * (filtered - float(np.percentile(filtered, 99))), STOPS))
     return linear_to_srgb(np.minimum(_scaled(light / top, exposed / relative), 1))
 
 

@@ -85,7 +85,7 @@ def denoise_mosaic(mosaic: Plane, width: int, values: Values) -> Plane:
     guide = blur(mosaic, width)
     mosaic = _clamp_defects(mosaic, width, f32(values["defect_threshold"]))
     signal = np.maximum(view(guide, inner(mosaic, width, 4), 0), 0)
-    variance = values["raw_nr_shot"] ** 2 * signal + values["raw_nr_read"] ** 2
+    variance = np.asarray(values["raw_nr_shot"] ** 2 * signal + values["raw_nr_read"] ** 2, f32)
     share = values["raw_nr_guide"]
     offsets, weights = _taps(width, 2, 2, values["raw_nr_radius"])
     own, guided = f32(1 - share), f32(share / GUIDE_NOISE**2)
@@ -96,7 +96,9 @@ def denoise_luma(luma: Plane, width: int, values: Values) -> Plane:
     """Smooth luma, with a threshold that rises towards black. Reaches 3 pixels."""
     guide = blur(luma, width)
     darkness = (1 - view(guide, inner(guide, width, 2), 0)) ** 2
-    variance = (values["luma_nr_threshold"] * (1 + values["luma_nr_shadows"] * darkness)) ** 2
+    variance = np.asarray(
+        (values["luma_nr_threshold"] * (1 + values["luma_nr_shadows"] * darkness)) ** 2, f32
+    )
     offsets, weights = _taps(width, 2, 1, 1.2)
     return _bilateral(
         luma, guide, variance, offsets, weights, f32(0.5), f32(2), f32(values["luma_nr_strength"])
