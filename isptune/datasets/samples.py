@@ -57,7 +57,7 @@ def _read(photo: Photo) -> Image:
     pixels = cv2.imdecode(np.fromfile(_path(photo), np.uint8), cv2.IMREAD_COLOR_RGB)
     assert pixels is not None
     top, left = (round(side * photo.trim) for side in pixels.shape[:2])
-    image = pixels[top : -top or None, left : -left or None] * (np.array(photo.tint, np.float32) / 255)
+    image: Any = pixels[top : -top or None, left : -left or None] * (np.array(photo.tint, np.float32) / 255)
     if (scale := MAX_SIDE / max(image.shape)) < 1:
         image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     height, width = (side // 2 * 2 for side in image.shape[:2])
