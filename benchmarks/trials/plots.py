@@ -13,7 +13,7 @@ TITLES = {
     "raw": "raw ISP, 39 registers",
     "raw-calibrated": "raw, colour already right",
     "raw-noisy": "raw, fresh noise in every trial",
-    "raw-150": "raw with tables, 150 registers",
+    "raw-150": "raw, 150 registers",
     "raw-lpips": "raw, LPIPS + 2 L1",
     "rawtherapee": "RawTherapee, 23 parameters",
     "chain": "Denoiser on SIDD, 19 parameters",
@@ -39,7 +39,7 @@ def plot(found: Results, column: str, path: Path) -> None:
     lines = {}
     for axes, (name, title) in zip(figure.subplots(2, 4).flat, TITLES.items(), strict=True):
         seeds = found[name][OURS].keys() & found[name]["CMA-ES"]
-        axes.set_title(counted(title, seeds), fontsize=10)
+        axes.set_title(counted(title, seeds), fontsize=9)
         if not seeds:
             axes.set_axis_off()
             continue
@@ -55,6 +55,8 @@ def plot(found: Results, column: str, path: Path) -> None:
         axes.set(xscale="log", xlabel=AXES[column])
         axes.set_ylabel("Held-out -10 log10(loss)" if name == "raw-lpips" else "Held-out PSNR (dB)")
         axes.xaxis.set(major_formatter=FuncFormatter(lambda x, _: f"{x:,g}"), minor_formatter=NullFormatter())
+        if (name, column) == ("bm3d", "trials"):
+            axes.set_xticks([10, 25, 50])
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="0.92")
     shown = [name for name in STYLES if name in lines]
