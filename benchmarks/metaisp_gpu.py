@@ -58,7 +58,11 @@ def main() -> None:
         with seeded(0):
             network = MetaIsp(options, 3).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             stepper = Stepper(
-                Forward(network, task, device, "auto"), task, TrainingOptions(compile=compiled), device, 1
+                Forward(network, task, device, "auto"),
+                task,
+                TrainingOptions(compile=compiled, graphs=True),
+                device,
+                1,
             )
             timed(f"isptune, compile: {compiled}", lambda stepper=stepper: stepper(batch, 1e-4))
 

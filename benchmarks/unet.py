@@ -134,7 +134,7 @@ def main(argv=None):
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args(argv)
     given = {name: vars(args)[name] for name in ("patch", "batch", "steps", "compile")}
-    given |= {"epochs": 1, "loss": "l1", "pool_mb": 8192}
+    given |= {"epochs": 1, "loss": "l1", "pool_mb": 8192, "graphs": True}
     size = {"width": 32, "levels": 5, "rate": 5e-4} if args.paper else {"rate": 3e-3}
     same = UnetOptions(pack=False, modulate=False, **size, **given)
     contenders = {"the same network": same} | (

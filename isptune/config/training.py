@@ -36,6 +36,8 @@ class TrainingOptions(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     compile: bool = False
     """Use `torch.compile`, which takes about a minute to start."""
+    graphs: bool = False
+    """Replay each step as a CUDA graph, where one process has a GPU."""
     processes: int = Field(1, ge=1, le=64)
     """Processes to start on this machine, one for each GPU. Under `torchrun`, it starts them."""
     checkpoint_seconds: float = Field(30, ge=0)

@@ -14,7 +14,7 @@ from isptune.io.weights import load_weights, save_weights
 
 KIND, VERSION = "training checkpoint", 1
 GROUPS = ("weights", "moments", "best")
-PLACEMENT = {"device", "compile", "processes", "checkpoint_seconds"}
+PLACEMENT = {"device", "compile", "graphs", "processes", "checkpoint_seconds"}
 """Options that may change in mid-run."""
 
 

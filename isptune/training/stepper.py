@@ -82,7 +82,8 @@ class Stepper:
         self._loss, self._clip = task.loss, options.clip
         if options.compile:
             self._forward, self._loss = torch.compile(self._forward), torch.compile(self._loss)
-        self._run = Graphed(self._step) if cuda and task.capturable and processes == 1 else self._step
+        graphed = options.graphs and cuda and task.capturable and processes == 1
+        self._run = Graphed(self._step) if graphed else self._step
 
     def _step(self, batch: Batch) -> Tensor:
         self.adam.zero_grad()

@@ -23,7 +23,9 @@ TASK = Task(
 def trained(task, folder, **options):
     with seeded(0):
         model = nn.Sequential(nn.Conv2d(2, 8, 3, padding=1), nn.Tanh(), nn.Conv2d(8, 2, 1))
-    options = TrainingOptions(epochs=6, batch=4, rate=0.01, clip=0.1, checkpoint_seconds=0, **options)
+    options = TrainingOptions(
+        epochs=6, batch=4, rate=0.01, clip=0.1, checkpoint_seconds=0, graphs=True, **options
+    )
     train(model, task, options, folder)
     return model.state_dict()
 
