@@ -25,8 +25,14 @@ STEPS = {
     "evaluate": "isptune.tuning.evaluate:evaluate",
     "report": "isptune.tuning.publish:report",
 }
-SKIPPED_IF_FRESH = {"align": "aligned", "crop": "crops", "train": "proxy", "optimize": "optimum.json"}
-"""These keep no journal, so `run_steps` notes what their output was made from."""
+SKIPPED_IF_FRESH = {
+    "align": ["aligned"],
+    "crop": ["crops"],
+    "train": ["proxy"],
+    "optimize": ["optimum.json"],
+    "evaluate": ["metrics.json", "evaluation.json", "details"],
+}
+"""Steps that `run_steps` leaves out while these outputs stand and were made from the same inputs."""
 
 
 def step_inputs(run: Run, items: list[Item], file: Callable[[Path], str | None]) -> dict[str, Any]:
@@ -117,15 +123,16 @@ def run_steps(run: Run, driven: bool = False) -> None:
         upstream = ""
         for step, function in STEPS.items():
             upstream = digest(upstream, inputs[step], run.identity.value() if step == "render" else None)
-            if inputs[step] is None:
+            if step == "evaluate":
+                upstream = digest(upstream, run.folder / "search.json")
+            outputs = [run.folder / name for name in SKIPPED_IF_FRESH.get(step, ())]
+            fresh = outputs and made.get(step) == upstream and all(path.exists() for path in outputs)
+            if inputs[step] is None or fresh:
                 continue
             if step == "evaluate":  # If it fails, no earlier verdict may stand beside the new best.yaml.
                 for name in ("metrics.json", "evaluation.json", "report.html"):
                     (run.folder / name).unlink(missing_ok=True)
-            if step not in SKIPPED_IF_FRESH:
-                resolve(function)(run)
-            elif made.get(step) != upstream or not (run.folder / SKIPPED_IF_FRESH[step]).exists():
-                write_json(note, made | {step: None})
-                resolve(function)(run)
-                made[step] = upstream
-                write_json(note, made)
+            write_json(note, made | {step: None})
+            resolve(function)(run)
+            made[step] = upstream
+            write_json(note, made)
