@@ -30,11 +30,12 @@ HEARTBEAT = 5
 
 def _secret(path: Path) -> str:
     """A random text that is made once, and that only its owner can read."""
-    if not path.exists() or not path.read_text().strip():
-        path.touch(0o600)
-        path.write_text(f"isptune:{secrets.token_urlsafe(24)}\n")
-    path.chmod(0o600)
-    return path.read_text().strip()
+    with FileLock(path.with_suffix(".lock")):  # A new clone's workers all ask at the same moment.
+        if not path.exists() or not path.read_text().strip():
+            path.touch(0o600)
+            path.write_text(f"isptune:{secrets.token_urlsafe(24)}\n")
+        path.chmod(0o600)
+        return path.read_text().strip()
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from isptune.io.images import write_image
 from isptune.workspace import create
 
 HERE = Path(__file__).parent
-PATIENCE = 600
+PATIENCE = 300
 
 
 class Lab:
@@ -67,11 +67,14 @@ class Lab:
             process.send_signal(signal.SIGINT)
         return process.wait(PATIENCE)
 
-    @staticmethod
-    def until(condition, pause=0.25):
+    def _logs(self):
+        paths = [*self.root.glob("*.log"), *self.root.glob("*/.prefect/logs/*.log")]
+        return "\n".join(f"--- {path}\n{path.read_text()[-600:]}" for path in sorted(paths))
+
+    def until(self, condition, pause=0.25):
         deadline = time.monotonic() + PATIENCE
         while not (found := condition()):
-            assert time.monotonic() < deadline, "timed out"
+            assert time.monotonic() < deadline, f"timed out\n{self._logs()}"
             time.sleep(pause)
         return found
 
