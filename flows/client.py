@@ -84,7 +84,8 @@ def follow(client: SyncPrefectClient, run: FlowRun) -> FlowRun:
         if state_of(run).is_final():
             ended = ended or time.monotonic()
             # The last lines may come just after the last state.
-            if any(log.message.startswith("Finished in") for log in logs) or time.monotonic() - ended > 2:
+            late = time.monotonic() - ended > (20 if state_of(run).is_completed() else 2)
+            if late or any(log.message.startswith("Finished in") for log in logs):
                 return run
         time.sleep(0.2 if ended else 1)
 

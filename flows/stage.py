@@ -16,7 +16,8 @@ from typing import Annotated, Any
 from dvc.exceptions import ReproductionError
 from prefect import flow, get_run_logger, runtime
 from prefect.client.schemas.objects import State
-from prefect.states import Completed, Crashed, Failed
+from prefect.logging.handlers import APILogWorker
+from prefect.states import Completed, Failed
 from pydantic import BaseModel, Field
 
 from isptune import stages
@@ -135,7 +136,11 @@ def stage(order: Order) -> State[Any]:
                 entry = folder.entries()[order.name] if visiting else None
     except ReproductionError as error:
         if KILLED.search(cause := reason(error)):
-            return Crashed(message=f"its command was killed: {cause}")
+            # A final state would free the rigs while what the command started still runs. The worker sets
+            # one once it has ended all that.
+            get_run_logger().warning("its command was killed: %s", cause)
+            APILogWorker.drain_all(timeout=10)
+            os._exit(1)
         return Failed(
             message=next((line for line in last if line.startswith("error: ")), "\n".join([cause, *last]))
         )

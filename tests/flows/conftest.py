@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -156,14 +157,15 @@ class Server:
     def worker(self, folder, *words):
         """Return once the server counts it as online."""
         process = self.lab.start(folder, "isptune", "worker", *words, "--server", self.address, **self.env)
-        clone = process.log.read_text().split()[2]
+        clone, pools = re.search(
+            r"The clone (\S+) works for \S+ in (.+?)\.", process.log.read_text()
+        ).groups()
 
-        def online():
-            workers = self.post(f"/work_pools/{words[0]}/workers/filter")
+        def online(pool):
+            workers = self.post(f"/work_pools/{pool}/workers/filter")
             return any(w["name"].endswith(clone) and w["status"] == "ONLINE" for w in workers)
 
-        self.lab.until(online, pause=1)
-        process.clone = clone
+        self.lab.until(lambda: all(map(online, pools.split(", "))), pause=1)
         return process
 
 
@@ -204,7 +206,7 @@ def add_remote(lab):
 def server(lab, add_remote):
     """Serves the small pipeline, and has no workers for stages."""
     folder = add_remote(lab.workspace("served", "small"))
-    process = lab.start(folder, "isptune", "serve", "--share", "--port", "0", "--patience", "5", "--pools")
+    process = lab.start(folder, "isptune", "serve", "--share", "--port", "0", "--patience", "20", "--pools")
     return Server(lab, folder, process)
 
 

@@ -166,12 +166,12 @@ def test_a_stage_resumes_after_it_and_the_server_are_killed(lab, server, bench, 
     assert [child["state_type"] for child in server.children(run)] == ["CRASHED", "COMPLETED"]
 
 
-def test_a_failing_stage_is_not_retried_and_its_log_is_in_the_ui(server, bench):
+def test_a_failing_stage_is_not_retried_and_its_log_is_in_the_ui(lab, server, bench):
     run = server.start(experiments=["camera"], budget=13)
     assert server.ended(run)["message"] == "shoot@camera: error: the lens cap is on"
     (child,) = server.children(run)
-    logs = server.post("/logs/filter", logs={"flow_run_id": {"any_": [child["id"]]}})
-    assert any("shooting camera" in log["message"] for log in logs)
+    where = {"flow_run_id": {"any_": [child["id"]]}}
+    lab.until(lambda: "shooting camera" in str(server.post("/logs/filter", logs=where)), pause=1)
 
 
 def test_cancelling_leaves_no_orphan(lab, server, bench, hold):
