@@ -7,7 +7,7 @@ run: .venv/run.stamp
 	dvc repro
 
 test: .venv/test.stamp
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -n auto --dist loadgroup -q
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -n auto --maxprocesses 4 --dist loadgroup -q
 
 lint: .venv/test.stamp
 	ruff check .
