@@ -3,11 +3,27 @@
 from pathlib import Path
 from typing import Any
 
+from isptune.config.parameter import Params
 from isptune.io.files import read_versioned
 
 EVALUATION = "evaluation.json"
 VERSION = 1
+HELD_OUT = {
+    "scenes": "held-out scenes",
+    "images": "held-out images of the same scene",
+    "regions": "held-out regions of the same image",
+    "none": "the tuning images (nothing was held out)",
+}
 
 
 def read_evaluation(folder: Path) -> dict[str, Any]:
     return read_versioned(folder / EVALUATION, VERSION, "run the job until it has finished")
+
+
+def table_rows(table: dict[str, Any]) -> list[Params]:
+    """A gain table's settings, each with its knot first. A parameter named like the column keeps the name."""
+    column = table["column"]
+    while column in table["settings"][0]:
+        column += "_knot"
+    knots = (int(knot) if knot % 1 == 0 else knot for knot in table["knots"])
+    return [{column: knot} | params for knot, params in zip(knots, table["settings"], strict=True)]

@@ -7,24 +7,14 @@ from typing import Any
 from isptune.report import tuning_charts
 from isptune.report.pictures import Shot, viewer
 from isptune.report.words import change, count, duration, label, score, unit
+from isptune.results import HELD_OUT
 
 MAX_SAMPLES = 200
 LAYERS = {"default": "Default", "tuned": "Tuned", "target": "Target"}
 RIVALS = {"unet": "U-Net alone", "single": "One setting"}
-HELD_OUT = {
-    "scenes": "held-out scenes",
-    "images": "held-out images of the same scene",
-    "regions": "held-out regions of the same image",
-    "none": "the tuning images (nothing was held out)",
-}
+TONES = {"Better": "good", "No gain": "bad", "No effect": "bad", "Fails a limit": "bad"}
+"""Every other status is a warning."""
 Evaluation = dict[str, Any]
-
-
-def _headline_metric(e: Evaluation) -> str:
-    """The objective, in the unit that people quote it in."""
-    [name] = e["objective"] if len(e["objective"]) == 1 else ["loss"]
-    quoted = {"mse": "psnr", "box_quality": "map"}.get(name, name)
-    return quoted if quoted in e["scores"]["tuned"] else name
 
 
 def _tone(e: Evaluation, metric: str, difference: float | None) -> str:
@@ -93,38 +83,39 @@ def _parameters(e: Evaluation) -> list[dict[str, Any]]:
     ]
 
 
+def _spent(e: Evaluation) -> str:
+    """What the search cost. Ask and tell do not time the ISP."""
+    parts = [f"{e['failed']:,} failed"] if e["failed"] else []
+    if e["renders"]:
+        failed = f", of which {e['failed_renders']:,} failed" if e["failed_renders"] else ""
+        parts.append(count(e["renders"], "random setting") + failed)
+    if e["isp_seconds"]:
+        parts.append(f"{duration(e['isp_seconds'])} of ISP time")
+    return "; ".join(parts)
+
+
 def summary(e: Evaluation) -> dict[str, Any]:
     """The status and the headline figures, for the top of the report and for the index."""
-    metric = _headline_metric(e)
+    metric = e["headline"]
     row = _metric_row(e, metric)
     before, after = (score(e["scores"][side][metric], metric) for side in ("default", "tuned"))
     failed = sum(not limit["passed"] for limit in e["limits"])
-    doubtful = row["low"] is not None and row["tone"] != "good"
-    if failed or not e["improved"]:
-        status = ("bad", "Fails a limit" if failed else "No gain")
-    elif e["held_out"] == "none":
-        status = ("warn", "Not tested on other images")
-    else:
-        status = ("warn", "Gain not certain") if doubtful else ("good", "Better")
-    interval = "no interval for this score"
+    interval = "no interval from one picture" if row["count"] == 1 else "no interval for this score"
     if row["low"] is not None:
         interval = f"95% interval {change(row['low'], metric)} to {change(row['high'], metric)}"
-    spent = [f"{duration(e['isp_seconds'])} of ISP time"] if e["trials"] else []
-    spent += [count(e["renders"], "random setting")] if e["renders"] else []
-    spent += [f"{e['failed']:,} failed"] if e["failed"] else []
     tiles = [
         (label(metric), f"{before} → {after}{unit(metric)}", "default → tuned", ""),
         ("Change", change(row["mean"], metric) + unit(metric), interval, row["tone"]),
-        ("Trials", f"{e['trials']:,}", ", ".join(spent), ""),
+        ("Trials", f"{e['trials']:,}", _spent(e), ""),
     ]
     if e["limits"]:
         met = f"{len(e['limits']) - failed} of {len(e['limits'])} met"
         tiles.append(("Limits", met, "on the tuned setting", "bad" if failed else "good"))
-    return {"status": status, "tiles": tiles, "subject": "ISP tuning"}
+    return {"status": (TONES.get(e["status"], "warn"), e["status"]), "tiles": tiles, "subject": "ISP tuning"}
 
 
 def page(e: Evaluation, folder: Path) -> dict[str, Any]:
-    headline = _headline_metric(e)
+    headline = e["headline"]
     samples = _samples(e, headline)
     metric = samples["metric"]
     shots = [

@@ -12,6 +12,7 @@ LABELS = {
     "delta_e": "ΔE",
     "delta_e76": "ΔE 76",
     "map": "mAP",
+    "soft_map": "Soft mAP",
     "mota": "MOTA",
     "idf1": "IDF1",
     "iso": "ISO",

@@ -1,5 +1,6 @@
 """The `evaluate` step: the defaults and the result on the real ISP, on held-out scenes."""
 
+import hashlib
 import math
 from functools import partial
 from pathlib import Path
@@ -17,15 +18,16 @@ from isptune.io.images import encode_image
 from isptune.io.tables import write_table
 from isptune.objectives.objective import Objective, metric
 from isptune.registry import resolve
-from isptune.results import EVALUATION, VERSION
+from isptune.results import EVALUATION, VERSION, table_rows
 from isptune.space import Space
 from isptune.tuning.heldout import HeldOut, Scored, Setting
 from isptune.tuning.loop import Trial, trial_rows
 from isptune.tuning.renders import Renders, Request
 from isptune.tuning.run import Run
+from isptune.tuning.store import Store
 from isptune.tuning.table import interpolate
 from isptune.tuning.targets import left_out
-from isptune.tuning.verdict import gain, verdict
+from isptune.tuning.verdict import gain, judge
 
 PICTURES, PICTURE_SIDE = 10, 640
 
@@ -36,7 +38,7 @@ def _settings(space: Space, search: dict[str, Any]) -> dict[str, Setting]:
         fixed["unet"] = search["unet"]["params"]
     if table := search.get("table"):
         fixed["single"] = search["params"]
-    fixed |= {f"point {n}": point["params"] for n, point in enumerate(search.get("front", []), 1)}
+    fixed |= {f"point {n}": params for n, params in enumerate(search.get("front", []), 1)}
     settings: dict[str, Setting] = {name: partial(lambda p, _: p, params) for name, params in fixed.items()}
     if table:
         settings["tuned"] = lambda row: interpolate(
@@ -49,7 +51,7 @@ def _parameters(space: Space, search: dict[str, Any]) -> list[dict[str, Any]]:
     rows = []
     idle = space.inactive(search["params"]) | set(search["idle"])
     for name, parameter in space.parameters.items():
-        value, influence = search["params"][name], search["influence"].get(name)
+        value = search["params"][name]
         low, high = parameter.range or (None, None)
         rows.append(
             {
@@ -61,7 +63,7 @@ def _parameters(space: Space, search: dict[str, Any]) -> list[dict[str, Any]]:
                 "log": parameter.log,
                 "choices": parameter.choices,
                 "frozen": not parameter.free,
-                "influence": influence,
+                "influence": None if name in idle else search["influence"].get(name),
                 "at_bound": parameter.free
                 and bool(parameter.range)
                 and value in map(parameter.decode, (0, 1)),
@@ -144,18 +146,12 @@ def _extras(run: Run, search: dict[str, Any], scored: dict[str, Scored], details
     """The gain table and the trade-off, as report data and as CSV files."""
     front = None
     if table := search.get("table"):
-        knots = zip(table["knots"], table["settings"], strict=True)
-        rows = [{table["column"]: int(knot) if knot % 1 == 0 else knot} | params for knot, params in knots]
-        write_table(details / "table.csv", rows)
+        write_table(details / "table.csv", table_rows(table))
     if run.job.tradeoff:
         between = run.job.tradeoff.between
         points = [
-            {
-                "point": n,
-                "scores": {m: scored[f"point {n}"].overall[m] for m in between},
-                "params": p["params"],
-            }
-            for n, p in enumerate(search["front"], 1)
+            {"point": n, "scores": {m: scored[f"point {n}"].overall[m] for m in between}, "params": params}
+            for n, params in enumerate(search["front"], 1)
         ]
         rows = [
             {"point": p["point"]} | {f"score.{m}": p["scores"][m] for m in between} | p["params"]
@@ -177,13 +173,22 @@ def _benchmark(run: Run, params: Params, details: Path) -> dict[str, float]:
     return resolve("isptune.sidd_benchmark:run_benchmark")(render, run.job.sidd_benchmark, details, raw)
 
 
+def _digest_data(store: Store) -> str:
+    """A digest of all that a score depends on: inputs, targets, masks, labels and columns."""
+    pixels = hashlib.sha256()
+    for sample in store:
+        for image in (sample.target, sample.mask):
+            pixels.update(b"" if image is None else image.tobytes())
+    return digest(store.inputs, pixels.hexdigest(), [(e["labels"], e["columns"]) for e in store.entries])
+
+
 def _provenance(run: Run, held: HeldOut, search: dict[str, Any]) -> dict[str, Any]:
     job, train = run.job, run.store("train")
     data = {"dataset": job.data.kind, "crops": len(train), "test_crops": len(held.store)}
     for side, store in (("train", train), ("test", held.store)):
         data[f"{side}_scenes"] = sorted({entry["scene"] for entry in store.entries})
     return {
-        "data": data | {"digest": digest(train.inputs, held.store.inputs)},
+        "data": data | {"digest": digest(_digest_data(train), _digest_data(held.store))},
         "left_out": left_out(run.folder) if job.data.align or job.data.look else [],
         "isp": job.isp.builtin or job.isp.python or " ".join(job.isp.command or ["driven by ask and tell"]),
         "code_version": f"{__version__} ({search['code'][:8]})",
@@ -206,7 +211,6 @@ def evaluate(run: Run) -> None:
     evaluation = {
         "version": VERSION,
         "name": run.folder.resolve().name,
-        "improved": after.overall["loss"] < before.overall["loss"],
         **held.store.summary,
         "objective": job.objective,
         "higher_is_better": held.higher_is_better | {"loss": False},
@@ -218,7 +222,7 @@ def evaluate(run: Run) -> None:
             for name, limit in job.limits.items()
         ],
         **counts,
-        **{key: search[key] for key in ("failed", "isp_seconds")},
+        **{key: search[key] for key in ("failed", "failed_renders", "isp_seconds", "inert")},
         "history": [
             {key: row[key] for key in ("trial", "loss", "best", "promised", "error")}
             for row in trial_rows([Trial(**trial) for trial in search["history"]])
@@ -234,7 +238,7 @@ def evaluate(run: Run) -> None:
             metrics["sidd_benchmark"] = evaluation["sidd_benchmark"] = _benchmark(
                 run, search["params"], details
             )
-    evaluation["verdict"] = verdict(evaluation)
+    evaluation |= judge(evaluation)
     write_json(run.folder / EVALUATION, evaluation)
     write_json(
         run.folder / "metrics.json",

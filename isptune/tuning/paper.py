@@ -6,12 +6,26 @@ Most jobs train no U-Net, so PyTorch is imported only by those that do.
 import numpy as np
 
 from isptune.config.parameter import Params
-from isptune.io.files import write_json
-from isptune.tuning.offline import examples, proxy_samples
+from isptune.io.files import read_json, write_json
+from isptune.tuning.journal import Journal
+from isptune.tuning.offline import CURRENT, _requests, examples, proxy_samples
+from isptune.tuning.renders import Renders
 from isptune.tuning.run import Run
 
 MOST_SAMPLES = 64
 """Stage 2 descends on this many of the tuning crops."""
+SPENT = "proxy/renders.json"
+"""What the random settings cost. It lies with the proxy, since later stages do not fetch the renders."""
+
+
+def _spent(run: Run) -> dict[str, float]:
+    store = run.store("train")
+    renders = Renders(Journal(run.folder / "renders" / read_json(run.folder / CURRENT)["journal"]), store)
+    records = [renders.journal.records[renders.number(request)] for request in _requests(run, len(store))]
+    return {
+        "failed_renders": sum(bool(record.error) for record in records),
+        "isp_seconds": sum(record.seconds for record in records),
+    }
 
 
 def train(run: Run) -> None:
@@ -25,6 +39,7 @@ def train(run: Run) -> None:
     history = fit_proxy(examples(run), run.space, run.job.unet, folder, run.job.seed)
     if is_leader():
         write_json(folder / "history.json", history)
+        write_json(run.folder / SPENT, _spent(run))
 
 
 def optimize(run: Run) -> None:

@@ -3,16 +3,28 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from isptune.config.yamlfile import yaml_text
 from isptune.digest import digest_code
 from isptune.io.files import read_json, write_json, write_text
 from isptune.io.tables import write_table
 from isptune.objectives.objective import Objective
+from isptune.tuning.journal import Journal
 from isptune.tuning.landscape import landscapes
 from isptune.tuning.loop import Loop, Trial, trial_rows
+from isptune.tuning.paper import SPENT
 from isptune.tuning.run import Run, space_identity
 from isptune.tuning.table import tune_knots
 from isptune.tuning.tradeoff import pareto_front
+
+
+def _inert(loop: Loop, journal: Journal) -> bool:
+    """Whether different settings were rendered, and all gave the same images."""
+    first = loop.trials[0].params
+    others = [n for n, trial in enumerate(loop.trials) if not trial.error and trial.params != first]
+    images = journal.images(0)
+    return bool(others) and all(all(map(np.array_equal, images, journal.images(n))) for n in others)
 
 
 def _closed_loop(
@@ -32,7 +44,8 @@ def _closed_loop(
         "trials": len(loop.trials),
         "influence": loop.optimizer.influence(),
     }
-    result["idle"] = loop.optimizer.idle()
+    result["inert"] = _inert(loop, journal)
+    result["idle"] = list(run.space.free) if result["inert"] else loop.optimizer.idle()
     result["history"] = [asdict(trial) for trial in loop.trials]
     more: list[Trial] = []
     if job.table:
@@ -48,7 +61,7 @@ def _closed_loop(
         result["trials"] += len(more)
         rows += [row | {"loss": None, "best": None, "promised": None} for row in trial_rows(more, len(rows))]
     result["failed"] = sum(bool(trial.error) for trial in loop.trials + more)
-    result["isp_seconds"] = sum(trial.seconds for trial in loop.trials + more)
+    result["isp_seconds"] += sum(trial.seconds for trial in loop.trials + more)
     return loop, rows
 
 
@@ -57,7 +70,8 @@ def refine(run: Run) -> None:
     job = run.job
     optimum = read_json(run.folder / "optimum.json") if job.renders else {}
     result: dict[str, Any] = {"params": optimum.get("params"), "unet": optimum or None}
-    result |= {"trials": 0, "failed": 0, "isp_seconds": 0.0, "history": [], "influence": {}, "idle": []}
+    result |= {"trials": 0, "failed": 0, "history": [], "influence": {}, "idle": [], "inert": False}
+    result |= read_json(run.folder / SPENT) if job.renders else {"failed_renders": 0, "isp_seconds": 0.0}
     result["code"] = digest_code([__name__])
     (run.folder / "journal").mkdir(exist_ok=True)
     loop, rows = _closed_loop(run, result, optimum) if job.budget else (None, [])

@@ -1,10 +1,9 @@
 """Pareto fronts between two metrics."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
+from isptune.config.parameter import Params
 from isptune.objectives.objective import Objective
 from isptune.tuning.journal import Journal
 from isptune.tuning.loop import Loop, Trial, stored
@@ -31,7 +30,7 @@ def spread(points: NDArray[np.float64], count: int) -> list[int]:
     return sorted(chosen)
 
 
-def pareto_front(run: Run, main: Loop, journal: Journal) -> tuple[list[dict[str, Any]], list[Trial]]:
+def pareto_front(run: Run, main: Loop, journal: Journal) -> tuple[list[Params], list[Trial]]:
     """The front's points, every one rendered, and the further trials that it took.
 
     Each blend of the two metrics is a new objective for the renders that are already stored. The proxy
@@ -68,5 +67,4 @@ def pareto_front(run: Run, main: Loop, journal: Journal) -> tuple[list[dict[str,
         front = undominated(losses)
         if len(journals) > 2 and len(front) > 1:
             scale = np.ptp(losses[front], axis=0)  # With both ends known, the blends spread evenly between.
-    chosen = [found[front[row]][0] for row in spread(losses[front], options.points)]
-    return [{"params": trial.params, "tuning_scores": trial.scores} for trial in chosen], added
+    return [found[front[row]][0].params for row in spread(losses[front], options.points)], added

@@ -175,35 +175,27 @@ def test_stored_evaluations_open_and_the_index_links_to_them(tmp_path, visit):
     assert masked < 0.4 and kept == pytest.approx(0.8, abs=0.01)
 
 
-@pytest.mark.parametrize(
-    ("changes", "status"),
-    [
-        ({}, "Better"),
-        ({"improved": False}, "No gain"),
-        ({"held_out": "none"}, "Not tested on other images"),
-        ({"history": [], "promises": [], "trials": 0, "renders": 200, "samples": []}, "Better"),
-    ],
-)
-def test_the_status_never_flatters(tmp_path, changes, status):
-    stored("tuning", tmp_path, limits=[], **changes)
-    assert re.search('class="badge \\w+">(.*?)<', (tmp_path / "report.html").read_text("utf-8"))[1] == status
+@pytest.mark.parametrize(("status", "tone"), [("Better", "good"), ("No gain", "bad"), ("Mixed", "warn")])
+def test_the_badge_never_flatters(tmp_path, status, tone):
+    stored("tuning", tmp_path, status=status)
+    assert f'class="badge {tone}">{status}<' in (tmp_path / "report.html").read_text("utf-8")
 
 
-def test_an_interval_around_zero_is_no_certain_gain(tmp_path):
-    gains = read_json(FIXTURES / "tuning.json")["gains"]
-    gains["psnr"]["low"] = -0.1
-    stored("tuning", tmp_path, limits=[], gains=gains)
-    assert "Gain not certain" in (tmp_path / "report.html").read_text("utf-8")
+def test_a_run_with_no_trials_and_an_untimed_isp(tmp_path):
+    stored("tuning", tmp_path, history=[], promises=[], trials=0, renders=200, samples=[], isp_seconds=0)
+    text = (tmp_path / "report.html").read_text("utf-8")
+    assert "200 random settings" in text and "ISP time" not in text
 
 
 def test_a_score_of_the_whole_set_with_no_targets(tmp_path, visit):
     scores = {"default": {"map": 0.2, "loss": 0.8}, "tuned": {"map": 0.3, "loss": 0.7}}
-    gain = {"low": None, "high": None, "over": "scenes"}
+    gain = {"low": None, "high": None, "over": "scenes", "count": 3}
     sample = {"name": "a", "scene": "a", "worse": False, "default": {}, "tuned": {}}
     stored(
         "tuning",
         tmp_path,
         objective={"map": 1},
+        headline="map",
         scores=scores,
         higher_is_better={"map": True, "loss": False},
         gains={"map": gain | {"mean": 0.1}, "loss": gain | {"mean": -0.1}},
