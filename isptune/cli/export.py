@@ -35,7 +35,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _format(args: argparse.Namespace) -> str:
     name = (args.format or (args.out.suffix[1:] if args.out else "json")).lower()
     if ALIASES.get(name, name) not in FORMATS:
-        raise IsptuneError(f"--format: {unknown('format', name, FORMATS)}")
+        cause = unknown("format", name, FORMATS)
+        raise IsptuneError(
+            f"{'--format' if args.format else args.out}: {cause}; for a format of your own, use --template"
+        )
     return FORMATS[ALIASES.get(name, name)]
 
 
@@ -50,6 +53,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from isptune.export.earlier import is_earlier
     from isptune.export.template import filled
     from isptune.export.tuning import read_tuning
     from isptune.export.update import read_map, updated
@@ -69,6 +73,17 @@ def run(args: argparse.Namespace) -> None:
         notes = [f"{args.template}: has no placeholder for: {', '.join(absent)}"] if absent else []
     else:
         content = resolve(_format(args))(tuning).encode()
+    in_place = args.into and args.out and args.into.resolve() == args.out.resolve()
+    if (
+        args.out
+        and args.out.is_file()
+        and not in_place
+        and not is_earlier(args.out.read_bytes(), content, tuning)
+    ):
+        raise IsptuneError(
+            f"{args.out}: holds more than an earlier export of these parameters; update its values with "
+            "--into, name another file, or delete it first"
+        )
     if args.out or args.into:
         _write(args.out or args.into, content)
     else:

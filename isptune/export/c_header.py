@@ -5,6 +5,7 @@ import unicodedata
 
 from isptune.config.parameter import Value
 from isptune.errors import IsptuneError
+from isptune.export.earlier import SIGNATURE
 from isptune.export.tuning import Tuning
 
 
@@ -45,7 +46,7 @@ def text(tuning: Tuning) -> str:
         raise IsptuneError(f"--prefix: {tuning.prefix!r} is not a C identifier")
     prefix = tuning.prefix.upper().rstrip("_")
     guard = f"{prefix}_TUNING_H"
-    lines = ["/* Written by isptune export. */", f"#ifndef {guard}", f"#define {guard}", ""]
+    lines = [f"/* {SIGNATURE} */", f"#ifndef {guard}", f"#define {guard}", ""]
     if tuning.column:
         lines.append(f"#define {prefix}_KNOTS {len(tuning.rows)}")
     macros = _macros(list(tuning.rows[0]), {"TUNING_H", "KNOTS"} if tuning.column else {"TUNING_H"})

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from isptune.config.parameter import Params, Value
 from isptune.config.yamlfile import read_yaml
 from isptune.errors import IsptuneError
-from isptune.results import EVALUATION, read_evaluation
+from isptune.io.files import read_json
+from isptune.results import EVALUATION, read_evaluation, table_rows
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Tuning:
     column: str | None = None
     prefix: str = "isptune"
     """Starts each identifier, in formats that have them."""
+    choices: tuple[Value, ...] = ()
+    """The values that any parameter with choices could have taken, where they are known."""
 
     @property
     def values(self) -> dict[str, list[Value]]:
@@ -39,14 +41,6 @@ def _setting(path: Path) -> Params:
     return {str(name): value for name, value in setting.items()}
 
 
-def _table(table: dict[str, Any], source: Path) -> Tuning:
-    column = table["column"]
-    if column in table["settings"][0]:
-        raise IsptuneError(f"{source}: a parameter has the name of the table's column, {column!r}")
-    knots = (int(knot) if knot == int(knot) else knot for knot in table["knots"])
-    return Tuning([{column: knot} | row for knot, row in zip(knots, table["settings"], strict=True)], column)
-
-
 def read_tuning(source: Path, point: int | None = None, single: bool = False) -> Tuning:
     """The result in a folder, or the setting in a YAML or JSON file.
 
@@ -59,6 +53,14 @@ def read_tuning(source: Path, point: int | None = None, single: bool = False) ->
     if not source.exists():
         raise IsptuneError(f"{source}: no such folder")
     evaluation = read_evaluation(source) if (source / EVALUATION).is_file() else {}
+    if not evaluation and not single and (search := source / "search.json").is_file():
+        key, what = ("table", "gain table") if point is None else ("front", "trade-off")
+        if key in read_json(search):
+            raise IsptuneError(
+                f"{source}: its {what} has not been scored on held-out scenes; run the job until it has "
+                "finished, or export best.yaml with --single"
+            )
+    choices = tuple(choice for row in evaluation.get("parameters", []) for choice in row["choices"] or [])
     if point is not None:
         points = {
             entry["point"]: entry["params"] for entry in (evaluation.get("front") or {}).get("points", [])
@@ -66,7 +68,8 @@ def read_tuning(source: Path, point: int | None = None, single: bool = False) ->
         if point not in points:
             has = f"its points are {', '.join(map(str, points))}" if points else "the job had no `tradeoff`"
             raise IsptuneError(f"{source}: there is no point {point}; {has}")
-        return Tuning([points[point]])
+        return Tuning([points[point]], choices=choices)
     if evaluation.get("table") and not single:
-        return _table(evaluation["table"], source)
-    return Tuning([_setting(source / "best.yaml" if source.is_dir() else source)])
+        rows = table_rows(evaluation["table"])
+        return Tuning(rows, next(iter(rows[0])), choices=choices)
+    return Tuning([_setting(source / "best.yaml" if source.is_dir() else source)], choices=choices)

@@ -90,6 +90,35 @@ def test_a_gain_table_in_every_format(export, compiled, tmp_path):
     assert json.loads(export("--single", table=TABLE)) == BEST
 
 
+def test_a_parameter_may_be_named_like_the_column(export):
+    assert json.loads(export(table=TABLE | {"column": "nr"}))[0] == {"nr_knot": 100, "nr": 0.5, "gamma": 2}
+
+
+def test_a_table_that_was_not_evaluated_is_not_passed_over(export, tmp_path):
+    export()
+    (tmp_path / "evaluation.json").unlink()
+    (tmp_path / "search.json").write_text(json.dumps({"table": TABLE}))
+    with pytest.raises(SystemExit, match="gain table has not been scored"):
+        main(["export", "."])
+    main(["export", ".", "--single"])
+
+
+@pytest.mark.parametrize(
+    "words", [["t.json"], ["t.yaml"], ["t.csv"], ["t.h"], ["t.pp3", "--template", "t.txt"]], ids=str
+)
+def test_only_an_earlier_export_is_replaced(export, tmp_path, words):
+    (tmp_path / "t.txt").write_text("Amount={strength}\nMethod={demosaic}")
+    out, parameters = tmp_path / words[0], [{"choices": ["bi-linear", "malvar"]}, {"choices": None}]
+    export("--out", *words, best={"strength": -1e-05, "radius": 7, "demosaic": "bi-linear", "sharpen": False})
+    export("--out", *words, parameters=parameters)
+    assert "malvar" in out.read_text()
+    for text in ("budget: 100\n", '{"strength": 1, "black": 64}', "11,12,13,14,15,16"):
+        out.write_text(text)
+        with pytest.raises(SystemExit, match="more than an earlier export"):
+            export("--out", *words, parameters=parameters)
+        assert out.read_text() == text
+
+
 def test_a_point_of_the_tradeoff(export):
     front = {"points": [{"point": 1, "params": {"a": 1}}, {"point": 2, "params": {"a": 5}}]}
     assert json.loads(export("--point", "2", front=front)) == {"a": 5}
@@ -207,6 +236,7 @@ def test_an_update_keeps_links_and_permissions_and_can_go_to_a_copy(export, tmp_
         (["--format", "jsno"], {}, "did you mean 'json'"),
         (["--template", "t.txt"], {}, "unknown placeholder 'strenght'; did you mean 'strength'"),
         (["--template", "t.txt", "--out", "t.txt"], {}, "overwrite the template"),
+        (["--out", "tuned.pp3"], {}, "tuned.pp3: unknown format 'pp3'.*--template"),
         ([], {"version": 2}, "needs a newer isptune"),
         ([], {"best": {"a": [1]}}, "a: expected a number"),
     ],
