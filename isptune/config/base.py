@@ -1,5 +1,6 @@
 """The base of every configuration section, and errors that name the file and the key."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
@@ -7,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_ori
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     ValidationError,
     ValidationInfo,
@@ -16,8 +18,13 @@ from pydantic import (
 from isptune.errors import IsptuneError, unknown
 
 
+def typed_path(text: str) -> Path:
+    """A path as someone typed it: with either slash, and `~` for a home folder."""
+    return Path(os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111 - Path's raises for `~scan.png`.
+
+
 def _locate(path: Path, info: ValidationInfo) -> Path:
-    return ((info.context or {}).get("folder", Path()) / path.expanduser()).absolute()
+    return ((info.context or {}).get("folder", Path()) / path).absolute()
 
 
 def _file(path: Path, info: ValidationInfo) -> Path:
@@ -32,10 +39,18 @@ def _folder(path: Path, info: ValidationInfo) -> Path:
     return path
 
 
-Location = Annotated[Path, AfterValidator(_locate)]
+Location = Annotated[
+    Path,
+    BeforeValidator(lambda path: typed_path(path) if isinstance(path, str) else path),
+    AfterValidator(_locate),
+]
 """A path, relative to the file that names it."""
 File = Annotated[Location, AfterValidator(_file)]
 Folder = Annotated[Location, AfterValidator(_folder)]
+LISTED = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+"""Lets one value stand for a list of one."""
+SWITCHED = BeforeValidator(lambda value: {} if value is True else None if value is False else value)
+"""Lets `true` stand for a section with its defaults, and `false` for none."""
 
 
 def _words(annotation: Any) -> list[str]:
@@ -78,6 +93,9 @@ class Section(BaseModel):
         folded = {str(key).casefold().replace("-", "_"): value for key, value in data.items()}
         if len(folded) < len(data):
             raise ValueError("a key appears twice, in different spellings")
+        for key, value in folded.items():
+            if key.isdecimal() and value is None:
+                raise ValueError(f"{key!r} follows a comma and has no key; decimals take a point")
         result = {}
         for key, value in cls.expand(folded).items():
             if key not in cls.model_fields:

@@ -1,11 +1,11 @@
 """The `data:` section of a job."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, SerializeAsAny, TypeAdapter, ValidationInfo, field_validator
 
 from isptune.config.alignment import AlignOptions
-from isptune.config.base import File, Section
+from isptune.config.base import SWITCHED, File, Section
 from isptune.datasets import DATASETS
 from isptune.datasets.base import Dataset
 from isptune.errors import unknown
@@ -29,7 +29,7 @@ class DataOptions(Section):
     test_share: float = Field(0.3, gt=0, lt=1)
     test_crop: int | None = Field(None, ge=8)
     test_crops: int | None = Field(None, ge=1, le=1_000_000)
-    align: AlignOptions | None = None
+    align: Annotated[AlignOptions | None, SWITCHED] = None
     check_alignment: bool = True
     look: Look | None = None
 
@@ -47,14 +47,8 @@ class DataOptions(Section):
     @field_validator("source", mode="before")
     @classmethod
     def _typed(cls, source: dict[str, Any], info: ValidationInfo) -> dict[str, Dataset]:
-
         kind = resolve(DATASETS[next(iter(source))])
         return TypeAdapter(dict[str, kind]).validate_python(source, context=info.context)  # type: ignore[valid-type]
-
-    @field_validator("align", mode="before")
-    @classmethod
-    def _switch(cls, align: Any) -> Any:
-        return {} if align is True else None if align is False else align
 
     @property
     def kind(self) -> str:

@@ -1,11 +1,12 @@
 """One entry of `models:` in params.yaml. docs/metaisp.md explains each key."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from isptune.config.alignment import AlignOptions
-from isptune.config.base import File, Section
+from isptune.config.base import LISTED, SWITCHED, File, Section
+from isptune.config.isp import Word
 from isptune.config.training import TrainingOptions
 from isptune.errors import unknown
 from isptune.metaisp.sources import SOURCES
@@ -58,7 +59,7 @@ class Finetuning(Pretraining):
 
 class MetaIspOptions(Section):
     data: dict[str, SerializeAsAny[Source]] = Field({"simulated": {}}, validate_default=True)
-    align: AlignOptions | None = Field(default_factory=AlignOptions)
+    align: Annotated[AlignOptions | None, SWITCHED] = Field(default_factory=AlignOptions)
     """None trains on the pictures as they are. Held-out pictures are always aligned."""
     crop: int | None = Field(None, ge=32)
     """The side of the centre square that is cut into patches. None for as much of the frame as fits."""
@@ -66,11 +67,11 @@ class MetaIspOptions(Section):
     thumbnail: int = Field(64, ge=32, le=1024, multiple_of=32)
     workers: int = Field(2, ge=1, le=256)
     """Shots that are aligned at a time."""
-    devices: list[str] | None = Field(None, min_length=1)
+    devices: Annotated[list[Word], Field(min_length=1), LISTED] | None = None
     """The looks to learn. None for all."""
     network: NetworkOptions = Field(default_factory=NetworkOptions)
     loss: LossOptions = Field(default_factory=LossOptions)
-    pretrain: Pretraining | None = Field(default_factory=Pretraining)
+    pretrain: Annotated[Pretraining | None, SWITCHED] = Field(default_factory=Pretraining)
     finetune: Finetuning = Field(default_factory=Finetuning)
     seed: int = Field(0, ge=0)
 
@@ -86,16 +87,10 @@ class MetaIspOptions(Section):
         kind = resolve(SOURCES[name])
         return TypeAdapter(dict[str, kind]).validate_python({name: options}, context=info.context)  # type: ignore[valid-type]
 
-    @field_validator("align", "pretrain", mode="before")
+    @field_validator("devices")
     @classmethod
-    def _switch(cls, value: Any) -> Any:
-        return {} if value is True else None if value is False else value
-
-    @field_validator("devices", mode="before")
-    @classmethod
-    def _listed(cls, names: Any) -> Any:
-        names = [names] if isinstance(names, str) else names
-        return list(dict.fromkeys(str(n).casefold() for n in names)) if isinstance(names, list) else names
+    def _folded(cls, names: list[str] | None) -> list[str] | None:
+        return names and list(dict.fromkeys(name.casefold() for name in names))
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

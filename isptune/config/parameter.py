@@ -1,11 +1,11 @@
 """One ISP parameter, declared as data."""
 
 import math
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from isptune.config.base import Section
+from isptune.config.base import LISTED, Section
 
 Value = bool | int | float | str
 Params = dict[str, Value]
@@ -23,15 +23,14 @@ class Parameter(Section):
     choices: list[Value] | None = Field(None, min_length=1)
     default: Value | None = None
     frozen: bool = False
-    when: dict[str, list[Value]] = {}
+    when: dict[str, Annotated[list[Value], LISTED]] = {}
     """The parameter matters only while each named one has one of the listed values."""
 
-    @field_validator("when", mode="before")
     @classmethod
-    def _listed(cls, when: Any) -> Any:
-        if not isinstance(when, dict):
-            return when
-        return {name: values if isinstance(values, list) else [values] for name, values in when.items()}
+    def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:
+        if isinstance(values := data.get("default"), list | tuple):
+            raise ValueError(f"a list is not one value; write `range: {[*values]}` or `choices: {[*values]}`")
+        return data
 
     @model_validator(mode="after")
     def _check(self) -> Self:

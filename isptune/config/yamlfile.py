@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
 from isptune.config.base import S, parse
 from isptune.errors import IsptuneError
@@ -14,6 +17,37 @@ from isptune.errors import IsptuneError
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
 MAX_NODES = 100_000
+
+
+def _text(node: Node) -> Node:
+    """A new node, because an alias may need the old one as a number."""
+    if not isinstance(node, ScalarNode):
+        return node
+    return ScalarNode("tag:yaml.org,2002:str", node.value, node.start_mark, node.end_mark)
+
+
+def _as_typed(key: str, node: Node) -> Node:
+    """The value of one key of an `isp:` section."""
+    if key in ("command", "apply", "rigs") and isinstance(node, SequenceNode):
+        return SequenceNode(node.tag, [_text(word) for word in node.value])
+    if key == "parameters" and isinstance(node, MappingNode):
+        node.value = [(name if name.value == "<<" else _text(name), spec) for name, spec in node.value]
+    return _text(node) if key == "version" else node
+
+
+class _Constructor(SafeConstructor):
+    """Keeps the words of an `isp:` section as typed, where YAML would read 0012 as 12 and 1.10 as 1.1."""
+
+    def flatten_mapping(self, node: Any) -> None:
+        super().flatten_mapping(node)
+        for name, section in node.value:
+            if str(name.value).casefold() == "isp" and isinstance(section, MappingNode):
+                self.flatten_mapping(section)
+                section.value = [(k, _as_typed(str(k.value).casefold(), v)) for k, v in section.value]
+
+
+for _tag in "timestamp", "value":  # A date and a lone `=` are text in YAML 1.2.
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 
 
 def _check_shape(text: bytes, path: Path) -> None:
@@ -46,14 +80,20 @@ def read_yaml(path: Path) -> Any:
     if path.stat().st_size > MAX_BYTES:
         raise IsptuneError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes")
     text = path.read_bytes()
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
     try:
         _check_shape(text, path)
-        return YAML(typ="safe", pure=True).load(text)
+        return yaml.load(text)
+    except ReaderError:
+        raise IsptuneError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = " ".join(str(getattr(error, "problem", None) or error).split())
         if "'\\t'" in cause:
-            cause = "YAML is indented with spaces, not tabs"
+            cause = "YAML takes spaces here, not tabs"
+        elif "duplicate key" in cause:
+            cause = cause.partition(" with value")[0]
         elif "escape" in cause:
             cause += "; put a Windows path in single quotes"
         raise IsptuneError(f"{path}: {f'line {mark.line + 1}: ' if mark else ''}{cause}") from None

@@ -63,7 +63,7 @@ def test_a_job_as_an_editor_saves_it(toy):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a:\n\tb: 1", "line 2: YAML is indented with spaces"),
+        ("a:\n\tb: 1", "line 2: YAML takes spaces"),
         ("a: 1\na: 2", "line 2: found duplicate key"),
         ("[" * 5000, "nested deeper"),
         ("#" * 2_000_000, "larger than the limit"),
