@@ -10,6 +10,10 @@ from isptune.capture import Sample
 from isptune.config.base import Section
 
 Split = Literal["train", "test"]
+SPLIT_WORDS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training", "tune", "tuning"), "train"),
+    **dict.fromkeys(("test", "testing", "val", "valid", "validation", "held-out", "holdout"), "test"),
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,9 @@ class Item:
     """Every file that `load` reads, so that a change to one is noticed."""
     split: Split | None = None
     columns: dict[str, float] = field(default_factory=dict)
+    input: Path | None = None
+    target: Path | None = None
+    """The two files, resolved, in a dataset where other items may have the same ones."""
 
 
 class Dataset(Section):

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from isptune.capture import Capture, Sample
-from isptune.config.base import Folder
+from isptune.config.base import LISTED, Folder
 from isptune.datasets.base import Dataset, Item, Split
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class ChartCaptures(Dataset):
 
     shorthand = "folders"
 
-    folders: list[Folder] = []
+    folders: Annotated[list[Folder], LISTED] = Field([])
     """Calibrations. Without any, the rig is simulated."""
     live: bool = False
     """The ISP is a camera that still faces the screen, and so takes no input."""
@@ -50,13 +50,8 @@ class ChartCaptures(Dataset):
     lens: Literal[50, 150, 180] = 50
     screens: int = Field(1, ge=1, le=2)
     width: int = Field(480, ge=480, le=4096, multiple_of=2)
-    iso: list[Annotated[float, Field(ge=25, le=51200)]] = Field([6400], min_length=1)
+    iso: Annotated[list[Annotated[float, Field(ge=25, le=51200)]], LISTED] = Field([6400], min_length=1)
     seed: int = Field(0, ge=0)
-
-    @field_validator("folders", "iso", mode="before")
-    @classmethod
-    def _listed(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [value]
 
     @model_validator(mode="after")
     def _one_rig(self) -> Self:

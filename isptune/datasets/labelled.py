@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 from zlib import crc32
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from isptune.capture import Capture, Image, Pattern, Sample
-from isptune.config.base import Section
+from isptune.config.base import SWITCHED, Section
 from isptune.datasets.base import Dataset, Item, Split
 from isptune.errors import IsptuneError
 from isptune.io.folders import pictures_in
@@ -74,14 +74,9 @@ class LowLight(Section):
 
 
 class Labelled(Dataset):
-    simulate: LowLight | None = None
+    simulate: Annotated[LowLight | None, SWITCHED] = None
     raw: RawLayout | None = None
     """The layout of pictures that are mosaics already."""
-
-    @field_validator("simulate", mode="before")
-    @classmethod
-    def _switch(cls, simulate: Any) -> Any:
-        return {} if simulate is True else None if simulate is False else simulate
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -2,19 +2,20 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from isptune.capture import Capture, Sample
-from isptune.config.base import File, parse
-from isptune.datasets.base import Dataset, Item, Split
+from isptune.config.base import File, parse, typed_path
+from isptune.datasets.base import SPLIT_WORDS, Dataset, Item, Split
+from isptune.datasets.groups import group_names
 from isptune.errors import IsptuneError, unknown
 from isptune.io.images import image_size, read_image_and_opacity, read_mask, unorient
 from isptune.io.rawfile import RawLayout, check_capture, is_raw_file, read_capture
@@ -23,10 +24,6 @@ from isptune.io.tables import Row, read_table
 COLUMNS = ("input", "target", "scene", "split", "iso", "mask")
 RAW_COLUMNS = ("width", "height", "bits", "black", "white", "orientation", "iso", "exposure")
 """Numbers that describe one row's RAW file, as do `pattern`, `gain_r` and `gain_b`."""
-SPLITS: dict[str, Split] = {
-    **dict.fromkeys(("train", "training", "tune", "tuning"), "train"),
-    **dict.fromkeys(("test", "testing", "val", "valid", "validation", "held-out", "holdout"), "test"),
-}
 Listing = Callable[[Path], dict[str, list[Path]]]
 
 
@@ -38,6 +35,15 @@ class Pair:
     mask: Path | None
     layout: RawLayout | None
     split: Split | None
+
+    @cached_property
+    def name(self) -> str:
+        path, folder = self.input or self.target, self.row.path.parent
+        return (path.relative_to(folder) if path.is_relative_to(folder) else path).with_suffix("").as_posix()
+
+    @cached_property
+    def resolved(self) -> tuple[Path | None, Path]:
+        return self.input and self.input.resolve(), self.target.resolve()
 
 
 @contextmanager
@@ -63,7 +69,7 @@ def _locate(row: Row, column: str, listing: Listing) -> Path | None:
     """The file that a cell names, read as Windows and macOS would: with either slash, in any case."""
     if not row[column]:
         return None
-    named = row.path.parent / Path(row[column].replace("\\", "/")).expanduser()
+    named = row.path.parent / typed_path(row[column])
     if named.is_file():
         return named
     path = Path(named.anchor)
@@ -78,17 +84,22 @@ def _locate(row: Row, column: str, listing: Listing) -> Path | None:
     raise IsptuneError(f"{row.where}: {column}: no such file: {named}")
 
 
-def _check_header(rows: list[Row]) -> None:
+def check_spelling(row: Row, columns: Sequence[str]) -> None:
     """A misspelt optional column would be ignored, which changes the result without a word."""
+    absent = [name for name in columns if name not in row.header]
+    for name in (name for name in row.header if name not in columns):
+        swapped = [column for column in absent if sorted(column) == sorted(name)]
+        if close := swapped or get_close_matches(name, absent, n=1, cutoff=0.8):
+            raise IsptuneError(f"{row.path}: unknown column {name!r}; did you mean {close[0]!r}?")
+
+
+def _check_header(rows: list[Row]) -> None:
+    check_spelling(rows[0], COLUMNS)
     path, header = rows[0].path, rows[0].header
-    absent = [name for name in COLUMNS if name not in header]
-    others = [name for name in header if name not in COLUMNS]
-    for name in others:
-        if close := get_close_matches(name, absent, n=1, cutoff=0.75):
-            raise IsptuneError(f"{path}: {unknown('column', name, close)}")
-    if "target" in absent:
+    if "target" not in header:
         raise IsptuneError(f"{path}: there is no `target` column, only: {', '.join(header)}")
-    for name in others if "input" in absent else ():
+    others = [name for name in header if name not in COLUMNS]
+    for name in () if "input" in header else others:
         if len(rows[0][name]) < 255 and (path.parent / rows[0][name]).is_file():
             raise IsptuneError(f"{path}: there is no `input` column; if {name!r} is meant, rename it")
 
@@ -111,7 +122,7 @@ def _pair(row: Row, common: RawLayout | None, listing: Listing) -> Pair:
     if target is None or (source is None and "input" in row.header):
         raise IsptuneError(f"{row.where}: unpaired: the row has no {'input' if target else 'target'}")
     split = _folded(row["split"])
-    if split and split not in SPLITS:
+    if split and split not in SPLIT_WORDS:
         raise IsptuneError(f"{row.where}: {unknown('split', row['split'], ['train', 'test'])}")
     if row["iso"] and row.number("iso") <= 0:
         raise IsptuneError(f"{row.where}: iso: {row['iso']} is not above zero")
@@ -122,30 +133,23 @@ def _pair(row: Row, common: RawLayout | None, listing: Listing) -> Pair:
         check_capture(target, layout if is_raw_file(target) else None)
         if mask:
             image_size(mask)
-    return Pair(row, source, target, mask, layout, SPLITS.get(split))
-
-
-def _label(path: Path, row: Row) -> str:
-    folder = row.path.parent
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).with_suffix("").as_posix()
+    return Pair(row, source, target, mask, layout, SPLIT_WORDS.get(split))
 
 
 def _scenes(pairs: list[Pair]) -> list[str]:
-    """Each pair's scene. Spellings that differ in case are one, and so are unnamed rows with one target."""
+    """Each pair's scene. Spellings that differ in case are one, and so are unnamed rows that share a file."""
     spellings: dict[str, str] = {}
     stated = [spellings.setdefault(_folded(pair.row["scene"]), pair.row["scene"]) for pair in pairs]
-    of_target = {pair.target.resolve(): scene for pair, scene in zip(pairs, stated, strict=True) if scene}
-    return [
-        scene or of_target.setdefault(pair.target.resolve(), _label(pair.target, pair.row))
-        for pair, scene in zip(pairs, stated, strict=True)
-    ]
+    groups = group_names([pair.name for pair in pairs], (pair.resolved for pair in pairs))
+    named = {group: scene for group, scene in zip(groups, stated, strict=True) if scene}
+    return [scene or named.get(group, group) for group, scene in zip(groups, stated, strict=True)]
 
 
 def _splits(pairs: list[Pair], scenes: list[str]) -> list[Split | None]:
     """Each pair's side, which one row may state for its whole scene."""
     first: dict[str | Path, Pair] = {}
     for pair, scene in zip(pairs, scenes, strict=True):
-        keys: list[str | Path] = [scene, *(path.resolve() for path in (pair.input, pair.target) if path)]
+        keys: list[str | Path] = [scene, *filter(None, pair.resolved)]
         for key in keys if pair.split else ():
             if (other := first.setdefault(key, pair)).split != pair.split:
                 what = f"scene {key!r}" if isinstance(key, str) else f"file {key.name!r}"
@@ -212,8 +216,7 @@ class Manifest(Dataset):
         uses: Counter[str] = Counter()
         items = []
         for pair, scene, split in zip(pairs, scenes, _splits(pairs, scenes), strict=True):
-            name = _label(pair.input or pair.target, pair.row)
-            uses[name] += 1
+            uses[name := pair.name] += 1
             items.append(
                 Item(
                     name=name if uses[name] == 1 else f"{name} ({uses[name]})",
@@ -222,6 +225,8 @@ class Manifest(Dataset):
                     files=(self.file, *(path for path in (pair.input, pair.target, pair.mask) if path)),
                     split=split,
                     columns={key: pair.row.number(key) for key in others if pair.row.is_number(key)},
+                    input=pair.resolved[0],
+                    target=pair.resolved[1],
                 )
             )
         return items

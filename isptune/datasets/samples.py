@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from isptune.capture import Capture, Image, Pattern, Sample
+from isptune.config.base import LISTED
 from isptune.datasets.base import Dataset, Item
 from isptune.errors import unknown
 
@@ -20,7 +21,6 @@ MAX_SIDE = 640
 class Photo(NamedTuple):
     file: str
     """Starts with the package that holds it."""
-    credit: str
     tint: tuple[float, float, float] = (1.0, 1.0, 1.0)
     """Colours a grey photo, which would otherwise reward any amount of chroma smoothing."""
     trim: float = 0.0
@@ -28,20 +28,21 @@ class Photo(NamedTuple):
 
 
 PHOTOS = {
-    "astronaut": Photo("skimage/data/astronaut.png", "NASA, public domain"),
-    "brick": Photo("skimage/data/brick.png", "CC0Textures, CC0", (1.25, 0.8, 0.62)),
-    "camera": Photo("skimage/data/camera.png", "Lav Varshney, CC0"),
-    "cat": Photo("skimage/data/chelsea.png", "Stefan van der Walt, CC0"),
-    "coffee": Photo("skimage/data/coffee.png", "Rachel Michetti, CC0"),
-    "coins": Photo("skimage/data/coins.png", "Brooklyn Museum, no known restrictions", (1.0, 0.92, 0.7)),
-    "galaxies": Photo("skimage/data/hubble_deep_field.jpg", "NASA, public domain", trim=0.1),
-    "grass": Photo("skimage/data/grass.png", "linolafett, CC0", (0.72, 1.0, 0.5)),
-    "gravel": Photo("skimage/data/gravel.png", "CC0Textures, CC0", (0.85, 0.94, 1.05)),
-    "hopper": Photo("matplotlib/mpl-data/sample_data/grace_hopper.jpg", "US Navy, public domain"),
-    "retina": Photo("skimage/data/retina.jpg", "Mikael Häggström, CC0", trim=0.15),
-    "rocket": Photo("skimage/data/rocket.jpg", "SpaceX, public domain"),
-    "tissue": Photo("skimage/data/ihc.png", "CMMI, no known restrictions"),
+    "astronaut": Photo("skimage/data/astronaut.png"),
+    "brick": Photo("skimage/data/brick.png", (1.25, 0.8, 0.62)),
+    "camera": Photo("skimage/data/camera.png"),
+    "cat": Photo("skimage/data/chelsea.png"),
+    "coffee": Photo("skimage/data/coffee.png"),
+    "coins": Photo("skimage/data/coins.png", (1.0, 0.92, 0.7)),
+    "galaxies": Photo("skimage/data/hubble_deep_field.jpg", trim=0.1),
+    "grass": Photo("skimage/data/grass.png", (0.72, 1.0, 0.5)),
+    "gravel": Photo("skimage/data/gravel.png", (0.85, 0.94, 1.05)),
+    "hopper": Photo("matplotlib/mpl-data/sample_data/grace_hopper.jpg"),
+    "retina": Photo("skimage/data/retina.jpg", trim=0.15),
+    "rocket": Photo("skimage/data/rocket.jpg"),
+    "tissue": Photo("skimage/data/ihc.png"),
 }
+"""docs/isps.md credits their makers."""
 
 
 def _path(photo: Photo) -> Path:
@@ -76,17 +77,12 @@ class Samples(Dataset):
     registered = True
 
     kind: Literal["raw", "srgb"] = "raw"
-    iso: list[Annotated[float, Field(ge=25, le=409600)]] = Field([1600], min_length=1)
+    iso: Annotated[list[Annotated[float, Field(ge=25, le=409600)]], LISTED] = Field([1600], min_length=1)
     pattern: Pattern = "RGGB"
     light: float = Field(1.0, gt=0, le=16)
     """Underexposes a RAW capture by this factor, while its target stays as bright."""
-    photos: list[str] = Field(list(PHOTOS), min_length=1)
+    photos: Annotated[list[str], LISTED] = Field(list(PHOTOS), min_length=1)
     seed: int = Field(0, ge=0)
-
-    @field_validator("iso", "photos", mode="before")
-    @classmethod
-    def _listed(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [value]
 
     @field_validator("photos")
     @classmethod

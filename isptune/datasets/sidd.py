@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import Field, PositiveInt
 
 from isptune.bayer import pack
 from isptune.capture import Capture, Image, Pattern, RawInfo, Sample
-from isptune.config.base import Folder, Section
+from isptune.config.base import LISTED, Folder, Section
 from isptune.datasets.base import Dataset, Item
 from isptune.datasets.sidd_shots import Shot, block_shots, read_metadata, shot_of
 from isptune.errors import IsptuneError
@@ -23,7 +23,6 @@ from isptune.io.matfile import array_shape, read_array
 
 FRAME = re.compile(r"(?:\d{4}_)?(NOISY|GT|METADATA)_(SRGB|RAW)_(\d+)\.(?:PNG|MAT)")
 BLOCKS = re.compile(r"(VALIDATIONNOISY|VALIDATIONGT|BENCHMARKNOISY)BLOCKS(SRGB|RAW)\.MAT")
-LISTED = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Kind = Literal["srgb", "raw"]
 Frames = dict[tuple[str, str], dict[str, Path]]
 """(instance, frame number) to its NOISY, GT and METADATA files."""

@@ -7,12 +7,11 @@ import numpy as np
 
 from isptune.config.base import File, Folder
 from isptune.config.yamlfile import read_yaml
-from isptune.datasets.base import Item, Split
+from isptune.datasets.base import SPLIT_WORDS, Item, Split
 from isptune.datasets.labelled import Labelled, Objects, numbers, pictures, text_lines
 from isptune.errors import IsptuneError
 
 NAME_FILES = ("classes.txt", "labels/classes.txt", "obj.names", "data.yaml", "dataset.yaml")
-SPLITS: dict[str, Split] = {"train": "train", "val": "test", "valid": "test", "test": "test"}
 
 
 def _label_file(picture: Path) -> Path:
@@ -21,6 +20,11 @@ def _label_file(picture: Path) -> Path:
         if parent.name.casefold() == "images" and (labels := parent.with_name("labels")).is_dir():
             return (labels / picture.relative_to(parent)).with_suffix(".txt")
     return picture.with_suffix(".txt")
+
+
+def _split(path: Path) -> Split | None:
+    words = (part.lower().rstrip("0123456789") for part in path.parts)
+    return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
 
 
 def _read_labels(path: Path, names: dict[int, str]) -> Objects:
@@ -84,12 +88,7 @@ class Yolo(Labelled):
                 f"{self.folder}: found {len(found)} pictures, and a label file for none of them"
             )
         relative = {picture: picture.relative_to(self.folder) for picture in found}
-        splits = {
-            picture: next(
-                (SPLITS[word] for p in path.parts if (word := p.lower().rstrip("0123456789")) in SPLITS), None
-            )
-            for picture, path in relative.items()
-        }
+        splits = {picture: _split(path) for picture, path in relative.items()}
         both = {"train", "test"} <= set(splits.values())
         return [
             self._item(

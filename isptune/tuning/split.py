@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from isptune.datasets.base import Item
+from isptune.datasets.groups import group_names
 from isptune.digest import digest
 from isptune.errors import IsptuneError
 
@@ -24,23 +25,42 @@ def _share_of(names: set[str], share: float) -> set[str]:
     return set(sorted(names, key=digest)[:count])
 
 
+def _sides(items: list[Item], groups: list[str], held: set[str], held_out: HeldOut) -> Split:
+    pairs = list(zip(items, groups, strict=True))
+    return Split([i for i, g in pairs if g not in held], [i for i, g in pairs if g in held], held_out)
+
+
 def split_items(items: list[Item], share: float) -> Split:
-    """Keep the split that the data states. Otherwise hold out `share` of the scenes."""
+    """Keep the split that the data states. Otherwise hold out `share` of the scenes.
+
+    Scenes that share an input or a target file count as one.
+    """
     if not items:
         raise IsptuneError("data: the dataset has no examples")
-    stated = {side: {item.scene for item in items if item.split == side} for side in ("train", "test")}
-    if both := stated["train"] & stated["test"]:
-        raise IsptuneError(f"data: scene {min(both)!r} is on both sides of the split")
-    scenes = {item.scene for item in items}
-    if stated["test"] == scenes:
-        raise IsptuneError("data: every scene is marked `test`, which leaves none to tune on")
-    if stated["train"] == scenes:
-        return Split(items, items, "none")
-    held = stated["test"] or (scenes - stated["train"] if stated["train"] else _share_of(scenes, share))
-    if held:
-        return Split(
-            [i for i in items if i.scene not in held], [i for i in items if i.scene in held], "scenes"
+    scenes = [item.scene for item in items]
+    groups = group_names(scenes, ((item.scene, item.input, item.target) for item in items))
+    train, test = (
+        {group for item, group in zip(items, groups, strict=True) if item.split == side}
+        for side in ("train", "test")
+    )
+    if both := train & test:
+        raise IsptuneError(
+            f"data: scene {min(both)!r}, with the scenes that share its files, is on both sides of the split"
         )
-    if held := _share_of({item.name for item in items}, share):
-        return Split([i for i in items if i.name not in held], [i for i in items if i.name in held], "images")
+    every = set(groups)
+    if test == every:
+        raise IsptuneError(
+            "data: every scene is marked `test` or shares a file with one, which leaves none to tune on"
+        )
+    if train == every:
+        return Split(items, items, "none")
+    if held := test or (every - train if train else _share_of(every, share)):
+        return _sides(items, groups, held, "scenes")
+    # One subject, such as a chart: hold out other captures of it, in whole scenes where there are several.
+    for groups in (
+        group_names(scenes, ((item.scene, item.input) for item in items)),
+        group_names([item.name for item in items], ([item.input or item.target] for item in items)),
+    ):
+        if held := _share_of(set(groups), share):
+            return _sides(items, groups, held, "images")
     return Split(items, items, "regions")

@@ -9,6 +9,7 @@ from isptune.datasets.manifest import Manifest
 from isptune.errors import IsptuneError
 from isptune.io.images import write_image
 from isptune.io.rawfile import write_capture
+from isptune.tuning.split import split_items
 
 RAMP = np.broadcast_to(np.linspace(0.1, 0.9, 32 * 48, dtype=np.float32).reshape(32, 48, 1), (32, 48, 3))
 
@@ -35,8 +36,8 @@ def items(tmp_path):
 def test_clean_and_spreadsheet_forms_agree(items, text):
     found = items(text)
     assert [(item.name, item.scene, item.split, item.columns) for item in found] == [
-        ("in/a", "one", None, {"iso": 100, "lux": 0.5}),
-        ("in/café", "two", None, {"iso": 1600}),
+        ("in/a", "in/a", None, {"iso": 100, "lux": 0.5}),
+        ("in/café", "in/café", None, {"iso": 1600}),
     ]
     sample = found[1].load()
     assert (sample.capture.image.mean(), sample.target.mean()) == pytest.approx((0.3, 0.5), abs=1e-4)
@@ -47,8 +48,56 @@ def test_scenes_and_sides(items):
         "input,target,scene,split\nin/a.png,one.png,Desk,Train\nin/b.png,one.png,,\nin/a.png,in/b.png,desk,\n"
         "in/café.png,two.png,,val\ntwo.png,./two.png,,\n"
     )
-    assert [(item.scene, item.split) for item in found] == [("Desk", "train")] * 3 + [("two", "test")] * 2
+    assert [(item.scene, item.split) for item in found] == [("Desk", "train")] * 3 + [("in/café", "test")] * 2
     assert len({item.name for item in found}) == 5
+
+
+def sides(found):
+    split = split_items(found, 0.3)
+    return split.held_out, *([found.index(item) for item in side] for side in (split.train, split.test))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "input,target,scene\nin/a.png,one.png,w\nin/a.png,one.png,x\nin/b.png,two.png,y\nin/b.png,two.png,z",
+        "input,target,scene\nin/a.png,one.png,w\nin/b.png,one.png,x\ntwo.png,two.png,y\nin/café.png,two.png,z",
+        "input,target\nin/a.png,one.png\nin/a.png,two.png\nin/b.png,in/b.png\nin/b.png,in/café.png",
+        "input,target,scene,split\nin/a.png,one.png,w,test\nin/a.png,one.png,x,\n"
+        "in/b.png,two.png,y,\nin/b.png,two.png,z,",
+    ],
+)
+def test_rows_that_share_a_file_stay_on_one_side(items, rows):
+    held_out, *both = sides(items(rows))
+    assert (held_out, sorted(both)) == ("scenes", [[0, 1], [2, 3]])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "target,scene\none.png,day\none.png,day\none.png,night",
+        "input,target,scene\nin/a.png,one.png,day\nin/b.png,one.png,day\ntwo.png,one.png,night",
+        "input,target,scene\nin/a.png,one.png,day\nin/a.png,two.png,day\nin/b.png,one.png,day",
+    ],
+)
+def test_where_all_rows_are_linked_other_captures_are_held_out(items, rows):
+    found = items(rows)
+    held_out, *both = sides(found)
+    assert (held_out, sorted(both)) == ("images", [[0, 1], [2]])
+    assert [item.scene for item in found] == [row.rpartition(",")[2] for row in rows.splitlines()[1:]]
+
+
+def test_stated_sides_cannot_meet_through_a_third_scene(items):
+    rows = "input,target,scene,split\nin/a.png,one.png,x,train\nin/b.png,one.png,y,\nin/b.png,two.png,z,test"
+    with pytest.raises(
+        IsptuneError, match="scene 'x', with the scenes that share its files, is on both sides"
+    ):
+        sides(items(rows))
+
+
+def test_a_name_with_a_tilde_and_a_column_of_camera_makes(items, tmp_path):
+    (tmp_path / "one.png").rename(tmp_path / "~scan.png")
+    assert items("input,target,make\n~scan.png,two.png,Canon\n")[0].name == "~scan"
 
 
 def test_a_live_camera_has_no_input(items):
@@ -66,6 +115,7 @@ def test_a_live_camera_has_no_input(items):
         ("input,clean\nin/a.png,one.png\n", "no `target` column"),
         ("noisy,target\nin/a.png,one.png\n", "no `input` column"),
         ("input,target,scenes\nin/a.png,one.png,x\n", "did you mean 'scene'"),
+        ("input,target,maks\nin/a.png,one.png,x\n", "did you mean 'mask'"),
         ("input,target,split\nin/a.png,one.png,tset\n", "line 2: unknown split 'tset'; did you mean 'test'"),
         ("input,target,iso\nin/a.png,one.png,auto\n", "line 2: iso: 'auto' is not a number"),
         (
