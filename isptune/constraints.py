@@ -13,6 +13,8 @@ from isptune.errors import IsptuneError, unknown
 
 CONSTANT = ""
 TOLERANCE = 1e-9
+ROUNDING = 1e-14
+"""Sums that differ by less than this share, as 0.1 + 0.2 and 0.3 do, are equal in an inequality."""
 Terms = dict[str, float]
 
 
@@ -30,7 +32,8 @@ class Constraint:
         excess = sum(terms) + self.offset
         if self.relation == "==":
             return abs(excess) <= TOLERANCE * max(1, *map(abs, terms))
-        return excess < 0 if self.relation == "<" else excess <= 0
+        rounding = ROUNDING * sum(map(abs, terms))
+        return excess < -rounding if self.relation == "<" else excess <= rounding
 
 
 def _add(left: Terms, right: Terms, factor: float) -> Terms:
