@@ -41,6 +41,7 @@ def _write_flow(path: Path, flow: Array) -> None:
 
 def align_files(reference: Path, image: Path, outputs: Sequence[Path], options: AlignOptions) -> float:
     """Write the warped image, its mask, the picture of the fit and the flow. Give the share that is kept."""
+    png, exr, mask, fit, flow = outputs
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(_upright, (reference, image))
         try:
@@ -48,10 +49,11 @@ def align_files(reference: Path, image: Path, outputs: Sequence[Path], options: 
         except AlignmentError as error:
             raise AlignmentError(f"{reference} and {image}: {error}") from None
         # A PNG would clip a high dynamic range.
-        path = outputs[0] if second.max() <= 1 else outputs[0].with_suffix(".exr")
+        path, stale = (png, exr) if second.max() <= 1 else (exr, png)
         largest = pool.submit(write_image, path, aligned.image)
-        write_image(outputs[1], aligned.mask, bits=8)
-        write_image(outputs[2], fit_picture(first, aligned))
-        _write_flow(outputs[3], aligned.flow)
+        write_image(mask, aligned.mask, bits=8)
+        write_image(fit, fit_picture(first, aligned))
+        _write_flow(flow, aligned.flow)
         largest.result()
+    stale.unlink(missing_ok=True)
     return float(aligned.mask.mean())

@@ -2,8 +2,10 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import cv2
@@ -19,12 +21,13 @@ from isptune.chart.session_files import read_session
 from isptune.chart.target import Screen, chart_sample
 from isptune.datasets.base import Item, Split
 from isptune.errors import IsptuneError
-from isptune.io.files import read_versioned, replacing, write_json
+from isptune.io.files import read_versioned, write_json
 from isptune.io.folders import pictures_in
 from isptune.io.images import read_image, read_mask, write_image
 from isptune.io.rawfile import RawLayout, check_capture, read_capture
 
 INDEX = "calibration.json"
+TARGET, MASK, PREVIEW = "target.png", "mask.png", "regions.jpg"
 VERSION = 1
 
 
@@ -76,9 +79,9 @@ def _write_map(path: Path, maps: Sequence[ScreenMap]) -> None:
 def _write_shot(folder: Path, source: Path, sample: Sample) -> dict[str, Any]:
     assert sample.target is not None and sample.mask is not None
     place = folder / source.stem
-    write_image(place / "target.png", sample.target)
-    write_image(place / "mask.png", sample.mask, bits=8)
-    write_image(place / "regions.jpg", _preview(sample))
+    write_image(place / TARGET, sample.target)
+    write_image(place / MASK, sample.mask, bits=8)
+    write_image(place / PREVIEW, _preview(sample))
     shutil.copyfile(source, place / f"capture{source.suffix}")
     raw = sample.capture.raw
     return {
@@ -88,6 +91,19 @@ def _write_shot(folder: Path, source: Path, sample: Sample) -> dict[str, Any]:
         "iso": raw and raw.iso,
         "labels": sample.labels,
     }
+
+
+def _move_in(staged: Path, out: Path, earlier: list[dict[str, Any]]) -> None:
+    """Replace the `earlier` shots' files by those in `staged`. Any other file in `out` is the user's."""
+    for shot in earlier:
+        for name in shot["capture"], TARGET, MASK, PREVIEW:
+            (out / shot["name"] / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            (out / shot["name"]).rmdir()
+    for path in filter(Path.is_file, sorted(staged.rglob("*"))):
+        place = out / path.relative_to(staged)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, place)
 
 
 def calibrate(
@@ -105,7 +121,10 @@ def calibrate(
         for path in (chart, captures, colors or chart)
     ):
         raise IsptuneError(f"{out}: holds the chart, the captures or the colours; choose a folder of its own")
-    if out.exists() and not (out / INDEX).is_file() and any(out.iterdir()):
+    earlier = []
+    if (out / INDEX).is_file():
+        earlier = read_versioned(out / INDEX, VERSION, "choose a new folder")["shots"]
+    elif out.exists() and any(out.iterdir()):
         raise IsptuneError(
             f"{out}: holds other files; choose a new folder, or one with an earlier calibration"
         )
@@ -131,13 +150,14 @@ def calibrate(
         "coverage": [float(each.valid.mean()) for each in maps],
         "shots": [],
     }
-    with replacing(out) as partial_out:
+    with TemporaryDirectory() as staged:
         for path in shots:
             charts = session.charts[_split_of(path) or "train"]
             sample = chart_sample(read_capture(path, layout), str(path), charts, screens, keep_shading)
-            index["shots"].append(_write_shot(partial_out, path, sample))
-        _write_map(partial_out / "map.npz", maps)
-        write_json(partial_out / INDEX, index)
+            index["shots"].append(_write_shot(Path(staged), path, sample))
+        _write_map(Path(staged, "map.npz"), maps)
+        _move_in(Path(staged), out, earlier)
+    write_json(out / INDEX, index)
     return index
 
 
@@ -150,7 +170,7 @@ def calibrated_items(folder: Path) -> list[Item]:
     layout = None if index["layout"] is None else RawLayout(**index["layout"])
     items = []
     for shot in index["shots"]:
-        files = tuple(folder / shot["name"] / name for name in (shot["capture"], "target.png", "mask.png"))
+        files = tuple(folder / shot["name"] / name for name in (shot["capture"], TARGET, MASK))
         if missing := [path for path in files if not path.is_file()]:
             raise IsptuneError(f"{missing[0]}: no such file; run `isptune calibrate` again")
         load = partial(_load, files, layout, shot["labels"])

@@ -17,6 +17,8 @@ from isptune.io.rawfile import write_capture
 from isptune.io.tables import read_table, write_table
 
 INDEX, COLORS = "chart.json", "colors.csv"
+PRINTED = ("screen", "patch", "red", "green", "blue")
+"""The columns of the form that come filled in."""
 VERSION = 1
 
 
@@ -39,7 +41,8 @@ def write_session(session: Session, folder: Path) -> int:
                     {"screen": screen + 1, "patch": f"{name} {number}", **codes_of, "X": "", "Y": "", "Z": ""}
                 )
     # A form that was filled in holds hours of work, and describes the monitor whatever the chart.
-    if not (folder / COLORS).exists() or not any(row["y"] for row in read_table(folder / COLORS)):
+    rows = read_table(folder / COLORS) if (folder / COLORS).exists() else []
+    if not any(row[name] for row in rows for name in row.header if name not in PRINTED):
         write_table(folder / COLORS, form)
     regions = {split: [asdict(chart.regions) for chart in charts] for split, charts in session.charts.items()}
     write_json(folder / INDEX, {"version": VERSION, "sizes": session.sizes, "regions": regions})

@@ -7,7 +7,7 @@ from isptune.config.alignment import AlignOptions
 from isptune.config.base import parse
 from isptune.errors import IsptuneError
 
-OUTPUTS = ("aligned.png", "mask.png", "fit.jpg", "flow.npy")
+OUTPUTS = ("aligned.png", "aligned.exr", "mask.png", "fit.jpg", "flow.npy")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -34,4 +34,4 @@ def run(args: Namespace) -> None:
     from isptune.alignment.files import align_files
 
     kept = align_files(args.reference, args.image, [args.out / name for name in OUTPUTS], options)
-    print(f"{args.out}: {kept:.0%} of the reference's pixels can be trusted; look at {OUTPUTS[2]}")
+    print(f"{args.out}: {kept:.0%} of the reference's pixels can be trusted; look at fit.jpg")

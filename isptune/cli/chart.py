@@ -43,6 +43,8 @@ def run(args: Namespace) -> None:
         raise IsptuneError(f"--seed is 0 or more, and there are at most {MOST_SCREENS} screens")
     if args.simulate and (len(sizes) > 2 or len(set(sizes)) > 1):
         raise IsptuneError("--simulate: the simulated rig has one screen, or two of one size")
+    if args.simulate and any((args.out / "captures").glob("*")):
+        raise IsptuneError(f"{args.out / 'captures'}: holds files that --simulate could replace; move them")
 
     from isptune.chart.session import new_session
     from isptune.chart.session_files import write_session, write_simulated_captures

@@ -178,6 +178,17 @@ def test_the_command_writes_the_result_and_names_the_files_of_a_refused_pair(tmp
     assert not (tmp_path / "none").exists()
 
 
+def test_the_command_keeps_one_warped_image_and_never_replaces_an_input(tmp_path):
+    scene, warped = photo(side=200), tmp_path / "aligned.exr"
+    write_image(tmp_path / "aligned.png", scene)
+    write_image(tmp_path / "bright.exr", 2 * scene)
+    options = ["--out", str(tmp_path), "--flow", "none"]
+    main(["align", *[str(tmp_path / "bright.exr")] * 2, *options])
+    assert list(tmp_path.glob("aligned.*")) == [warped]
+    with pytest.raises(SystemExit, match="would replace it"):
+        main(["align", str(tmp_path / "bright.exr"), str(warped), *options])
+
+
 def test_raft_runs_on_a_checkpoint_and_refuses_any_other_file(tmp_path):
     """Trained weights are not at hand. This checkpoint's flow head is zero, which leaves the homography."""
     import torch

@@ -173,6 +173,33 @@ def test_other_files_are_never_replaced(chart, captures, tmp_path):
     assert (tmp_path / "mine" / "notes.txt").exists()
 
 
+def test_a_second_calibration_replaces_only_its_own_files(chart, captures, tmp_path):
+    out = tmp_path / "out"
+    shutil.copy(captures / "chart-train.dng", captures / "chart-train-old.dng")
+    calibrate(chart, captures, out)
+    (captures / "chart-train-old.dng").unlink()
+    (out / "runs").mkdir()
+    mine = [out / name for name in ("job.yaml", "runs/best.yaml", "chart-train/notes.txt")]
+    for path in mine:
+        path.write_text("mine")
+    calibrate(chart, captures, out)
+    assert [path.read_text() for path in mine] == ["mine"] * 3
+    assert not (out / "chart-train-old").exists()
+    assert [item.name for item in ChartCaptures(folders=out).items()] == ["chart-test", "chart-train"]
+
+
+def test_a_new_chart_spares_captures_and_readings_in_any_column(tmp_path):
+    (tmp_path / "captures").mkdir()
+    (tmp_path / "captures" / "white.dng").write_text("mine")
+    write_table(tmp_path / "colors.csv", [{"red": 240, "green": 240, "blue": 240, "nits": 95}])
+    command = ["chart", "--out", str(tmp_path), "--size", "640x360"]
+    with pytest.raises(SystemExit, match="captures: holds files"):
+        main([*command, "--simulate", "50"])
+    main(command)
+    assert (tmp_path / "captures" / "white.dng").read_text() == "mine"
+    assert [row["nits"] for row in read_table(tmp_path / "colors.csv")] == ["95"]
+
+
 def test_measured_colours_become_the_target(chart, captures, tmp_path):
     """A monitor with a gamma of 2.0 and weak primaries, measured in cd/m2 on the tuning chart alone."""
     mixing = 0.8 * np.eye(3) + 0.2 / 3
