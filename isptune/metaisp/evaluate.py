@@ -6,7 +6,8 @@ Only trusted pixels are scored, against targets that were aligned without sight 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -56,13 +57,14 @@ def _plain(capture: Capture) -> dict[str, Image]:
     return {"the raw ISP": raw.develop(capture), "camera RGB": raw.develop(Capture(capture.image, unclipped))}
 
 
-def _pairs(
-    store: Store, looks: list[str], limit: int | None = None
-) -> Iterator[tuple[Sample, dict[str, Image]]]:
-    """The pairs of at most `limit` shots, each with the plain pictures of its window."""
-    wanted = [n for n, entry in enumerate(store.entries) if entry["labels"]["device"] in looks]
-    shots = [list(group) for _, group in groupby(wanted, lambda n: store.entries[n]["capture"])]
-    for numbers in shots[:: -(-len(shots) // (limit or len(shots)))]:
+def _numbers(store: Store, looks: list[str]) -> list[int]:
+    return [n for n, entry in enumerate(store.entries) if entry["labels"]["device"] in looks]
+
+
+def _pairs(store: Store, wanted: list[int]) -> Iterator[tuple[Sample, dict[str, Image]]]:
+    """The wanted pairs, each with the plain pictures of its window."""
+    for _, shot in groupby(wanted, lambda n: store.entries[n]["capture"]):
+        numbers = list(shot)
         plain = _plain(store[numbers[0]].capture)
         for sample in (store[number] for number in numbers):
             yield sample, {name: sample.cut(picture) for name, picture in plain.items()}
@@ -71,10 +73,12 @@ def _pairs(
 def _fit(train: Store, looks: list[str]) -> dict[str, dict[tuple[str, str], Mapping]]:
     """For each device, its colour mappings by (kind, the plain picture that it maps)."""
     rng = np.random.default_rng(0)
-    count = FIT_PIXELS // min(train.entries[-1]["capture"] + 1, FIT_SHOTS)
+    every = {device: _numbers(train, [device]) for device in looks}
+    kept = {device: numbers[:: ceil(len(numbers) / FIT_SHOTS)] for device, numbers in every.items()}
     drawn: dict[tuple[str, str], list[Image]] = defaultdict(list)
-    for sample, plain in _pairs(train, looks, FIT_SHOTS):
+    for sample, plain in _pairs(train, sorted(chain(*kept.values()))):
         assert sample.mask is not None and sample.target is not None
+        count = FIT_PIXELS // len(kept[sample.labels["device"]])
         chosen = np.unravel_index(rng.choice(np.flatnonzero(sample.mask), count), sample.mask.shape)
         for start, picture in plain.items():
             drawn[sample.labels["device"], start].append(np.hstack([picture[chosen], sample.target[chosen]]))
@@ -87,9 +91,9 @@ def _fit(train: Store, looks: list[str]) -> dict[str, dict[tuple[str, str], Mapp
 
 def _best(aligned: Path, looks: list[str]) -> dict[str, tuple[tuple[str, str], Mapping]]:
     """Each device's best mapping. It is chosen on the held-out scenes, which favours it over the network."""
-    mappings = _fit(open_part(aligned, "train"), looks)
+    mappings, test = _fit(open_part(aligned, "train"), looks), open_part(aligned, "test")
     totals: dict[str, dict[tuple[str, str], float]] = {device: defaultdict(float) for device in looks}
-    for sample, plain in _pairs(open_part(aligned, "test"), looks):
+    for sample, plain in _pairs(test, _numbers(test, looks)):
         device = sample.labels["device"]
         for key, mapping in mappings[device].items():
             totals[device][key] += score(apply(mapping, plain[key[1]]), sample, ["psnr"])["psnr"]
@@ -122,7 +126,7 @@ def assess(model: Model, aligned: Path, pictures: Path) -> dict[str, Any]:
     rows: list[dict[str, Any]] = []
     shown = list(dict.fromkeys(entry["name"] for entry in test.entries))[:PICTURED_SHOTS]
     with replacing(pictures) as partial, progress("evaluate", len(test), "pair") as bar:
-        for number, (sample, plain) in enumerate(_pairs(test, looks)):
+        for number, (sample, plain) in enumerate(_pairs(test, _numbers(test, looks))):
             device = sample.labels["device"]
             (_, start), mapping = best[device]
             images: dict[str, Any] = {

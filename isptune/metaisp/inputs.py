@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from isptune.config.metaisp import MetaIspOptions
-from isptune.digest import digest, digest_code, plain
+from isptune.digest import digest, digest_code, digest_file, plain
 from isptune.metaisp.sources import SOURCES
 from isptune.objectives import METRICS
 
@@ -15,7 +15,9 @@ LATER = {"network", "loss", "pretrain", "finetune", "seed", "thumbnail"}
 
 def stage_inputs(options: MetaIspOptions, file: Callable[[Path], str | None]) -> dict[str, Any]:
     def inputs(keys: set[str], *code: str) -> dict[str, Any]:
-        return plain(options.model_dump(include=keys), file) | {"code": digest_code(code)}
+        # pipeline.py counts without its imports, which reach every stage's code.
+        digests = [digest_code(code), digest_file(Path(__file__).with_name("pipeline.py"))]
+        return plain(options.model_dump(include=keys), file) | {"code": digests}
 
     shots = digest(plain([(s.name, s.scene, s.part, s.files) for s in options.source.shots()], file))
     early = set(MetaIspOptions.model_fields) - LATER - {"workers"}

@@ -1,7 +1,5 @@
 """The user's own shots: a tuning manifest with one more column, the device that took each target."""
 
-from dataclasses import replace
-from difflib import get_close_matches
 from functools import partial
 from typing import NamedTuple
 
@@ -82,13 +80,10 @@ class Manifest(Source):
         rows = read_table(self.file, manifest.COLUMNS)
         if "input" not in rows[0].header:
             raise IsptuneError(f"{self.file}: there is no `input` column of RAW files")
-        absent = [name for name in COLUMNS if name not in rows[0].header]
-        for name in set(rows[0].header) - {*COLUMNS, *manifest.COLUMNS, "gain_r", "gain_b"}:
-            if close := get_close_matches(name, absent, n=1, cutoff=0.8):
-                raise IsptuneError(f"{self.file}: {unknown('column', name, close)}")
+        manifest.check_spelling(rows[0], (*COLUMNS, *manifest.COLUMNS))
         groups: dict[object, list[Entry]] = {}
         for row, item in zip(rows, items, strict=True):
-            group = groups.setdefault(item.files[1].resolve(), [])
+            group = groups.setdefault(item.input, [])
             entry = Entry(row, item, _device(row), _gains(row))
             for other in group:
                 if other.device == entry.device:
@@ -103,27 +98,19 @@ class Manifest(Source):
 
     def shots(self) -> list[Shot]:
         groups = self._grouped()
-        # A shot is one scene, whichever of its rows names the scene or the split.
-        firsts = [
-            replace(
-                group[0].item,
-                scene=next((e.item.scene for e in group if e.row["scene"]), group[0].item.name),
-                split=next((e.item.split for e in group if e.item.split), None),
-            )
-            for group in groups
-        ]
-        monitor = [_on_monitor(group[0].row) for group in groups]
-        split = split_items(
-            [item for item, shown in zip(firsts, monitor, strict=True) if not shown], self.test_share
-        )
+        real = [entry.item for group in groups for entry in group if not _on_monitor(entry.row)]
+        split = split_items(real, self.test_share)
         if split.held_out != "scenes":
             raise IsptuneError(f"{self.file}: MetaISP needs a scene to train on and another to hold out")
         held = {item.scene for item in split.test}
         shots = []
-        for item, group, shown in zip(firsts, groups, monitor, strict=True):
-            part: Part = "test" if item.scene in held else "train"
-            if shown:
-                part = "monitor-validation" if item.split == "test" or item.scene in held else "monitor"
+        for group in groups:
+            item = group[0].item
+            part: Part = "test" if any(entry.item.scene in held for entry in group) else "train"
+            if _on_monitor(group[0].row):
+                if part == "test":  # Even as validation, it would choose the epoch.
+                    continue
+                part = "monitor-validation" if any(e.item.split == "test" for e in group) else "monitor"
             files = tuple(dict.fromkeys(path for entry in group for path in entry.item.files))
             shots.append(Shot(item.name, item.scene, part, partial(_load, group), files))
         return shots

@@ -18,12 +18,13 @@ from isptune.errors import IsptuneError
 from isptune.io.files import read_json
 from isptune.io.images import write_image
 from isptune.io.rawfile import write_capture
-from isptune.metaisp import pipeline
+from isptune.metaisp import evaluate, inputs, pipeline
 from isptune.metaisp.aligned import Patches, open_part
 from isptune.metaisp.baseline import apply, fit_mappings
 from isptune.metaisp.inputs import stage_inputs
 from isptune.metaisp.model import Model
 from isptune.metaisp.prepare import centre_crop, patch_grid
+from isptune.tuning.store import Store, write_store
 
 SETTINGS = {
     "data": {"manifest": "shots.csv"},
@@ -120,6 +121,21 @@ def test_a_setting_makes_stale_only_the_stages_that_read_it(trained):
     ):
         after = stage_inputs(options_in(trained, **changes), digest_file)
         assert [stage for stage in before if before[stage] != after[stage]] == stale
+
+
+def test_an_edit_to_the_stage_functions_makes_every_stage_stale(trained, monkeypatch):
+    before = stage_inputs(options_in(trained), digest_file)
+    monkeypatch.setattr(inputs, "digest_file", lambda path: path.samefile(pipeline.__file__) and "edited")
+    after = stage_inputs(options_in(trained), digest_file)
+    assert all(before[stage] != after[stage] for stage in before)
+
+
+def test_every_device_gets_a_colour_mapping_from_a_subsample(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(evaluate, "FIT_SHOTS", 1)
+    monkeypatch.setattr(evaluate, "FIT_PIXELS", 2000)
+    # The first of these shots has no blue picture.
+    write_store(tmp_path / "train", list(open_part(trained / "model/aligned", "train"))[::-1])
+    assert set(evaluate._fit(Store(tmp_path / "train"), list(TINTS))) == set(TINTS)
 
 
 @pytest.mark.parametrize(

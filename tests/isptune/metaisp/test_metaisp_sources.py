@@ -107,6 +107,15 @@ def test_a_manifest_joins_the_rows_of_one_raw_file(tmp_path):
     assert views.gains == {"pixel": (2.5, 1, 1.5)}
 
 
+def test_a_monitor_shot_of_a_held_out_scene_is_not_used(tmp_path):
+    rows = (
+        "input,target,scene,split,set\na.png,a1.jpg,a,,\nb.png,b1.jpg,b,test,\nc.png,c1.jpg,{},test,monitor"
+    )
+    for scene, parts in (("b", []), ("c", ["monitor-validation"])):
+        shots = listed(tmp_path, rows.format(scene)).shots()
+        assert [shot.part for shot in shots] == ["train", "test", *parts]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
