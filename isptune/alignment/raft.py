@@ -14,6 +14,7 @@ from isptune.alignment.canvas import View
 from isptune.alignment.geometry import Array, resize, resize_flow
 from isptune.alignment.photometry import OPPONENT
 from isptune.errors import IsptuneError
+from isptune.training.devices import choose_device
 
 
 @cache
@@ -33,7 +34,7 @@ def _network(weights: Path | None) -> Any:
         raise IsptuneError(
             f"RAFT's weights could not be downloaded; fetch {url} and give it as `weights`"
         ) from None
-    return network.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+    return network.eval().to(choose_device())
 
 
 def raft_flow(views: tuple[View, View], weights: Path | None) -> tuple[Array, Array]:

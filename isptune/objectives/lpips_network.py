@@ -14,6 +14,7 @@ from torch.nn.functional import adaptive_avg_pool2d, pad
 from isptune.capture import Image, Mask, Sample
 from isptune.objectives.backbones import SMALLEST, Backbone, Net
 from isptune.objectives.base import Band
+from isptune.training.devices import choose_device
 
 BATCH_PIXELS = 2**17
 CACHED_BATCHES = 4
@@ -54,7 +55,7 @@ class LpipsScorer:
     """Feature differences from the samples' targets, batched where neighbours have one size."""
 
     def __init__(self, net: Net, weights: Path | None, samples: Sequence[Sample]) -> None:
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.device = choose_device()
         self.network = LpipsNetwork(net, weights).to(self.device)
         self.samples = samples
         self.batches: list[slice] = []

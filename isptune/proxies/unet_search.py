@@ -211,7 +211,8 @@ def predict_losses(
     weights: Mapping[str, float],
     metric_options: MetricOptions,
     settings: Sequence[Params],
+    device: str = "auto",
 ) -> list[float]:
     """The objective that the proxy expects of each setting."""
-    proxy = Proxy(proxy_file, space, choose_device())
+    proxy = Proxy(proxy_file, space, choose_device(device))
     return [promise["loss"] for promise in _promises(proxy, samples, weights, metric_options, settings)]
