@@ -85,33 +85,41 @@ def module_files(name: str, root: Path) -> list[Path]:
     return [path for path in (Path(f"{base}.py"), base / "__init__.py") if path.is_file()]
 
 
+def imported_files(name: str, root: Path) -> list[Path]:
+    """What importing `name` runs: the module, and the packages that it is in."""
+    parts = name.split(".")
+    return [path for n in range(len(parts)) for path in module_files(".".join(parts[: n + 1]), root)]
+
+
 def source_closure(
-    entries: Iterable[Path], root: Path, skip: Callable[[Path], bool] = lambda _: False
+    entries: Iterable[Path],
+    root: Path,
+    find: Callable[[str, Path], list[Path]] = imported_files,
+    follow: Callable[[Path, Path], bool] = lambda *_: True,
 ) -> list[Path]:
     """The given Python files and all those under `root` that they import, directly or not."""
     found: set[Path] = set()
     waiting = list(entries)
     while waiting:
         path = waiting.pop()
-        if path not in found and not skip(path):
+        if path not in found:
             found.add(path)
             for dots, name in _imports(path.read_bytes()):
-                waiting += module_files(name, path.parents[dots - 1] if dots else root)
+                files = find(name, path.parents[dots - 1] if dots else root)
+                waiting += [file for file in files if follow(path, file)]
     return sorted(found)
 
 
-def digest_code(references: Iterable[str], entries: Iterable[Path] = ()) -> str:
-    """Hash the named `module:attribute`s of isptune and what they import.
+def _uses(importer: Path, imported: Path) -> bool:
+    """The top-level package and the tables that configuration looks names up in would reach every module."""
+    config = PACKAGE / "config"
+    return imported != PACKAGE / "__init__.py" and (importer.parent != config or imported.parent == config)
 
-    Configuration classes and the top-level package are left out: they reach nearly every module, and
-    what matters of them is in the values that they give.
-    """
+
+def digest_code(references: Iterable[str]) -> str:
+    """Hash the named `module:attribute`s of isptune and what they import."""
     named = [path for name in references for path in module_files(name.partition(":")[0], PACKAGE.parent)]
-    files = source_closure(
-        [*entries, *named],
-        PACKAGE.parent,
-        lambda path: path.parent == PACKAGE / "config" or path == PACKAGE / "__init__.py",
-    )
+    files = source_closure(named, PACKAGE.parent, module_files, _uses)
     assets = [
         asset
         for folder in {path.parent for path in files} - {PACKAGE}

@@ -68,6 +68,7 @@ class Run:
         from isptune.tuning.rig import Rig
 
         options = self.job.isp
+        self._held.enter_context(self.identity.running())
         rig = Rig(build_isp(options), options, bool(options.builtin), self.identity.watch)
         return self._held.enter_context(rig)
 
