@@ -27,13 +27,14 @@ def landscapes(run: Run, best: Params, loop: Loop | None) -> list[dict[str, Any]
     samples: list[Sample] = list(store)
     objective = Objective(job.objective, samples, job.metrics)
     renders = Renders(run.journal("journal", store.inputs, "confirmed"), samples)
+    start = Request(space.defaults, list(range(len(samples))))
     curves = []
     for name in job.landscapes.parameters:
         values = dict.fromkeys(space.free[name].decode(x) for x in np.linspace(0, 1, job.landscapes.points))
         settings = [best | {name: value} for value in values]
         settings = [s for s in settings if all(constraint.holds(s) for constraint in space.constraints)]
-        requests = [Request(setting, list(range(len(samples)))) for setting in settings]
-        renders.ensure(run.rig, requests, f"landscape of {name}")
+        requests = [Request(setting, start.samples) for setting in settings]
+        renders.ensure(run.rig, requests, f"landscape of {name}", start=start)
         curves.append(
             {
                 "parameter": name,

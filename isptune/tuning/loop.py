@@ -3,22 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
-from itertools import takewhile
 from typing import Any
 
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
-from isptune.errors import IsptuneError, TrialError
+from isptune.errors import TrialError
 from isptune.objectives.objective import Objective
 from isptune.progress import progress
 from isptune.space import Space
 from isptune.tuning.journal import Journal, Record
 from isptune.tuning.optimizer import Optimizer
+from isptune.tuning.outage import STREAK, give_back, last_failures
 from isptune.tuning.renders import failed_at_start
 from isptune.tuning.rig import Rendered, Rig
-
-STREAK = 8
-"""After this many failures in a row, the first setting is tried again to see whether the rig is down."""
 
 
 @dataclass(frozen=True)
@@ -130,12 +127,9 @@ class Loop:
                     bar.set_postfix_str(f"best loss {self.best.loss:.4g}", refresh=False)
                     bar.update()
 
-    def _failures(self, earlier: int = 0) -> int:
-        return len(list(takewhile(lambda trial: trial.error, reversed(self.trials[earlier:]))))
-
     def _next(self, rig: Rig, flying: dict[Future[Rendered], Params]) -> Params | None:
         """The next setting to start, or None to wait."""
-        if self._failures() >= STREAK:
+        if last_failures(self.trials) >= STREAK:
             return None if flying else self.trials[0].params
         if flying and (not self.trials or len(flying) >= rig.in_flight(self.samples)):
             return None
@@ -144,13 +138,8 @@ class Loop:
     def _finish(self, params: Params, rendered: Rendered, journal: Journal | None, earlier: int) -> None:
         if rendered.error and not self.trials:
             raise failed_at_start(rendered.error) from rendered.error
-        if rendered.error and params == self.trials[0].params and self._failures() >= STREAK:
-            if journal and (voids := self._failures(earlier)):
-                journal.append(Record({}, voids=voids))
-            raise IsptuneError(
-                "the ISP has stopped working, even at its starting values. Mend it, then run the same "
-                f"command to resume: {rendered.error}"
-            )
+        if rendered.error and params == self.trials[0].params and last_failures(self.trials) >= STREAK:
+            raise give_back(journal, rendered.error, last_failures(self.trials[earlier:]))
         record = rendered.record(params)
         if journal:
             journal.append(record, rendered.images)

@@ -50,7 +50,7 @@ def render_at_random(run: Run) -> None:
     renders = Renders(run.journal("renders", store.inputs), store)
     requests = _requests(run, len(store))
     renders.ensure(run.rig, requests[:1], "render", failed_at_start)
-    renders.ensure(run.rig, requests, "render")
+    renders.ensure(run.rig, requests, "render", start=requests[0])
     write_json(run.folder / CURRENT, {"journal": renders.journal.path.name, "renders": len(requests)})
 
 
