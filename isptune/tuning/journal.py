@@ -5,11 +5,13 @@ those lengths and one of the body, the JSON, then the pixels. docs/formats.md ha
 """
 
 import json
+import math
 import os
 import struct
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +59,8 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.records: list[Record] = []
-        self._places: list[int] = []
+        self._places: list[list[int]] = []
+        """Where each image of each record starts."""
         self._end = 0
         if path.exists():
             self._scan()
@@ -97,7 +100,8 @@ class Journal:
             del self.records[-record.voids :], self._places[-record.voids :]
         else:
             self.records.append(record)
-            self._places.append(place)
+            sizes = (np.dtype(dtype).itemsize * math.prod(shape) for dtype, shape in record.images)
+            self._places.append(list(accumulate(sizes, initial=place)))
 
     def append(self, record: Record, images: Sequence[Image] = ()) -> None:
         """Return once the record is on disk."""
@@ -125,10 +129,8 @@ class Journal:
 
     def image(self, number: int, which: int) -> Image:
         """One image of one record."""
-        stored = self.records[number].images
-        before = sum(np.dtype(dtype).itemsize * int(np.prod(shape)) for dtype, shape in stored[:which])
-        dtype, shape = stored[which]
-        values = np.fromfile(self.path, dtype, int(np.prod(shape)), offset=self._places[number] + before)
+        dtype, shape = self.records[number].images[which]
+        values = np.fromfile(self.path, dtype, math.prod(shape), offset=self._places[number][which])
         return (values / np.float32(SCALES[dtype])).reshape(shape)
 
     def images(self, number: int) -> list[Image]:
