@@ -1,6 +1,7 @@
 """Everything about a job that can be checked before an image is read."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 from isptune.datasets.base import Item
 from isptune.digest import module_files
@@ -11,6 +12,30 @@ from isptune.objectives import METRICS
 from isptune.registry import resolve
 from isptune.tuning.run import Run
 from isptune.tuning.split import split_items
+
+OUTPUTS = (
+    *("aligned", "crops", "renders", "proxy", "journal", "heldout", "details", "pending"),
+    *("optimum.json", "search.json", "best.yaml", "trials.csv"),
+    *("metrics.json", "evaluation.json", "report.html"),
+)
+SIGNS = (".steps.json", "aligned/left_out.json", "crops/train.zarr", "journal/*.journal", "heldout/*.journal")
+"""Any of these shows a run's folder. One that DVC has pulled lacks the first, and may lack some stages."""
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder in which a run would replace someone's own files."""
+    taken = [folder / name for name in OUTPUTS if (folder / name).exists()]
+    if taken and not any(path for sign in SIGNS for path in folder.glob(sign)):
+        raise IsptuneError(f"{taken[0]}: a run would replace it; choose another --out folder")
+
+
+def check_device(run: Run) -> None:
+    """For a job that trains on this machine."""
+    if run.job.renders and run.job.unet.device == "cuda":
+        try:
+            resolve("isptune.training:choose_device")("cuda")
+        except IsptuneError as error:
+            raise IsptuneError(f"{run.source}: unet.{error}") from None
 
 
 def _check_names(run: Run) -> None:

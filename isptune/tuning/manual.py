@@ -1,14 +1,14 @@
 """A rig that a person or another program drives, through `isptune ask` and `isptune tell`.
 
-Both commands run the job from its journals up to the first render that is missing. `ask` writes that
-request out and stops there; `tell` answers it.
+The job runs from its journals up to the first render that is missing, and that request is written out.
+`tell` answers it and goes on to the next, so `ask` need run the job only after something else has changed.
 """
 
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
@@ -19,67 +19,62 @@ from isptune.isps.command import read_output, write_input
 from isptune.tuning.rig import Rendered, Rig
 from isptune.tuning.run import Run
 from isptune.tuning.stations import Shot, regions_of, shots
-from isptune.tuning.steps import run_steps
+from isptune.tuning.steps import advance, opened
 
 
 class _Stop(Exception):
     """The job cannot go on until the next `tell`."""
 
 
+class _Answer(NamedTuple):
+    id: str
+    files: Sequence[Path]
+    failure: str | None
+
+
 class _Driven(Rig):
-    def __init__(self, run: Run) -> None:
+    """Gives its one answer, if it has one, and stops at the next request."""
+
+    def __init__(self, run: Run, inputs: dict[str, Any]) -> None:
         super().__init__(None, run.job.isp)
+        self._run, self._inputs = run, inputs
         self.pending = run.folder.absolute() / "pending"
-        self.request: dict[str, Any] = {}
-        if (self.pending / "request.json").exists():
-            self.request = read_json(self.pending / "request.json")
+        self._note = self.pending / "request.json"
+        self.request: dict[str, Any] = read_json(self._note) if self._note.exists() else {}
+        self.answer: _Answer | None = None
 
     @property
     def width(self) -> int:
         return 1
 
-    def key(self, params: Params, calls: list[Shot]) -> str:
-        return digest(params, [digest_capture(shot.capture) for shot in calls])
+    def state(self) -> str:
+        """All that decides which request comes next."""
+        journals = sorted((path.name, path.stat().st_size) for path in self._run.folder.glob("*/*.journal"))
+        return digest(self._inputs, journals)
 
+    def save(self, asked: bool) -> None:
+        write_json(self._note, self.request | {"state": self.state(), "asked": asked})
 
-class _Asking(_Driven):
-    def submit(self, params: Params, samples: Sequence[Sample]) -> Future[Rendered]:
-        calls = shots(samples)
-        if self.request.get("id") != self.key(params, calls):
-            with replacing(self.pending) as folder:
-                folder.mkdir()
-                inputs = [
+    def _write(self, key: str, params: Params, calls: list[Shot]) -> None:
+        with replacing(self.pending) as folder:
+            folder.mkdir()
+            self.request = {
+                "id": key,
+                "params": params,
+                "scenes": [shot.capture.scene for shot in calls if not shot.capture.image.size],
+                "inputs": [
                     write_input(shot.capture, folder / f"input-{number}", self.options).name
                     for number, shot in enumerate(calls)
                     if shot.capture.image.size
-                ]
-                self.request = {
-                    "id": self.key(params, calls),
-                    "params": params,
-                    "scenes": [shot.capture.scene for shot in calls if not shot.capture.image.size],
-                    "inputs": inputs,
-                    "outputs": [f"output-{n}.{self.options.output_format}" for n in range(len(calls))],
-                }
-                write_json(folder / "request.json", self.request)
-        raise _Stop
+                ],
+                "outputs": [f"output-{n}.{self.options.output_format}" for n in range(len(calls))],
+            }
 
-
-class _Telling(_Driven):
-    def __init__(self, run: Run, images: Sequence[Path], failure: str | None) -> None:
-        super().__init__(run)
-        if not self.request:
-            raise IsptuneError(f"{run.folder}: no setting is waiting for its images; run `isptune ask` first")
-        self.files = images or [self.pending / name for name in self.request["outputs"]]
-        self.failure = failure
-        self.answered = False
-
-    def _read(self, calls: list[Shot]) -> list[Image]:
-        if len(self.files) != len(calls):
-            raise IsptuneError(
-                f"the setting needs {len(calls)} images, in the order asked, not {len(self.files)}"
-            )
+    def _read(self, files: Sequence[Path], calls: list[Shot]) -> list[Image]:
+        if len(files) != len(calls):
+            raise IsptuneError(f"the setting needs {len(calls)} images, in the order asked, not {len(files)}")
         images = []
-        for path, shot in zip(self.files, calls, strict=True):
+        for path, shot in zip(files, calls, strict=True):
             try:
                 images += regions_of(read_output(path, shot.capture, self.options), shot, self.options.border)
             except TrialError as error:
@@ -87,39 +82,62 @@ class _Telling(_Driven):
         return images
 
     def submit(self, params: Params, samples: Sequence[Sample]) -> Future[Rendered]:
-        if self.answered:
+        calls = shots(samples)
+        key = digest(params, [digest_capture(shot.capture) for shot in calls])
+        answer, self.answer = self.answer, None
+        if answer is None:
+            if self.request.get("id") != key:
+                self._write(key, params, calls)
             raise _Stop
-        if self.request["id"] != self.key(params, calls := shots(samples)):
+        if answer.id != key:
             raise IsptuneError("the job has changed since `isptune ask`; ask again")
+        self.request = {}  # The next may be the same one again, and must not find these outputs.
         future: Future[Rendered] = Future()
-        future.set_result(
-            Rendered([], 0, TrialError(self.failure)) if self.failure else Rendered(self._read(calls), 0)
-        )
-        self.answered = True
+        if answer.failure:
+            future.set_result(Rendered([], 0, TrialError(answer.failure)))
+        else:
+            future.set_result(Rendered(self._read(answer.files, calls), 0))
         return future
 
+    def finish(self) -> bool:
+        """Run the job as far as it goes. Returns whether that is its end."""
+        self._run.rig = self
+        try:
+            advance(self._run, self._inputs)
+        except _Stop:
+            return False
+        return True
 
-def _advance(run: Run, rig: _Driven) -> bool:
-    """Whether the job is finished."""
-    run.rig = rig
-    try:
-        run_steps(run, driven=True)
-    except _Stop:
-        return False
-    return True
+
+def _ordered(images: Sequence[Path], request: dict[str, Any]) -> Sequence[Path]:
+    """Files that are named as the request's own go by name. A shell lists output-10 before output-2."""
+    for key in ("outputs", "inputs"):
+        stems = [Path(name).stem for name in request[key]]
+        if sorted(stems) == sorted(path.stem for path in images):
+            return sorted(images, key=lambda path: stems.index(path.stem))
+    return images
 
 
 def ask(run: Run) -> dict[str, Any]:
     """The setting to render next, with its files, or the verdict if there is none."""
-    rig = _Asking(run)
-    if _advance(run, rig):
-        return {"done": True, "verdict": read_json(run.folder / "evaluation.json")["verdict"]}
+    with opened(run, driven=True) as inputs:
+        rig = _Driven(run, inputs)
+        if rig.request.get("state") != rig.state() and rig.finish():
+            return {"done": True, "verdict": read_json(run.folder / "evaluation.json")["verdict"]}
+        rig.save(asked=True)
     paths = {key: [str(rig.pending / name) for name in rig.request[key]] for key in ("inputs", "outputs")}
-    return {"done": False} | rig.request | paths
+    return {"done": False} | {key: rig.request[key] for key in ("id", "params", "scenes")} | paths
 
 
 def tell(run: Run, images: Sequence[Path] = (), failure: str | None = None) -> None:
     """Record the images of the setting last asked for, or that it failed."""
-    rig = _Telling(run, images, failure)
-    _advance(run, rig)
-    shutil.rmtree(rig.pending)
+    with opened(run, driven=True) as inputs:
+        rig = _Driven(run, inputs)
+        if not rig.request.get("asked"):
+            raise IsptuneError(f"{run.folder}: no setting is waiting for its images; run `isptune ask` first")
+        files = _ordered(images, rig.request) or [rig.pending / name for name in rig.request["outputs"]]
+        rig.answer = _Answer(rig.request["id"], files, failure)
+        if rig.finish():
+            shutil.rmtree(rig.pending)
+        else:
+            rig.save(asked=False)

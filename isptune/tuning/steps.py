@@ -1,6 +1,7 @@
 """The steps of tuning, what each depends on, and running them all without DVC."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from isptune.io.files import read_json, write_json
 from isptune.isps import BUILTIN
 from isptune.objectives import METRICS
 from isptune.registry import resolve
-from isptune.tuning.checks import check_job
+from isptune.tuning.checks import check_device, check_folder, check_job
 from isptune.tuning.run import Run, space_identity
 from isptune.tuning.targets import ALIGN, DEVELOP
 
@@ -70,7 +71,7 @@ def step_inputs(run: Run, items: list[Item], file: Callable[[Path], str | None])
             [DATASETS[data.kind], builtin],
             **source,
             data=data.model_dump(exclude={"source"}),
-            geometry=[isp.builtin, isp.margin, isp.border, isp.takes_whole_frames],
+            geometry=[isp.builtin, isp.margin, isp.border, isp.takes_whole_frames, isp.whole_frames],
             knots=job.table and [job.table.column, job.table.knots],
         ),
         "render": paper
@@ -112,27 +113,40 @@ def step_inputs(run: Run, items: list[Item], file: Callable[[Path], str | None])
     }
 
 
-def run_steps(run: Run, driven: bool = False) -> None:
-    """Bring `run.folder` up to date. What was rendered before comes from the journals."""
+@contextmanager
+def opened(run: Run, driven: bool = False) -> Iterator[dict[str, Any]]:
+    """Check the job, hold its folder, and yield the `step_inputs`."""
     items = check_job(run, driven)
+    check_folder(run.folder)
     with run:
         with remembered(run.folder / ".digests.json") as file:
             inputs = step_inputs(run, items, file)
-        note = run.folder / ".steps.json"
-        made = read_json(note) if note.exists() else {}
-        upstream = ""
-        for step, function in STEPS.items():
-            upstream = digest(upstream, inputs[step], run.identity.value() if step == "render" else None)
-            if step == "evaluate":
-                upstream = digest(upstream, run.folder / "search.json")
-            outputs = [run.folder / name for name in SKIPPED_IF_FRESH.get(step, ())]
-            fresh = outputs and made.get(step) == upstream and all(path.exists() for path in outputs)
-            if inputs[step] is None or fresh:
-                continue
-            if step == "evaluate":  # If it fails, no earlier verdict may stand beside the new best.yaml.
-                for name in ("metrics.json", "evaluation.json", "report.html"):
-                    (run.folder / name).unlink(missing_ok=True)
-            write_json(note, made | {step: None})
-            resolve(function)(run)
-            made[step] = upstream
-            write_json(note, made)
+        yield inputs
+
+
+def advance(run: Run, inputs: dict[str, Any]) -> None:
+    """Bring an `opened` run up to date. What was rendered before comes from the journals."""
+    check_device(run)
+    note = run.folder / ".steps.json"
+    made = read_json(note) if note.exists() else {}
+    upstream = ""
+    for step, function in STEPS.items():
+        upstream = digest(upstream, inputs[step], run.identity.value() if step == "render" else None)
+        if step == "evaluate":
+            upstream = digest(upstream, run.folder / "search.json")
+        outputs = [run.folder / name for name in SKIPPED_IF_FRESH.get(step, ())]
+        fresh = outputs and made.get(step) == upstream and all(path.exists() for path in outputs)
+        if inputs[step] is None or fresh:
+            continue
+        if step == "evaluate":  # If it fails, no earlier verdict may stand beside the new best.yaml.
+            for name in ("metrics.json", "evaluation.json", "report.html"):
+                (run.folder / name).unlink(missing_ok=True)
+        write_json(note, made | {step: None})
+        resolve(function)(run)
+        made[step] = upstream
+        write_json(note, made)
+
+
+def run_steps(run: Run) -> None:
+    with opened(run) as inputs:
+        advance(run, inputs)
