@@ -3,6 +3,9 @@
 # `plan` checks params.yaml and writes, for every other stage, one small file with the settings, the data
 # digests and the code digest that this stage depends on. A stage reruns only when its file or an earlier
 # stage's output changes. `meta.pool` is the kind of worker that Prefect sends a stage to.
+vars:  # So that params.yaml may leave a section out.
+  - {experiments: {}, models: {}, studies: {}}
+
 stages:
   plan:
     cmd: python -m isptune.stages.plan

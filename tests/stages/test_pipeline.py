@@ -39,11 +39,7 @@ def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
         return set(re.findall(r"Running stage '(.+?)'", run("dvc", "repro"))) - {"plan"}
 
     def configure(**keys):
-        params = {
-            "experiments": {"toy": json.loads(toy.job(**keys).read_text())},
-            "models": {},
-            "studies": {},
-        }
+        params = {"experiments": {"toy": json.loads(toy.job(**keys).read_text())}}
         (toy.folder / "params.yaml").write_text(json.dumps(params))
 
     toy.folder = toy.folder.rename(toy.folder.with_name("no braces, which DVC trips on"))
