@@ -1,18 +1,20 @@
-"""Tune `raw` for DETR on simulated low-light captures, then score the setting on what it never saw.
+"""Tune `raw` for DETR on simulated low-light captures, then score the setting on photos that it never saw.
 
-    python -m benchmarks.detection OPTIMISER TRIALS [--objective NAME] [--seed N] [--tracking] [--data DIR]
+    python -m benchmarks.detection OPTIMISER TRIALS [--seeds N...] [--sigma S] [--tracking] [--data DIR]
 
-One trial is one setting on 24 photos; the other 24 are held out. With --tracking, the setting is also
-scored on all of TUD-Campus.
+One trial is one setting on 24 photos; the other 24 are held out. A seed draws the sensor's noise and the
+search. With --tracking, each setting is also scored on all of TUD-Campus.
 """
 
 import argparse
-import json
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.trials.jobs import DATA, Job
-from benchmarks.trials.optimisers import OPTIMISERS
+from benchmarks.trials.optimisers import SIGMA, cma_es, isptune
 from benchmarks.trials.recorder import Recorder, Spent
 from isptune.datasets.mot import Mot
 from isptune.datasets.yolo import Yolo
@@ -23,10 +25,12 @@ from isptune.tuning.split import split_items
 
 LOW_LIGHT = {"iso": 6400, "light": 0.25, "max_side": 320}
 DETECTOR = {"size": "frame"}
+CAPTURES = range(1000, 1004)
+"""The noise of the held-out photos. mAP on one capture of so few varies by a fifth."""
 
 
 class Quiet(Recorder):
-    """Only remembers the recommendation, since a held-out score costs as much as a trial."""
+    """Only remembers the recommendation, since a held-out score costs more than a trial."""
 
     def mark(self, params):
         self.result = params
@@ -36,37 +40,48 @@ def render(samples, params):
     return [RawIsp().render(sample.capture, params) for sample in samples]
 
 
-def report(title, samples, names, settings):
-    for label, params in settings.items():
+def photos(data, seed, side):
+    items = Yolo(folder=data / "detection", simulate=LOW_LIGHT | {"seed": seed}).items()
+    return [item.load() for item in getattr(split_items(items, 0.5), side)]
+
+
+def report(title, captures, names, params):
+    scores = []
+    for samples in captures:
         images = render(samples, params)
-        scores = (f"{name} {metric(name, samples, DETECTOR).score(images):.4g}" for name in names)
-        print(f"{title}, {label}: {', '.join(scores)}", flush=True)
+        scores.append([metric(name, samples, DETECTOR).score(images) for name in names])
+    means = (f"{name} {mean:.4g}" for name, mean in zip(names, np.mean(scores, axis=0), strict=True))
+    print(f"{title}: {', '.join(means)}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("optimiser", choices=OPTIMISERS)
-    parser.add_argument("trials", type=int)
-    parser.add_argument("--objective", default="box_quality", choices=["box_quality", "map"])
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("optimiser", choices=["default", "isptune", "CMA-ES"])
+    parser.add_argument("trials", type=int, nargs="?", default=50)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--sigma", type=float, default=SIGMA, help="CMA-ES's first")
     parser.add_argument("--tracking", action="store_true")
     parser.add_argument("--data", type=Path, default=DATA)
     args = parser.parse_args()
 
-    split = split_items(Yolo(folder=args.data / "detection", simulate=LOW_LIGHT).items(), 0.5)
-    tuning, held_out = ([item.load() for item in side] for side in (split.train, split.test))
     space = Space(RawIsp.parameters, RawIsp.constraints)
-    job = Job(space, render, tuning, held_out, {args.objective: 1}, {args.objective: DETECTOR})
-    recorder = Quiet(job, args.trials)
-    with suppress(Spent):
-        OPTIMISERS[args.optimiser].run(recorder, args.seed)
-    settings = {"default": space.defaults, "tuned": recorder.result}
-    print(json.dumps(recorder.result))
-    report("tuning photos", tuning, ["map", "box_quality"], settings)
-    report("held-out photos", held_out, ["map", "box_quality"], settings)
-    if args.tracking:
-        frames = [item.load() for item in Mot(folder=args.data / "tracking", simulate=LOW_LIGHT).items()]
-        report("TUD-Campus", frames, ["map", "mota", "idf1", "id_switches"], settings)
+    held_out = [photos(args.data, seed, "test") for seed in CAPTURES]
+    search = {"isptune": isptune, "CMA-ES": partial(cma_es, sigma=args.sigma)}.get(args.optimiser)
+    for seed in args.seeds if search else [0]:
+        params = space.defaults
+        if search:
+            tuning = photos(args.data, seed, "train")
+            job = Job(space, render, tuning, [], {"soft_map": 1}, {"soft_map": DETECTOR})
+            recorder = Quiet(job, args.trials)
+            with suppress(Spent):
+                search(recorder, seed)
+            params = recorder.result
+            print(f"seed {seed}: {params}")
+            report("tuning photos", [tuning], ["map", "soft_map"], params)
+        report("held-out photos", held_out, ["map", "soft_map"], params)
+        if args.tracking:
+            frames = [item.load() for item in Mot(folder=args.data / "tracking", simulate=LOW_LIGHT).items()]
+            report("TUD-Campus", [frames], ["map", "mota", "idf1", "id_switches"], params)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ data:
   test_share: 0.5
 isp:
   builtin: raw
-objective: box_quality      # A smooth stand-in for mAP, which jitters on a few dozen pictures.
+objective: soft_map      # A smooth stand-in for mAP, which jitters on a few dozen pictures.
 metrics:
-  box_quality: &detector {size: frame}
+  soft_map: &detector {size: frame}
   map: *detector
 budget: 50

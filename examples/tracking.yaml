@@ -9,9 +9,9 @@ data:
     simulate: {iso: 6400, light: 0.25, max_side: 320}
 isp:
   builtin: raw
-objective: box_quality
+objective: soft_map
 metrics:
-  box_quality: &detector {size: frame}
+  soft_map: &detector {size: frame}
   map: *detector
   mota: *detector
   idf1: *detector

@@ -40,7 +40,7 @@ def _loss(recorder: Recorder, point: Vector) -> float:
     return float(np.log(recorder.evaluate(recorder.job.space.decode(point))[0]))
 
 
-def cma_es(recorder: Recorder, seed: int) -> None:
+def cma_es(recorder: Recorder, seed: int, sigma: float = SIGMA) -> None:
     from cmaes import CMAwM
 
     space = recorder.job.space
@@ -48,7 +48,7 @@ def cma_es(recorder: Recorder, seed: int) -> None:
     recorder.evaluate(space.defaults)
     for restart in count():
         start, bounds = _cube(recorder)
-        cma = CMAwM(start, SIGMA, bounds, steps, seed=1000 * restart + seed)
+        cma = CMAwM(start, sigma, bounds, steps, seed=1000 * restart + seed)
         if recorder.job.noise:  # Under noise the mean is a better answer than the luckiest trial.
             recorder.recommend = lambda cma=cma: space.decode(cma.mean)
         while not cma.should_stop():

@@ -19,12 +19,17 @@ def as_boxes(values: Any) -> Boxes:
     return np.array(values, dtype=np.float64).reshape(-1, 4)
 
 
-def overlaps(first: Boxes, second: Boxes) -> NDArray[np.float64]:
-    """The NxM intersections over unions."""
+def intersections(first: Boxes, second: Boxes) -> NDArray[np.float64]:
+    """The NxM shared areas."""
     a, b = first[:, None], second[None]
     sides = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    shared = sides.clip(0).prod(-1)
-    return shared / np.maximum(a[..., 2:].prod(-1) + b[..., 2:].prod(-1) - shared, 1e-12)
+    return sides.clip(0).prod(-1)
+
+
+def overlaps(first: Boxes, second: Boxes) -> NDArray[np.float64]:
+    """The NxM intersections over unions."""
+    shared = intersections(first, second)
+    return shared / np.maximum(first[:, None, 2:].prod(-1) + second[:, 2:].prod(-1) - shared, 1e-12)
 
 
 def assign(worth: NDArray[Any]) -> tuple[Indices, Indices]:

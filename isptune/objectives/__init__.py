@@ -12,7 +12,7 @@ METRICS = {
     "zipper": "isptune.objectives.chart:Zipper",
     "moire": "isptune.objectives.chart:Moire",
     "map": "isptune.objectives.detection:MeanAveragePrecision",
-    "box_quality": "isptune.objectives.detection:BoxQuality",
+    "soft_map": "isptune.objectives.detection:SoftMap",
     "mota": "isptune.objectives.tracking:Mota",
     "idf1": "isptune.objectives.tracking:Idf1",
     "id_switches": "isptune.objectives.tracking:IdentitySwitches",

@@ -11,7 +11,7 @@ from isptune.capture import Image, Sample
 from isptune.config.base import Section
 from isptune.config.detection import DetectorOptions
 from isptune.detection.boxes import Detections, as_boxes
-from isptune.detection.precision import Truth, mean_average_precision, qualities
+from isptune.detection.precision import Truth, mean_average_precision, soft_precisions
 from isptune.errors import IsptuneError, unknown
 from isptune.objectives.base import Band, Metric, Scores
 
@@ -74,12 +74,24 @@ class DetectorMetric(Metric):
             for image, sample in zip(images, self.samples, strict=True)
         ]
 
+    def _precisions(self, images: Sequence[Image]) -> tuple[Scores, Scores]:
+        """Each object's soft precision, and its weight. A class weighs as the root of its count."""
+        classes = np.concatenate([truth.classes[~truth.ignored] for truth in self.truths])
+        weights = np.bincount(classes)[classes] ** -0.5
+        return soft_precisions(self.truths, self.detect(images)), weights / weights.sum()
+
     def measure(self, images: Sequence[Image]) -> tuple[float, list[Band]]:
-        found = np.concatenate(list(map(qualities, self.truths, self.detect(images))))
-        return self.score(images), [np.sqrt(1 - found)]
+        precisions, weights = self._precisions(images)
+        return self.score(images), [np.sqrt(weights * (1 - precisions))]
 
 
-class MeanAveragePrecision(DetectorMetric):
+class Precision(DetectorMetric):
+    def loss(self, score: float) -> float:
+        """The odds against. The search weighs relative gains, and 1 - score would hide 0.05 doubling."""
+        return (1 - score) / (score + 0.01)
+
+
+class MeanAveragePrecision(Precision):
     """COCO's mAP, from 0 to 1. It ranks a set's detections together, so is no mean of the images' scores."""
 
     def scores(self, images: Sequence[Image]) -> Scores:
@@ -90,9 +102,13 @@ class MeanAveragePrecision(DetectorMetric):
         return mean_average_precision(self.truths, self.detect(images))
 
 
-class BoxQuality(DetectorMetric):
-    """The mean over objects of confidence times fit. It follows mAP, with far less jitter on a few images."""
+class SoftMap(Precision):
+    """mAP with its steps made into slopes, and less weight on rare classes. It jitters far less."""
 
     def scores(self, images: Sequence[Image]) -> Scores:
-        found = map(qualities, self.truths, self.detect(images))
-        return np.array([values.mean() if len(values) else np.nan for values in found])
+        ends = np.cumsum([(~truth.ignored).sum() for truth in self.truths])
+        parts = np.split(self._precisions(images)[0], ends[:-1])
+        return np.array([part.mean() if len(part) else np.nan for part in parts])
+
+    def score(self, images: Sequence[Image]) -> float:
+        return float(np.dot(*self._precisions(images)))

@@ -11,7 +11,7 @@ from isptune.capture import Capture, RawInfo, Sample
 from isptune.datasets.mot import Mot
 from isptune.datasets.yolo import Yolo
 from isptune.detection.boxes import Detections, as_boxes
-from isptune.detection.precision import Truth, mean_average_precision, qualities
+from isptune.detection.precision import Truth, mean_average_precision, soft_precisions
 from isptune.errors import IsptuneError
 from isptune.isps.raw import develop
 from isptune.objectives.objective import Objective, metric
@@ -38,7 +38,41 @@ def test_planted_precisions():
     ) == pytest.approx(0.5)
     crowded = TWO._replace(ignored=np.array([False, True]))
     assert mean_average_precision([crowded], [found(first)]) == pytest.approx(1)
-    assert qualities(TWO, found([0, 0, 10, 6, 1, 0.8], [50, 0, 10, 10, 2, 1])) == pytest.approx([0.4, 0])
+
+
+def test_planted_soft_precisions():
+    def soft(*rows, truth=TWO):
+        return pytest.approx(soft_precisions([truth], [found(*rows)]).tolist(), abs=0.01)
+
+    first, second = [0, 0, 10, 10, 1, 0.99], [50, 0, 10, 10, 1, 0.01]
+    assert soft() == [0, 0]
+    assert soft(first, second) == [1, 1]
+    assert soft([0, 0, 10, 6, 1, 0.8], [50, 0, 10, 10, 2, 1]) == [0.5, 0]  # A loose box, and a wrong class.
+    assert soft(first, second, [90, 0, 10, 10, 1, 0.5]) == [1, 2 / 3]
+    assert soft(first, [90, 0, 10, 10, 1, 0.99]) == [2 / 3, 0]  # A tied false box is half ahead.
+    assert soft(first, second, [90, 0, 10, 10, 2, 0.5]) == [1, 1]
+    crowded = TWO._replace(ignored=np.array([False, True]))
+    assert soft(first, [52, 2, 3, 3, 1, 0.999], truth=crowded) == [1]
+
+
+def test_soft_precisions_follow_pycocotools_as_a_detector_gets_worse():
+    rng = np.random.default_rng(0)
+    truths = [
+        Truth(rng.uniform(20, 150, (6, 4)), rng.integers(3, size=6), np.zeros(6, bool)) for _ in range(20)
+    ]
+    truths.append(Truth(as_boxes([]), np.zeros(0, int), np.zeros(0, bool)))
+    scores = []
+    for error, ghosts in rng.uniform(0, 12, (12, 2)).astype(int):
+        guesses = [
+            Detections(
+                np.vstack([t.boxes + rng.normal(0, error, t.boxes.shape), rng.uniform(20, 150, (ghosts, 4))]),
+                np.r_[t.classes, rng.integers(3, size=ghosts)],
+                rng.random(len(t.boxes) + ghosts),
+            )
+            for t in truths
+        ]
+        scores.append([mean_average_precision(truths, guesses), soft_precisions(truths, guesses).mean()])
+    assert np.corrcoef(np.transpose(scores))[0, 1] > 0.9
 
 
 def test_map_is_the_first_line_of_pycocotools_own_summary():
@@ -80,11 +114,11 @@ def photos(shared):
 
 def test_detr_finds_the_labelled_objects_and_loses_them_in_noise(photos):
     samples, images = photos
-    objective = Objective({"map": 1, "box_quality": 1}, samples, {"map": FRAME, "box_quality": FRAME})
+    objective = Objective({"map": 1, "soft_map": 1}, samples, {"map": FRAME, "soft_map": FRAME})
     rng = np.random.default_rng(0)
     clean, noisy = objective(images), objective([x + rng.normal(0, 0.5, x.shape) for x in images])
     assert clean.scores["map"] > 0.2
-    assert all(noisy.scores[name] < 0.5 * clean.scores[name] for name in ("map", "box_quality"))
+    assert all(noisy.scores[name] < 0.5 * clean.scores[name] for name in ("map", "soft_map"))
     assert noisy.loss > clean.loss
 
 
