@@ -1,12 +1,12 @@
 # RawTherapee as the ISP:  isptune tune examples/rawtherapee.yaml --out runs/rawtherapee
 data:
   samples: raw                # Simulated captures. For your own RAW files: `manifest: pairs.csv`.
-  crops: 8
 isp:
   command: [rawtherapee-cli, -q, -Y, -o, "{output}", -p, "{config}", -t, -b16, -c, "{input}"]
   template: rawtherapee.pp3   # Filled in for each trial, and passed as {config}.
   input_format: dng
   output_format: tif
+  whole_frames: true          # Contrast pivots on the mean of the frame, which a crop lacks.
   noisy: false
   parameters:
     demosaic:          {choices: [amaze, rcd, lmmse, igv], default: amaze}

@@ -22,6 +22,11 @@ def as_floats(array: Any) -> NDArray[Any]:
     )
 
 
+def padded(image: NDArray[Any], border: int) -> NDArray[Any]:
+    """An image or a mask with its edge pixels repeated `border` times on each side."""
+    return np.pad(image, [(border, border)] * 2 + [(0, 0)] * (image.ndim - 2), mode="edge")
+
+
 @dataclass(frozen=True)
 class RawInfo:
     """A mosaic's metadata. The mosaic holds counts / `white`, black level included."""
@@ -52,6 +57,13 @@ class Capture:
     """The file that holds exactly this image, if there is one."""
     scene: str = ""
     """For a live camera, what it should be looking at."""
+    bits: int | None = None
+    """The depth at which all the inputs of its job are written, where it is part of one."""
+
+    def lossless_bits(self) -> int:
+        """8 if that holds this image exactly, else 16."""
+        codes = self.image * 255
+        return 8 if self.raw is None and (np.abs(codes - np.rint(codes)) < 1e-3).all() else 16
 
 
 class Window(NamedTuple):

@@ -52,7 +52,7 @@ class IspOptions(Section):
     depends: list[File] = []
     version: Word = ""
 
-    whole_frames: bool = False
+    whole_frames: bool | None = None
     margin: int = Field(8, ge=0)
     border: int = Field(0, ge=0)
     noisy: bool | None = None

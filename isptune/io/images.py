@@ -15,6 +15,7 @@ from isptune.io.decoders import Header, Stored, read_header
 from isptune.io.files import replacing
 
 MAX_PIXELS = 128_000_000
+FAR_ABOVE_WHITE = 16
 WRITTEN_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".webp", ".bmp", ".pgm", ".ppm", ".npy", ".exr")
 
 
@@ -85,13 +86,22 @@ def unorient(values: Stored, orientation: int) -> Stored:
     return orient(values, {6: 8, 8: 6}.get(orientation, orientation))
 
 
+def wrong_scale(values: Stored, hdr: bool = True) -> str | None:
+    """Why floats seem to be codes such as 0 to 255, if they do. Being bright counts only without `hdr`."""
+    if values.dtype.kind != "f" or (peak := values.max()) <= FAR_ABOVE_WHITE:
+        return None
+    if (values == np.rint(values)).all() or (not hdr and np.mean(values > FAR_ABOVE_WHITE) > 0.1):
+        return f"holds floats up to {peak:g}; scale white to 1"
+    return None
+
+
 def read_image_and_opacity(path: Path) -> tuple[Image, Mask | None]:
     """An image and its fully opaque pixels; None where all are."""
     values, white, alpha, orientation = read_pixels(path)
     if white is None:
         raise IsptuneError(f"{path}: {values.dtype} values have no known white; save uint8, uint16 or float")
-    if values.dtype.kind == "f" and values.max() > 16 and (values == np.rint(values)).all():
-        raise IsptuneError(f"{path}: holds whole numbers up to {values.max():g} as floats; scale white to 1")
+    if cause := wrong_scale(values):
+        raise IsptuneError(f"{path}: {cause}")
     image = np.divide(orient(values, orientation), np.float32(white), dtype=np.float32, order="C")
     if alpha is None or alpha.min() >= white:
         return image, None

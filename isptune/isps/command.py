@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import psutil
 
 from isptune.capture import Capture, Image
@@ -57,20 +57,29 @@ def check_command(options: IspOptions, parameters: Iterable[str]) -> None:
     if bool(options.template) != ("config" in everywhere):
         raise IsptuneError("isp.command: a `template` is passed as {config}; give both or neither")
     if "params" not in everywhere and (unused := [name for name in names if name not in everywhere]):
+        name = unused[0]
+        advice = f"use {{{name}}} or {{params}}"
+        for typo in get_close_matches(name, everywhere - {*names, *RESERVED}, n=1):
+            in_words = typo in names_in("\n".join(words))
+            place = options.template.name if options.template and not in_words else "the command"
+            advice = f"should {{{typo}}} in {place} be {{{name}}}?"
+        raise IsptuneError(f"isp.parameters.{name}: it never reaches the ISP; {advice}")
+
+
+def check_range(capture: Capture, options: IspOptions) -> None:
+    """Refuse an input that its file would clip."""
+    if options.input_format in ("png", "tif", "raw") and (capture.image > 1).any():
         raise IsptuneError(
-            f"isp.parameters.{unused[0]}: it never reaches the ISP; use {{{unused[0]}}} or {{params}}"
+            f"isp.input_format: {options.input_format} would clip this HDR input; choose npy or original"
         )
 
 
 def _encode(capture: Capture, options: IspOptions) -> bytes:
-    """Unless told, an image gets 8 bits only where that loses nothing."""
-    if options.input_format == "png" and capture.raw is None and capture.image.max() > 1:
-        raise IsptuneError("isp.input_format: PNG cannot hold this HDR input; choose npy")
+    check_range(capture, options)
     if capture.raw:  # The output is scored on the sensor's grid, so the ISP must not turn it.
         capture = replace(capture, raw=replace(capture.raw, orientation=1))
-    codes = capture.image * 255
-    eight = capture.raw is None and bool(np.abs(codes - np.rint(codes)).max() < 1e-3)
-    return encode_capture(capture, f".{options.input_format}", options.input_bits or (8 if eight else 16))
+    bits = options.input_bits or capture.bits or capture.lossless_bits()
+    return encode_capture(capture, f".{options.input_format}", bits)
 
 
 def write_input(capture: Capture, stem: Path, options: IspOptions) -> Path:
@@ -143,6 +152,11 @@ class CommandIsp(Isp):
             self._applied = None  # After a failure, the rig's state is unknown.
             log = self._run(options.command, values, folder)
             if not output.exists():
+                for other in folder.glob("output.*"):
+                    raise TrialError(
+                        f"the command wrote {other.name}, not {output.name}; "
+                        f"set isp.output_format: {other.suffix[1:]}"
+                    )
                 raise TrialError(f"the command wrote nothing at {{output}}{log}")
             try:
                 image = read_output(output, capture, options)

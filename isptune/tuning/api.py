@@ -17,6 +17,7 @@ from isptune.config.job import Goal
 from isptune.config.parameter import Params
 from isptune.digest import digest, digest_capture
 from isptune.errors import IsptuneError
+from isptune.io.images import wrong_scale
 from isptune.isps.function import FunctionIsp, Render
 from isptune.objectives.objective import Objective
 from isptune.space import Space
@@ -24,6 +25,7 @@ from isptune.tuning.journal import Journal
 from isptune.tuning.loop import Loop, Trial, trial_rows
 from isptune.tuning.rig import Rig
 from isptune.tuning.run import exclusive, space_identity
+from isptune.tuning.stations import shots
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,6 +63,26 @@ def _image(array: Any, name: str) -> Image:
     return image.astype(np.float32, copy=False)
 
 
+def _input(array: Any, name: str) -> Image:
+    if (kind := np.asarray(array).dtype) in (np.uint8, np.uint16):
+        raise IsptuneError(
+            f"{name}: it is {kind}, but `render` is given floats in [0, 1]; "
+            f"divide it by {np.iinfo(kind).max}, and convert inside `render` if that needs integers"
+        )
+    return _image(array, name)
+
+
+def _check_scales(samples: list[Sample]) -> None:
+    """Inputs may be HDR, unless they end near 255. A target may be HDR where its input is."""
+    peaks = [sample.capture.image.max(initial=0) for sample in samples]
+    for number, (sample, peak) in enumerate(zip(samples, peaks, strict=True)):
+        assert sample.target is not None
+        if peak and (cause := wrong_scale(sample.capture.image, hdr=not 128 < max(peaks) < 300)):
+            raise IsptuneError(f"inputs[{number}]: it {cause}")
+        if cause := wrong_scale(sample.target, hdr=peak > 1):
+            raise IsptuneError(f"targets[{number}]: it {cause}")
+
+
 def _samples(inputs: Sequence[Any], targets: Sequence[Any], masks: Sequence[Any] | None) -> list[Sample]:
     masks = [None] * len(targets) if masks is None else masks
     if not len(inputs) == len(targets) == len(masks) or not len(inputs):
@@ -77,9 +99,10 @@ def _samples(inputs: Sequence[Any], targets: Sequence[Any], masks: Sequence[Any]
         if mask is not None and mask.shape != target.shape[:2]:
             raise IsptuneError(f"masks[{number}]: its shape is {mask.shape}, its target's {target.shape}")
         live = np.empty((*target.shape[:2], 0), np.float32)
-        capture = Capture(live if image is None else _image(image, f"inputs[{number}]"))
+        capture = Capture(live if image is None else _input(image, f"inputs[{number}]"))
         target = target[..., 0] if target.shape[2:] == (1,) else target
         samples.append(Sample(capture, target, mask, name=f"targets[{number}]"))
+    _check_scales(samples)
     return samples
 
 
@@ -133,8 +156,8 @@ def tune(
     with nullcontext() if journal is None else exclusive(Path(journal)):
         kept = None
         if journal is not None:
-            captures = [digest_capture(sample.capture) for sample in samples]
-            name = digest(_source(render), version, space_identity(space), captures, goal.seed)
+            calls = [(digest_capture(shot.capture), shot.size, shot.channels) for shot in shots(samples)]
+            name = digest(_source(render), version, space_identity(space), calls, goal.seed)
             kept = Journal(Path(journal) / f"{name}.journal")
         with Rig(FunctionIsp(render), options, in_process=True) as rig:
             loop.run(rig, kept, goal.budget)

@@ -7,11 +7,13 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from isptune.capture import Capture, Sample, Window
+from isptune.capture import Capture, Sample, Window, padded
+from isptune.config.isp import IspOptions
 from isptune.config.job import Job
 from isptune.datasets.base import Item
 from isptune.errors import IsptuneError
 from isptune.isps.build import builtin_class
+from isptune.isps.command import check_range
 from isptune.progress import progress
 from isptune.tuning.regions import Geometry, cover, cropped, describe, region, tiles
 from isptune.tuning.run import Run
@@ -24,6 +26,8 @@ CROPS, WHOLE_FRAME_CROPS, FRAMES = 8, 32, 6
 TEST_CROPS, MOST_TEST_CROPS = 24, 200
 DETECTION_FRAMES = 48
 PER_IMAGE = 64
+WIDEST_BORDER = 32
+"""A target that lacks more than this on each side is more likely another picture."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,32 @@ def _label(item: Item) -> str:
     return " and ".join(str(path) for path in item.files[:2]) or item.name
 
 
-def load(item: Item) -> Sample:
-    """An example with its name, and a live camera's frame size taken from its target."""
+def proved_on_frames(isp: IspOptions) -> bool:
+    """Whether only held-out frames are rendered whole: a user's ISP may treat a crop otherwise."""
+    return isp.whole_frames is None and not isp.builtin and not isp.takes_whole_frames
+
+
+def _trimmed(sample: Sample) -> int:
+    """How many pixels of the input the target lacks on each side, if that is the same on all four."""
+    if sample.target is None:
+        return 0
+    rows, columns = np.subtract(sample.capture.image.shape[:2], sample.target.shape[:2]).tolist()
+    return rows // 2 if rows == columns > 0 and rows % 2 == 0 else 0
+
+
+def load(item: Item, border: int) -> Sample:
+    """An example with its name, and with its input and target of one size where that is known.
+
+    A live camera's frame size is its target's. A target that lacks the ISP's `border` is padded, as the
+    ISP's output is.
+    """
     sample = replace(item.load(), name=item.name, scene=item.scene, columns=item.columns)
     if not sample.capture.image.size and sample.target is not None:
         nothing = np.empty((*sample.target.shape[:2], 0), np.float32)
         return replace(sample, capture=Capture(nothing, scene=item.scene))
+    if border and _trimmed(sample) == border:
+        target, mask = (None if a is None else padded(a, border) for a in (sample.target, sample.mask))
+        return replace(sample, target=target, mask=mask)
     return sample
 
 
@@ -52,14 +76,22 @@ def _check(item: Item, sample: Sample, job: Job) -> None:
     height, width = size = sample.capture.image.shape[:2]
     for kind, array in (("target", sample.target), ("mask", sample.mask)):
         if array is not None and array.shape[:2] != size:
+            advice = "for another camera's pictures set data.align: true"
+            if 0 < (border := _trimmed(sample)) <= WIDEST_BORDER:
+                advice = f"if the ISP trims {border} pixels from each side, set isp.border: {border}"
             raise IsptuneError(
                 f"{_label(item)}: the sizes differ: the input is {width}x{height} and the {kind} "
-                f"{array.shape[1]}x{array.shape[0]}; for another camera's pictures set data.align: true"
+                f"{array.shape[1]}x{array.shape[0]}; {advice}"
             )
     if sample.mask is not None and not sample.mask.any():
         raise IsptuneError(f"{_label(item)}: the mask leaves no pixel to score")
     if min(size) <= 2 * job.isp.border:
         raise IsptuneError(f"{_label(item)}: isp.border leaves nothing of {width}x{height} pixels")
+    if not (job.isp.builtin or job.isp.python):
+        try:
+            check_range(sample.capture, job.isp)
+        except IsptuneError as error:
+            raise IsptuneError(f"{_label(item)}: {error}") from None
     data = job.data
     made_to_fit = data.dataset.registered or data.align or data.look or sample.labels or sample.target is None
     if data.check_alignment and sample.capture.image.size and not made_to_fit:
@@ -76,6 +108,7 @@ class _Cropper:
         self.job = job
         data, isp, builtin = job.data, job.isp, builtin_class(job.isp)
         self.whole = isp.takes_whole_frames or bool(builtin and builtin.whole_frames)
+        self.bits = 8
         self.slow = bool(builtin and builtin.slow)
         margin = builtin.margin if builtin and "margin" not in isp.model_fields_set else isp.margin
         self.margin = (margin + isp.border + 1) // 2 * 2
@@ -87,9 +120,10 @@ class _Cropper:
         found = []
         with progress(label, len(items), "image") as bar:
             for item in items:
-                sample = load(item)
+                sample = load(item, self.job.isp.border)
                 _check(item, sample, self.job)
                 self.whole = self.whole or not sample.capture.image.size
+                self.bits = 16 if self.bits == 16 else sample.capture.lossless_bits()
                 windows = tiles(sample, Geometry(size, self.margin, self.job.isp.border))
                 keep = np.random.default_rng(0).permutation(len(windows))
                 for window in (windows[i] for i in sorted(keep[: max(PER_IMAGE, 2 * wanted // len(items))])):
@@ -143,13 +177,14 @@ class _Cropper:
         ]
         return [found[i] for i in sorted(np.argsort(turns)[:count])]
 
-    def cut(self, chosen: list[Candidate]) -> Iterator[Sample]:
+    def cut(self, chosen: list[Candidate], whole: bool = False) -> Iterator[Sample]:
         for _, group in groupby(chosen, lambda candidate: id(candidate.item)):
             candidates = list(group)
-            frame = load(candidates[0].item)
+            frame = load(candidates[0].item, self.job.isp.border)
+            frame = replace(frame, capture=replace(frame.capture, bits=self.bits))
             for candidate in candidates:
                 sample = region(frame, candidate.window)
-                yield sample if self.whole else cropped(sample, self.margin)
+                yield sample if whole or self.whole else cropped(sample, self.margin)
 
 
 def make_crops(run: Run) -> None:
@@ -166,4 +201,5 @@ def make_crops(run: Run) -> None:
         held_out = "none" if held_out == "regions" else held_out
     summary = {"held_out": held_out, "simulated": job.data.dataset.simulated}
     write_store(folder / "crops" / "train.zarr", cropper.cut(cropper.for_tuning(train)), summary)
-    write_store(folder / "crops" / "test.zarr", cropper.cut(cropper.for_testing(test)), summary)
+    proof = cropper.cut(cropper.for_testing(test), proved_on_frames(job.isp))
+    write_store(folder / "crops" / "test.zarr", proof, summary)

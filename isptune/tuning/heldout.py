@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 
 from isptune.capture import Image
 from isptune.config.parameter import Params
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, TrialError
 from isptune.objectives import METRICS
 from isptune.objectives.objective import metric
 from isptune.registry import resolve
+from isptune.tuning.crops import proved_on_frames
 from isptune.tuning.renders import Renders, Request
 from isptune.tuning.run import Run
 
@@ -60,15 +62,20 @@ class HeldOut:
         groups = groupby(batch, lambda i: setting(self.store.entries[i]["columns"]))
         return [Request(params, list(group)) for params, group in groups]
 
+    def _failure(self, name: str, error: TrialError) -> IsptuneError:
+        larger = proved_on_frames(self.run.job.isp) and self.store.pixels(0) > self.run.store("train").pixels(
+            0
+        )
+        advice = " (they are whole frames; isp.whole_frames: false crops them)" if larger else ""
+        return IsptuneError(f"the ISP fails on the held-out scenes{advice} at the {name} setting: {error}")
+
     def render(self, settings: dict[str, Setting]) -> None:
         for name, setting in settings.items():
             self.renders.ensure(
                 self.run.rig,
                 (request for batch in self._batches for request in self._requests(setting, batch)),
                 f"held-out scenes, {name}",
-                lambda error, name=name: IsptuneError(  # type: ignore[misc]
-                    f"the ISP fails on the held-out scenes at the {name} setting: {error}"
-                ),
+                partial(self._failure, name),
             )
 
     def image(self, setting: Setting, sample: int) -> Image:

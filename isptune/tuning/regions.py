@@ -114,5 +114,5 @@ def cropped(sample: Sample, margin: int) -> Sample:
     top, left, height, width = sample.window
     y, x = (max(start - margin, 0) // 2 * 2 for start in (top, left))
     image = sample.capture.image[y : top + height + margin, x : left + width + margin]
-    capture = Capture(np.ascontiguousarray(image), sample.capture.raw)
+    capture = Capture(np.ascontiguousarray(image), sample.capture.raw, bits=sample.capture.bits)
     return replace(sample, capture=capture, window=Window(top - y, left - x, height, width))

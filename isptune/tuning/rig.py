@@ -13,7 +13,9 @@ from isptune.capture import Image, Sample
 from isptune.config.isp import IspOptions
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
+from isptune.io.images import wrong_scale
 from isptune.isps.base import Isp
+from isptune.isps.build import build_space
 from isptune.isps.command import CommandIsp
 from isptune.registry import resolve
 from isptune.tuning import riglock
@@ -103,6 +105,22 @@ class Rig:
         seconds, then = self._slowest
         return round(max(LEAST_TIMEOUT, PATIENCE * seconds * max(1, pixels / then)))
 
+    def _check_scale(self, images: list[Image], shot: Shot, params: Params) -> None:
+        """Only the starting values are judged, since a wild setting may overshoot by any amount."""
+        for image in images:
+            cause = wrong_scale(image, hdr=False)
+            if cause and (shot.capture.image <= 1).all() and params == build_space(self.options).defaults:
+                raise TrialError(f"its output {cause}")
+
+    def _explained(self, error: TrialError, shot: Shot) -> TrialError:
+        """Add the likely cause where a command has never worked on a mosaic in the default format."""
+        options = self.options
+        unstated = options.command and "input_format" not in options.model_fields_set
+        if unstated and shot.capture.raw and self._slowest is None:
+            advice = "for a RAW file, set isp.input_format: dng or original"
+            return TrialError(f"given a Bayer mosaic as a PNG ({advice}), {error}")
+        return error
+
     def _call(self, shot: Shot, params: Params, failed: Event) -> Rendered:
         pixels = shot.size[0] * shot.size[1]
         station = self._free.get()
@@ -114,8 +132,9 @@ class Rig:
                     break
                 try:
                     images = station.render(shot, params, self._timeout(pixels))
+                    self._check_scale(images, shot, params)
                 except TrialError as caught:
-                    error = caught
+                    error = self._explained(caught, shot)
                 else:
                     seconds = time.perf_counter() - began
                     self._slowest = max(self._slowest or (0, 0), (seconds, pixels))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isptune.capture import Capture, Image, Sample, Window, as_floats
+from isptune.capture import Capture, Image, Sample, Window, as_floats, padded
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
 from isptune.isps.base import Isp
@@ -58,7 +58,7 @@ def regions_of(output: Any, shot: Shot, border: int) -> list[Image]:
         raise TrialError("the ISP returned a colour image, but the target is grey")
     image = image[..., 0] if shot.channels == 1 else np.broadcast_to(image, (height, width, 3))
     if border:
-        image = np.pad(image, [(border, border)] * 2 + [(0, 0)] * (image.ndim - 2), mode="edge")
+        image = padded(image, border)
     return [(image[window.slices] if window else image).copy() for window in shot.windows]
 
 

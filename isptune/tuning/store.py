@@ -68,6 +68,7 @@ def write_store(path: Path, samples: Iterable[Sample], summary: dict[str, Any] |
                         "raw": last.raw and asdict(last.raw),
                         "path": last.path and relpath(last.path, path),
                         "scene": last.scene,
+                        "bits": last.bits,
                         "digest": digest_capture(last),
                     }
                 )
@@ -106,10 +107,13 @@ class Store(Lazy[Sample]):
 
     @property
     def inputs(self) -> str:
-        """A digest of all that the renders depend on. Targets and masks are not part of it."""
-        return digest(
-            [(self._captures[entry["capture"]]["digest"], entry["window"]) for entry in self.entries]
-        )
+        """A digest of all that the renders depend on. Of a target, that is only whether it is grey."""
+        rows = []
+        for entry in self.entries:
+            capture, target = self._captures[entry["capture"]], entry["target"]
+            channels = target and target["shape"][2:]
+            rows.append((capture["digest"], capture.get("bits"), entry["window"], channels))
+        return digest(rows)
 
     def pixels(self, position: int) -> int:
         """The size of a sample's capture."""
@@ -128,7 +132,8 @@ class Store(Lazy[Sample]):
             }
             path = entry["path"] and (self.path / entry["path"]).resolve()
             raw = RawInfo(**fields) if fields else None
-            self._last = number, Capture(self._read(entry["image"]), raw, path, entry["scene"])
+            image = self._read(entry["image"])
+            self._last = number, Capture(image, raw, path, entry["scene"], entry.get("bits"))
         return self._last[1]
 
     def _sample(self, position: int) -> Sample:

@@ -108,3 +108,31 @@ def test_bad_arguments_are_named(change, message):
         isptune.tune(
             **{"render": render, "parameters": PARAMETERS, "inputs": INPUTS, "targets": TARGETS} | change
         )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"render": lambda image, params: 255 * render(image, params)}, "starting values.*scale white to 1"),
+        ({"inputs": [255 * image for image in INPUTS]}, r"inputs\[0\].*scale white to 1"),
+        ({"inputs": [np.rint(60 * image) for image in INPUTS]}, r"inputs\[0\].*scale white to 1"),
+        ({"targets": [255 * target for target in TARGETS]}, r"targets\[0\].*scale white to 1"),
+        ({"inputs": [np.uint8(255 * image) for image in INPUTS]}, r"inputs\[0\].*uint8.*by 255"),
+    ],
+)
+def test_pixels_on_another_scale_are_refused(change, message):
+    test_bad_arguments_are_named(change, message)
+
+
+@pytest.mark.parametrize("brightest", [1, 10, 100, 1e4])
+def test_hdr_input_and_overshoot_are_no_faults(brightest):
+    inputs = [brightest * image for image in INPUTS]
+    gain = {"gain": {"range": [1e-5, 1e3], "log": True, "default": 2}}
+    result = isptune.tune(lambda x, p: p["gain"] * x, gain, inputs, INPUTS, budget=12)
+    assert result.trials["error"].isna().all()
+
+
+def test_a_journal_is_not_shared_between_grey_and_rgb_targets(tmp_path):
+    grey = [INPUTS[0][..., 0]]
+    for targets in (grey, [np.dstack(grey * 3)]):
+        isptune.tune(render, PARAMETERS, grey, targets, budget=2, journal=tmp_path, version="a")

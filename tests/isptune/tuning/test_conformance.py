@@ -167,7 +167,9 @@ def test_the_rawtherapee_example_improves_on_its_defaults(tmp_path, program):
     shutil.copytree(Path(__file__).parents[3] / "examples", tmp_path, dirs_exist_ok=True)
     job = tmp_path / "rawtherapee.yaml"
     job.write_text(
-        job.read_text().replace("budget: 100", "budget: 12").replace("crops: 8", "crops: 2\n  test_crops: 2")
+        job.read_text()
+        .replace("budget: 100", "budget: 12")
+        .replace("data:", "data:\n  frames: 1\n  test_crops: 2")
     )
     main(["tune", str(job), "--out", str(tmp_path / "out")])
     metrics = json.loads((tmp_path / "out" / "metrics.json").read_text())
