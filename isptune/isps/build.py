@@ -139,7 +139,7 @@ class Identity:
     def value(self, program: bool = True) -> dict[str, Any]:
         """JSON data. `program` also covers a program on the PATH, which other machines may not have."""
         driving = {"parameters", "constraints", "start", "directory", "margin", "noisy", "timeout", "retries"}
-        driving |= {"workers", "rigs", "dask"}
+        driving |= {"workers", "rigs", "dask", "whole_frames"}
         builtin = self.options.builtin
         return {
             "options": self.options.model_dump(exclude=driving, exclude_defaults=True),

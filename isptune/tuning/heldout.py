@@ -63,9 +63,8 @@ class HeldOut:
         return [Request(params, list(group)) for params, group in groups]
 
     def _failure(self, name: str, error: TrialError) -> IsptuneError:
-        larger = proved_on_frames(self.run.job.isp) and self.store.pixels(0) > self.run.store("train").pixels(
-            0
-        )
+        tuned_on = self.run.store("train").pixels(0)
+        larger = proved_on_frames(self.run.job.isp) and self.store.pixels(0) > tuned_on
         advice = " (they are whole frames; isp.whole_frames: false crops them)" if larger else ""
         return IsptuneError(f"the ISP fails on the held-out scenes{advice} at the {name} setting: {error}")
 

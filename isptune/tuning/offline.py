@@ -23,7 +23,7 @@ CONTEXT = 16
 """Pixels around a region of a whole frame that the proxy is shown."""
 
 
-def _requests(run: Run, crops: int) -> list[Request]:
+def requests_for(run: Run, crops: int) -> list[Request]:
     """The defaults, then random settings. Each has its own seed, so that a larger count continues."""
     job = run.job
     texts = dict.fromkeys(constraint.text for constraint in run.space.constraints)
@@ -48,7 +48,7 @@ def render_at_random(run: Run) -> None:
             f"{run.source}: renders: the U-Net needs the ISP's input, which a live camera hides"
         )
     renders = Renders(run.journal("renders", store.inputs), store)
-    requests = _requests(run, len(store))
+    requests = requests_for(run, len(store))
     renders.ensure(run.rig, requests[:1], "render", failed_at_start)
     renders.ensure(run.rig, requests, "render", start=requests[0])
     write_json(run.folder / CURRENT, {"journal": renders.journal.path.name, "renders": len(requests)})
@@ -65,7 +65,7 @@ def examples(run: Run) -> Sequence[tuple[Sample, Params, Image]]:
     samples = proxy_samples(run)
     journal = Journal(run.folder / "renders" / read_json(run.folder / CURRENT)["journal"])
     renders = Renders(journal, samples)
-    requests = {renders.number(request): request for request in _requests(run, len(samples))}
+    requests = {renders.number(request): request for request in requests_for(run, len(samples))}
     places = [(number, which) for number in requests for which in range(len(journal.records[number].images))]
 
     def example(position: int) -> tuple[Sample, Params, Image]:

@@ -8,7 +8,7 @@ import numpy as np
 from isptune.config.parameter import Params
 from isptune.io.files import read_json, write_json
 from isptune.tuning.journal import Journal
-from isptune.tuning.offline import CURRENT, _requests, examples, proxy_samples
+from isptune.tuning.offline import CURRENT, requests_for, examples, proxy_samples
 from isptune.tuning.renders import Renders
 from isptune.tuning.run import Run
 
@@ -21,7 +21,7 @@ SPENT = "proxy/renders.json"
 def _spent(run: Run) -> dict[str, float]:
     store = run.store("train")
     renders = Renders(Journal(run.folder / "renders" / read_json(run.folder / CURRENT)["journal"]), store)
-    records = [renders.journal.records[renders.number(request)] for request in _requests(run, len(store))]
+    records = [renders.journal.records[renders.number(request)] for request in requests_for(run, len(store))]
     return {
         "failed_renders": sum(bool(record.error) for record in records),
         "isp_seconds": sum(record.seconds for record in records),
@@ -60,4 +60,5 @@ def predict(run: Run, settings: list[Params]) -> list[float]:
     from isptune.proxies.unet import PROXY_FILE, predict_losses
 
     proxy, job = run.folder / "proxy" / PROXY_FILE, run.job
-    return predict_losses(proxy, list(proxy_samples(run)), run.space, job.objective, job.metrics, settings)
+    samples = list(proxy_samples(run))
+    return predict_losses(proxy, samples, run.space, job.objective, job.metrics, settings, job.unet.device)

@@ -44,7 +44,7 @@ def _settled(run: Run, loop: Loop, renders: Renders, own: list[int]) -> Params:
     if params == best.params:
         return params
     request = Request(params, own)
-    renders.ensure(run.rig, [request], "smooth the table")
+    renders.ensure(run.rig, [request], "smooth the table", start=Request(run.space.defaults, own))
     outcome = loop.objective(images) if (images := renders.images(request)) else None
     return (
         params if outcome and not outcome.broken and outcome.loss < best.loss * (1 + SLACK) else best.params
