@@ -1,6 +1,6 @@
 """Wall time and peak memory of each interface, on usual inputs, 12 MP frames and ten times the count.
 
-python benchmarks/speed.py [start] [tune] [dvc] [memory] [tools] [--model data/metaisp/model.safetensors]
+python benchmarks/speed.py [start] [tune] [dvc] [prefect] [memory] [tools] [--model FILE]
 """
 
 import argparse
@@ -69,8 +69,7 @@ def job(folder: Path, count: int, width: int = 640, height: int = 480) -> dict[s
 def workspace(folder: Path, name: str, experiment: dict[str, object] | None) -> Path:
     subprocess.run(["isptune", "init", name], cwd=folder, check=True, stdout=subprocess.DEVNULL)
     if experiment:
-        params = {"experiments": {"job": experiment}, "models": {}, "studies": {}}
-        (folder / name / "params.yaml").write_text(json.dumps(params))
+        (folder / name / "params.yaml").write_text(json.dumps({"experiments": {"job": experiment}}))
     return folder / name
 
 
@@ -102,12 +101,19 @@ def tune(folder: Path, _: Path) -> None:
     timed("`isptune export`", "isptune", "export", "out0", "--out", "tuning.h", folder=folder)
 
 
-def dvc(folder: Path, _: Path) -> None:
+def pipeline(folder: Path, *words: str) -> None:
     for number, (label, keys) in enumerate({"the starter workspace": None, **sizes(folder)}.items()):
-        timed(
-            f"`dvc repro`, {label}", "dvc", "repro", folder=(last := workspace(folder, f"dvc{number}", keys))
-        )
-    timed("The same again, up to date", "dvc", "repro", folder=last)
+        here = workspace(folder, f"{words[0]}{number}", keys)
+        timed(f"`{' '.join(words)}`, {label}", *words, folder=here)
+    timed("The same again, up to date", *words, folder=here)
+
+
+def dvc(folder: Path, _: Path) -> None:
+    pipeline(folder, "dvc", "repro")
+
+
+def prefect(folder: Path, _: Path) -> None:
+    pipeline(folder, "isptune", "serve", "--once")
 
 
 def memory(folder: Path, _: Path) -> None:
@@ -142,7 +148,7 @@ def tools(folder: Path, model: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, tune, dvc, memory, tools)}
+    parts = {part.__name__: part for part in (start, tune, dvc, prefect, memory, tools)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--model", type=Path, default=Path("data/metaisp/model.safetensors"))

@@ -1,7 +1,7 @@
 """Held-out results of whole jobs: BM3D on SIDD under DVC, and a gain table against one setting.
 
 python benchmarks/tuning_results.py sidd [../shared/data/sidd]
-python benchmarks/tuning_results.py table
+python benchmarks/tuning_results.py table [OBJECTIVE]
 """
 
 import json
@@ -32,7 +32,7 @@ def sidd(folder: Path, data: str = "../shared/data/sidd") -> None:
         for name in ("bm3d", "bm3d-cascade")
     }
     create(folder)
-    (folder / "params.yaml").write_text(json.dumps({"experiments": experiments, "models": {}, "studies": {}}))
+    (folder / "params.yaml").write_text(json.dumps({"experiments": experiments}))
     subprocess.run(["dvc", "repro", "--quiet"], cwd=folder, check=True)
     for name in experiments:
         metrics = read_json(folder / "data" / name / "metrics.json")
@@ -50,10 +50,11 @@ def sidd(folder: Path, data: str = "../shared/data/sidd") -> None:
         print("sweep over cff", {cff: round(s.overall["psnr"], 2) for cff, s in held.score(sweep).items()})
 
 
-def table(folder: Path) -> None:
+def table(folder: Path, objective: str = "") -> None:
     """examples/gain-table.yaml, and the same job with the same budget for one setting."""
     job = read_yaml(ROOT / "examples" / "gain-table.yaml")
-    crops = 8 * len(job["table"]["knots"])
+    job |= {"objective": objective} if objective else {}
+    crops = job["data"]["crops"] * len(job["table"]["knots"])
     single = job | {"table": None, "data": job["data"] | {"crops": crops}}
     for name, keys in (("table", job), ("single", single)):
         run_steps(Run(parse(Job, keys, name), folder / name, name))

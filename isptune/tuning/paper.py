@@ -8,7 +8,7 @@ import numpy as np
 from isptune.config.parameter import Params
 from isptune.io.files import read_json, write_json
 from isptune.tuning.journal import Journal
-from isptune.tuning.offline import CURRENT, requests_for, examples, proxy_samples
+from isptune.tuning.offline import CURRENT, examples, proxy_samples, requests_for
 from isptune.tuning.renders import Renders
 from isptune.tuning.run import Run
 
