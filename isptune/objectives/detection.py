@@ -13,7 +13,7 @@ from isptune.config.detection import DetectorOptions
 from isptune.detection.boxes import Detections, as_boxes
 from isptune.detection.precision import Truth, mean_average_precision, soft_precisions
 from isptune.errors import IsptuneError, unknown
-from isptune.objectives.base import Band, Metric, Scores
+from isptune.objectives.base import Metric, Scores
 
 SYNONYMS = {
     "aeroplane": "airplane",
@@ -74,16 +74,6 @@ class DetectorMetric(Metric):
             for image, sample in zip(images, self.samples, strict=True)
         ]
 
-    def _precisions(self, images: Sequence[Image]) -> tuple[Scores, Scores]:
-        """Each object's soft precision, and its weight. A class weighs as the root of its count."""
-        classes = np.concatenate([truth.classes[~truth.ignored] for truth in self.truths])
-        weights = np.bincount(classes)[classes] ** -0.5
-        return soft_precisions(self.truths, self.detect(images)), weights / weights.sum()
-
-    def measure(self, images: Sequence[Image]) -> tuple[float, list[Band]]:
-        precisions, weights = self._precisions(images)
-        return self.score(images), [np.sqrt(weights * (1 - precisions))]
-
 
 class Precision(DetectorMetric):
     def loss(self, score: float) -> float:
@@ -107,8 +97,10 @@ class SoftMap(Precision):
 
     def scores(self, images: Sequence[Image]) -> Scores:
         ends = np.cumsum([(~truth.ignored).sum() for truth in self.truths])
-        parts = np.split(self._precisions(images)[0], ends[:-1])
+        parts = np.split(soft_precisions(self.truths, self.detect(images)), ends[:-1])
         return np.array([part.mean() if len(part) else np.nan for part in parts])
 
     def score(self, images: Sequence[Image]) -> float:
-        return float(np.dot(*self._precisions(images)))
+        classes = np.concatenate([truth.classes[~truth.ignored] for truth in self.truths])
+        weights = np.bincount(classes)[classes] ** -0.5  # A class weighs as the root of its count.
+        return float(np.average(soft_precisions(self.truths, self.detect(images)), weights=weights))
