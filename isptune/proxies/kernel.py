@@ -11,6 +11,8 @@ from isptune.proxies.kernel_prior import Array, Embedding, Prior, diagonals, dis
 
 CAPACITY = 120
 """Trials kept. After that, the one whose image is furthest from the best one's makes room."""
+FITTING = ((CAPACITY, 1), (80, 3), (50, 6), (3, 9), (0, 0))
+"""From so many trials on, the prior's steps after each. They are cheap, and matter most, among few."""
 CAUTION = 0.3
 """A blend is smoother than a render, and flatters. This share of the variance is added to a promise."""
 SMOOTHINGS = (1e-3, 3e-2, 1.0)
@@ -62,8 +64,7 @@ class KernelProxy:
             a, b = twins[:2]
             noise = (gram[:, a, a] + gram[:, b, b]) / 2 - gram[:, a, b]
             self._prior = Prior(self._embedding, self._sizes, CAPACITY, noise / (self._amplitude + 1e-30))
-        # Steps are cheap, and matter most, while the trials are few.
-        for _ in range(0 if count < 3 else 9 if count < 50 else 6 if count < 80 else 3):
+        for _ in range(next(steps for least, steps in FITTING if count >= least)):
             self._prior.improve(self._columns, gram)
         self._scales, self._nuggets = self._prior.scales, self._prior.nuggets(gram)
         kernel = self._prior.kernel(self._columns, self._nuggets)[0]
