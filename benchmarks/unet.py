@@ -1,4 +1,4 @@
-"""Train the U-Net with isptune's loop and with plain PyTorch, on the same renders for the same steps.
+"""Train the U-Net with isptune's loop and with plain PyTorch, on the same renders.
 
     python benchmarks/unet.py [--isp bm3d|raw] [--paper] [--patch N] [--batch N] [--steps N] [--compile]
 
@@ -137,9 +137,10 @@ def main(argv=None):
     given |= {"epochs": 1, "loss": "l1", "pool_mb": 8192, "graphs": True}
     size = {"width": 32, "levels": 5, "rate": 5e-4} if args.paper else {"rate": 3e-3}
     same = UnetOptions(pack=False, modulate=False, **size, **given)
-    contenders = {"the same network": same} | (
-        {} if args.paper else {"the default network": UnetOptions(**given)}
-    )
+    contenders = {"the same network": same}
+    if not args.paper:
+        contenders["the default network"] = UnetOptions(**given)
+        contenders["the default network, twice the steps"] = UnetOptions(**given | {"steps": 2 * args.steps})
     device = choose_device()
     space, renders = make_renders(args.isp, max(args.patch, 64), args.renders)
     print(f"{vars(args)} on {torch.cuda.get_device_name() if device.type == 'cuda' else 'the CPU'}")
