@@ -23,10 +23,10 @@ from isptune.objectives.objective import metric
 from isptune.space import Space
 from isptune.tuning.split import split_items
 
-LOW_LIGHT = {"iso": 6400, "light": 0.25, "max_side": 320}
-DETECTOR = {"size": "frame"}
+LOW_LIGHT = {"iso": 6400, "light": 0.125}
+DETECTOR = {"size": 240}
 CAPTURES = range(1000, 1004)
-"""The noise of the held-out photos. mAP on one capture of so few varies by a fifth."""
+"""The noise of the held-out photos. mAP on so few varies too much from one capture to the next."""
 
 
 class Quiet(Recorder):

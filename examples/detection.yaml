@@ -7,12 +7,12 @@
 data:
   yolo:
     folder: ../../shared/data/detection
-    simulate: {iso: 6400, light: 0.25, max_side: 320}   # Small frames keep a trial to seconds on a CPU.
+    simulate: {iso: 6400, light: 0.125}
   test_share: 0.5
 isp:
   builtin: raw
-objective: soft_map      # A smooth stand-in for mAP, which jitters on a few dozen pictures.
+objective: soft_map         # A smooth stand-in for mAP, which jitters on a few dozen pictures.
 metrics:
-  soft_map: &detector {size: frame}
+  soft_map: &detector {size: 240}   # A small input keeps a trial to seconds on a CPU.
   map: *detector
 budget: 50

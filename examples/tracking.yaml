@@ -6,12 +6,12 @@
 data:
   mot:
     folder: ../../shared/data/tracking/TUD-Campus
-    simulate: {iso: 6400, light: 0.25, max_side: 320}
+    simulate: {iso: 6400, light: 0.125}
 isp:
   builtin: raw
 objective: soft_map
 metrics:
-  soft_map: &detector {size: frame}
+  soft_map: &detector {size: 240}
   map: *detector
   mota: *detector
   idf1: *detector
