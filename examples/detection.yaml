@@ -15,4 +15,4 @@ objective: soft_map         # A smooth stand-in for mAP, which jitters on a few 
 metrics:
   soft_map: &detector {size: 240}   # A small input keeps a trial to seconds on a CPU.
   map: *detector
-budget: 50
+budget: 100
