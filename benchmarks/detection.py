@@ -1,9 +1,9 @@
 """Tune `raw` for DETR on simulated low-light captures, then score the setting on photos that it never saw.
 
-    python -m benchmarks.detection OPTIMISER TRIALS [--seeds N...] [--sigma S] [--tracking] [--data DIR]
+    python -m benchmarks.detection OPTIMISER TRIALS [--seeds N...] [--sigma S] [--data DIR]
 
 One trial is one setting on 24 photos; the other 24 are held out. A seed draws the sensor's noise and the
-search. With --tracking, each setting is also scored on all of TUD-Campus.
+search.
 """
 
 import argparse
@@ -16,7 +16,6 @@ import numpy as np
 from benchmarks.trials.jobs import DATA, Job
 from benchmarks.trials.optimisers import SIGMA, cma_es, isptune
 from benchmarks.trials.recorder import Recorder, Spent
-from isptune.datasets.mot import Mot
 from isptune.datasets.yolo import Yolo
 from isptune.isps.raw import RawIsp
 from isptune.objectives.objective import metric
@@ -45,8 +44,8 @@ def photos(data, seed, side):
     return [item.load() for item in getattr(split_items(items, 0.5), side)]
 
 
-def report(title, captures, names, params):
-    scores = []
+def report(title, captures, params):
+    names, scores = ["map", "soft_map"], []
     for samples in captures:
         images = render(samples, params)
         scores.append([metric(name, samples, DETECTOR).score(images) for name in names])
@@ -60,7 +59,6 @@ def main():
     parser.add_argument("trials", type=int, nargs="?", default=50)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--sigma", type=float, default=SIGMA, help="CMA-ES's first")
-    parser.add_argument("--tracking", action="store_true")
     parser.add_argument("--data", type=Path, default=DATA)
     args = parser.parse_args()
 
@@ -77,11 +75,8 @@ def main():
                 search(recorder, seed)
             params = recorder.result
             print(f"seed {seed}: {params}")
-            report("tuning photos", [tuning], ["map", "soft_map"], params)
-        report("held-out photos", held_out, ["map", "soft_map"], params)
-        if args.tracking:
-            frames = [item.load() for item in Mot(folder=args.data / "tracking", simulate=LOW_LIGHT).items()]
-            report("TUD-Campus", [frames], ["map", "mota", "idf1", "id_switches"], params)
+            report("tuning photos", [tuning], params)
+        report("held-out photos", held_out, params)
 
 
 if __name__ == "__main__":
