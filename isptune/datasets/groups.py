@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 def group_names(names: Sequence[str], keys: Iterable[Iterable[object]]) -> list[str]:
     """For each row, the least of the names in its group. Rows with a common key, None aside, are a group."""
+    # SciPy and NetworkX have this, but importing either adds 0.15 s or more to every check of a job.
     parents = list(range(len(names)))
 
     def root(row: int) -> int:
