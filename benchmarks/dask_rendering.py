@@ -11,11 +11,11 @@ from distributed import LocalCluster
 
 from isptune.capture import Capture, Image, Sample
 from isptune.config.base import parse
-from isptune.config.isp import IspOptions
 from isptune.datasets.samples import photos
 from isptune.isps.build import build_isp, build_space
+from isptune.isps.options import IspOptions
+from isptune.rig.rig import Rig
 from isptune.sensor import simulate_srgb
-from isptune.tuning.rig import Rig
 
 
 def crops(count: int, size: int) -> list[Sample]:

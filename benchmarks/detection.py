@@ -16,11 +16,11 @@ import numpy as np
 from benchmarks.trials.jobs import DATA, Job
 from benchmarks.trials.optimisers import SIGMA, cma_es, isptune
 from benchmarks.trials.recorder import Recorder, Spent
+from isptune.datasets.split import split_items
 from isptune.datasets.yolo import Yolo
 from isptune.isps.raw import RawIsp
 from isptune.objectives.objective import metric
 from isptune.space import Space
-from isptune.tuning.split import split_items
 
 LOW_LIGHT = {"iso": 6400, "light": 0.125}
 DETECTOR = {"size": 240}

@@ -20,11 +20,11 @@ import numpy as np
 from isptune.bayer import linear, pack
 from isptune.capture import Capture, Window
 from isptune.config.base import parse
-from isptune.config.metaisp import MetaIspOptions
 from isptune.io.files import read_json, write_json, write_text
 from isptune.io.rawfile import RawLayout, read_capture, write_capture
 from isptune.io.tables import write_table
 from isptune.metaisp import pipeline
+from isptune.metaisp.options import MetaIspOptions
 
 ABLATIONS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -199,9 +199,9 @@ def matching(args: argparse.Namespace) -> None:
     from isptune.alignment.pairs import align_sample
     from isptune.config.yamlfile import read_yaml
     from isptune.datasets.looks import Looks
+    from isptune.datasets.split import split_items
     from isptune.isps import raw
     from isptune.metaisp.evaluate import score
-    from isptune.tuning.split import split_items
 
     data = Looks(phone=args.phone)
     held_out = [align_sample(item.load()) for item in split_items(data.items(), 0.3).test]

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from isptune.config.metaisp import LossOptions, NetworkOptions
 from isptune.config.training import TrainingOptions
 from isptune.metaisp.network import MetaIsp
+from isptune.metaisp.options import LossOptions, NetworkOptions
 from isptune.metaisp.task import make_task
 from isptune.training import seeded
 from isptune.training.stepper import Forward, Stepper, collate

@@ -18,7 +18,7 @@ from isptune.isps.raw import RawIsp
 from isptune.objectives.objective import Objective
 from isptune.sensor import simulate_raw
 from isptune.space import Space
-from isptune.tuning.optimizer import Optimizer
+from isptune.tuner.optimizer import Optimizer
 
 SIDE = 128
 CROPS = 16

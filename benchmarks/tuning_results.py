@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from isptune.config.base import parse
-from isptune.config.job import Job
 from isptune.config.yamlfile import read_yaml
 from isptune.io.files import read_json
-from isptune.tuning.heldout import HeldOut
-from isptune.tuning.run import Run
-from isptune.tuning.steps import run_steps
+from isptune.job.tuning import Job
+from isptune.steps.heldout import HeldOut
+from isptune.steps.run import Run
+from isptune.steps.sequence import run_steps
 from isptune.workspace import create
 
 ROOT = Path(__file__).parent.parent

@@ -21,7 +21,7 @@ from isptune.capture import Capture, Sample
 from isptune.config.unet import UnetOptions
 from isptune.datasets.samples import Samples
 from isptune.isps import BUILTIN
-from isptune.proxies.unet_fit import prepare
+from isptune.proxies.unet.fit import prepare
 from isptune.registry import lookup
 from isptune.space import Space
 from isptune.training import choose_device, train

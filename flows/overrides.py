@@ -8,9 +8,9 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from isptune.config.workspace import KINDS
 from isptune.config.yamlfile import read_yaml
 from isptune.errors import IsptuneError, unknown
+from isptune.job.workspace import KINDS
 
 WORD = re.compile(r"(?!.*\.\.)\w[\w./+-]*", re.ASCII)
 """Means nothing to a shell, is no option, and as a path stays inside the workspace."""

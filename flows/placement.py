@@ -11,8 +11,8 @@ from pathlib import Path
 from prefect.client.orchestration import SyncPrefectClient
 
 from isptune.config.base import parse
-from isptune.config.isp import IspOptions
 from isptune.errors import IsptuneError
+from isptune.isps.options import IspOptions
 
 from .checkout import Node
 from .overrides import read_params

@@ -23,7 +23,7 @@ from pydantic import BaseModel, Field
 from isptune import stages
 from isptune.digest import PACKAGE, digest, digest_file
 from isptune.errors import IsptuneError
-from isptune.tuning import riglock
+from isptune.rig import lock as riglock
 
 from .checkout import Checkout, reason
 from .placement import UNNAMED

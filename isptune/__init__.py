@@ -7,12 +7,12 @@ from isptune.registry import resolve
 
 if TYPE_CHECKING:
     from isptune.alignment import align
-    from isptune.tuning.api import tune
+    from isptune.api.arrays import tune
 
 __all__ = ["IsptuneError", "align", "tune"]
 __version__ = "0.1.0"
 
-_LAZY = {"align": "isptune.alignment:align", "tune": "isptune.tuning.api:tune"}
+_LAZY = {"align": "isptune.alignment:align", "tune": "isptune.api.arrays:tune"}
 
 
 def __getattr__(name: str) -> Any:

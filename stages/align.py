@@ -1,6 +1,6 @@
 """Align another camera's pictures, or render a MetaISP look, as an experiment's targets."""
 
-from isptune.tuning.targets import make_targets
+from isptune.steps.align import make_targets
 
 from .entry import experiment
 

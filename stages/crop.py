@@ -1,6 +1,6 @@
 """Split an experiment's dataset by scene, and store its crops."""
 
-from isptune.tuning.crops import make_crops
+from isptune.steps.crop import make_crops
 
 from .entry import experiment
 

@@ -7,17 +7,17 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from isptune.config.workspace import Workspace, read_workspace
 from isptune.errors import plain_errors
+from isptune.job.workspace import Workspace, read_workspace
 
 if TYPE_CHECKING:
-    from isptune.tuning.run import Run
+    from isptune.steps.run import Run
 
 DATA = Path("data")
 
 
 def open_run(workspace: Workspace, name: str, present: bool) -> "Run":
-    from isptune.tuning.run import Run
+    from isptune.steps.run import Run
 
     return Run(workspace.entry("experiments", name, present), DATA / name, f"params.yaml: experiments.{name}")
 

@@ -1,6 +1,6 @@
 """Score the defaults and the result on held-out scenes."""
 
-from isptune.tuning.evaluate import evaluate
+from isptune.steps.evaluate import evaluate
 
 from .entry import experiment
 

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from isptune.config.workspace import Workspace, read_workspace
 from isptune.digest import digest_code, digest_file, plain, remembered
 from isptune.errors import plain_errors
 from isptune.io.files import write_json
+from isptune.job.workspace import Workspace, read_workspace
 from isptune.metaisp.inputs import stage_inputs
-from isptune.tuning.checks import check_job
-from isptune.tuning.steps import step_inputs
+from isptune.steps.job_checks import check_job
+from isptune.steps.sequence import step_inputs
 
 from .entry import DATA, open_run
 

@@ -1,6 +1,6 @@
 """Run the closed loop."""
 
-from isptune.tuning.refine import refine
+from isptune.steps.refine import refine
 
 from .entry import experiment
 

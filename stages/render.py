@@ -1,6 +1,6 @@
 """Run the ISP at random settings, for the U-Net to train on."""
 
-from isptune.tuning.offline import render_at_random
+from isptune.steps.render import render_at_random
 
 from .entry import experiment
 

@@ -1,6 +1,6 @@
 """Fit the U-Net proxy."""
 
-from isptune.tuning.paper import train
+from isptune.steps.train import train
 
 from .entry import experiment
 

@@ -144,7 +144,7 @@ def unet(recorder: Recorder, seed: int) -> None:
 
 def isptune(recorder: Recorder, seed: int) -> None:
     """At its defaults for every job: it is not told which one is noisy."""
-    from isptune.tuning.optimizer import Optimizer
+    from isptune.tuner.optimizer import Optimizer
 
     optimizer, told = Optimizer(recorder.job.space, seed), []
     recorder.recommend = lambda: told[optimizer.best]

@@ -10,6 +10,6 @@ __all__ = ["configure", "run"]
 
 def run(args: Namespace) -> None:
     opened = open_run(args)
-    from isptune.tuning.manual import ask
+    from isptune.steps.ask_tell import ask
 
     print(json.dumps(ask(opened), indent=2))

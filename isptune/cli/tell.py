@@ -24,6 +24,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     opened = tune.open_run(args)
-    from isptune.tuning.manual import tell
+    from isptune.steps.ask_tell import tell
 
     tell(opened, args.images, args.failed)

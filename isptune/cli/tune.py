@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from isptune.config.job import read_job
 from isptune.io.files import read_json
+from isptune.job.tuning import read_job
 
 if TYPE_CHECKING:
-    from isptune.tuning.run import Run
+    from isptune.steps.run import Run
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,14 +20,14 @@ def configure(parser: ArgumentParser) -> None:
 
 def open_run(args: Namespace) -> "Run":
     job = read_job(args.job)
-    from isptune.tuning.run import Run
+    from isptune.steps.run import Run
 
     return Run(job, args.out, str(args.job))
 
 
 def run(args: Namespace) -> None:
     opened = open_run(args)
-    from isptune.tuning.steps import run_steps
+    from isptune.steps.sequence import run_steps
 
     run_steps(opened)
     print(read_json(args.out / "evaluation.json")["verdict"])

@@ -33,7 +33,7 @@ class Looks(Dataset):
         ]
 
     def _load(self, photo: str, index: int) -> Sample:
-        from isptune.metaisp.phones import shoot
+        from isptune.datasets.phones import shoot
 
         seed = (self.seed, crc32(photo.encode()), index)
         views = shoot(photos()[photo](), self.size, seed, [self.phone], (self.iso, self.iso))

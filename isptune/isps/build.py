@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from isptune.config.base import parse
-from isptune.config.isp import IspOptions
 from isptune.config.parameter import Parameter
 from isptune.config.yamlfile import read_yaml
 from isptune.digest import digest_code, digest_file, imported_files, source_closure
@@ -18,6 +17,7 @@ from isptune.io.files import read_json, write_json
 from isptune.isps import BUILTIN
 from isptune.isps.base import Isp
 from isptune.isps.function import FunctionIsp, module_name, named_function
+from isptune.isps.options import IspOptions
 from isptune.registry import resolve
 from isptune.space import Space
 

@@ -16,12 +16,12 @@ from weakref import WeakKeyDictionary
 import psutil
 
 from isptune.capture import Capture, Image
-from isptune.config.isp import IspOptions
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError, unknown
 from isptune.io.images import read_image, unorient
 from isptune.io.rawfile import encode_capture
 from isptune.isps.base import Isp
+from isptune.isps.options import IspOptions
 from isptune.placeholders import fill, names_in
 
 RESERVED = ("input", "output", "params", "config", "width", "height", "rig", "scene")

@@ -8,10 +8,10 @@ import numpy as np
 
 from isptune.bayer import linear
 from isptune.capture import Capture, Sample, Window
+from isptune.datasets.store import Store
 from isptune.io.files import read_versioned
 from isptune.metaisp.frames import Camera, box
 from isptune.metaisp.sources.base import Part
-from isptune.tuning.store import Store
 
 VERSION = 1
 SUMMARY = "alignment.json"

@@ -16,6 +16,7 @@ import numpy as np
 
 from isptune import __version__
 from isptune.capture import Capture, Image, Sample
+from isptune.datasets.store import Store
 from isptune.io.files import replacing
 from isptune.io.images import write_image
 from isptune.isps import raw
@@ -27,7 +28,6 @@ from isptune.metaisp.model import Model
 from isptune.objectives.objective import metric
 from isptune.progress import progress
 from isptune.results import VERSION
-from isptune.tuning.store import Store
 
 METRICS: dict[str, tuple[str, Any]] = {
     "psnr": ("psnr", None),

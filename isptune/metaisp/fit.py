@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from isptune.config.metaisp import MetaIspOptions
 from isptune.config.training import TrainingOptions
 from isptune.errors import IsptuneError
 from isptune.metaisp.aligned import Patches, open_part, read_summary
 from isptune.metaisp.model import About, Model
+from isptune.metaisp.options import MetaIspOptions
 from isptune.metaisp.sources.base import Part
 from isptune.metaisp.task import make_task
 from isptune.training import seeded, train

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from isptune.config.metaisp import MetaIspOptions
 from isptune.digest import digest, digest_code, digest_file, plain
+from isptune.metaisp.options import MetaIspOptions
 from isptune.metaisp.sources import SOURCES
 from isptune.objectives import METRICS
 

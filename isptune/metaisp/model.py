@@ -9,11 +9,11 @@ from typing import Self
 from pydantic import Field
 
 from isptune.config.base import Section, parse
-from isptune.config.metaisp import NetworkOptions
 from isptune.errors import IsptuneError, unknown
 from isptune.io.weights import load_weights, save_weights
 from isptune.metaisp.frames import Camera
 from isptune.metaisp.network import MetaIsp
+from isptune.metaisp.options import NetworkOptions
 
 KIND, VERSION = "MetaISP model", 1
 Look = str | Mapping[str, float]

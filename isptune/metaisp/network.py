@@ -11,7 +11,6 @@ from timm.models.xcit import Xcit
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from isptune.config.metaisp import NetworkOptions
 from isptune.metaisp.blocks import (
     AttentionGroup,
     ChannelAttention,
@@ -23,6 +22,7 @@ from isptune.metaisp.blocks import (
     zeroed,
 )
 from isptune.metaisp.guide import Control, Guide, encode, plain_thumbnail, surround
+from isptune.metaisp.options import NetworkOptions
 
 STRIDE = 16
 """The sides of a mosaic that the network takes are multiples of this."""

@@ -13,8 +13,8 @@ An interrupted training resumes from checkpoints/.
 import sys
 from pathlib import Path
 
-from isptune.config.metaisp import MetaIspOptions
 from isptune.io.files import read_json, write_json
+from isptune.metaisp.options import MetaIspOptions
 from isptune.results import EVALUATION
 
 ALIGNED, PRETRAINED, MODEL = "aligned", "pretrained.safetensors", "model.safetensors"

@@ -15,14 +15,14 @@ from isptune.alignment import AlignmentError
 from isptune.alignment.pairs import align_sample
 from isptune.bayer import sites
 from isptune.capture import Capture, Mask, RawInfo, Sample, Window
-from isptune.config.metaisp import MetaIspOptions
+from isptune.datasets.store import write_store
 from isptune.errors import IsptuneError, unknown
 from isptune.io.files import replacing, write_json
 from isptune.metaisp.aligned import SUMMARY, VERSION
 from isptune.metaisp.frames import Camera, raw_info, upright
+from isptune.metaisp.options import MetaIspOptions
 from isptune.metaisp.sources.base import Part, Shot
 from isptune.progress import progress
-from isptune.tuning.store import write_store
 
 MIN_KEPT = 0.25
 """A patch with a smaller share of trusted pixels is not trained on."""

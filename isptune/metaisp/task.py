@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from isptune.config.metaisp import LossOptions
 from isptune.metaisp.network import Frame, MetaIsp
+from isptune.metaisp.options import LossOptions
 from isptune.objectives.backbones import Backbone
 from isptune.objectives.objective import differentiable
 from isptune.training import Batch, Example, Task

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize
 
+from isptune.api.arrays import tune
 from isptune.capture import Image
 from isptune.config.parameter import Params
 from isptune.registry import resolve
 from isptune.space import Vector
 from isptune.studies.functions import Problem
 from isptune.studies.proxy import descend_on_proxy
-from isptune.tuning.api import tune
 
 
 def _scipy(method: str, problem: Problem, evaluations: int) -> Vector:

@@ -6,9 +6,9 @@ import pytest
 
 from isptune.capture import Capture, Sample
 from isptune.config.base import parse
-from isptune.config.isp import IspOptions
 from isptune.isps.build import build_isp, build_space
-from isptune.tuning.rig import Rig
+from isptune.isps.options import IspOptions
+from isptune.rig.rig import Rig
 
 pytestmark = pytest.mark.xdist_group("prefect")
 IMAGES = np.random.default_rng(0).uniform(0.2, 0.8, (4, 24, 24, 3)).astype(np.float32)

@@ -1,9 +1,9 @@
 import pytest
 
 from isptune import digest
-from isptune.config.isp import IspOptions
 from isptune.isps.build import Identity
-from isptune.tuning.steps import STEPS
+from isptune.isps.options import IspOptions
+from isptune.steps.sequence import STEPS
 
 
 def notices(monkeypatch, value, edited):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from isptune import IsptuneError
-from isptune.config.job import read_job
 from isptune.config.yamlfile import read_yaml
+from isptune.job.tuning import read_job
 
 
 @pytest.mark.parametrize(

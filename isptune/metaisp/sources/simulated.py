@@ -38,7 +38,7 @@ class Simulated(Source):
         ]
 
     def _load(self, photo: str, part: Part, key: tuple[int, int]) -> Views:
-        from isptune.metaisp.phones import shoot
+        from isptune.datasets.phones import shoot
 
         seed = (self.seed, *key)
         # Held-out shots keep their photo's colours, and so do the first training shots of each photo.

@@ -6,10 +6,10 @@ from isptune.bayer import mosaic
 from isptune.capture import Capture, RawInfo
 from isptune.config.base import parse
 from isptune.datasets.manifest import Manifest
+from isptune.datasets.split import split_items
 from isptune.errors import IsptuneError
 from isptune.io.images import write_image
 from isptune.io.rawfile import write_capture
-from isptune.tuning.split import split_items
 
 RAMP = np.broadcast_to(np.linspace(0.1, 0.9, 32 * 48, dtype=np.float32).reshape(32, 48, 1), (32, 48, 3))
 

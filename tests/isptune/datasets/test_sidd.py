@@ -14,7 +14,7 @@ from isptune.datasets.sidd import Sidd
 from isptune.datasets.sidd_shots import block_shots, read_metadata, shot_of
 from isptune.errors import IsptuneError
 from isptune.io.images import write_image
-from isptune.sidd_benchmark import run_benchmark
+from isptune.steps.sidd_benchmark import run_benchmark
 
 S6, IP = "0001_001_S6_00100_00060_3200_L", "0030_002_IP_01600_02000_5500_N"
 EDITIONS = {

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from isptune.config.isp import IspOptions
 from isptune.isps.build import Identity
+from isptune.isps.options import IspOptions
 
 
 def identity(folder, **way):

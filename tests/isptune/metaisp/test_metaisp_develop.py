@@ -11,6 +11,7 @@ from isptune.bayer import orient, shifted
 from isptune.capture import Capture
 from isptune.cli import main
 from isptune.color import srgb_to_linear
+from isptune.datasets.phones import PHONES, finish
 from isptune.datasets.samples import photos
 from isptune.errors import IsptuneError
 from isptune.io.images import read_image, unorient, write_image
@@ -19,7 +20,6 @@ from isptune.io.weights import load_weights, save_weights
 from isptune.isps import raw
 from isptune.metaisp.develop import develop, render
 from isptune.metaisp.model import KIND, Model
-from isptune.metaisp.phones import PHONES, finish
 from isptune.sensor import PHONE, Sensor, expose
 
 FILE = Path(__file__).parents[2] / "fixtures" / "metaisp-v1.safetensors"

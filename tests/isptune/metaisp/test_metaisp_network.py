@@ -4,10 +4,10 @@ import torch
 from scipy.ndimage import convolve
 
 from isptune.bayer import mosaic
-from isptune.config.metaisp import LossOptions, NetworkOptions
 from isptune.metaisp.blocks import Haar
 from isptune.metaisp.guide import Guide
 from isptune.metaisp.network import MetaIsp
+from isptune.metaisp.options import LossOptions, NetworkOptions
 from isptune.metaisp.task import Loss, flipped, forward
 
 

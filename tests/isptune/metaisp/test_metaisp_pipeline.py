@@ -10,9 +10,9 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 from isptune.bayer import mosaic
 from isptune.capture import Capture, RawInfo
 from isptune.config.base import parse
-from isptune.config.metaisp import MetaIspOptions
 from isptune.config.yamlfile import read_yaml
 from isptune.datasets.samples import photos
+from isptune.datasets.store import Store, write_store
 from isptune.digest import digest_file
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json
@@ -23,8 +23,8 @@ from isptune.metaisp.aligned import Patches, open_part
 from isptune.metaisp.baseline import apply, fit_mappings
 from isptune.metaisp.inputs import stage_inputs
 from isptune.metaisp.model import Model
+from isptune.metaisp.options import MetaIspOptions
 from isptune.metaisp.prepare import centre_crop, patch_grid
-from isptune.tuning.store import Store, write_store
 
 SETTINGS = {
     "data": {"manifest": "shots.csv"},

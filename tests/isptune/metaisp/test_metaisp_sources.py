@@ -4,10 +4,10 @@ import pytest
 
 from isptune.alignment.check import misalignment
 from isptune.config.base import parse
-from isptune.config.metaisp import MetaIspOptions
 from isptune.datasets.looks import Looks
+from isptune.datasets.phones import PHONES, finish
 from isptune.errors import IsptuneError
-from isptune.metaisp.phones import PHONES, finish
+from isptune.metaisp.options import MetaIspOptions
 
 
 def source(folder, **data):

@@ -4,8 +4,8 @@ from scipy.optimize import approx_fprime
 
 from isptune.capture import Capture, Sample
 from isptune.objectives.objective import Objective
-from isptune.proxies.kernel import KernelProxy
-from isptune.proxies.kernel_prior import Embedding, invert, matern
+from isptune.proxies.kernel.prior import Embedding, invert, matern
+from isptune.proxies.kernel.proxy import KernelProxy
 
 IMAGE = np.random.default_rng(0).random((16, 16, 3), dtype=np.float32)
 

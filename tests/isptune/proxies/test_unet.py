@@ -13,8 +13,8 @@ from isptune.config.unet import UnetOptions
 from isptune.errors import IsptuneError
 from isptune.proxies import unet_inputs, unet_model
 from isptune.proxies.unet import PROXY_FILE, fit_proxy, optimize_proxy, predict_losses
-from isptune.proxies.unet_model import Proxy, save_proxy
-from isptune.proxies.unet_network import Shape, Unet
+from isptune.proxies.unet.model import Proxy, save_proxy
+from isptune.proxies.unet.network import Shape, Unet
 from isptune.space import Space
 from isptune.training import seeded
 

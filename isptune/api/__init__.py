@@ -1,0 +1,1 @@
+"""What `import isptune` offers for tuning."""

@@ -1,0 +1,56 @@
+"""params.yaml: named experiments, MetaISP models and studies."""
+
+import re
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import field_validator, model_validator
+
+from isptune.config.base import Section, parse
+from isptune.config.yamlfile import read_yaml
+from isptune.errors import IsptuneError, unknown
+from isptune.registry import resolve
+
+KINDS = {
+    "experiments": "isptune.job.tuning:Job",
+    "models": "isptune.metaisp.options:MetaIspOptions",
+    "studies": "isptune.config.study:StudyOptions",
+}
+TAKEN = ("plan", "summaries")
+
+
+class Workspace(Section):
+    """Entries are checked one at a time by `entry`, so that a stage pays only for its own."""
+
+    experiments: dict[str, Any] = {}
+    models: dict[str, Any] = {}
+    studies: dict[str, Any] = {}
+
+    @field_validator("experiments", "models", "studies")
+    @classmethod
+    def _plain_names(cls, entries: dict[str, Any]) -> dict[str, Any]:
+        for name in entries:
+            # A name becomes a folder, a DVC stage and a word of a shell command.
+            if not re.fullmatch(r"\w[\w-]*", name):
+                raise ValueError(f"{name!r}: a name may hold only letters, digits, - and _")
+        return entries
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        seen = set(TAKEN)
+        for name in [*self.experiments, *self.models, *self.studies]:
+            if name.casefold() in seen:
+                raise ValueError(f"the name {name!r} is taken: each entry needs a folder of its own in data/")
+            seen.add(name.casefold())
+        return self
+
+    def entry(self, kind: str, name: str, present: bool = True) -> Any:
+        entries = getattr(self, kind)
+        if name not in entries:
+            raise IsptuneError(f"params.yaml: {kind}: {unknown('entry', name, entries)}")
+        return parse(resolve(KINDS[kind]), entries[name], f"params.yaml: {kind}.{name}", Path(), present)
+
+
+def read_workspace() -> Workspace:
+    """The workspace in the current folder."""
+    return parse(Workspace, read_yaml(Path("params.yaml")), "params.yaml")

@@ -1,0 +1,1 @@
+"""The closed loop's proxy, which blends the renders made so far."""

@@ -1,6 +1,0 @@
-"""The method of Tseng and others (2019): train a U-Net on random settings, then descend on it."""
-
-from isptune.proxies.unet_fit import PROXY_FILE, fit_proxy
-from isptune.proxies.unet_search import optimize_proxy, predict_losses
-
-__all__ = ["PROXY_FILE", "fit_proxy", "optimize_proxy", "predict_losses"]

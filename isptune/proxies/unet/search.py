@@ -1,0 +1,218 @@
+"""Stage 2: descend on the frozen U-Net, with no call to the ISP."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from isptune.capture import Sample, Window
+from isptune.config.parameter import Params
+from isptune.config.unet import UnetOptions
+from isptune.errors import IsptuneError
+from isptune.objectives.objective import MetricOptions, Objective, differentiable, metric
+from isptune.progress import progress
+from isptune.proxies.unet.inputs import channels_first, random_patch, region, tiles
+from isptune.proxies.unet.model import Proxy
+from isptune.space import Space
+from isptune.training import Batch, choose_device, mixed_precision, seeded
+from isptune.training.stepper import collate
+
+SIDES = 64, 256
+"""A descent looks at patches of the training size, within these bounds. LPIPS needs the lower one."""
+GROUP_SAMPLES, GROUP_PIXELS = 64, 2**24
+"""What is held in memory at once. The descents see one such group, drawn at random."""
+SCREENED = 16
+"""Random settings that are scored for each start."""
+COARSE = 16
+"""An axis with no more values than this is too coarse to be treated as continuous to the end."""
+ROUNDS = 8
+"""The most moves along coarse axes after the descents."""
+STEP_PIXELS = {"cpu": 2**16, "cuda": 2**21}
+"""Settings share a forward pass up to this many pixels: what fits a CPU's cache, or fills a GPU."""
+
+
+def _groups(samples: Iterable[Sample]) -> Iterator[list[Sample]]:
+    group: list[Sample] = []
+    for sample in samples:
+        group.append(sample)
+        if len(group) == GROUP_SAMPLES or sum(prod(region(s)[2:]) for s in group) >= GROUP_PIXELS:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _promises(
+    proxy: Proxy,
+    samples: Sequence[Sample],
+    weights: Mapping[str, float],
+    metric_options: MetricOptions,
+    settings: Sequence[Params],
+) -> list[dict[str, float]]:
+    """The `loss` and `psnr` of the proxy's images at each setting."""
+    sums = np.zeros((len(settings), 2))
+    for group in _groups(samples):
+        objective, psnr = Objective(weights, group, metric_options), metric("psnr", group)
+        for row, params in zip(sums, settings, strict=True):
+            images = [proxy.render(sample, params) for sample in group]
+            row += np.multiply((objective(images).loss, psnr.score(images)), len(group))
+    return [{"loss": loss, "psnr": psnr} for loss, psnr in (sums / len(samples)).tolist()]
+
+
+class _Search:
+    def __init__(
+        self,
+        proxy: Proxy,
+        samples: Sequence[Sample],
+        weights: Mapping[str, float],
+        metric_options: MetricOptions,
+        options: UnetOptions,
+        seed: int,
+        bar: Any,
+    ) -> None:
+        self.proxy, self.space, self.options, self.bar = proxy, proxy.space, options, bar
+        self.coarse = self.space.unordered | ((self.space.levels > 0) & (self.space.levels <= COARSE))
+        self.rng = np.random.default_rng(seed)
+        self.loss = differentiable(weights, metric_options)
+        chosen = next(_groups(samples[index] for index in self.rng.permutation(len(samples)).tolist()))
+        parts = [(sample, part) for sample in chosen for part in tiles(sample)]
+        self.tiles = [self._tile(*parts[index]) for index in self.rng.permutation(len(parts))]
+        self.masked = any(sample.mask is not None for sample in chosen)
+        self.side = min(int(np.clip(options.patch, *SIDES)), *(min(part[2:]) for _, part in parts))
+        size = options.descent_batch
+        self.fixed = [self._batch(self.tiles[at : at + size]) for at in range(0, len(self.tiles), size)]
+
+    def _tile(self, sample: Sample, part: Window) -> Batch:
+        if sample.target is None:
+            raise IsptuneError(
+                f"{sample.name} has no target image for the U-Net's output to be compared with"
+            )
+        mask = np.ones(part[2:], bool) if sample.mask is None else sample.mask[part.slices]
+        return {
+            "image": self.proxy.planes(sample, part),
+            "target": torch.tensor(channels_first(sample.target[part.slices])),
+            "mask": torch.tensor(mask[None], dtype=torch.float32),
+        }
+
+    def _batch(self, examples: Sequence[Batch]) -> Batch:
+        batch = collate([random_patch(example, self.rng, self.side) for example in examples])
+        return {name: tensor.to(self.proxy.device) for name, tensor in batch.items()}
+
+    def _losses(self, points: Tensor, batch: Batch) -> Iterator[Tensor]:
+        """The objective at each point, a few points at a time."""
+        image, mask = batch["image"], batch["mask"] if self.masked else None
+        for some in points.split(max(1, STEP_PIXELS[points.device.type] // image[:, 0].numel())):
+            settings = self.proxy.conditions(some).repeat_interleave(len(image), dim=0)
+            with mixed_precision(points.device, self.options.precision):
+                outputs = self.proxy.network(image.repeat(len(some), 1, 1, 1), settings).clamp(0, 1)
+            yield torch.stack(
+                [self.loss(output, batch["target"], mask) for output in outputs.split(len(image))]
+            )
+
+    def _points(self, settings: Sequence[Params]) -> Tensor:
+        return torch.tensor(np.array([self.space.encode(params) for params in settings])).to(
+            self.proxy.device
+        )
+
+    def ranked(self, settings: Sequence[Params], batches: int | None = None) -> list[Params]:
+        """The distinct settings, best first, all judged on the same patches."""
+        settings = list({repr(params): params for params in settings}.values())
+        points = self._points(settings)
+        total = sum(len(b["image"]) * torch.cat([*self._losses(points, b)]) for b in self.fixed[:batches])
+        return [settings[index] for index in torch.as_tensor(total).argsort(stable=True).tolist()]
+
+    def descend(self, starts: Sequence[Params], steps: int, held: bool) -> list[Params]:
+        """Adam from each start, then snapped. With `held`, only the fine axes move."""
+        points = self._points(starts).requires_grad_()
+        adam = torch.optim.Adam([points], betas=(0.8, 0.99), eps=1e-12)
+        moving = torch.tensor(~(self.coarse & held), device=points.device)
+        for step in range(steps if moving.any() else 0):
+            picks = self.rng.permutation(len(self.tiles))[: self.options.descent_batch]
+            adam.zero_grad()
+            for losses in self._losses(points, self._batch([self.tiles[index] for index in picks])):
+                losses.sum().backward()
+            assert points.grad is not None
+            points.grad.nan_to_num_(0, 0, 0).mul_(moving)
+            adam.param_groups[0]["lr"] = self.options.descent_rate * (1 - step / steps)
+            adam.step()
+            points.detach().clamp_(0, 1)
+            if self.space.constraints:
+                self._project(points.detach())
+            self.bar.update()
+        return self._decoded(points)
+
+    def _decoded(self, points: Tensor) -> list[Params]:
+        return [self.space.decode(point) for point in points.detach().cpu().numpy()]
+
+    def _project(self, points: Tensor) -> None:
+        """Move the axes that break a constraint to where they meet it, and leave the others between steps."""
+        free = self.space.free.values()
+        rounded = [[p.encode(p.decode(x)) for p, x in zip(free, row, strict=True)] for row in points.tolist()]
+        repaired = self._points(self._decoded(points))
+        points.copy_(torch.where(repaired != points.new_tensor(rounded), repaired, points))
+
+    def _neighbours(self, params: Params) -> Iterator[Params]:
+        """One step along each coarse axis, and every other choice where choices have no order."""
+        point = self.space.encode(params)
+        for axis in np.flatnonzero(self.coarse).tolist():
+            parameter = [*self.space.free.values()][axis]
+            places = np.linspace(0, 1, parameter.levels)
+            if parameter.range:
+                values = parameter.range[0] + parameter.spacing * np.arange(parameter.levels)
+                places = np.array([parameter.encode(value) for value in values])
+            distance = np.abs(np.arange(len(places)) - np.abs(places - point[axis]).argmin())
+            for place in places[distance > 0 if parameter.unordered else distance == 1]:
+                yield self.space.decode(np.where(np.arange(len(point)) == axis, place, point))
+
+    def run(self) -> list[Params]:
+        """The results of the descents, best first."""
+        starts, steps = self.options.starts, self.options.descent_steps
+        drawn = [self.space.sample(self.rng) for _ in range(SCREENED * starts)]
+        ends = self.descend(self.ranked([self.space.defaults, *drawn], batches=2)[:starts], steps, held=False)
+        ends = self.ranked(ends)
+        # Snapping loses what lay between two steps, and a gradient cannot cross from one choice to another.
+        for _ in range(ROUNDS if self.coarse.any() else 0):
+            before = ends[0]
+            near = self.ranked([before, *self._neighbours(before)])[: starts + 1]
+            ends = self.ranked([*ends, *near, *self.descend(near, steps // 3, held=True)])[:starts]
+            if (self.space.encode(ends[0]) == self.space.encode(before))[self.coarse].all():
+                break
+        return ends
+
+
+def optimize_proxy(
+    proxy_file: Path,
+    samples: Sequence[Sample],
+    space: Space,
+    weights: Mapping[str, float],
+    metric_options: MetricOptions,
+    options: UnetOptions,
+    seed: int,
+) -> dict[str, Any]:
+    """The best valid setting by the proxy, as `params`; the `loss` and `psnr` that it `promised` for them on
+    `samples`; and the other descents' results, as `candidates` with the same two keys."""
+    proxy = Proxy(proxy_file, space, choose_device(options.device))
+    with seeded(seed), progress("descend on U-Net", options.descent_steps * (3 + ROUNDS) // 3, "step") as bar:
+        ends = _Search(proxy, samples, weights, metric_options, options, seed, bar).run()
+    promises = _promises(proxy, samples, weights, metric_options, ends)
+    order = np.argsort([promise["loss"] for promise in promises], kind="stable")
+    best, *others = ({"params": ends[index], "promised": promises[index]} for index in order)
+    return best | {"candidates": others}
+
+
+def predict_losses(
+    proxy_file: Path,
+    samples: Sequence[Sample],
+    space: Space,
+    weights: Mapping[str, float],
+    metric_options: MetricOptions,
+    settings: Sequence[Params],
+    device: str = "auto",
+) -> list[float]:
+    """The objective that the proxy expects of each setting."""
+    proxy = Proxy(proxy_file, space, choose_device(device))
+    return [promise["loss"] for promise in _promises(proxy, samples, weights, metric_options, settings)]

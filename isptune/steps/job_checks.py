@@ -1,0 +1,96 @@
+"""Everything about a job that can be checked before an image is read."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from isptune.datasets.base import Item
+from isptune.datasets.split import split_items
+from isptune.digest import module_files
+from isptune.errors import IsptuneError, unknown
+from isptune.isps.build import overridden
+from isptune.isps.function import module_name
+from isptune.objectives import METRICS
+from isptune.registry import resolve
+from isptune.steps.run import Run
+
+OUTPUTS = (
+    *("aligned", "crops", "renders", "proxy", "journal", "heldout", "details", "pending"),
+    *("optimum.json", "search.json", "best.yaml", "trials.csv"),
+    *("metrics.json", "evaluation.json", "report.html"),
+)
+SIGNS = (".steps.json", "aligned/left_out.json", "crops/train.zarr", "journal/*.journal", "heldout/*.journal")
+"""Any of these shows a run's folder. One that DVC has pulled lacks the first, and may lack some stages."""
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder in which a run would replace someone's own files."""
+    taken = [folder / name for name in OUTPUTS if (folder / name).exists()]
+    if taken and not any(path for sign in SIGNS for path in folder.glob(sign)):
+        raise IsptuneError(f"{taken[0]}: a run would replace it; choose another --out folder")
+
+
+def check_device(run: Run) -> None:
+    """For a job that trains on this machine."""
+    if run.job.renders and run.job.unet.device == "cuda":
+        try:
+            resolve("isptune.training:choose_device")("cuda")
+        except IsptuneError as error:
+            raise IsptuneError(f"{run.source}: unet.{error}") from None
+
+
+def _check_names(run: Run) -> None:
+    job = run.job
+    overridden(run.space.parameters, job.unet.ranges, "unet.ranges")
+    for key, names in (
+        ("table.shared", job.table.shared if job.table else []),
+        ("landscapes.parameters", job.landscapes.parameters if job.landscapes else []),
+    ):
+        for name in names:
+            if name not in run.space.free:
+                raise IsptuneError(f"{key}: {unknown('tuned parameter', name, run.space.free)}")
+    if job.table and not run.space.free.keys() - set(job.table.shared):
+        raise IsptuneError("table.shared: every parameter is shared, which leaves nothing for a table")
+
+
+def _check_gradients(run: Run) -> None:
+    base = resolve("isptune.objectives.base:Metric").differentiable.__func__
+    for name in run.job.objective:
+        if resolve(METRICS[name]).differentiable.__func__ is base:
+            raise IsptuneError(f"objective: {name} has no gradient, so it cannot be tuned on a U-Net")
+
+
+def _check_isp(run: Run, driven: bool) -> None:
+    options = run.job.isp
+    if options.command:
+        from isptune.isps.command import check_command
+
+        check_command(options, run.space.free)
+    elif options.python:
+        module = module_name(options.python)
+        if not module_files(module, options.directory) and not find_spec(module.partition(".")[0]):
+            raise IsptuneError(f"isp.python: there is no module {module!r} in {options.directory}")
+    elif not options.builtin and not driven:
+        raise IsptuneError("isp: give `builtin`, `python` or `command`, or drive it with `isptune ask`")
+
+
+def check_job(run: Run, driven: bool = False) -> list[Item]:
+    """Return the job's examples, or raise. A `driven` job needs no ISP of its own."""
+    run.space  # noqa: B018 - building it checks it.
+    items = run.job.data.dataset.items()
+    try:
+        _check_names(run)
+        _check_isp(run, driven)
+        if run.job.renders:
+            _check_gradients(run)
+        split_items(items, run.job.data.test_share)
+        if blocks := run.job.sidd_benchmark:
+            resolve("isptune.steps.sidd_benchmark:check_blocks")(
+                blocks, items[0].load().capture.raw is not None
+            )
+        if table := run.job.table:
+            for item in items:
+                if not item.columns.get(table.column, 0) > 0:
+                    raise IsptuneError(f"table.column: {item.name} has no positive {table.column!r}")
+    except IsptuneError as error:
+        raise IsptuneError(f"{run.source}: {error}") from None
+    return items

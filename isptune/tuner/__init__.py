@@ -1,0 +1,1 @@
+"""The optimiser as a library. It knows no files, rigs or jobs."""

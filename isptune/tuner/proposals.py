@@ -1,0 +1,163 @@
+"""Choosing the next setting from the trials so far."""
+
+from collections.abc import Iterator
+from enum import Enum
+
+import numpy as np
+
+from isptune.proxies.kernel.proxy import KernelProxy
+from isptune.space import Vector
+from isptune.tuner.cost import Cost
+from isptune.tuner.failures import FailureModel
+from isptune.tuner.grid import Grid
+from isptune.tuner.history import History
+from isptune.tuner.search import Search
+
+
+class Move(Enum):
+    """A kind of trial. Its value is the share of the proxy's variance that it counts as loss."""
+
+    DESCEND = 0.4
+    """The proxy's optimum."""
+    PROBE = 0.2
+    """The proxy's optimum, with a few axes moved to where they teach most."""
+    HOP = 0.0
+    """The proxy's optimum while one axis is held somewhere else."""
+
+
+PLAN = (Move.DESCEND, Move.PROBE, Move.PROBE, Move.DESCEND, Move.PROBE, Move.HOP)
+STALLED_PLAN = (Move.DESCEND, Move.HOP, Move.PROBE, Move.HOP, Move.HOP, Move.PROBE)
+PATIENCE, PROGRESS = 6, 0.01
+"""A run has stalled when its last PATIENCE trials gained less than the share PROGRESS of the loss."""
+
+# Lengths, in the unit cube.
+OPENING = 0.08
+RADIUS = 0.25
+NEAR = 0.15
+
+MOVES = 2
+CANDIDATES = 48
+PRICE = 1.5
+"""A probe that raises the loss by 1% must teach 1.5% more."""
+PULL = 1.3e-4
+"""The cost of a squared distance from the defaults, per parameter: the more there are, the less each does."""
+TOLERATED = -1.5
+"""Log odds of failure, about 18%."""
+WARY = 4
+"""Trials after a failure that keep back from it."""
+SOLVED = np.log(1e6)
+"""A fall of the loss so large that the target has been met exactly."""
+
+
+def opening(grid: Grid, history: History, rng: np.random.Generator) -> Iterator[Vector]:
+    """Short moves of every axis from the defaults, and of fewer axes the more of them have failed."""
+    size = len(grid.origin)
+    for _ in range(20):
+        # Steps of unequal length keep two axes from moving alike in every trial.
+        step = np.maximum(OPENING * rng.uniform(0.2, 1.5, size), grid.pitch * (rng.random(size) < 0.3))
+        step *= rng.choice([-1, 1], size)
+        # A default on a bound can only move inwards.
+        step = np.where(np.abs(grid.origin + step - 0.5) > 0.5, -step * rng.random(size), step)
+        yield grid.origin + step * (rng.random(size) < max(0.6 ** history.failed.sum(), 1 / size))
+
+
+class Proposer:
+    """The moves open to one call of `ask`."""
+
+    def __init__(self, grid: Grid, history: History, proxy: KernelProxy, rng: np.random.Generator) -> None:
+        self._grid, self._history, self._proxy, self._rng = grid, history, proxy, rng
+        best = history.points[history.best()]
+        self._reach = proxy.reach(best)
+        self._pull = PULL * len(best) * ~grid.choice
+        self._merit = history.logs + (history.points - grid.origin) ** 2 @ self._pull
+        self._centre = history.points[history.lowest(self._merit)]
+        failed = history.failed
+        self._failures = FailureModel(history.embedding, history.points, failed) if failed.any() else None
+        self._shrink = 0.6 ** min(int(np.argmin(failed[::-1])), 6)
+        """Moves get shorter with each failure in a row."""
+
+    def _cost(self, move: Move) -> Cost:
+        tolerated = TOLERATED
+        # The centre is known to work, whatever the model makes of it; but after a failure, keep back.
+        if self._failures and not self._history.failed[-WARY:].any():
+            tolerated = max(tolerated, float(self._failures.odds(self._centre)))
+        margin = 10 ** self._rng.uniform(-2.5, -1.5)
+        return Cost(self._proxy, move.value, margin, self._failures, tolerated, self._grid.origin, self._pull)
+
+    def _descend(self, cost: Cost, start: Vector, radius: Vector) -> Vector:
+        search = Search(self._grid, cost, start, radius * self._shrink, np.minimum(self._reach, 1))
+        return search.run(self._rng)
+
+    def _scatter(self, centre: Vector, reach: Vector, moves: int) -> Vector:
+        """Copies of `centre`, each with `moves` of its active axes redrawn within `reach`."""
+        grid, shape = self._grid, (CANDIDATES, len(centre))
+        order = (self._rng.random(shape) + ~grid.active(centre)).argsort(axis=1).argsort(axis=1)
+        reach = np.maximum(reach, grid.pitch)
+        # Half a step beyond each end makes the outer values as likely as the others.
+        half = grid.coarse / np.maximum(grid.space.levels - 1, 1) / 2
+        low, high = np.maximum(centre - reach, 0) - half, np.minimum(centre + reach, 1) + half
+        return grid.settle(np.where(order < moves, self._rng.uniform(low, high, shape), centre))
+
+    def _probes(self, cost: Cost, centre: Vector, pending: Vector) -> Vector:
+        """Moves of a few axes, ordered by what they teach about where the optimum may be, less their cost."""
+        reach, price, logs = self._reach, PRICE, self._history.logs
+        if logs[np.isfinite(logs)][0] - logs.min() > SOLVED:
+            # Nothing is left to gain. Long moves now tell apart the axes that have only moved together.
+            reach, price = np.maximum(reach, NEAR), 0
+        candidates = self._scatter(centre, reach * self._shrink, MOVES)
+        references = self._scatter(centre, np.minimum(0.3 * reach, 0.5), len(centre))
+        taught = np.log(self._proxy.lessons(centre, candidates, references, pending) + 1e-300)
+        return candidates[np.argsort(price * cost.values(candidates) - taught, kind="stable")]
+
+    def _elsewhere(self, stalled: bool) -> list[tuple[int, float, float]]:
+        """(axis, value, width) of places to hop to: other choices, and once stalled any other value."""
+        grid, rng = self._grid, self._rng
+        fine = np.flatnonzero(~grid.coarse)
+        if stalled and len(fine) and (not grid.ticks or rng.random() < 0.5):
+            places = [(int(axis), rng.random(), NEAR) for axis in rng.choice(fine, CANDIDATES)]
+        else:
+            axes = [axis for axis in grid.ticks if stalled or grid.choice[axis]]
+            places = [(axis, tick, 1e-9) for axis in axes for tick in grid.ticks[axis]]
+        active = grid.active(self._centre)
+        return [(a, x, width) for a, x, width in places if active[a] and abs(x - self._centre[a]) > width]
+
+    def _hop(self, stalled: bool) -> Iterator[Vector]:
+        """Hold one axis at a value that has had few trials, and let the others follow it."""
+        history, rng = self._history, self._rng
+        if not (places := self._elsewhere(stalled)):
+            return
+        near = np.array([np.abs(history.points[:, axis] - x) <= width for axis, x, width in places])
+        worked, failed = (near & ~history.failed).sum(axis=1), (near & history.failed).sum(axis=1)
+        odds = 0.2 ** np.minimum(failed * (worked == 0), 20) / (1 + worked + 5 * failed)
+        chosen = rng.choice(len(places), p=odds / odds.sum())
+        axis, value, _ = places[chosen]
+        held = np.arange(len(self._centre)) == axis
+        tried = history.points[np.argmin(np.where(near[chosen], self._merit, np.inf))]
+        starts = self._grid.settle(np.where(held, value, np.array([self._centre, tried])))
+        cost = self._cost(Move.HOP)
+        point = self._descend(cost, starts[np.argmin(cost.values(starts))], np.where(held, 0, 2 * RADIUS))
+        # Now and then a likely failure is tried all the same, in case the model blames the wrong axis.
+        if rng.random() < max(float(np.exp(-cost.risk(point))), 0.1):
+            yield point
+
+    def _stalled(self) -> bool:
+        history = self._history
+        # While every trial breaks a limit, progress means coming closer to it.
+        values = history.excess if history.excess.min() else np.where(history.excess, np.inf, history.logs)
+        return bool(values[:-PATIENCE].min(initial=np.inf) - values.min() < PROGRESS)
+
+    def __call__(self, pending: Vector) -> Iterator[Vector]:
+        """Proposals, best first. The caller takes the first that is new."""
+        stalled = self._stalled()
+        plan = STALLED_PLAN if stalled else PLAN
+        move = plan[(len(self._history.points) + len(pending)) % len(plan)]
+        if move is Move.HOP:
+            yield from self._hop(stalled)
+        # With trials in flight the optimum may be one of them, and a probe teaches what they will not.
+        if move is Move.HOP or len(pending):
+            move = Move.PROBE
+        cost = self._cost(move)
+        centre = self._descend(cost, self._centre, np.full(len(self._centre), RADIUS))
+        if move is Move.DESCEND:
+            yield centre
+        yield from self._probes(cost, centre, pending)

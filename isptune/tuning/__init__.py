@@ -1,1 +1,0 @@
-"""The tuning loop, from crops to held-out scores."""

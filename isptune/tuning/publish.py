@@ -1,8 +1,0 @@
-"""The `report` step."""
-
-from isptune.report import write_report
-from isptune.tuning.run import Run
-
-
-def report(run: Run) -> None:
-    write_report(run.folder)

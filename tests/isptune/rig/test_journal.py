@@ -1,0 +1,188 @@
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from isptune import IsptuneError
+from isptune.rig.journal import Journal, Record
+from isptune.steps.run import exclusive
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+RAMP = np.arange(6, dtype=np.float32).reshape(2, 3)
+IMAGES = [RAMP / np.float32(255), RAMP / np.float32(65535), RAMP * np.float32(np.pi)]
+
+
+def written(path):
+    journal = Journal(path)
+    journal.append(Record({"gain": 1.5, "mode": "soft"}, 0.25), IMAGES)
+    journal.append(Record({"gain": 2.0, "mode": "hard"}, 0.5, "it crashed"))
+    journal.append(Record({"gain": 0.5, "mode": "soft"}, 0.75, samples=[2]), IMAGES[2:])
+    return path
+
+
+def test_version_1_opens_whole():
+    journal = Journal(FIXTURES / "v1.journal")
+    assert [(r.params["gain"], r.error, r.samples) for r in journal.records] == [
+        (1.5, None, None),
+        (2.0, "it crashed", None),
+        (0.5, None, [2]),
+    ]
+    assert all(map(np.array_equal, journal.images(0), IMAGES))
+    assert [dtype for dtype, _ in journal.records[0].images] == ["|u1", "<u2", "<f4"]
+
+
+def test_a_write_torn_at_any_byte_loses_only_that_record(tmp_path):
+    whole = written(tmp_path / "whole").read_bytes()
+    counts = []
+    for length in range(len(whole) + 1):
+        (tmp_path / "torn").write_bytes(whole[:length])
+        counts.append(len(Journal(tmp_path / "torn").records))
+    assert counts == sorted(counts)
+    assert counts[-2:] == [2, 3]
+    for torn, kept in ((whole[:5], 0), (whole[:-7], 2), (whole + bytes(100), 3), (whole + b"junk", 3)):
+        (tmp_path / "torn").write_bytes(torn)
+        Journal(tmp_path / "torn").append(Record({"gain": 9}), IMAGES)
+        reopened = Journal(tmp_path / "torn")
+        assert len(reopened.records) == kept + 1
+        assert np.array_equal(reopened.image(kept, 2), IMAGES[2])
+
+
+@pytest.mark.parametrize("place", [20, 60])
+def test_damage_before_good_records_is_reported_and_not_cut_away(tmp_path, place):
+    data = bytearray(written(tmp_path / "journal").read_bytes())
+    data[place] ^= 0xFF
+    (tmp_path / "journal").write_bytes(data)
+    with pytest.raises(IsptuneError, match="trial 1 is damaged"):
+        Journal(tmp_path / "journal")
+
+
+def test_a_newer_version_is_refused(tmp_path):
+    (tmp_path / "journal").write_bytes(b"isptune-journal 2\n")
+    with pytest.raises(IsptuneError, match="newer isptune"):
+        Journal(tmp_path / "journal")
+
+
+def settings(toy):
+    return [(row["gain"], row["lift"], row["loss"]) for row in toy.trials()]
+
+
+def test_twenty_kills_lose_no_trial_and_change_no_answer(toy):
+    toy.tune(budget=40)
+    unbroken, needed = settings(toy), len(toy.calls())
+    shutil.rmtree(toy.out)
+    (toy.folder / "calls.log").unlink()
+    rng = np.random.default_rng(0)
+    for kill in range(20):
+        before = len(toy.calls())
+        command = ["isptune", "tune", toy.folder / "job.yaml", "--out", toy.out]
+        process = subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True)
+        more = rng.integers(1, 4)
+        while process.poll() is None and len(toy.calls()) < before + more:
+            time.sleep(0.001)
+        time.sleep(rng.uniform(0, 0.004))
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGINT if kill % 5 == 4 else signal.SIGKILL)
+        printed = process.communicate()[1]
+        assert process.returncode in (0, 130, -signal.SIGKILL), printed
+        assert "Traceback" not in printed
+    toy.tune(budget=40)
+    assert settings(toy) == unbroken
+    assert needed <= len(toy.calls()) <= needed + 20 * 2  # A trial is two calls.
+
+
+def test_a_full_disk_stops_plainly_and_resumes(toy):
+    toy.tune(budget=3)
+    size = next((toy.out / "journal").iterdir()).stat().st_size
+    full = subprocess.run(
+        [sys.executable, "-m", "isptune", "tune", toy.job(), "--out", toy.out],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (int(2.1 * size),) * 2),
+        capture_output=True,
+        text=True,
+    )
+    assert "Earlier trials are safe" in full.stderr
+    assert "Traceback" not in full.stderr
+    toy.tune()
+    resumed = settings(toy)
+    shutil.rmtree(toy.out)
+    toy.tune()
+    assert resumed == settings(toy)
+
+
+def test_what_is_reused_and_what_is_kept_apart(toy):
+    def tuning_calls(*args, **keys):
+        before = len(toy.calls())
+        toy.tune(*args, **keys)
+        return (len(toy.calls()) - before) // 2
+
+    assert tuning_calls(budget=10) == 10 + 2  # The defaults and the result on the held-out scenes.
+    assert tuning_calls(budget=10) == 0
+    assert tuning_calls(budget=14) in (4, 5)
+    assert tuning_calls(budget=14, objective="l1") <= 1
+    for scene in range(4):
+        np.save(toy.folder / f"target{scene}.npy", np.load(toy.folder / f"in{scene}.npy"))
+    assert tuning_calls(budget=14) == 0
+    assert toy.read("best.yaml") == {"gain": 1, "lift": 0}
+    assert toy.read("evaluation.json")["verdict"].startswith("No better than the starting point")
+
+    source = (toy.folder / "toy.py").read_text()
+    (toy.folder / "toy.py").write_text(source.replace('params["gain"] *', '0.8 * params["gain"] *'))
+    assert tuning_calls(budget=5) >= 5
+    (toy.folder / "toy.py").write_text(source)
+    narrower = {"python": "toy:render", "parameters": toy.parameters | {"lift": {"range": [0, 0.1]}}}
+    assert tuning_calls(narrower, budget=5) >= 5
+    original = np.load(toy.folder / "in0.npy")
+    np.save(toy.folder / "in0.npy", original * 0.9)
+    assert tuning_calls(budget=5) >= 5
+    np.save(toy.folder / "in0.npy", original)
+    assert tuning_calls(budget=14) == 0
+
+
+def test_a_named_file_is_part_of_the_isp_unless_the_isp_writes_it(toy):
+    (toy.folder / "calls.log").touch()
+    (toy.folder / "lut.txt").write_text("one")
+    command = [sys.executable, "toy.py", "{input}", "{output}", "{params}", "calls.log", "--lut=lut.txt"]
+    isp = {"command": command, "input_format": "npy", "output_format": "npy"}
+    toy.tune(isp, budget=2)
+    calls = len(toy.calls())
+    toy.tune(isp, budget=2)
+    assert len(toy.calls()) == calls
+    (toy.folder / "lut.txt").write_text("two")
+    toy.tune(isp, budget=2)
+    assert len(toy.calls()) == 2 * calls
+
+
+def test_a_second_writer_is_refused(toy):
+    with exclusive(toy.out):
+        second = subprocess.run(
+            ["isptune", "tune", toy.job(), "--out", toy.out], capture_output=True, text=True
+        )
+    assert "another isptune process" in second.stderr
+    assert not toy.calls()
+
+
+def test_an_isp_that_fails_at_its_defaults_shows_its_own_words(toy):
+    error = toy.error({"command": ["sh", "-c", "echo no sensor found >&2; exit 7", "{output}", "{params}"]})
+    assert "fails at its starting values" in error
+    assert "status 7" in error
+    assert "no sensor found" in error
+
+
+def test_a_rig_that_goes_down_costs_no_budget(toy):
+    source = (toy.folder / "toy.py").read_text()
+    cable = (
+        "    here = os.path.dirname(__file__)\n    assert not os.path.exists(here + '/unplugged')\n    with"
+    )
+    (toy.folder / "toy.py").write_text(source.replace("    with", cable, 1))
+    toy.tune(budget=4)
+    (toy.folder / "unplugged").touch()
+    assert "has stopped working" in toy.error(budget=20)
+    (toy.folder / "unplugged").unlink()
+    toy.tune(budget=20)
+    assert [row["error"] for row in toy.trials()] == [""] * 20

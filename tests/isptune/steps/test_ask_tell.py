@@ -1,0 +1,74 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from isptune.cli import main
+from isptune.rig.journal import Journal
+
+FORMATS = {"input_format": "npy", "output_format": "npy"}
+
+
+@pytest.fixture
+def drive(toy, capsys):
+    def command(name, *words):
+        main([name, str(toy.folder / "job.yaml"), "--out", str(toy.out), *words])
+        return json.loads(capsys.readouterr().out or "null")
+
+    toy.job(FORMATS)
+    return command
+
+
+def answer(request):
+    for source, target in zip(request["inputs"], request["outputs"], strict=True):
+        np.save(target, np.load(source))
+    return request
+
+
+def test_ask_replays_nothing_after_tell(drive, monkeypatch):
+    first = answer(drive("ask"))
+    drive("tell")
+    with pytest.raises(SystemExit, match="no setting is waiting"):
+        drive("tell", "--failed")
+    monkeypatch.delattr(Journal, "image")
+    second = drive("ask")
+    assert second == drive("ask")
+    assert second.keys() == first.keys() == {"done", "id", "params", "scenes", "inputs", "outputs"}
+    assert not any(Path(name).exists() for name in second["outputs"])
+
+
+@pytest.mark.parametrize("change", ["job", "input", "journal"])
+def test_the_request_that_tell_wrote_gives_way_to_a_change(toy, drive, change):
+    toy.job(FORMATS | {"noisy": False})
+    first = answer(drive("ask"))
+    drive("tell")
+    if change == "job":
+        toy.job(FORMATS | {"noisy": False}, seed=1)
+    elif change == "input":
+        np.save(toy.folder / "in0.npy", 0.9 * np.load(toy.folder / "in0.npy"))
+    else:
+        next(toy.out.glob("journal/*")).unlink()
+    assert drive("ask")["params"] == first["params"]
+    answer(drive("ask"))
+    drive("tell")
+
+
+def test_images_with_the_requested_names_are_taken_in_the_requested_order(toy, drive):
+    request = answer(drive("ask"))
+    expected = [np.load(name).mean() for name in request["outputs"]]
+    drive("tell", "--images", *request["outputs"][::-1])
+    images = Journal(next(toy.out.glob("journal/*"))).images(0)
+    assert [image.mean() for image in images] == pytest.approx(expected)
+
+
+def test_a_driven_rig_that_goes_down_during_renders_gets_them_back(toy, drive):
+    toy.job(FORMATS, renders=20)
+    first = answer(drive("ask"))
+    drive("tell")
+    second = drive("ask")
+    while drive("ask") != first:
+        drive("tell", "--failed")
+    with pytest.raises(SystemExit, match="has stopped working"):
+        drive("tell", "--failed")
+    assert drive("ask") == second

@@ -1,0 +1,97 @@
+"""Jobs around a user's own program or function."""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from isptune.io.images import write_image
+from isptune.isps.command import write_input
+from isptune.job.tuning import read_job
+from isptune.steps.crop import make_crops
+from isptune.steps.run import Run
+
+SMALL_CROPS = {"manifest": "pairs.csv", "crop": 8, "test_crop": 8, "crops": 2}
+COMMAND = [sys.executable, "toy.py", "{input}", "{output}", "{params}"]
+
+
+def change(toy, kind, function):
+    for path in toy.folder.glob(f"{kind}?.npy"):
+        np.save(path, function(np.load(path)))
+
+
+def test_a_target_may_lack_the_border_that_the_isp_trims(toy):
+    change(toy, "target", lambda target: target[2:-2, 2:-2])
+    (toy.folder / "trims.py").write_text("import toy\nrender = lambda x, p: toy.render(x, p)[2:-2, 2:-2]")
+    assert "isp.border: 2" in toy.error({"python": "trims:render"})
+    assert toy.tune({"python": "trims:render", "border": 2})["tuned"]["psnr"] > 45
+
+
+def test_the_proof_is_on_whole_frames_while_tuning_is_on_crops(toy):
+    (toy.folder / "auto.py").write_text("render = lambda x, p: p['gain'] * x + p['lift'] + x.mean() - 0.3")
+    change(toy, "in", lambda image: image - image.mean() + 0.3)
+    for scene in range(4):
+        np.save(toy.folder / f"target{scene}.npy", np.load(toy.folder / f"in{scene}.npy"))
+    isp = {"python": "auto:render", "margin": 0}
+    assert toy.tune(isp, data=SMALL_CROPS, budget=1)["default"]["psnr"] > 80
+    assert Run(None, toy.out, "").store("train").pixels(0) == 8 * 8
+    assert toy.tune(isp | {"whole_frames": False}, data=SMALL_CROPS, budget=1)["default"]["psnr"] < 50
+
+
+def test_an_isp_that_fails_only_on_frames_is_told_of_crops(toy):
+    (toy.folder / "small.py").write_text("render = lambda x, p: x[:24]")
+    assert "isp.whole_frames: false" in toy.error({"python": "small:render"}, data=SMALL_CROPS, budget=1)
+
+
+def test_grey_targets_saved_again_as_rgb_are_rendered_again(toy):
+    for kind in ("in", "target"):
+        change(toy, kind, lambda image: image[..., 0])
+    grey = toy.tune(budget=2)
+    change(toy, "target", lambda target: np.dstack([target] * 3))
+    assert toy.tune(budget=2)["tuned"]["psnr"] == pytest.approx(grey["tuned"]["psnr"], abs=0.01)
+
+
+@pytest.mark.parametrize(("last", "size"), [(8, 1), (16, 2)])
+def test_every_call_of_a_job_has_one_bit_depth(toy, last, size):
+    for scene, bits in enumerate((8, 8, 8, last)):
+        write_image(toy.folder / f"in{scene}.png", np.load(toy.folder / f"in{scene}.npy"), bits)
+    manifest = toy.folder / "pairs.csv"
+    manifest.write_text(re.sub(r"(in\d)\.npy", r"\1.png", manifest.read_text()))
+    job = read_job(toy.job({"command": COMMAND, "input_format": "raw"}, data=SMALL_CROPS))
+    with Run(job, toy.out, "") as run:
+        make_crops(run)
+    for sample in (*run.store("train"), *run.store("test")):
+        written = write_input(sample.capture, toy.folder / "input", job.isp)
+        assert written.stat().st_size == size * sample.capture.image.size
+
+
+@pytest.mark.parametrize("kind", ["png", "tif", "raw"])
+def test_hdr_input_is_refused_before_any_call_rather_than_clipped(toy, kind):
+    np.save(toy.folder / "in3.npy", 4 * np.load(toy.folder / "in3.npy"))
+    assert re.search("in3.*isp.input_format.*HDR.*npy", toy.error({"command": COMMAND, "input_format": kind}))
+
+
+def test_errors_name_the_fix(toy):
+    writes_tiff = ["sh", "-c", 'touch "${0%png}tif"', "{output}", "{params}"]
+    assert re.search("output.tif.*isp.output_format: tif", toy.error({"command": writes_tiff}))
+
+    fails = {"command": ["false", "{input}", "{output}", "{params}"]}
+    assert "input_format" not in toy.error(fails)
+    mosaics = {"samples": {"photos": ["coffee"]}}
+    assert re.search("mosaic.*isp.input_format", toy.error(fails, data=mosaics))
+
+    (toy.folder / "t.ini").write_text("a={gain}\nb={lifft}\n")
+    error = toy.error({"command": ["true", "{output}", "{config}"], "template": "t.ini"})
+    assert re.search(r"isp.parameters.lift: .*\{lifft\} in t.ini", error)
+
+
+def test_the_manuals_program_runs_and_uses_each_parameter(toy):
+    page = (Path(__file__).parents[3] / "docs" / "your-isp.md").read_text(encoding="utf-8")
+    program = {"__name__": "my_isp"}
+    exec(re.search(r"```python\n(# my_isp.py.*?)```", page, re.DOTALL)[1], program)
+    mosaic = np.random.default_rng(0).uniform(0.2, 0.4, (16, 16)).astype(np.float32)
+    start = {"strength": 0.2, "radius": 2, "demosaic": "malvar"}
+    for other in ({"strength": 0.8}, {"radius": 1}, {"demosaic": "bilinear"}):
+        assert not np.allclose(program["render"](mosaic, start), program["render"](mosaic, start | other))

@@ -1,0 +1,94 @@
+import csv
+
+import numpy as np
+import pytest
+from scipy import stats
+from skimage.metrics import peak_signal_noise_ratio
+
+from isptune.space import Space
+from isptune.steps.gain_table import interpolate
+from isptune.steps.heldout import Scored
+from isptune.steps.tradeoff import undominated
+from isptune.steps.verdict import gain
+
+
+def test_scores_are_the_isps_own_on_the_held_out_files(toy):
+    metrics = toy.tune(budget=5, limits={"psnr": {"min": 99}})
+    for name, params in (("default", {"gain": 1, "lift": 0}), ("tuned", toy.read("best.yaml"))):
+        pairs = [[np.load(toy.folder / f"{kind}{n}.npy") for kind in ("in", "target")] for n in (2, 3)]
+        psnr = [
+            peak_signal_noise_ratio(t, np.clip(params["gain"] * x + params["lift"], 0, 1)) for x, t in pairs
+        ]
+        assert metrics[name]["psnr"] == pytest.approx(np.mean(psnr), abs=1e-3)
+    assert metrics["trials"] == len(toy.trials()) == 5
+    assert "fails the limit on psnr" in toy.read("evaluation.json")["verdict"]
+    assert (toy.out / "report.html").stat().st_size > 1000
+
+
+def test_a_run_starts_from_the_users_tuning(toy):
+    (toy.folder / "now.yaml").write_text("gain: 1.2\n")
+    toy.tune({"python": "toy:render", "start": "now.yaml"}, budget=2)
+    assert toy.calls()[0] == {"gain": 1.2, "lift": 0}
+
+
+def test_the_interval_is_students_t_over_scenes():
+    before, after = np.random.default_rng(0).normal([[30], [31]], 1, (2, 7))
+    scored = [Scored({"psnr": x.mean()}, {"psnr": np.repeat(x, 3)}) for x in (before, after)]
+    found = gain(*scored, "psnr", [str(n // 3) for n in range(21)], list(map(str, range(21))))
+    assert (found["low"], found["high"]) == pytest.approx(
+        stats.ttest_rel(after, before).confidence_interval()
+    )
+
+
+def test_interpolation_is_linear_in_stops():
+    space = Space({"a": {"range": [0, 100], "type": "int"}, "mode": {"choices": ["x", "y", "z"]}})
+    settings = [{"a": 10, "mode": "x"}, {"a": 50, "mode": "z"}]
+    found = [interpolate(space, [100, 1600], settings, iso) for iso in (50, 200, 800, 6400)]
+    assert [(s["a"], s["mode"]) for s in found] == [(10, "x"), (20, "x"), (40, "z"), (50, "z")]
+
+
+def test_a_table_recovers_a_planted_curve_also_between_its_knots(toy):
+    rows = ["input,target,scene,split,iso"]
+    for scene, iso in [(0, 100), (0, 1600), (1, 100), (1, 1600), (2, 400), (3, 800)]:
+        planted = 1 + 0.15 * np.log2(iso / 100)
+        np.save(toy.folder / f"{scene}-{iso}.npy", planted * np.load(toy.folder / f"in{scene}.npy") + 0.05)
+        rows.append(f"in{scene}.npy,{scene}-{iso}.npy,s{scene},{'test' if scene > 1 else 'train'},{iso}")
+    (toy.folder / "pairs.csv").write_text("\n".join(rows))
+    metrics = toy.tune(budget=30, table={"knots": [100, 1600], "shared": ["lift"], "single": 18})
+    with (toy.out / "details" / "table.csv").open() as file:
+        low, high = csv.DictReader(file)
+    assert (float(low["gain"]), float(high["gain"])) == pytest.approx((1, 1.6), abs=0.03)
+    assert low["lift"] == high["lift"]
+    assert metrics["tuned"]["psnr"] > 45
+    assert metrics["trials"] <= 30
+
+
+def test_a_front_holds_exactly_the_undominated_points():
+    losses = np.random.default_rng(0).random((200, 2))
+    beaten = [((losses <= row).all(1) & (losses < row).any(1)).any() for row in losses]
+    assert sorted(undominated(losses)) == [n for n in range(200) if not beaten[n]]
+
+
+def test_a_trade_off_and_a_landscape_are_made_of_real_renders(toy):
+    for scene in range(4):  # Outliers pull the MSE's optimum away from the L1's.
+        target = np.load(toy.folder / f"target{scene}.npy")
+        target[:6] += 0.2
+        np.save(toy.folder / f"target{scene}.npy", target)
+    toy.tune(
+        tradeoff={"between": ["psnr", "l1"], "points": 3, "trials": 4},
+        landscapes={"parameters": ["lift"], "points": 5},
+    )
+    evaluation = toy.read("evaluation.json")
+    points = evaluation["front"]["points"]
+    assert len(points) == 3
+    assert all(point["params"] in toy.calls() for point in points)
+    for metric in ("psnr", "l1"):
+        assert np.all(np.diff([point["scores"][metric] for point in points]) < 0)
+    (curve,) = evaluation["landscapes"]
+    best = toy.read("best.yaml")["gain"]
+    pairs = [[np.load(toy.folder / f"{kind}{n}.npy") for kind in ("in", "target")] for n in (0, 1)]
+    real = [
+        np.mean([(np.clip(best * x + lift, 0, 1) - t) ** 2 for x, t in pairs]) for lift in curve["values"]
+    ]
+    assert curve["real"] == pytest.approx(real, rel=1e-4)
+    assert curve["proxy"] == pytest.approx(real, rel=0.3)
