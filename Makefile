@@ -13,6 +13,7 @@ lint: .venv/test.stamp
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports --no-cache
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

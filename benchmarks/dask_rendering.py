@@ -12,8 +12,9 @@ from distributed import LocalCluster
 from isptune.capture import Capture, Image, Sample
 from isptune.config.base import parse
 from isptune.datasets.samples import photos
-from isptune.isps.build import build_isp, build_space
+from isptune.isps.build import build_isp
 from isptune.isps.options import IspOptions
+from isptune.isps.parameters import build_space
 from isptune.rig.rig import Rig
 from isptune.sensor import simulate_srgb
 

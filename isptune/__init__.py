@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from isptune.errors import IsptuneError
 from isptune.registry import resolve
+from isptune.version import __version__
 
 if TYPE_CHECKING:
     from isptune.alignment import align
     from isptune.api.arrays import tune
 
-__all__ = ["IsptuneError", "align", "tune"]
-__version__ = "0.1.0"
+__all__ = ["IsptuneError", "__version__", "align", "tune"]
 
 _LAZY = {"align": "isptune.alignment:align", "tune": "isptune.api.arrays:tune"}
 

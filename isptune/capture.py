@@ -12,6 +12,7 @@ Image = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Pattern = Literal["RGGB", "GRBG", "GBRG", "BGGR"]
 """A Bayer pattern, read row by row from the top-left pixel."""
+Split = Literal["train", "test"]
 
 
 def as_floats(array: Any) -> NDArray[Any]:

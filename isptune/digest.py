@@ -112,8 +112,8 @@ def source_closure(
 
 def _uses(importer: Path, imported: Path) -> bool:
     """The top-level package and the tables that configuration looks names up in would reach every module."""
-    config = PACKAGE / "config"
-    return imported != PACKAGE / "__init__.py" and (importer.parent != config or imported.parent == config)
+    job = PACKAGE / "job"
+    return imported != PACKAGE / "__init__.py" and (importer.parent != job or imported.parent == job)
 
 
 def digest_code(references: Iterable[str]) -> str:

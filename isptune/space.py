@@ -28,6 +28,8 @@ class Space:
         self.free = {name: parameter for name, parameter in self.parameters.items() if parameter.free}
         if not self.free:
             raise IsptuneError("parameters: there is nothing to tune; give one a range or choices")
+        self.owners = list(self.free)
+        """The parameter that each axis belongs to."""
         self.levels = np.array([parameter.levels for parameter in self.free.values()])
         """Values on each axis; 0 where it is continuous."""
         self.unordered = np.array([parameter.unordered for parameter in self.free.values()])

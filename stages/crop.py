@@ -1,9 +1,9 @@
 """Split an experiment's dataset by scene, and store its crops."""
 
-from isptune.steps.crop import make_crops
+from isptune.steps.crop import crop
 
 from .entry import experiment
 
 if __name__ == "__main__":
     with experiment() as run:
-        make_crops(run)
+        crop(run)

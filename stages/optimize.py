@@ -1,6 +1,6 @@
 """Descend on the frozen U-Net."""
 
-from isptune.steps.train import optimize
+from isptune.steps.optimize import optimize
 
 from .entry import experiment
 

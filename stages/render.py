@@ -1,9 +1,9 @@
 """Run the ISP at random settings, for the U-Net to train on."""
 
-from isptune.steps.render import render_at_random
+from isptune.steps.render import render
 
 from .entry import experiment
 
 if __name__ == "__main__":
     with experiment() as run:
-        render_at_random(run)
+        render(run)

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,18 +11,17 @@ import cv2
 import numpy as np
 
 from isptune.alignment.geometry import fit_within, project, scaling
-from isptune.capture import Capture, Image, Sample
+from isptune.capture import Capture, Image, Sample, Split
 from isptune.chart.decode import ScreenMap
 from isptune.chart.display import Display, read_displays
 from isptune.chart.patterns import Patterns
 from isptune.chart.session import SPLITS, Session
 from isptune.chart.session_files import read_session
 from isptune.chart.target import Screen, chart_sample
-from isptune.datasets.base import Item, Split
 from isptune.errors import IsptuneError
 from isptune.io.files import read_versioned, write_json
 from isptune.io.folders import pictures_in
-from isptune.io.images import read_image, read_mask, write_image
+from isptune.io.images import write_image
 from isptune.io.rawfile import RawLayout, check_capture, read_capture
 
 INDEX = "calibration.json"
@@ -159,25 +157,3 @@ def calibrate(
         _move_in(Path(staged), out, earlier)
     write_json(out / INDEX, index)
     return index
-
-
-def _load(files: tuple[Path, ...], layout: RawLayout | None, labels: dict[str, Any]) -> Sample:
-    return Sample(read_capture(files[0], layout), read_image(files[1]), read_mask(files[2]), labels=labels)
-
-
-def calibrated_items(folder: Path) -> list[Item]:
-    index = read_versioned(folder / INDEX, VERSION, "give a folder that `isptune calibrate` wrote")
-    layout = None if index["layout"] is None else RawLayout(**index["layout"])
-    items = []
-    for shot in index["shots"]:
-        files = tuple(folder / shot["name"] / name for name in (shot["capture"], TARGET, MASK))
-        if missing := [path for path in files if not path.is_file()]:
-            raise IsptuneError(f"{missing[0]}: no such file; run `isptune calibrate` again")
-        load = partial(_load, files, layout, shot["labels"])
-        columns = {"iso": shot["iso"]} if shot["iso"] else {}
-        items.append(
-            Item(
-                shot["name"], f"chart-{shot['split']}", load, (*files, folder / INDEX), shot["split"], columns
-            )
-        )
-    return items

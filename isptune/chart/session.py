@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isptune.capture import Capture
+from isptune.capture import Capture, Split
 from isptune.chart.decode import ScreenMap, decode
 from isptune.chart.faults import Frame, frame_of
 from isptune.chart.patterns import Patterns
 from isptune.chart.rainbow import Chart, draw_chart
 from isptune.chart.rig import Rig
-from isptune.datasets.base import Split
 from isptune.progress import progress
 
 SPLITS: tuple[Split, ...] = ("train", "test")

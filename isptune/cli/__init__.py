@@ -4,12 +4,17 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from isptune import __version__
 from isptune.errors import plain_errors
 from isptune.registry import resolve
+from isptune.version import __version__
 
 COMMANDS = {
     "tune": "tune an ISP as a job file describes; run it again to resume",
+    "check": "test the ISP and the data as `tune` does, and estimate the run's time and disk",
+    "draft": "write a job to edit, with a tuning file's numbers as its parameters",
+    "measure": "find the charts in pictures, and print their image-quality metrics",
+    "compare": "render runs and settings side by side on the real ISP, as one report",
+    "explore": "open a local page with live sliders for a run",
     "ask": "print the next setting to try, for a rig that something else drives",
     "tell": "hand in the images that a setting gave",
     "export": "write a result as JSON, YAML, CSV, a C header or into a tuning file",

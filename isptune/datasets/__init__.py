@@ -2,6 +2,9 @@
 
 DATASETS = {
     "burst": "isptune.datasets.burst:Burst",
+    "add_noise": "isptune.datasets.add_noise:AddNoise",
+    "camera_jpeg": "isptune.datasets.camera_jpeg:CameraJpeg",
+    "charts": "isptune.datasets.charts:Charts",
     "chart": "isptune.datasets.chart:ChartCaptures",
     "colorchecker": "isptune.datasets.colorchecker:ColorChecker",
     "looks": "isptune.datasets.looks:Looks",

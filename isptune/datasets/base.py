@@ -4,12 +4,11 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar
 
-from isptune.capture import Sample
+from isptune.capture import Sample, Split
 from isptune.config.base import Section
 
-Split = Literal["train", "test"]
 SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(("train", "training", "tune", "tuning"), "train"),
     **dict.fromkeys(("test", "testing", "val", "valid", "validation", "held-out", "holdout"), "test"),

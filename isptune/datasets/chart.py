@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from isptune.capture import Capture, Sample
+from isptune.capture import Capture, Sample, Split
 from isptune.config.base import LISTED, Folder
-from isptune.datasets.base import Dataset, Item, Split
+from isptune.datasets.base import Dataset, Item
 
 if TYPE_CHECKING:
     from isptune.chart.rig import Lens, Rig
@@ -70,7 +70,7 @@ class ChartCaptures(Dataset):
 
     def items(self) -> list[Item]:
         if self.folders:
-            from isptune.chart.calibration import calibrated_items
+            from isptune.datasets.calibrated import calibrated_items
 
             items = [
                 replace(item, name=f"{number}-{item.name}") if len(self.folders) > 1 else item

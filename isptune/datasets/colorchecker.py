@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from isptune.capture import Sample
+from isptune.capture import Sample, Split
 from isptune.config.base import File, Section
-from isptune.datasets.base import Dataset, Item, Split
+from isptune.datasets.base import Dataset, Item
 from isptune.errors import IsptuneError
 from isptune.io.rawfile import RawLayout, check_capture, read_capture
 

@@ -9,9 +9,9 @@ from zlib import crc32
 import numpy as np
 from pydantic import Field, model_validator
 
-from isptune.capture import Capture, Image, Pattern, Sample
+from isptune.capture import Capture, Image, Pattern, Sample, Split
 from isptune.config.base import SWITCHED, Section
-from isptune.datasets.base import Dataset, Item, Split
+from isptune.datasets.base import Dataset, Item
 from isptune.errors import IsptuneError
 from isptune.io.folders import pictures_in
 from isptune.io.rawfile import RawLayout, check_capture, read_capture

@@ -1,6 +1,7 @@
 """A simulated phone's pictures as the targets for a simulated camera's RAW captures. They are not aligned."""
 
 from functools import partial
+from typing import Literal
 from zlib import crc32
 
 from pydantic import Field
@@ -8,7 +9,8 @@ from pydantic import Field
 from isptune.capture import Sample
 from isptune.datasets.base import Dataset, Item
 from isptune.datasets.samples import photos
-from isptune.metaisp.sources.simulated import PhoneName
+
+PhoneName = Literal["neutral", "warm", "vivid"]
 
 
 class Looks(Dataset):

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from isptune.capture import Capture, Sample
+from isptune.capture import Capture, Sample, Split
 from isptune.config.base import File, parse, typed_path
-from isptune.datasets.base import SPLIT_WORDS, Dataset, Item, Split
+from isptune.datasets.base import SPLIT_WORDS, Dataset, Item
 from isptune.datasets.groups import group_names
 from isptune.errors import IsptuneError, unknown
 from isptune.io.images import image_size, read_image_and_opacity, read_mask, unorient

@@ -12,7 +12,7 @@ import numpy as np
 
 from isptune.capture import Image
 from isptune.color import RGB_TO_YCBCR, Colors, linear_to_srgb, luma, srgb_to_linear, transform
-from isptune.metaisp.sources.base import Views
+from isptune.datasets.views import Views
 from isptune.sensor import PHONE, expose
 
 WARMTH = np.array([0.25, 0.0, -0.35])

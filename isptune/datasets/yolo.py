@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from isptune.capture import Split
 from isptune.config.base import File, Folder
 from isptune.config.yamlfile import read_yaml
-from isptune.datasets.base import SPLIT_WORDS, Item, Split
+from isptune.datasets.base import SPLIT_WORDS, Item
 from isptune.datasets.labelled import Labelled, Objects, numbers, pictures, text_lines
 from isptune.errors import IsptuneError
 

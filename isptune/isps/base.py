@@ -18,6 +18,8 @@ class Isp(ABC):
     parameters: ClassVar[Mapping[str, Any]] = {}
     """A built-in ISP's own parameters, as a job file would declare them."""
     constraints: ClassVar[Sequence[str]] = ()
+    revision: ClassVar[str] = ""
+    """Names a built-in ISP's behaviour in its journals. Change it whenever a setting renders otherwise."""
     margin: ClassVar[int] = 0
     """Pixels of context that a crop needs on each side."""
     whole_frames: ClassVar[bool] = False

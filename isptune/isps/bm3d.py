@@ -68,6 +68,7 @@ def denoise(
 class _Denoiser(Isp):
     """Works on an image scaled so that its 99th percentile is 1, and returns it on its own scale."""
 
+    revision = "73891b2eb6595997"
     slow = True
 
     def __init__(self) -> None:

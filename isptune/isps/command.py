@@ -21,17 +21,13 @@ from isptune.errors import IsptuneError, TrialError, unknown
 from isptune.io.images import read_image, unorient
 from isptune.io.rawfile import encode_capture
 from isptune.isps.base import Isp
+from isptune.isps.config_file import ConfigFile, template_text
 from isptune.isps.options import IspOptions
 from isptune.placeholders import fill, names_in
 
 RESERVED = ("input", "output", "params", "config", "width", "height", "rig", "scene")
 LOG_TAIL = 4000
 _ENCODED: WeakKeyDictionary[Capture, dict[tuple[str, int | None], bytes]] = WeakKeyDictionary()
-
-
-def template_text(options: IspOptions) -> str:
-    """The template, with bytes that are not UTF-8 kept as they are."""
-    return options.template.read_bytes().decode(errors="surrogateescape") if options.template else ""
 
 
 def placeholders(options: IspOptions) -> set[str]:
@@ -54,9 +50,12 @@ def check_command(options: IspOptions, parameters: Iterable[str]) -> None:
             raise IsptuneError(f"isp.command: {unknown('placeholder', word[1:-1], [*names, *RESERVED])}")
     if "output" not in everywhere:
         raise IsptuneError("isp.command: it has no {output}, the path at which to write the image")
-    if bool(options.template) != ("config" in everywhere):
-        raise IsptuneError("isp.command: a `template` is passed as {config}; give both or neither")
-    if "params" not in everywhere and (unused := [name for name in names if name not in everywhere]):
+    if bool(options.template or options.config) != ("config" in everywhere):
+        raise IsptuneError(
+            "isp.command: a `config` or `template` file is passed as {config}; give both or neither"
+        )
+    unused = [name for name in names if name not in everywhere]
+    if unused and "params" not in everywhere and not options.config:
         name = unused[0]
         advice = f"use {{{name}}} or {{params}}"
         for typo in get_close_matches(name, everywhere - {*names, *RESERVED}, n=1):
@@ -130,7 +129,7 @@ class CommandIsp(Isp):
         """Told the id of each process."""
         self.timeout = options.timeout
         self.pid: int | None = None
-        self._template = template_text(options)
+        self._config = ConfigFile(options)
         self._used = placeholders(options)
         self._applied: Params | None = None
 
@@ -141,9 +140,8 @@ class CommandIsp(Isp):
             folder = Path(name)
             output = folder / f"output.{options.output_format}"
             values = self._placeholders(capture, params, folder) | {"output": output}
-            if options.template:
-                config = values["config"] = folder / f"config{options.template.suffix}"
-                config.write_bytes(fill(self._template, values).encode(errors="surrogateescape"))
+            if config := self._config.write(folder, params, values):
+                values["config"] = config
             if params != self._applied and (options.apply or options.settle):
                 self._applied = None
                 self._run(options.apply or options.command, values, folder)

@@ -91,6 +91,7 @@ class LocalLaplacian(Isp):
         "beta": {"range": [0, 2], "default": 1},
         "encoding": {"choices": ["auto", "display", "linear"], "default": "auto", "frozen": True},
     }
+    revision = "47e4263ac50b3c96"
     whole_frames = True
 
     def render(self, capture: Capture, params: Params) -> Image:

@@ -40,8 +40,9 @@ class IspOptions(Section):
 
     parameters: dict[Word, Any] = {}
     constraints: list[str] = []
-    start: File | None = None
+    start: Location | None = None
 
+    config: File | None = None
     template: File | None = None
     apply: Command | None = None
     settle: float = Field(0, ge=0)
@@ -78,9 +79,11 @@ class IspOptions(Section):
             raise ValueError("give `builtin`, or the `parameters` of your own ISP")
         if self.python and not re.fullmatch(r".+:\w+", self.python):
             raise ValueError(f"python: write module:function, not {self.python!r}")
-        for key in ("template", "apply", "settle", "rigs"):
+        for key in ("config", "template", "apply", "settle", "rigs"):
             if getattr(self, key) and not self.command:
                 raise ValueError(f"`{key}` needs a `command`")
+        if self.config and self.template:
+            raise ValueError("give only one of config and template")
         if self.rigs and (self.workers or self.dask):
             raise ValueError("each of the `rigs` is one worker; leave out `workers` and `dask`")
         if len(set(self.rigs)) < len(self.rigs):

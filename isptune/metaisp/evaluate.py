@@ -14,7 +14,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from isptune import __version__
 from isptune.capture import Capture, Image, Sample
 from isptune.datasets.store import Store
 from isptune.io.files import replacing
@@ -28,6 +27,7 @@ from isptune.metaisp.model import Model
 from isptune.objectives.objective import metric
 from isptune.progress import progress
 from isptune.results import VERSION
+from isptune.version import __version__
 
 METRICS: dict[str, tuple[str, Any]] = {
     "psnr": ("psnr", None),

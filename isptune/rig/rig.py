@@ -14,9 +14,9 @@ from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
 from isptune.io.images import wrong_scale
 from isptune.isps.base import Isp
-from isptune.isps.build import build_space
 from isptune.isps.command import CommandIsp
 from isptune.isps.options import IspOptions
+from isptune.isps.parameters import build_space
 from isptune.registry import resolve
 from isptune.rig import lock as riglock
 from isptune.rig.executors import DaskExecutor, Executor, ProcessExecutor, Shot, shots

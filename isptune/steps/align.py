@@ -39,7 +39,7 @@ def _made(data: DataOptions, left_out: list[dict[str, str]]) -> Iterator[Sample]
         raise IsptuneError(f"no pair could be aligned; {left_out[0]['name']}: {left_out[0]['cause']}")
 
 
-def make_targets(run: Run) -> None:
+def align(run: Run) -> None:
     """Write aligned/, with the pairs that were left out and why."""
     data = run.job.data
     left_out: list[dict[str, str]] = []

@@ -187,7 +187,7 @@ class _Cropper:
                 yield sample if whole or self.whole else cropped(sample, self.margin)
 
 
-def make_crops(run: Run) -> None:
+def crop(run: Run) -> None:
     """Write crops/train.zarr and crops/test.zarr. One image is in memory at a time."""
     job, folder = run.job, run.folder
     cropper = _Cropper(job)

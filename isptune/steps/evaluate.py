@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from isptune import __version__
 from isptune.bayer import orient
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
@@ -28,6 +27,7 @@ from isptune.steps.gain_table import interpolate
 from isptune.steps.heldout import HeldOut, Scored, Setting
 from isptune.steps.run import Run
 from isptune.steps.verdict import gain, judge
+from isptune.version import __version__
 
 PICTURES, PICTURE_SIDE = 10, 640
 

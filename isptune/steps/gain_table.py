@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from isptune.config.parameter import Params
-from isptune.isps.build import overridden
+from isptune.isps.parameters import overridden
 from isptune.objectives.objective import Objective
 from isptune.rig.journal import Journal
 from isptune.rig.loop import Loop, Trial, stored

@@ -7,8 +7,8 @@ from isptune.datasets.base import Item
 from isptune.datasets.split import split_items
 from isptune.digest import module_files
 from isptune.errors import IsptuneError, unknown
-from isptune.isps.build import overridden
 from isptune.isps.function import module_name
+from isptune.isps.parameters import overridden
 from isptune.objectives import METRICS
 from isptune.registry import resolve
 from isptune.steps.run import Run

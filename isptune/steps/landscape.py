@@ -17,7 +17,7 @@ from isptune.steps.run import Run
 def _promised(run: Run, loop: Loop | None, settings: list[Params]) -> Sequence[float | None]:
     if loop:
         return [loop.optimizer.predict(setting) for setting in settings]
-    return resolve("isptune.steps.train:predict")(run, settings)
+    return resolve("isptune.steps.optimize:predict")(run, settings)
 
 
 def landscapes(run: Run, best: Params, loop: Loop | None) -> list[dict[str, Any]]:

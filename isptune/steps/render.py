@@ -10,7 +10,7 @@ from isptune.config.parameter import Params
 from isptune.datasets.regions import cropped
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json, write_json
-from isptune.isps.build import overridden
+from isptune.isps.parameters import overridden
 from isptune.lazy import Lazy
 from isptune.rig.journal import Journal
 from isptune.rig.renders import Renders, Request, failed_at_start
@@ -38,7 +38,7 @@ def requests_for(run: Run, crops: int) -> list[Request]:
     ]
 
 
-def render_at_random(run: Run) -> None:
+def render(run: Run) -> None:
     if not run.job.renders:
         write_json(run.folder / CURRENT, {"journal": None})
         return

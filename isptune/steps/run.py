@@ -9,7 +9,9 @@ from filelock import FileLock, Timeout
 
 from isptune.digest import digest
 from isptune.errors import IsptuneError
-from isptune.isps.build import Identity, build_isp, build_space
+from isptune.isps.build import build_isp
+from isptune.isps.identity import Identity
+from isptune.isps.parameters import build_space
 from isptune.job.tuning import Job
 from isptune.rig.journal import Journal
 from isptune.space import Space

@@ -17,11 +17,11 @@ from isptune.steps.job_checks import check_device, check_folder, check_job
 from isptune.steps.run import Run, space_identity
 
 STEPS = {
-    "align": "isptune.steps.align:make_targets",
-    "crop": "isptune.steps.crop:make_crops",
-    "render": "isptune.steps.render:render_at_random",
+    "align": "isptune.steps.align:align",
+    "crop": "isptune.steps.crop:crop",
+    "render": "isptune.steps.render:render",
     "train": "isptune.steps.train:train",
-    "optimize": "isptune.steps.train:optimize",
+    "optimize": "isptune.steps.optimize:optimize",
     "refine": "isptune.steps.refine:refine",
     "evaluate": "isptune.steps.evaluate:evaluate",
     "report": "isptune.steps.report:report",

@@ -6,8 +6,9 @@ import pytest
 
 from isptune.capture import Capture, Sample
 from isptune.config.base import parse
-from isptune.isps.build import build_isp, build_space
+from isptune.isps.build import build_isp
 from isptune.isps.options import IspOptions
+from isptune.isps.parameters import build_space
 from isptune.rig.rig import Rig
 
 pytestmark = pytest.mark.xdist_group("prefect")

@@ -1,7 +1,7 @@
 import pytest
 
 from isptune import digest
-from isptune.isps.build import Identity
+from isptune.isps.identity import Identity
 from isptune.isps.options import IspOptions
 from isptune.steps.sequence import STEPS
 
@@ -17,7 +17,7 @@ def notices(monkeypatch, value, edited):
     [
         ("train", "config/training.py", True),
         ("refine", "config/parameter.py", True),
-        ("refine", "config/job.py", True),
+        ("refine", "job/tuning.py", True),
         ("refine", "config/metaisp.py", False),
         ("render", "objectives/__init__.py", False),
         ("refine", "report/__init__.py", False),

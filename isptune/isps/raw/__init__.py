@@ -17,6 +17,7 @@ class RawIsp(Isp):
         name: {"range": [register.low, register.high], "type": "int", "default": register.default}
         for name, register in REGISTERS.items()
     }
+    revision = "37d697740234a416"
     margin = 16
     """The reach of all blocks together. It is even, so every tile has the frame's pattern."""
 

@@ -10,10 +10,11 @@ from isptune.config.base import File
 from isptune.datasets import manifest
 from isptune.datasets.base import Item
 from isptune.datasets.split import split_items
+from isptune.datasets.views import Views
 from isptune.errors import IsptuneError, unknown
 from isptune.io.rawfile import RawLayout
 from isptune.io.tables import Row, read_table
-from isptune.metaisp.sources.base import Part, Shot, Source, Views
+from isptune.metaisp.sources.base import Part, Shot, Source
 
 COLUMNS = ("device", "set", "target_gain_r", "target_gain_b")
 SETS = ("real", "monitor")

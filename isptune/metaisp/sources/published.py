@@ -11,11 +11,12 @@ from pydantic import Field
 
 from isptune.capture import Capture, Image
 from isptune.config.base import Folder
+from isptune.datasets.views import Views
 from isptune.errors import IsptuneError
 from isptune.io.images import read_image
 from isptune.io.rawfile import RawLayout, read_capture
 from isptune.io.tables import read_table
-from isptune.metaisp.sources.base import Part, Shot, Source, Views
+from isptune.metaisp.sources.base import Part, Shot, Source
 
 GRID = 6
 PARTS: dict[tuple[str, str], Part] = {

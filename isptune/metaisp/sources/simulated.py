@@ -2,14 +2,15 @@
 
 from functools import partial
 from itertools import cycle, islice
-from typing import Literal, get_args
+from typing import get_args
 
 from pydantic import Field
 
+from isptune.datasets.looks import PhoneName
 from isptune.datasets.samples import photos
-from isptune.metaisp.sources.base import Part, Shot, Source, Views
+from isptune.datasets.views import Views
+from isptune.metaisp.sources.base import Part, Shot, Source
 
-PhoneName = Literal["neutral", "warm", "vivid"]
 HELD_OUT = ("coffee", "hopper", "rocket")
 """No monitor or training shot shows these photos."""
 

@@ -3,7 +3,7 @@ import pytest
 from isptune import IsptuneError
 from isptune.config.base import parse
 from isptune.config.yamlfile import read_yaml, yaml_text
-from isptune.isps.build import build_space
+from isptune.isps.parameters import build_space
 from isptune.job.tuning import Job, read_job
 
 WORDS = ["0012", "0x3500", "0o7", "1.10", "1e3", "1_000", "+1", "true", "~", "=", "2024-13-01", "0123456789"]

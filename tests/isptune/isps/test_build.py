@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from isptune.isps.build import Identity
+from isptune.isps.identity import Identity
 from isptune.isps.options import IspOptions
 
 

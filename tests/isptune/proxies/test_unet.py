@@ -11,8 +11,9 @@ from isptune.capture import Capture, RawInfo, Sample, Window
 from isptune.color import linear_to_srgb
 from isptune.config.unet import UnetOptions
 from isptune.errors import IsptuneError
-from isptune.proxies import unet_inputs, unet_model
 from isptune.proxies.unet import PROXY_FILE, fit_proxy, optimize_proxy, predict_losses
+from isptune.proxies.unet import inputs as unet_inputs
+from isptune.proxies.unet import model as unet_model
 from isptune.proxies.unet.model import Proxy, save_proxy
 from isptune.proxies.unet.network import Shape, Unet
 from isptune.space import Space

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from isptune.tuning import store as stores
 
 from isptune import IsptuneError, bayer
 from isptune.capture import Capture, RawInfo, Sample, Window
+from isptune.datasets import store as stores
 from isptune.datasets.base import Item
 from isptune.datasets.regions import Geometry, cover, cropped, region, tiles
 from isptune.datasets.split import split_items

@@ -10,7 +10,7 @@ import pytest
 from isptune.io.images import write_image
 from isptune.isps.command import write_input
 from isptune.job.tuning import read_job
-from isptune.steps.crop import make_crops
+from isptune.steps.crop import crop
 from isptune.steps.run import Run
 
 SMALL_CROPS = {"manifest": "pairs.csv", "crop": 8, "test_crop": 8, "crops": 2}
@@ -61,7 +61,7 @@ def test_every_call_of_a_job_has_one_bit_depth(toy, last, size):
     manifest.write_text(re.sub(r"(in\d)\.npy", r"\1.png", manifest.read_text()))
     job = read_job(toy.job({"command": COMMAND, "input_format": "raw"}, data=SMALL_CROPS))
     with Run(job, toy.out, "") as run:
-        make_crops(run)
+        crop(run)
     for sample in (*run.store("train"), *run.store("test")):
         written = write_input(sample.capture, toy.folder / "input", job.isp)
         assert written.stat().st_size == size * sample.capture.image.size
