@@ -1,10 +1,11 @@
 """The user's own pairs, listed in a CSV file."""
 
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -12,16 +13,19 @@ from typing import Any
 
 import numpy as np
 
+from isptune.bayer import orient
 from isptune.capture import Capture, Sample, Split
 from isptune.config.base import File, parse, typed_path
 from isptune.datasets.base import SPLIT_WORDS, Dataset, Item
 from isptune.datasets.groups import group_names
 from isptune.errors import IsptuneError, unknown
+from isptune.io.decoders import Stored
 from isptune.io.images import image_size, read_image_and_opacity, read_mask, unorient
 from isptune.io.rawfile import RawLayout, check_capture, is_raw_file, read_capture
 from isptune.io.tables import Row, read_table
 
-COLUMNS = ("input", "target", "scene", "split", "iso", "mask")
+PAIR = ("input", "target")
+COLUMNS = (*PAIR, "scene", "split", "iso", "mask")
 RAW_COLUMNS = ("width", "height", "bits", "black", "white", "orientation", "iso", "exposure")
 """Numbers that describe one row's RAW file, as do `pattern`, `gain_r` and `gain_b`."""
 Listing = Callable[[Path], dict[str, list[Path]]]
@@ -31,7 +35,7 @@ Listing = Callable[[Path], dict[str, list[Path]]]
 class Pair:
     row: Row
     input: Path | None
-    target: Path
+    target: Path | None
     mask: Path | None
     layout: RawLayout | None
     split: Split | None
@@ -39,11 +43,12 @@ class Pair:
     @cached_property
     def name(self) -> str:
         path, folder = self.input or self.target, self.row.path.parent
+        assert path
         return (path.relative_to(folder) if path.is_relative_to(folder) else path).with_suffix("").as_posix()
 
     @cached_property
-    def resolved(self) -> tuple[Path | None, Path]:
-        return self.input and self.input.resolve(), self.target.resolve()
+    def resolved(self) -> tuple[Path | None, Path | None]:
+        return self.input and self.input.resolve(), self.target and self.target.resolve()
 
 
 @contextmanager
@@ -94,14 +99,19 @@ def check_spelling(row: Row, columns: Sequence[str]) -> None:
 
 
 def _check_header(rows: list[Row]) -> None:
-    check_spelling(rows[0], COLUMNS)
-    path, header = rows[0].path, rows[0].header
-    if "target" not in header:
-        raise IsptuneError(f"{path}: there is no `target` column, only: {', '.join(header)}")
-    others = [name for name in header if name not in COLUMNS]
-    for name in () if "input" in header else others:
-        if len(rows[0][name]) < 255 and (path.parent / rows[0][name]).is_file():
-            raise IsptuneError(f"{path}: there is no `input` column; if {name!r} is meant, rename it")
+    """Either of `input` and `target` may be left out, but not if a column of another name holds files."""
+    first = rows[0]
+    check_spelling(first, COLUMNS)
+    absent = [name for name in PAIR if name not in first.header]
+    for name in (name for name in first.header if absent and name not in COLUMNS):
+        if os.path.isfile(first.path.parent / typed_path(first[name])):  # noqa: PTH113 - takes any text.
+            raise IsptuneError(
+                f"{first.path}: there is no `{absent[0]}` column; if {name!r} is meant, rename it"
+            )
+    if len(absent) == len(PAIR):
+        raise IsptuneError(
+            f"{first.path}: there is no `input` or `target` column, only: {', '.join(first.header)}"
+        )
 
 
 def _layout(row: Row, common: RawLayout | None) -> RawLayout | None:
@@ -118,9 +128,10 @@ def _layout(row: Row, common: RawLayout | None) -> RawLayout | None:
 
 
 def _pair(row: Row, common: RawLayout | None, listing: Listing) -> Pair:
-    source, target, mask = (_locate(row, column, listing) for column in ("input", "target", "mask"))
-    if target is None or (source is None and "input" in row.header):
-        raise IsptuneError(f"{row.where}: unpaired: the row has no {'input' if target else 'target'}")
+    for column in PAIR:
+        if column in row.header and not row[column]:
+            raise IsptuneError(f"{row.where}: unpaired: the row has no {column}")
+    source, target, mask = (_locate(row, column, listing) for column in (*PAIR, "mask"))
     split = _folded(row["split"])
     if split and split not in SPLIT_WORDS:
         raise IsptuneError(f"{row.where}: {unknown('split', row['split'], ['train', 'test'])}")
@@ -130,7 +141,8 @@ def _pair(row: Row, common: RawLayout | None, listing: Listing) -> Pair:
     with _at(row):
         if source:
             check_capture(source, layout)
-        check_capture(target, layout if is_raw_file(target) else None)
+        if target:
+            check_capture(target, layout if is_raw_file(target) else None)
         if mask:
             image_size(mask)
     return Pair(row, source, target, mask, layout, SPLIT_WORDS.get(split))
@@ -165,35 +177,33 @@ def _load(pair: Pair) -> Sample:
         capture = (
             read_capture(pair.input, pair.layout) if pair.input else Capture(np.empty((0, 0), np.float32))
         )
-        mask = None
-        if is_raw_file(pair.target):
-            from isptune.bayer import orient
+        target = mask = None
+        if pair.target and is_raw_file(pair.target):
             from isptune.isps.raw import develop
 
             clean = read_capture(pair.target, pair.layout)
             target = orient(develop(clean), clean.raw.orientation if clean.raw else 1)
-        else:
+        elif pair.target:
             target, mask = read_image_and_opacity(pair.target)
         if pair.mask:
             drawn = read_mask(pair.mask)
-            if drawn.shape != target.shape[:2]:
+            if target is not None and drawn.shape != target.shape[:2]:
                 sizes = [f"{image.shape[1]}x{image.shape[0]}" for image in (drawn, target)]
                 raise IsptuneError(f"{pair.mask}: the mask is {sizes[0]}, but its target is {sizes[1]}")
             mask = drawn if mask is None else drawn & mask
         if mask is not None and not mask.any():
             raise IsptuneError(f"{pair.mask or pair.target}: every pixel is masked or transparent")
-    return _on_sensor_grid(Sample(capture, target, mask))
+    return Sample(capture, on_sensor_grid(target, capture), on_sensor_grid(mask, capture))
 
 
-def _on_sensor_grid(sample: Sample) -> Sample:
-    """Turn an upright target to lie as the mosaic does, unless its shape shows that it already does."""
-    assert sample.target is not None
-    turn = sample.capture.raw.orientation if sample.capture.raw else 1
-    height, width = sample.capture.image.shape[:2]
-    if turn >= 5 and (height - width) * (sample.target.shape[0] - sample.target.shape[1]) > 0:
-        return sample
-    mask = None if sample.mask is None else unorient(sample.mask, turn)
-    return replace(sample, target=unorient(sample.target, turn), mask=mask)
+def on_sensor_grid(picture: Stored | None, capture: Capture) -> Stored | None:
+    """Turn an upright picture to lie as the mosaic does, unless its shape shows that it already does."""
+    if picture is None or capture.raw is None:
+        return picture
+    height, width = capture.image.shape
+    if capture.raw.orientation >= 5 and (height - width) * (picture.shape[0] - picture.shape[1]) > 0:
+        return picture
+    return unorient(picture, capture.raw.orientation)
 
 
 class Manifest(Dataset):

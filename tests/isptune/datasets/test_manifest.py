@@ -104,6 +104,14 @@ def test_a_live_camera_has_no_input(items):
     assert items("target\none.png\n")[0].load().capture.image.size == 0
 
 
+def test_inputs_need_no_targets(items, tmp_path):
+    write_image(tmp_path / "mask.png", np.tile(np.arange(6) > 0, (8, 1)))
+    found = items("input,mask\nin/a.png,\nin/b.png,mask.png\n")
+    plain, masked = (item.load() for item in found)
+    assert (plain.target, plain.mask, masked.target, masked.mask.sum()) == (None, None, None, 40)
+    assert sides(found)[0] == "scenes"
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -113,6 +121,8 @@ def test_a_live_camera_has_no_input(items):
         ("input,target\nin/z.png,one.png\n", "line 2: input: no such file: .*z.png"),
         ("input,target\npairs.csv,one.png\n", "line 2: .*pairs.csv: cannot be read"),
         ("input,clean\nin/a.png,one.png\n", "no `target` column"),
+        ("scene,iso\na,100\n", "no `input` or `target` column"),
+        ("input,targte\nin/a.png,one.png\n", "did you mean 'target'"),
         ("noisy,target\nin/a.png,one.png\n", "no `input` column"),
         ("input,target,scenes\nin/a.png,one.png,x\n", "did you mean 'scene'"),
         ("input,target,maks\nin/a.png,one.png,x\n", "did you mean 'mask'"),
