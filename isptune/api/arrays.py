@@ -3,14 +3,14 @@
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from isptune.capture import Capture, Image, Sample, as_floats
+from isptune.capture import Capture, Image, Sample
 from isptune.config.base import parse
 from isptune.config.parameter import Params
 from isptune.digest import digest, digest_capture
@@ -18,14 +18,17 @@ from isptune.errors import IsptuneError
 from isptune.io.images import wrong_scale
 from isptune.isps.function import FunctionIsp, Render
 from isptune.isps.options import IspOptions
-from isptune.job.tuning import Goal
+from isptune.objectives.goal import Goal
 from isptune.objectives.objective import Objective
 from isptune.rig.executors import shots
 from isptune.rig.journal import Journal
-from isptune.rig.loop import Loop, Trial, trial_rows
+from isptune.rig.loop import Loop
 from isptune.rig.rig import Rig
 from isptune.space import Space
 from isptune.steps.run import exclusive, space_identity
+from isptune.tuner.arrays import checked_image, target_samples
+from isptune.tuner.trials import Trial, trial_rows
+from isptune.tuner.tuner import Tuner
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,58 +55,33 @@ class Result:
         return f"Result(params={self.params}, scores={self.scores})"
 
 
-def _image(array: Any, name: str) -> Image:
-    image = as_floats(array)
-    if image.dtype.kind != "f" or image.ndim not in (2, 3) or not image.size:
-        raise IsptuneError(
-            f"{name}: expected an HxW or HxWx3 array of floats, not {image.dtype} {image.shape}"
-        )
-    if not np.isfinite(image).all():
-        raise IsptuneError(f"{name}: it holds NaN or infinite pixels")
-    return image.astype(np.float32, copy=False)
-
-
 def _input(array: Any, name: str) -> Image:
     if (kind := np.asarray(array).dtype) in (np.uint8, np.uint16):
         raise IsptuneError(
             f"{name}: it is {kind}, but `render` is given floats in [0, 1]; "
             f"divide it by {np.iinfo(kind).max}, and convert inside `render` if that needs integers"
         )
-    return _image(array, name)
+    return checked_image(array, name)
 
 
-def _check_scales(samples: list[Sample]) -> None:
-    """Inputs may be HDR, unless they end near 255. A target may be HDR where its input is."""
-    peaks = [sample.capture.image.max(initial=0) for sample in samples]
-    for number, (sample, peak) in enumerate(zip(samples, peaks, strict=True)):
-        assert sample.target is not None
-        if peak and (cause := wrong_scale(sample.capture.image, hdr=not 128 < max(peaks) < 300)):
-            raise IsptuneError(f"inputs[{number}]: it {cause}")
-        if cause := wrong_scale(sample.target, hdr=peak > 1):
-            raise IsptuneError(f"targets[{number}]: it {cause}")
-
-
-def _samples(inputs: Sequence[Any], targets: Sequence[Any], masks: Sequence[Any] | None) -> list[Sample]:
-    masks = [None] * len(targets) if masks is None else masks
-    if not len(inputs) == len(targets) == len(masks) or not len(inputs):
+def _samples(
+    inputs: Sequence[Any], targets: Sequence[Any] | None, masks: Sequence[Any] | None
+) -> list[Sample]:
+    """Inputs may be HDR, unless they end near 255. Targets may be HDR where the inputs are."""
+    targets = [None] * len(inputs) if targets is None else targets
+    if len(inputs) != len(targets):
         raise IsptuneError(
-            f"there are {len(inputs)} inputs, {len(targets)} targets and {len(masks)} masks; "
-            "give lists of one length"
+            f"there are {len(inputs)} inputs, {len(targets)} targets; give lists of one length"
         )
-    samples = []
-    for number, (image, wanted, trusted) in enumerate(zip(inputs, targets, masks, strict=True)):
-        target = _image(wanted, f"targets[{number}]")
-        if target.shape[2:] not in ((), (1,), (3,)):
-            raise IsptuneError(f"targets[{number}]: expected HxW or HxWx3, not {target.shape}")
-        mask = None if trusted is None else np.asarray(trusted, bool)
-        if mask is not None and mask.shape != target.shape[:2]:
-            raise IsptuneError(f"masks[{number}]: its shape is {mask.shape}, its target's {target.shape}")
-        live = np.empty((*target.shape[:2], 0), np.float32)
-        capture = Capture(live if image is None else _input(image, f"inputs[{number}]"))
-        target = target[..., 0] if target.shape[2:] == (1,) else target
-        samples.append(Sample(capture, target, mask, name=f"targets[{number}]"))
-    _check_scales(samples)
-    return samples
+    images = {n: _input(image, f"inputs[{n}]") for n, image in enumerate(inputs) if image is not None}
+    peak = max((image.max() for image in images.values()), default=0)
+    for number, image in images.items():
+        if image.any() and (cause := wrong_scale(image, hdr=not 128 < peak < 300)):
+            raise IsptuneError(f"inputs[{number}]: it {cause}")
+    return [
+        replace(sample, capture=Capture(images[number])) if number in images else sample
+        for number, sample in enumerate(target_samples(targets, masks, hdr=peak > 1))
+    ]
 
 
 def _source(render: Render) -> str:
@@ -150,9 +128,8 @@ def tune(
     driving = {"parameters": dict(parameters), "workers": workers, "timeout": timeout, "retries": retries}
     options = parse(IspOptions, driving, "")
     samples = _samples(inputs, targets, masks)
-    loop = Loop(
-        space, samples, Objective(goal.objective, samples, goal.metrics, goal.limits), goal.seed, noisy
-    )
+    scorer = Objective(goal.objective, samples, goal.metrics, goal.limits)
+    tuner = Tuner(space, objective=scorer, budget=goal.budget, seed=goal.seed, noisy=noisy)
     with nullcontext() if journal is None else exclusive(Path(journal)):
         kept = None
         if journal is not None:
@@ -160,5 +137,5 @@ def tune(
             name = digest(_source(render), version, space_identity(space), calls, goal.seed)
             kept = Journal(Path(journal) / f"{name}.journal")
         with Rig(FunctionIsp(render), options, in_process=True) as rig:
-            loop.run(rig, kept, goal.budget)
-    return Result(dict(loop.best.params), loop.best.scores, loop.optimizer.influence(), loop.trials)
+            Loop(tuner, kept).run(rig)
+    return Result(tuner.best, tuner.best_trial.scores, tuner.optimizer.influence(), tuner.trials)

@@ -9,7 +9,7 @@ __all__ = ["configure", "run"]
 
 
 def run(args: Namespace) -> None:
-    opened = open_run(args)
+    opened = open_run(args, driven=True)
     from isptune.steps.ask_tell import ask
 
     print(json.dumps(ask(opened), indent=2))

@@ -23,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    opened = tune.open_run(args)
+    opened = tune.open_run(args, driven=True)
     from isptune.steps.ask_tell import tell
 
     tell(opened, args.images, args.failed)

@@ -18,11 +18,11 @@ def configure(parser: ArgumentParser) -> None:
     )
 
 
-def open_run(args: Namespace) -> "Run":
+def open_run(args: Namespace, driven: bool = False) -> "Run":
     job = read_job(args.job)
     from isptune.steps.run import Run
 
-    return Run(job, args.out, str(args.job))
+    return Run(job, args.out, str(args.job), driven)
 
 
 def run(args: Namespace) -> None:

@@ -42,6 +42,10 @@ class Dataset(Section):
     def items(self) -> list[Item]:
         """List the examples in a fixed order, without decoding pixels. A missing file is an error here."""
 
+    def previews(self) -> list[Item]:
+        """Whole captures to check for side effects, where the job names no `previews` of its own."""
+        return []
+
     @property
     def simulated(self) -> bool:
         """Whether the captures come from a sensor model, which every report then says."""

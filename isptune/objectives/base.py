@@ -1,5 +1,6 @@
 """What the tuner needs from a metric."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -31,6 +32,8 @@ class Metric(ABC):
     Options: ClassVar[type[Section]] = NoOptions
     higher_is_better: ClassVar[bool] = False
     needs_target: ClassVar[bool] = True
+    bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    """The scores that are possible. A limit outside them is refused."""
     power: ClassVar[float] = 1.0
     """The loss grows as the residual's squared length to this power: 1 for MSE, 1/2 for L1."""
 
@@ -64,6 +67,10 @@ class Metric(ABC):
         the proxy has only the score to go on.
         """
         return self.score(images), []
+
+    def figures(self, images: Sequence[Image]) -> Any:
+        """JSON data from which the report draws how the score came about, or None."""
+        return None
 
     @classmethod
     def differentiable(cls, options: Any) -> TorchLoss | None:

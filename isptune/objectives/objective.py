@@ -83,6 +83,7 @@ class Objective:
         options: MetricOptions = None,
         limits: Mapping[str, Any] | None = None,
     ) -> None:
+        self.samples = samples
         self.weights = _used(weights)
         self.limits = {name: dict(limit) for name, limit in (limits or {}).items()}
         self.metrics = {

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from isptune.capture import Image, Sample
@@ -16,6 +18,15 @@ from isptune.rig.rig import Rendered, Rig
 
 def failed_at_start(error: TrialError) -> IsptuneError:
     return IsptuneError(f"the ISP fails at its starting values: {error}")
+
+
+@dataclass
+class MissingRender(Exception):
+    """A run with no ISP of its own needs `params` rendered on `samples`, and passed to `keep`."""
+
+    params: Params
+    samples: Sequence[Sample]
+    keep: Callable[[Rendered], None]
 
 
 class Request(NamedTuple):
@@ -37,7 +48,7 @@ class Renders:
 
     def ensure(
         self,
-        rig: Rig,
+        rig: Rig | None,
         requests: Iterable[Request],
         label: str,
         fatal: Callable[[TrialError], IsptuneError] | None = None,
@@ -49,32 +60,33 @@ class Renders:
         """
         missing = {request.key: request for request in requests if request.key not in self._numbers}
         waiting = list(missing.values())[::-1]
-        flying: dict[Future[Rendered], Request] = {}
+        flying: dict[Future[Rendered], Callable[[Rendered], None]] = {}
+
+        def submit(request: Request, fatal: Callable[[TrialError], IsptuneError] | None) -> None:
+            samples, keep = [self.samples[i] for i in request.samples], partial(self._keep, request, fatal)
+            if rig is None:
+                raise MissingRender(request.params, samples, keep)
+            flying[rig.submit(request.params, samples)] = keep
+
         with progress(label, len(waiting), "render") as bar:
             while True:
-                doubt = start and last_failures(self.journal.records) >= (STREAK if waiting else 1)
-                while waiting and not doubt and len(flying) < rig.width:
-                    request = waiting.pop()
-                    flying[self._submit(rig, request)] = request
-                if flying:
-                    for future in wait(flying, return_when=FIRST_COMPLETED).done:
-                        request, rendered = flying.pop(future), future.result()
-                        if rendered.error and fatal:
-                            raise fatal(rendered.error)
-                        self._keep(request, rendered)
-                        bar.update()
-                elif start and doubt:
-                    rendered = self._submit(rig, start).result()
-                    if rendered.error:
-                        raise give_back(self.journal, rendered.error, last_failures(self.journal.records))
-                    self._keep(start, rendered)
-                else:
+                failures = last_failures(self.journal.records)
+                doubt = start and failures >= (STREAK if waiting else 1)
+                while waiting and not doubt and len(flying) < (rig.width if rig else 1):
+                    submit(waiting.pop(), fatal)
+                if start and doubt and not flying:
+                    submit(start, partial(give_back, self.journal, failures=failures))
+                if not flying:
                     return
+                for future in wait(flying, return_when=FIRST_COMPLETED).done:
+                    flying.pop(future)(future.result())
+                    bar.update()
 
-    def _submit(self, rig: Rig, request: Request) -> Future[Rendered]:
-        return rig.submit(request.params, [self.samples[i] for i in request.samples])
-
-    def _keep(self, request: Request, rendered: Rendered) -> None:
+    def _keep(
+        self, request: Request, fatal: Callable[[TrialError], IsptuneError] | None, rendered: Rendered
+    ) -> None:
+        if rendered.error and fatal:
+            raise fatal(rendered.error)
         self._numbers.setdefault(request.key, len(self.journal.records))
         self.journal.append(rendered.record(*request), rendered.images)
 

@@ -19,7 +19,6 @@ from isptune.io.tables import write_table
 from isptune.objectives.objective import Objective, metric
 from isptune.registry import resolve
 from isptune.results import EVALUATION, VERSION, table_rows
-from isptune.rig.loop import Trial, trial_rows
 from isptune.rig.renders import Renders, Request
 from isptune.space import Space
 from isptune.steps.align import left_out
@@ -27,6 +26,7 @@ from isptune.steps.gain_table import interpolate
 from isptune.steps.heldout import HeldOut, Scored, Setting
 from isptune.steps.run import Run
 from isptune.steps.verdict import gain, judge
+from isptune.tuner.trials import Trial, trial_rows
 from isptune.version import __version__
 
 PICTURES, PICTURE_SIDE = 10, 640
@@ -164,6 +164,7 @@ def _extras(run: Run, search: dict[str, Any], scored: dict[str, Scored], details
 
 def _benchmark(run: Run, params: Params, details: Path) -> dict[str, float]:
     def render(samples: list[Sample]) -> list[Image]:
+        assert run.rig
         rendered = run.rig.submit(params, samples).result()
         if rendered.error:
             raise rendered.error

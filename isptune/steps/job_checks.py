@@ -59,7 +59,7 @@ def _check_gradients(run: Run) -> None:
             raise IsptuneError(f"objective: {name} has no gradient, so it cannot be tuned on a U-Net")
 
 
-def _check_isp(run: Run, driven: bool) -> None:
+def _check_isp(run: Run) -> None:
     options = run.job.isp
     if options.command:
         from isptune.isps.command import check_command
@@ -69,21 +69,23 @@ def _check_isp(run: Run, driven: bool) -> None:
         module = module_name(options.python)
         if not module_files(module, options.directory) and not find_spec(module.partition(".")[0]):
             raise IsptuneError(f"isp.python: there is no module {module!r} in {options.directory}")
-    elif not options.builtin and not driven:
+    elif not options.builtin and not run.driven:
         raise IsptuneError("isp: give `builtin`, `python` or `command`, or drive it with `isptune ask`")
 
 
-def check_job(run: Run, driven: bool = False) -> list[Item]:
-    """Return the job's examples, or raise. A `driven` job needs no ISP of its own."""
+def check_job(run: Run) -> list[Item]:
+    """Return the job's examples, or raise."""
     run.space  # noqa: B018 - building it checks it.
     items = run.job.data.dataset.items()
     try:
         _check_names(run)
-        _check_isp(run, driven)
+        _check_isp(run)
         if run.job.renders:
             _check_gradients(run)
         split_items(items, run.job.data.test_share)
         if blocks := run.job.sidd_benchmark:
+            if run.driven:
+                raise IsptuneError("sidd_benchmark: it needs an ISP that isptune can call")
             resolve("isptune.steps.sidd_benchmark:check_blocks")(
                 blocks, items[0].load().capture.raw is not None
             )

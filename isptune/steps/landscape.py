@@ -9,18 +9,18 @@ from isptune.capture import Sample
 from isptune.config.parameter import Params
 from isptune.objectives.objective import Objective
 from isptune.registry import resolve
-from isptune.rig.loop import Loop
 from isptune.rig.renders import Renders, Request
 from isptune.steps.run import Run
+from isptune.tuner.tuner import Tuner
 
 
-def _promised(run: Run, loop: Loop | None, settings: list[Params]) -> Sequence[float | None]:
-    if loop:
-        return [loop.optimizer.predict(setting) for setting in settings]
+def _promised(run: Run, tuner: Tuner | None, settings: list[Params]) -> Sequence[float | None]:
+    if tuner:
+        return [tuner.optimizer.predict(setting) for setting in settings]
     return resolve("isptune.steps.optimize:predict")(run, settings)
 
 
-def landscapes(run: Run, best: Params, loop: Loop | None) -> list[dict[str, Any]]:
+def landscapes(run: Run, best: Params, tuner: Tuner | None) -> list[dict[str, Any]]:
     """Curves through `best`. The proxy is the loop's, or without one the U-Net; it never sees them."""
     job, space, store = run.job, run.space, run.store("train")
     assert job.landscapes
@@ -42,7 +42,7 @@ def landscapes(run: Run, best: Params, loop: Loop | None) -> list[dict[str, Any]
                 "real": [
                     objective(images).loss if images else None for images in map(renders.images, requests)
                 ],
-                "proxy": _promised(run, loop, settings),
+                "proxy": _promised(run, tuner, settings),
             }
         )
     return curves

@@ -38,12 +38,15 @@ def space_identity(space: Space) -> list[Any]:
 class Run:
     """A context that holds the folder's lock, and the rig once something needs it."""
 
-    def __init__(self, job: Job, folder: Path, source: str) -> None:
+    def __init__(self, job: Job, folder: Path, source: str, driven: bool = False) -> None:
         self.job = job
         self.folder = folder
         self.source = source
         """Where the job is written, for messages."""
+        self.driven = driven
+        """Whether its renders come through `isptune tell`, so that it has no rig."""
         self._held = ExitStack()
+        self._journals: dict[Path, Journal] = {}
 
     @cached_property
     def space(self) -> Space:
@@ -66,9 +69,11 @@ class Run:
         return False if self.job.isp.builtin else self.job.isp.noisy
 
     @cached_property
-    def rig(self) -> "Rig":
+    def rig(self) -> "Rig | None":
         from isptune.rig.rig import Rig
 
+        if self.driven:
+            return None
         options = self.job.isp
         self._held.enter_context(self.identity.running())
         rig = Rig(build_isp(options), options, bool(options.builtin), self.identity.watch)
@@ -81,7 +86,10 @@ class Run:
 
     def journal(self, kind: str, *depends: Any) -> Journal:
         """The journal in the subfolder `kind` that is for this ISP and `depends`, and for no others."""
-        return Journal(self.folder / kind / f"{digest(self._isp, *depends)}.journal")
+        path = self.folder / kind / f"{digest(self._isp, *depends)}.journal"
+        if path not in self._journals:
+            self._journals[path] = Journal(path)
+        return self._journals[path]
 
     def __enter__(self) -> Self:
         self._held.enter_context(exclusive(self.folder))

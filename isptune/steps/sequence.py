@@ -114,9 +114,9 @@ def step_inputs(run: Run, items: list[Item], file: Callable[[Path], str | None])
 
 
 @contextmanager
-def opened(run: Run, driven: bool = False) -> Iterator[dict[str, Any]]:
+def opened(run: Run) -> Iterator[dict[str, Any]]:
     """Check the job, hold its folder, and yield the `step_inputs`."""
-    items = check_job(run, driven)
+    items = check_job(run)
     check_folder(run.folder)
     with run:
         with remembered(run.folder / ".digests.json") as file:

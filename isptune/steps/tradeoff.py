@@ -6,8 +6,10 @@ from numpy.typing import NDArray
 from isptune.config.parameter import Params
 from isptune.objectives.objective import Objective
 from isptune.rig.journal import Journal
-from isptune.rig.loop import Loop, Trial, stored
+from isptune.rig.loop import Loop, replay, stored
 from isptune.steps.run import Run
+from isptune.tuner.trials import Trial
+from isptune.tuner.tuner import Tuner
 
 
 def undominated(losses: NDArray[np.float64]) -> list[int]:
@@ -30,7 +32,7 @@ def spread(points: NDArray[np.float64], count: int) -> list[int]:
     return sorted(chosen)
 
 
-def pareto_front(run: Run, main: Loop, journal: Journal) -> tuple[list[Params], list[Trial]]:
+def pareto_front(run: Run, main: Tuner, journal: Journal) -> tuple[list[Params], list[Trial]]:
     """The front's points, every one rendered, and the further trials that it took.
 
     Each blend of the two metrics is a new objective for the renders that are already stored. The proxy
@@ -38,7 +40,7 @@ def pareto_front(run: Run, main: Loop, journal: Journal) -> tuple[list[Params], 
     """
     job, options = run.job, run.job.tradeoff
     assert options
-    both = Objective(dict.fromkeys(options.between, 1.0), main.samples, job.metrics)
+    both = Objective(dict.fromkeys(options.between, 1.0), main.objective.samples, job.metrics)
     journals = [(journal, job.budget)]
     found: list[tuple[Trial, list[float]]] = []
     added: list[Trial] = []
@@ -49,19 +51,20 @@ def pareto_front(run: Run, main: Loop, journal: Journal) -> tuple[list[Params], 
             start = both(journal.images(0))
             scale = np.array([term.loss or 1 for term in start.terms])
         weights = dict(zip(options.between, (np.array([1 - share, share]) / scale).tolist(), strict=True))
-        objective = Objective(weights, main.samples, job.metrics, job.limits)
-        loop = Loop(run.space, main.samples, objective, job.seed, run.noisy)
+        objective = Objective(weights, main.objective.samples, job.metrics, job.limits)
+        tuner = Tuner(run.space, objective=objective, seed=job.seed, noisy=run.noisy)
         for earlier, count in journals:
-            loop.replay(stored(earlier, count))
-        known = len(loop.trials)
+            replay(tuner, stored(earlier, count))
+        known = len(tuner.trials)
         own = run.journal("journal", journal.path.name, options.between, point, options.points)
-        loop.run(run.rig, own, options.trials, f"trade-off {len(journals)} of {options.points}")
+        tuner.budget = known + options.trials
+        Loop(tuner, own).run(run.rig, f"trade-off {len(journals)} of {options.points}")
         journals.append((own, options.trials))
-        added += loop.trials[known:]
+        added += tuner.trials[known:]
         found = [
             (trial, [both.metrics[name].loss(trial.scores[name]) for name in options.between])
-            for trial in loop.trials
-            if not trial.error and (not trial.excess or trial is loop.best)
+            for trial in tuner.trials
+            if not trial.error and (not trial.excess or trial is tuner.best_trial)
         ]
         losses = np.array([pair for _, pair in found])
         front = undominated(losses)

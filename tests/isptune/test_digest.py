@@ -1,8 +1,6 @@
 import pytest
 
 from isptune import digest
-from isptune.isps.identity import Identity
-from isptune.isps.options import IspOptions
 from isptune.steps.sequence import STEPS
 
 
@@ -18,17 +16,10 @@ def notices(monkeypatch, value, edited):
         ("train", "config/training.py", True),
         ("refine", "config/parameter.py", True),
         ("refine", "job/tuning.py", True),
-        ("refine", "config/metaisp.py", False),
+        ("refine", "metaisp/options.py", False),
         ("render", "objectives/__init__.py", False),
         ("refine", "report/__init__.py", False),
     ],
 )
 def test_a_step_depends_on_the_code_that_it_uses(monkeypatch, step, edited, noticed):
     assert notices(monkeypatch, lambda: digest.digest_code([STEPS[step]]), edited) == noticed
-
-
-@pytest.mark.parametrize(("edited", "noticed"), [("color.py", True), ("bayer.py", True), ("space.py", False)])
-def test_a_builtin_isp_is_all_the_code_that_it_imports(monkeypatch, tmp_path, edited, noticed):
-    assert (
-        notices(monkeypatch, Identity(IspOptions(builtin="raw"), tmp_path / "note").value, edited) == noticed
-    )

@@ -1,0 +1,58 @@
+"""The files through which a person, or another program, is asked for a render and hands it in."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from isptune.capture import Image
+from isptune.digest import digest, digest_capture
+from isptune.errors import IsptuneError, TrialError
+from isptune.io.files import replacing
+from isptune.isps.command import read_output, write_input
+from isptune.isps.options import IspOptions
+from isptune.rig.executors import regions_of, shots
+from isptune.rig.renders import MissingRender
+
+
+def request_id(missing: MissingRender) -> str:
+    return digest(missing.params, [digest_capture(shot.capture) for shot in shots(missing.samples)])
+
+
+def write_request(pending: Path, missing: MissingRender, options: IspOptions) -> dict[str, Any]:
+    """Replace the folder `pending` with the inputs to render, and describe the request."""
+    calls = shots(missing.samples)
+    with replacing(pending) as folder:
+        folder.mkdir()
+        return {
+            "id": request_id(missing),
+            "params": missing.params,
+            "scenes": [shot.capture.scene for shot in calls if not shot.capture.image.size],
+            "inputs": [
+                write_input(shot.capture, folder / f"input-{number}", options).name
+                for number, shot in enumerate(calls)
+                if shot.capture.image.size
+            ],
+            "outputs": [f"output-{n}.{options.output_format}" for n in range(len(calls))],
+        }
+
+
+def in_asked_order(images: Sequence[Path], request: dict[str, Any]) -> Sequence[Path]:
+    """Files that are named as the request's own go by name. A shell lists output-10 before output-2."""
+    for key in ("outputs", "inputs"):
+        stems = [Path(name).stem for name in request[key]]
+        if sorted(stems) == sorted(path.stem for path in images):
+            return sorted(images, key=lambda path: stems.index(path.stem))
+    return images
+
+
+def read_answer(files: Sequence[Path], missing: MissingRender, options: IspOptions) -> list[Image]:
+    calls = shots(missing.samples)
+    if len(files) != len(calls):
+        raise IsptuneError(f"the setting needs {len(calls)} images, in the order asked, not {len(files)}")
+    images = []
+    for path, shot in zip(files, calls, strict=True):
+        try:
+            images += regions_of(read_output(path, shot.capture, options), shot, options.border)
+        except TrialError as error:
+            raise IsptuneError(f"{path}: {error}; if the setting is at fault, tell --failed") from None
+    return images

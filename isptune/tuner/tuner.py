@@ -1,0 +1,103 @@
+"""Ask and tell: the closed loop, for whoever can render a setting."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from isptune.capture import Image
+from isptune.config.base import parse
+from isptune.config.parameter import Params
+from isptune.errors import IsptuneError, TrialError
+from isptune.objectives.goal import Goal
+from isptune.objectives.objective import Objective
+from isptune.space import Space
+from isptune.tuner.arrays import checked_outputs, target_samples
+from isptune.tuner.optimizer import Optimizer
+from isptune.tuner.trials import Trial
+
+
+class Tuner:
+    """Proposes settings of an ISP, and learns from the images that they give.
+
+    The arguments are those of `isptune.tune`. In place of `parameters` and `objective` it also takes a
+    `Space` and an `Objective`, which holds the targets. `hints` are tried right after the defaults.
+    """
+
+    def __init__(
+        self,
+        parameters: Mapping[str, Any] | Space,
+        targets: Sequence[Any] = (),
+        objective: Any = None,
+        budget: int = 100,
+        seed: int = 0,
+        *,
+        masks: Sequence[Any] | None = None,
+        constraints: Iterable[str] = (),
+        metrics: Mapping[str, Any] | None = None,
+        limits: Mapping[str, Any] | None = None,
+        noisy: bool | None = None,
+        hints: Sequence[Params] = (),
+    ) -> None:
+        self.space = parameters if isinstance(parameters, Space) else Space(parameters, constraints)
+        if not isinstance(objective, Objective):
+            stated = {"objective": objective, "metrics": metrics, "limits": limits}
+            goal = parse(Goal, {k: v for k, v in stated.items() if v} | {"budget": budget, "seed": seed}, "")
+            if not goal.budget:
+                raise IsptuneError("budget: it takes at least one trial")
+            objective = Objective(goal.objective, target_samples(targets, masks), goal.metrics, goal.limits)
+        self.objective: Objective = objective
+        self.budget = budget
+        self.optimizer = Optimizer(self.space, seed, hints, noisy)
+        self.trials: list[Trial] = []
+
+    def ask(self, pending: Sequence[Params] = ()) -> Params | None:
+        """The next setting to render, or None once the budget is spent or every setting has been tried.
+
+        It stays the same until the next `tell`. To render several at once, pass those still `pending`.
+        """
+        if len(self.trials) + len(pending) >= self.budget:
+            return None
+        return self.optimizer.ask(pending)
+
+    def tell(self, params: Mapping[str, Any], images: Sequence[Any] | None) -> None:
+        """Record one image for each target, or None if the setting failed.
+
+        The setting need not have been asked for. Values that it leaves out are the defaults.
+        """
+        setting = self.space.check(params, "params")
+        try:
+            if images is None:
+                raise TrialError("it failed")
+            outputs = checked_outputs(images, self.objective.samples, first=not self.trials)
+        except TrialError as error:
+            self.record(setting, [], str(error))
+        else:
+            self.record(setting, outputs)
+
+    def record(
+        self, params: Params, images: Sequence[Image], error: str | None = None, seconds: float = 0.0
+    ) -> Trial:
+        """`tell`, for a setting and images that are known to be well formed."""
+        params = {name: params[name] for name in self.space.parameters}
+        try:
+            if error:
+                raise TrialError(error)
+            outcome = self.objective(images)
+        except TrialError as cause:
+            outcome, trial = None, Trial(params, seconds, str(cause))
+        else:
+            promised = self.optimizer.predict(params)
+            trial = Trial(params, seconds, None, outcome.loss, outcome.scores, outcome.excess, promised)
+        self.optimizer.tell(params, outcome)
+        self.trials.append(trial)
+        return trial
+
+    @property
+    def best_trial(self) -> Trial:
+        if all(trial.error for trial in self.trials):
+            raise IsptuneError("there is no best setting until one has been told with its images")
+        return self.trials[self.optimizer.best]
+
+    @property
+    def best(self) -> Params:
+        """The setting to recommend, of those that were really rendered."""
+        return dict(self.best_trial.params)
