@@ -1,6 +1,6 @@
 """What goes into an ISP, and what its output is compared with."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +13,8 @@ Mask = NDArray[np.bool_]
 Pattern = Literal["RGGB", "GRBG", "GBRG", "BGGR"]
 """A Bayer pattern, read row by row from the top-left pixel."""
 Split = Literal["train", "test"]
+LARGEST_SCALE = 0.75
+"""A target that is nearer than this to its input's size has to lie on the input's own pixels."""
 
 
 def as_floats(array: Any) -> NDArray[Any]:
@@ -26,6 +28,16 @@ def as_floats(array: Any) -> NDArray[Any]:
 def padded(image: NDArray[Any], border: int) -> NDArray[Any]:
     """An image or a mask with its edge pixels repeated `border` times on each side."""
     return np.pad(image, [(border, border)] * 2 + [(0, 0)] * (image.ndim - 2), mode="edge")
+
+
+def shrunk(image: Image, size: tuple[int, ...] | None) -> Image:
+    """`image` averaged down to a height and width. None, or its own size, leaves it as it is."""
+    if size is None or image.shape[:2] == size[:2]:
+        return image
+    import cv2
+
+    small = cv2.resize(np.ascontiguousarray(image, np.float32), size[1::-1], interpolation=cv2.INTER_AREA)
+    return np.rint(small * 65535) / np.float32(65535)  # A journal stores 16-bit values in half the space.
 
 
 @dataclass(frozen=True)
@@ -84,7 +96,7 @@ class Sample:
 
     capture: Capture
     target: Image | None
-    """What the region should look like. None where only `labels` are known."""
+    """What the region should look like, at its size or at a smaller one. None where that is not known."""
     mask: Mask | None = None
     """True where `target` can be trusted."""
     window: Window | None = None
@@ -96,6 +108,37 @@ class Sample:
     labels: dict[str, Any] = field(default_factory=dict)
     """JSON data for metrics, such as chart regions or object boxes. A labelled sample is never cropped."""
 
+    @property
+    def scale(self) -> float:
+        """The target's pixels for each of the capture's, along a line: 1, or less for a smaller picture."""
+        height, width = self.window[2:] if self.window else self.capture.image.shape[:2]
+        if self.target is None or not height:
+            return 1.0
+        scale = len(self.target) / height
+        same_shape = abs(scale * width - self.target.shape[1]) <= 1 + width / height
+        return scale if self.window or (scale <= LARGEST_SCALE and same_shape) else 1.0
+
+    @property
+    def reduced(self) -> tuple[int, ...] | None:
+        """The height and width that the ISP's output is averaged down to, where the target is smaller."""
+        return self.target.shape[:2] if self.target is not None and self.scale < 1 else None
+
     def cut(self, frame: Image) -> Image:
-        """This sample's region of a frame the size of its capture."""
-        return frame if self.window is None else frame[self.window.slices]
+        """This sample's region of a frame the size of its capture, at the size that is scored."""
+        return shrunk(frame if self.window is None else frame[self.window.slices], self.reduced)
+
+    def region(self, window: Window | None) -> "Sample":
+        """This full-frame sample, scored only inside `window`, which moves onto a smaller target's pixels."""
+        if window is None:
+            return self
+        part = window
+        if self.reduced:
+            scales = np.tile(np.divide(self.reduced, self.capture.image.shape[:2]), (2, 1))
+            corners = np.rint(np.cumsum(np.reshape(window, (2, 2)), axis=0) * scales)
+            part, window = (
+                Window(*map(int, (*start, *(end - start))))
+                for start, end in (corners, np.rint(corners / scales))
+            )
+        target = None if self.target is None else self.target[part.slices]
+        mask = None if self.mask is None else self.mask[part.slices]
+        return replace(self, target=target, mask=mask, window=window)
