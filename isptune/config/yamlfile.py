@@ -9,9 +9,9 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
-from ruamel.yaml.reader import ReaderError
 
 from isptune.config.base import S, parse
+from isptune.config.textfile import read_text
 from isptune.errors import IsptuneError
 
 MAX_BYTES = 1_000_000
@@ -50,7 +50,7 @@ for _tag in "timestamp", "value":  # A date and a lone `=` are text in YAML 1.2.
     _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 
 
-def _check_shape(text: bytes, path: Path) -> None:
+def _check_shape(text: str, path: Path) -> None:
     """Refuse deep nesting, and aliases that multiply a small file into a huge value."""
     nodes = 0
     opened: list[tuple[str | None, int]] = []
@@ -75,18 +75,12 @@ def _check_shape(text: bytes, path: Path) -> None:
 
 def read_yaml(path: Path) -> Any:
     """Read YAML 1.2 (and so JSON), as DVC does."""
-    if not path.is_file():
-        raise IsptuneError(f"{path}: no such file")
-    if path.stat().st_size > MAX_BYTES:
-        raise IsptuneError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes")
-    text = path.read_bytes()
+    text = read_text(path, MAX_BYTES)
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
         _check_shape(text, path)
         return yaml.load(text)
-    except ReaderError:
-        raise IsptuneError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = " ".join(str(getattr(error, "problem", None) or error).split())

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,35 @@ def _remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
+def _spare(path: Path) -> Path:
+    return path.with_suffix(".new.csv")
+
+
+def latest_table(path: Path) -> Path:
+    """Where the CSV file that was last written to `path` is."""
+    return _spare(path) if _spare(path).exists() else path
+
+
+def _move(source: Path, path: Path) -> None:
+    """Put a file or folder in another's place. Windows cannot replace a CSV file that Excel has open."""
+    if source.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+        if not path.is_dir():
+            source.replace(path)
+        for entry in sorted(source.iterdir()) if source.exists() else ():
+            _move(entry, path / entry.name)
+    elif path.suffix != ".csv":
+        source.replace(path)
+    else:
+        try:
+            source.replace(path)
+        except PermissionError:
+            source.replace(_spare(path))
+            print(f"{path} is open in another program; the new table is {_spare(path).name}", file=sys.stderr)
+        else:
+            _spare(path).unlink(missing_ok=True)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path for a file or folder that takes the place of `path` once the block succeeds."""
@@ -25,12 +55,10 @@ def replacing(path: Path) -> Iterator[Path]:
     _remove(partial)
     try:
         yield partial
-        if partial.is_dir():
-            _remove(path)
-        else:
+        if partial.is_file():
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-        partial.replace(path)
+        _move(partial, path)
     finally:
         _remove(partial)
 

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from isptune.config.textfile import read_text
 from isptune.errors import IsptuneError
 from isptune.io.files import write_text
 
-MAX_BYTES = 100_000_000
+SAMPLED_ROWS = 200
 TITLE_ROWS = 30
 """The header is among the first so many rows."""
 FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
@@ -80,30 +81,25 @@ class Row:
         return _to_number(text, self.decimal or ".")
 
 
-def _split(text: str, delimiter: str) -> Lines:
-    """The rows that hold something, each with its line number."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-    return [(line, cells) for line, cells in rows if any(cells)]
+def _split(path: Path) -> tuple[Lines, str]:
+    """The rows that hold something, each with its line number, and the delimiter."""
+    import clevercsv
 
-
-def _named(lines: Lines, columns: Sequence[str]) -> list[int]:
-    """How many of `columns` each row names."""
-    return [len({cell.casefold() for cell in cells} & set(columns)) for _, cells in lines]
-
-
-def _delimiter(text: str, columns: Sequence[str]) -> str:
-    def rating(delimiter: str) -> tuple[int, int]:
-        lines = _split(text[:50_000], delimiter)[:TITLE_ROWS]
-        return max(_named(lines, columns), default=0), sum(len(cells) > 1 for _, cells in lines)
-
-    best = max(";\t|,", key=rating)  # A comma loses a tie, because it also splits decimals.
-    return best if rating(best)[1] else ","
+    text = read_text(path)
+    sample = "\n".join(text.strip().splitlines()[:SAMPLED_ROWS])
+    try:
+        dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
+        delimiter = (dialect and dialect.delimiter) or ","  # A single column has none.
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except (csv.Error, clevercsv.Error) as error:
+        raise IsptuneError(f"{path}: not a CSV file: {error}") from None
+    return [(line, cells) for line, cells in rows if any(cells)], delimiter
 
 
 def _header_index(path: Path, lines: Lines, columns: Sequence[str]) -> int:
     if columns:
-        named = _named(lines, columns)
+        named = [len({cell.casefold() for cell in cells} & set(columns)) for _, cells in lines]
         if any(named):
             return named.index(max(named))
         found = ", ".join(lines[0][1])
@@ -135,18 +131,7 @@ def read_table(path: Path, columns: Sequence[str] = (), fold: bool = True) -> li
     The header is the row that names the most of `columns`, or without those the first that is mostly filled.
     With `fold`, column names are put in lower case.
     """
-    if not path.is_file():
-        raise IsptuneError(f"{path}: no such file")
-    if path.stat().st_size > MAX_BYTES:
-        raise IsptuneError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes")
-    try:
-        text = path.read_bytes().decode("utf-8-sig")
-        delimiter = _delimiter(text, columns)
-        lines = _split(text, delimiter)
-    except UnicodeDecodeError:
-        raise IsptuneError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None
-    except csv.Error as error:
-        raise IsptuneError(f"{path}: not a CSV file: {error}") from None
+    lines, delimiter = _split(path)
     if not lines:
         raise IsptuneError(f"{path}: the file is empty")
     index = _header_index(path, lines[:TITLE_ROWS], columns)

@@ -43,11 +43,18 @@ def test_paths_take_a_tilde_and_either_slash(tmp_path, typed, name):
     assert job_in(tmp_path, "{builtin: raw}", f"{{manifest: {typed}}}").data.dataset.file == tmp_path / name
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["é", "größe", "€", "5 µs", "“naïve”", "plain"])
+def test_every_usual_encoding_gives_the_same_text(tmp_path, encoding, word):
+    (tmp_path / "job.yaml").write_bytes(f"name: {word}\r\n".encode(encoding))
+    assert read_yaml(tmp_path / "job.yaml") == {"name": word}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         (b"budget:\t3", "line 1: YAML takes spaces here, not tabs$"),
-        ("# réglage\nbudget: 3".encode("latin-1"), "not UTF-8 text; save it as UTF-8$"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "not text .* save it as UTF-8$"),
         (b"a: {b: 1}\na: {c: 2}", 'line 2: found duplicate key "a"$'),
         (b"seed: 2024-13-01", "seed: input should be a valid integer"),
         (b"data: {samples: raw, test_share: 0,3}", "data: '3' .*decimals take a point"),
