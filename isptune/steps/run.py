@@ -84,6 +84,17 @@ class Run:
 
         return Store(self.folder / "crops" / f"{side}.zarr")
 
+    @property
+    def tuning(self) -> "Store":
+        """The samples that the closed loop renders."""
+        return self.store("train")
+
+    @property
+    def trials(self) -> Journal:
+        """The closed loop's journal."""
+        job = self.job
+        return self.journal("journal", self.tuning.inputs, space_identity(self.space), job.seed, job.method)
+
     def journal(self, kind: str, *depends: Any) -> Journal:
         """The journal in the subfolder `kind` that is for this ISP and `depends`, and for no others."""
         path = self.folder / kind / f"{digest(self._isp, *depends)}.journal"

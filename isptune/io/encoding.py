@@ -1,0 +1,29 @@
+"""How a picture's numbers are to be read, where its file does not say."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from isptune.capture import Image
+from isptune.config.base import Section
+
+BLACK, WHITE = 16 / 255, 235 / 255
+"""The ends of video's limited range."""
+
+
+class Encoding(Section):
+    """A key that is stated, with any value, is never questioned by the checks."""
+
+    bits: Annotated[int, Field(ge=8, le=16)] | None = None
+    """How many of the low bits of a 16-bit file are used."""
+    order: Literal["rgb", "bgr"] | None = None
+    range: Literal["full", "limited"] | None = None
+
+    def decode(self, image: Image) -> Image:
+        """RGB with black at 0 and white at 1, from a picture that was read as if it were that already."""
+        if self.bits and self.bits < 16:
+            image = np.rint(image * 65535) / np.float32(2**self.bits - 1)
+        if self.range == "limited":
+            image = np.clip((image - np.float32(BLACK)) / np.float32(WHITE - BLACK), 0, 1)
+        return np.ascontiguousarray(image[..., ::-1]) if self.order == "bgr" and image.ndim == 3 else image
