@@ -30,6 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--point", type=int, metavar="N", help="export this point of the trade-off")
     which.add_argument("--single", action="store_true", help="export one setting, not the gain table")
+    parser.add_argument(
+        "--force", action="store_true", help="export a result that was no better than the start"
+    )
 
 
 def _format(args: argparse.Namespace) -> str:
@@ -63,6 +66,8 @@ def run(args: argparse.Namespace) -> None:
     if args.template and args.out and args.template.resolve() == args.out.resolve():
         raise IsptuneError(f"{args.out}: --out would overwrite the template")
     tuning = replace(read_tuning(args.result, args.point, args.single), prefix=args.prefix)
+    if tuning.no_gain and not args.force:
+        raise IsptuneError(f"{args.result}: {tuning.no_gain} To export it all the same, add --force.")
     notes = []
     if args.into:
         content, changes = updated(tuning, args.into, read_map(args.map, tuning) if args.map else {})

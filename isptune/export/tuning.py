@@ -1,10 +1,10 @@
 """What is exported: one setting, or one for each knot of a gain table."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from isptune.config.parameter import Params, Value
+from isptune.config.parameter import Params, Scalar, Value, plain_value
 from isptune.config.yamlfile import read_yaml
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json
@@ -18,8 +18,10 @@ class Tuning:
     column: str | None = None
     prefix: str = "isptune"
     """Starts each identifier, in formats that have them."""
-    choices: tuple[Value, ...] = ()
+    choices: tuple[Scalar, ...] = ()
     """The values that any parameter with choices could have taken, where they are known."""
+    no_gain: str | None = None
+    """The verdict, if that was no better than the start."""
 
     @property
     def values(self) -> dict[str, list[Value]]:
@@ -31,14 +33,41 @@ class Tuning:
         return self.rows if self.column else self.rows[0]
 
 
-def _setting(path: Path) -> Params:
+def read_values(path: Path) -> Params:
     setting = read_yaml(path)
     if not isinstance(setting, dict) or not setting:
         raise IsptuneError(f"{path}: expected lines of `name: value`")
     for name, value in setting.items():
-        if not isinstance(value, str | int) and not (isinstance(value, float) and math.isfinite(value)):
-            raise IsptuneError(f"{path}: {name}: expected a number, a word, true or false, not {value!r:.40}")
+        try:
+            plain_value(value)
+        except ValueError as error:
+            raise IsptuneError(f"{path}: {name}: {error}") from None
     return {str(name): value for name, value in setting.items()}
+
+
+def _run_of(source: Path) -> Path | None:
+    """The result folder that `source` is, or whose unedited best.yaml it is."""
+    if source.is_dir():
+        return source
+    search = source.with_name("search.json")
+    own = source.name == "best.yaml" and search.is_file()
+    return source.parent if own and read_json(search).get("params") == read_values(source) else None
+
+
+def _no_gain(evaluation: dict[str, Any], point: int | None, single: bool) -> str | None:
+    """Why the chosen setting should not ship, if it was no better than the start."""
+    scores = evaluation.get("scores", {})
+    if point is not None and scores:
+        own = next(entry["scores"] for entry in evaluation["front"]["points"] if entry["point"] == point)
+        signs = {name: 1 if evaluation["higher_is_better"][name] else -1 for name in own}
+        if all((own[name] - scores["default"][name]) * sign <= 0 for name, sign in signs.items()):
+            return f"Point {point} is no better than the starting point in {' or '.join(own)}."
+    elif single and "single" in scores:
+        if scores["single"]["loss"] >= scores["default"]["loss"]:
+            return "The single setting is no better than the starting point."
+    elif not evaluation.get("improved", True):
+        return evaluation["verdict"]
+    return None
 
 
 def read_tuning(source: Path, point: int | None = None, single: bool = False) -> Tuning:
@@ -52,15 +81,16 @@ def read_tuning(source: Path, point: int | None = None, single: bool = False) ->
         )
     if not source.exists():
         raise IsptuneError(f"{source}: no such folder")
-    evaluation = read_evaluation(source) if (source / EVALUATION).is_file() else {}
-    if not evaluation and not single and (search := source / "search.json").is_file():
+    run = _run_of(source)
+    evaluation = read_evaluation(run) if run and (run / EVALUATION).is_file() else {}
+    if run and not evaluation and not single and (search := run / "search.json").is_file():
         key, what = ("table", "gain table") if point is None else ("front", "trade-off")
         if key in read_json(search):
             raise IsptuneError(
                 f"{source}: its {what} has not been scored on held-out scenes; run the job until it has "
                 "finished, or export best.yaml with --single"
             )
-    choices = tuple(choice for row in evaluation.get("parameters", []) for choice in row["choices"] or [])
+    column = None
     if point is not None:
         points = {
             entry["point"]: entry["params"] for entry in (evaluation.get("front") or {}).get("points", [])
@@ -68,8 +98,11 @@ def read_tuning(source: Path, point: int | None = None, single: bool = False) ->
         if point not in points:
             has = f"its points are {', '.join(map(str, points))}" if points else "the job had no `tradeoff`"
             raise IsptuneError(f"{source}: there is no point {point}; {has}")
-        return Tuning([points[point]], choices=choices)
-    if evaluation.get("table") and not single:
+        rows = [points[point]]
+    elif evaluation.get("table") and not single:
         rows = table_rows(evaluation["table"])
-        return Tuning(rows, next(iter(rows[0])), choices=choices)
-    return Tuning([_setting(source / "best.yaml" if source.is_dir() else source)], choices=choices)
+        column = next(iter(rows[0]))
+    else:
+        rows = [read_values(source / "best.yaml" if source.is_dir() else source)]
+    choices = tuple(choice for row in evaluation.get("parameters", []) for choice in row["choices"] or [])
+    return Tuning(rows, column, choices=choices, no_gain=_no_gain(evaluation, point, single))

@@ -126,6 +126,22 @@ def test_a_point_of_the_tradeoff(export):
         export("--point", "3", front=front)
 
 
+def test_a_result_that_was_no_better_needs_a_flag(export, tmp_path):
+    worse = {"improved": False, "verdict": "No better than the starting point."}
+    with pytest.raises(SystemExit, match=r"No better than the starting point.*--force"):
+        export("--out", "t.json", **worse)
+    assert not (tmp_path / "t.json").exists()
+    assert json.loads(export("--force", **worse)) == BEST
+    (tmp_path / "search.json").write_text(json.dumps({"params": BEST}))
+    with pytest.raises(SystemExit, match="--force"):
+        main(["export", "best.yaml"])
+    scores = {"default": {"loss": 2}, "tuned": {"loss": 1}, "single": {"loss": 3}}
+    with pytest.raises(SystemExit, match="single setting is no better"):
+        export("--single", table=TABLE, improved=True, scores=scores)
+    main(["export", "best.yaml", "--out", "t.json"])
+    assert [row["iso"] for row in json.loads((tmp_path / "t.json").read_text())] == [100, 1600]
+
+
 def test_a_template_keeps_its_other_bytes(export, tmp_path):
     (tmp_path / "t.pp3").write_bytes(b"# \xb5m {other}\r\nAmount={strength}\r\nOn={sharpen} {demosaic}")
     export("--template", "t.pp3", "--out", "tuned.pp3")
@@ -238,7 +254,7 @@ def test_an_update_keeps_links_and_permissions_and_can_go_to_a_copy(export, tmp_
         (["--template", "t.txt", "--out", "t.txt"], {}, "overwrite the template"),
         (["--out", "tuned.pp3"], {}, "tuned.pp3: unknown format 'pp3'.*--template"),
         ([], {"version": 2}, "needs a newer isptune"),
-        ([], {"best": {"a": [1]}}, "a: expected a number"),
+        ([], {"best": {"a": {"b": 1}}}, "a: expected a number"),
     ],
 )
 def test_mistakes_get_one_line(export, tmp_path, words, result, cause):
