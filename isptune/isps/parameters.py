@@ -29,7 +29,7 @@ def overridden(parameters: Mapping[str, Any], changes: Mapping[str, Any], key: s
             fields |= {"range": None, "choices": None, "default": None}
         new = parse(Parameter, fields | change, f"{key}.{name}")
         if narrowed and new.default is None:
-            kept = old.start if new.choices else new.nearest(float(old.start))
+            kept = old.start if new.choices else new.nearest(float(old.start))  # type: ignore[arg-type]
             new = new.model_copy(update={"default": kept}) if kept in (new.choices or [kept]) else new
         result[name] = new
     return result
