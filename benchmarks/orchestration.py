@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from isptune.flows.site import POOLS
+from isptune.flows.workspace.clone import POOLS
 
 from isptune.config.yamlfile import yaml_text
 from isptune.workspace import create

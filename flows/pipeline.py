@@ -22,13 +22,22 @@ from isptune.errors import IsptuneError
 from isptune.io.files import write_text
 
 from . import summary
-from .checkout import Checkout, Entries
-from .conductor import GOOD, Conductor, Step
-from .overrides import Overrides, check_names, combine, overridden, read_params
-from .site import CURRENT, POOLS, Site
-from .snapshot import adopt, borrow, lay_out, pack, pack_entries, tracked, unpack, unpack_entries
-from .stage import Digest, Order, installed_code
-from .states import FILES, LOCK, connect, plainly, unfinished
+from .scheduler import GOOD, Scheduler, Step
+from .stage import Digest, WorkOrder, installed_code
+from .states import FILES, LOCK, connect, plain_failures, unfinished
+from .workspace.checkout import Checkout, Entries
+from .workspace.clone import CURRENT, POOLS, Clone
+from .workspace.overrides import Overrides, check_names, combine, overridden, read_params
+from .workspace.snapshot import (
+    lay_out,
+    link_untracked,
+    merge_entries,
+    pack,
+    pack_entries,
+    tracked,
+    unpack,
+    unpack_entries,
+)
 
 SCORES = "scores"
 
@@ -49,16 +58,16 @@ class Source(BaseModel):
 
 
 @contextmanager
-def _alone(client: SyncPrefectClient, site: Site, key: str) -> Iterator[None]:
+def _exclusive(client: SyncPrefectClient, clone: Clone, key: str) -> Iterator[None]:
     """Runs that would write the same files take turns, and the later one finds the work done."""
-    lock = FileLock(site.state / "runs" / f"{key}.lock")
+    lock = FileLock(clone.state / "runs" / f"{key}.lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
         get_run_logger().info("Waiting for another run with the same settings")
         lock.acquire()
     try:
-        pools = [site.pool(kind) for kind in POOLS]
+        pools = [clone.pool(kind) for kind in POOLS]
         # The stages of a run that was cancelled or killed take a moment to end.
         while any(run.parameters.get("order", {}).get("key") == key for run in unfinished(client, pools)):
             time.sleep(1)
@@ -68,10 +77,10 @@ def _alone(client: SyncPrefectClient, site: Site, key: str) -> Iterator[None]:
 
 
 def _copy(
-    clone: Checkout, folder: Path, archive: bytes, entries: Entries, names: list[str], overrides: Overrides
+    checkout: Checkout, folder: Path, archive: bytes, entries: Entries, names: list[str], overrides: Overrides
 ) -> Checkout:
     """The run's own workspace, with its overrides in params.yaml."""
-    copy = lay_out(folder, archive, clone)
+    copy = lay_out(folder, archive, checkout)
     write_text(folder / "params.yaml", unpack(archive)["params.yaml"][0].decode())
     check_names(params := read_params(folder), names)
     if overrides:
@@ -81,8 +90,8 @@ def _copy(
             raise IsptuneError(
                 "these overrides would change a command or an output in dvc.yaml; edit params.yaml"
             )
-    borrow(copy, clone)
-    adopt(copy, entries, once=bool(overrides))
+    link_untracked(copy, checkout)
+    merge_entries(copy, entries, once=bool(overrides))
     return copy
 
 
@@ -114,7 +123,7 @@ def _conclude(steps: list[Step], folder: Path, overrides: Overrides, shared: boo
 
 
 @flow(name="pipeline")
-@plainly
+@plain_failures
 def pipeline(
     experiments: list[str] | None = None,
     budget: Annotated[int, Field(ge=0)] | None = None,
@@ -134,36 +143,41 @@ def pipeline(
         renders: Random settings to train the U-Net on.
         overrides: Any other keys of the chosen experiments.
     """
-    site = CURRENT.get()
-    site = replace(site, share=site.share or source is not None)
+    clone = CURRENT.get()
+    clone = replace(clone, share=clone.share or source is not None)
     names = sorted(set(experiments or []))
     fields = {"budget": budget, "seed": seed, "method": method, "renders": renders}
     pairs = [(key, str(value)) for key, value in fields.items() if value is not None]
     changes = combine(pairs + [(override.key, override.value) for override in overrides or []])
-    key = digest(source.clone if source else site.name, changes and [names, sorted(changes.items())])
-    order = Order(name="", origin=site.name, key=key, in_place=not changes and not source)
-    with connect() as client, _alone(client, site, key):
-        folder = clone = Checkout(site.root)
-        files = tracked(clone) if not source and (changes or site.share) else []
+    key = digest(source.clone if source else clone.name, changes and [names, sorted(changes.items())])
+    order = WorkOrder(name="", origin=clone.name, key=key, in_place=not changes and not source)
+    with connect() as client, _exclusive(client, clone, key):
+        folder = checkout = Checkout(clone.root)
+        files = tracked(checkout) if not source and (changes or clone.share) else []
         if source:
-            archive, entries = clone.get(source.files), unpack_entries(clone.get(source.lock))
-            folder = _copy(clone, site.run_folder(key), archive, entries, names, changes)
+            archive, entries = checkout.get(source.files), unpack_entries(checkout.get(source.lock))
+            folder = _copy(checkout, clone.run_folder(key), archive, entries, names, changes)
             files = list(unpack(archive))
         elif changes:
             folder = _copy(
-                clone, site.run_folder(key), pack(clone.root, files), clone.entries(), names, changes
+                checkout,
+                clone.run_folder(key),
+                pack(checkout.root, files),
+                checkout.entries(),
+                names,
+                changes,
             )
         check_names(read_params(folder.root), names)
         with folder.locked():
             graph = folder.graph(names)
             if order.in_place:
-                folder.restore_absent(folder.sources(), site.share)
+                folder.restore_absent(folder.sources(), clone.share)
             else:
-                folder.restore(folder.sources(), site.share)
-            if site.share:
+                folder.restore(folder.sources(), clone.share)
+            if clone.share:
                 order.files, order.code = folder.put(pack(folder.root, files), remote=True), installed_code()
                 folder.push(folder.sources())
-        steps = Conductor(client, site, folder, graph, order).conduct()
+        steps = Scheduler(client, clone, folder, graph, order).run()
         if order.files:
             good = [step.node.name for step in steps if step.status in GOOD]
             with folder.locked():
@@ -171,4 +185,4 @@ def pipeline(
                 done = {name: entry for name, entry in folder.entries().items() if name in good}
             labels = {FILES: order.files, LOCK: folder.put(pack_entries(done), remote=True)}
             client.update_flow_run_labels(runtime.flow_run.id, labels)  # type: ignore[arg-type]
-        return _conclude(steps, folder.root, changes, site.share)
+        return _conclude(steps, folder.root, changes, clone.share)

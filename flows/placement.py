@@ -14,12 +14,12 @@ from isptune.config.base import parse
 from isptune.errors import IsptuneError
 from isptune.isps.options import IspOptions
 
-from .checkout import Node
-from .overrides import read_params
-from .site import ANYWHERE, Site
 from .states import online, served, unfinished
+from .workspace.checkout import Node
+from .workspace.clone import SHARED_QUEUE, Clone
+from .workspace.overrides import read_params
 
-UNNAMED = "default"
+DEFAULT_RIG = "default"
 """The rig of a command that names none: nothing says that two such commands drive different cameras."""
 
 
@@ -30,51 +30,55 @@ def rigs_of(node: Node, folder: Path) -> list[str]:
     entry = (read_params(folder).get("experiments") or {}).get(node.entry) or {}
     section = next((value for key, value in entry.items() if str(key).casefold() == "isp"), None)
     if section is None:
-        return [UNNAMED]
+        return [DEFAULT_RIG]
     isp = parse(IspOptions, section, f"params.yaml: experiments.{node.entry}.isp", folder, present=False)
-    return isp.rigs or ([UNNAMED] if isp.command and not isp.workers and not isp.dask else [])
+    return isp.rigs or ([DEFAULT_RIG] if isp.command and not isp.workers and not isp.dask else [])
 
 
 def tag(rig: str) -> str:
     return f"rig:{rig}"
 
 
-def attach(client: SyncPrefectClient, pool: str, clone: str, rigs: Sequence[str]) -> None:
+def attach(client: SyncPrefectClient, pool: str, clone_name: str, rigs: Sequence[str]) -> None:
     """Make a clone's queue, and note on it the rigs that only this clone can reach."""
     queues = {queue.name: queue for queue in client.read_work_queues(pool)}
-    if clone in queues:
-        client.update_work_queue(queues[clone].id, description=json.dumps(list(rigs)))
+    if clone_name in queues:
+        client.update_work_queue(queues[clone_name].id, description=json.dumps(list(rigs)))
     else:
-        client.create_work_queue(clone, description=json.dumps(list(rigs)), work_pool_name=pool)
+        client.create_work_queue(clone_name, description=json.dumps(list(rigs)), work_pool_name=pool)
 
 
 def place(
-    client: SyncPrefectClient, site: Site, rigs: Sequence[str], clone: str | None
+    client: SyncPrefectClient, clone: Clone, rigs: Sequence[str], clone_name: str | None
 ) -> tuple[str, list[str]] | None:
     """The queue for a stage that any of `rigs` can serve, and the rigs it gets. None while all are taken.
 
-    `clone` is the one that has to run it, if any.
+    `clone_name` is the clone that has to run it, if any.
     """
     if not rigs:
-        return clone or ANYWHERE, []
+        return clone_name or SHARED_QUEUE, []
     holders = unfinished(client, tags={"any_": [tag(rig) for rig in rigs]})
     taken = {name for run in holders for name in run.tags}
     owners: dict[str, list[str]] = {}
-    for queue in client.read_work_queues(site.pool("capture")):
+    for queue in client.read_work_queues(clone.pool("capture")):
         note = queue.description or ""
         for rig in json.loads(note) if note.startswith("[") else ():
             owners.setdefault(rig, []).append(queue.name)
-    awake = online(client, site.pool("capture"))
+    online_workers = online(client, clone.pool("capture"))
 
     def reach(queue: str) -> list[str]:
         return [rig for rig in rigs if queue in owners.get(rig, [queue])]
 
-    queues = [clone] if clone else [*dict.fromkeys(q for rig in rigs for q in owners.get(rig, [ANYWHERE]))]
+    queues = (
+        [clone_name]
+        if clone_name
+        else [*dict.fromkeys(q for rig in rigs for q in owners.get(rig, [SHARED_QUEUE]))]
+    )
     if not reach(queues[0]):
         raise IsptuneError(
             f"rig {rigs[0]!r} is attached to {owners[rigs[0]][0]}; serve with --share to use it"
         )
-    staffed = [queue for queue in queues if served(awake, site.pool("capture"), queue)] or queues
-    free = {queue: [rig for rig in reach(queue) if tag(rig) not in taken] for queue in staffed}
+    polled = [queue for queue in queues if served(online_workers, clone.pool("capture"), queue)] or queues
+    free = {queue: [rig for rig in reach(queue) if tag(rig) not in taken] for queue in polled}
     best = max(free, key=lambda queue: len(free[queue]))
     return (best, free[best]) if free[best] else None

@@ -25,18 +25,18 @@ from isptune.digest import PACKAGE, digest, digest_file
 from isptune.errors import IsptuneError
 from isptune.rig import lock as riglock
 
-from .checkout import Checkout, reason
-from .placement import UNNAMED
-from .site import CURRENT, forget_prefect
-from .snapshot import adopt, borrow, lay_out, pack_entries, unpack_entries
-from .states import LOCK, connect, plainly
+from .placement import DEFAULT_RIG
+from .states import LOCK, connect, plain_failures
+from .workspace.checkout import Checkout, reason
+from .workspace.clone import CURRENT, forget_prefect
+from .workspace.snapshot import lay_out, link_untracked, merge_entries, pack_entries, unpack_entries
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{16,32}$")]
 KILLED = re.compile(r"exited with (-\d+|137|143)$")
 CHUNK = 20_000
 
 
-class Order(BaseModel):
+class WorkOrder(BaseModel):
     """What a pipeline run asks of a worker."""
 
     name: str
@@ -52,8 +52,9 @@ class Order(BaseModel):
 
 def installed_code() -> str:
     """A digest of the code that stages run here."""
+    flows = PACKAGE / "flows"
     files = {*PACKAGE.rglob("*.py"), *Path(stages.__file__).parent.glob("*.py")}
-    return digest(sorted(str(digest_file(file)) for file in files if file.parent.name != "flows"))
+    return digest(sorted(str(digest_file(file)) for file in files if flows not in file.parents))
 
 
 @contextmanager
@@ -90,7 +91,7 @@ def _logged(last: deque[str]) -> Iterator[None]:
             follower.join()
 
 
-def _visit(order: Order, clone: Checkout) -> Checkout:
+def _copy_for_stage(order: WorkOrder, checkout: Checkout) -> Checkout:
     """This clone's copy of another clone's run, with all that the stage reads."""
     if not order.files or not order.lock:
         raise IsptuneError(
@@ -100,11 +101,11 @@ def _visit(order: Order, clone: Checkout) -> Checkout:
         raise IsptuneError(
             f"{CURRENT.get().name} has other isptune code than {order.origin}; install the same"
         )
-    entries = unpack_entries(clone.get(order.lock))
-    copy = lay_out(CURRENT.get().run_folder(order.key), clone.get(order.files), clone)
+    entries = unpack_entries(checkout.get(order.lock))
+    copy = lay_out(CURRENT.get().run_folder(order.key), checkout.get(order.files), checkout)
     with copy.locked():
-        borrow(copy, clone)
-        adopt(copy, {name: entry for name, entry in entries.items() if name == order.name})
+        link_untracked(copy, checkout)
+        merge_entries(copy, {name: entry for name, entry in entries.items() if name == order.name})
         copy.record(entries)
         copy.restore([*copy.sources(), *copy.inputs(order.name)], remote=True)
         copy.restore_absent(copy.outputs([order.name], persistent=True), remote=True)
@@ -112,28 +113,28 @@ def _visit(order: Order, clone: Checkout) -> Checkout:
 
 
 @flow(name="stage")
-@plainly
-def stage(order: Order) -> State[Any]:
+@plain_failures
+def stage(order: WorkOrder) -> State[Any]:
     """One stale stage of dvc.yaml. Pipeline runs start these; start `pipeline` yourself."""
     if not runtime.flow_run.parent_flow_run_id:
         raise IsptuneError("only a pipeline run may start a stage, because it books the rigs")
-    site = CURRENT.get()
-    visiting = order.origin != site.name
-    if visiting:
-        folder = _visit(order, Checkout(site.root))
+    clone = CURRENT.get()
+    remote = order.origin != clone.name
+    if remote:
+        folder = _copy_for_stage(order, Checkout(clone.root))
     else:
-        folder = Checkout(site.root if order.in_place else site.run_folder(order.key))
+        folder = Checkout(clone.root if order.in_place else clone.run_folder(order.key))
     last: deque[str] = deque(maxlen=5)
     forget_prefect()
     try:
         with _logged(last), ExitStack() as held:
-            if order.rigs == [UNNAMED]:
+            if order.rigs == [DEFAULT_RIG]:
                 held.callback(riglock.acquire(order.rigs)[0].release)
             elif order.rigs:
                 os.environ[riglock.BOOKED] = json.dumps(order.rigs)
             with folder.locked():
                 folder.reproduce(order.name)
-                entry = folder.entries()[order.name] if visiting else None
+                entry = folder.entries()[order.name] if remote else None
     except ReproductionError as error:
         if KILLED.search(cause := reason(error)):
             # A final state would free the rigs while what the command started still runs. The worker sets
@@ -144,7 +145,7 @@ def stage(order: Order) -> State[Any]:
         return Failed(
             message=next((line for line in last if line.startswith("error: ")), "\n".join([cause, *last]))
         )
-    if visiting:
+    if remote:
         with folder.locked():
             folder.record({order.name: entry})
             folder.push(folder.outputs([order.name]))

@@ -13,8 +13,8 @@ from prefect.states import Cancelled, Crashed, Failed
 
 from isptune.errors import IsptuneError
 
-from .checkout import reason
-from .site import ANYWHERE, worker_name
+from .workspace.checkout import reason
+from .workspace.clone import SHARED_QUEUE, worker_name
 
 STARTED = [StateType.PENDING, StateType.RUNNING, StateType.PAUSED, StateType.CANCELLING]
 UNFINISHED = [StateType.SCHEDULED, *STARTED]
@@ -59,16 +59,16 @@ def online(client: SyncPrefectClient, pool: str) -> set[str]:
 
 def served(workers: set[str], pool: str, queue: str | None) -> bool:
     """Whether one of `workers` polls a queue."""
-    return bool(workers) if queue == ANYWHERE else worker_name(str(queue), pool) in workers
+    return bool(workers) if queue == SHARED_QUEUE else worker_name(str(queue), pool) in workers
 
 
-def bury(client: SyncPrefectClient, run: FlowRun, cause: str) -> None:
+def close_run(client: SyncPrefectClient, run: FlowRun, cause: str) -> None:
     """Close a run whose process has gone. The server leaves one that finished meanwhile as it is."""
     cancelled = state_of(run).is_cancelling() or state_of(run).is_paused()
     client.set_flow_run_state(run.id, Cancelled() if cancelled else Crashed(message=cause))
 
 
-def plainly(flow: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
+def plain_failures(flow: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
     """Let a flow fail with one line in place of a traceback, where the cause is not a bug."""
 
     @wraps(flow)

@@ -7,7 +7,7 @@ from typing import Any
 
 from isptune.io.files import read_json
 
-from .conductor import GOOD, Step
+from .scheduler import GOOD, Step
 
 Scores = list[dict[str, Any]]
 """Rows of a table. Each has an `experiment` and a `score`, then a column for each setting that was scored."""

@@ -18,10 +18,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from isptune.errors import IsptuneError
 
 from . import summary
-from .overrides import combine
 from .pipeline import SCORES
-from .site import CURRENT
-from .states import connect, plainly, state_of
+from .states import connect, plain_failures, state_of
+from .workspace.clone import CURRENT
+from .workspace.overrides import combine
 
 MAX_RUNS = 200
 
@@ -42,7 +42,7 @@ def _rows(client: SyncPrefectClient, point: dict[str, str], run: FlowRun) -> sum
 
 
 @flow(name="sweep")
-@plainly
+@plain_failures
 def sweep(
     axes: Annotated[list[Axis], Field(min_length=1)],
     experiments: list[str] | None = None,

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from isptune.flows.arguments import add_server
-from isptune.flows.site import Site
+from isptune.cli.server_options import add_server
+from isptune.flows.workspace.clone import Clone
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,11 +14,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    site = Site.here(args.prefix)
-    address = site.join(args.server)
+    clone = Clone.here(args.prefix)
+    address = clone.join(args.server)
 
-    from isptune.flows.client import fetch, find, talking
+    from isptune.flows.service.client import connected, fetch, find
 
-    with talking(address) as client:
-        folder = fetch(site, find(client, args.name), args.out and args.out.absolute())
+    with connected(address) as client:
+        folder = fetch(clone, find(client, args.name), args.out and args.out.absolute())
     print(f"Its dvc.lock and outputs are now in {folder}")

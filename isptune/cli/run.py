@@ -3,8 +3,8 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from isptune.flows.arguments import add_choices, add_server, check_choices
-from isptune.flows.site import Site
+from isptune.cli.server_options import add_choices, add_server, check_choices
+from isptune.flows.workspace.clone import Clone
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,15 +14,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    site = Site.here(args.prefix)
-    check_choices(site, args)
-    address = site.join(args.server)
+    clone = Clone.here(args.prefix)
+    check_choices(clone, args)
+    address = clone.join(args.server)
 
-    from isptune.flows.client import cancel, conclude, fetch, follow, start, talking
+    from isptune.flows.service.client import cancel, conclude, connected, fetch, follow, start
     from isptune.flows.states import FILES
 
-    with talking(address) as client:
-        started = start(client, site, args.experiment, args.set)
+    with connected(address) as client:
+        started = start(client, clone, args.experiment, args.set)
         if args.detach:
             print(started.name)
             return
@@ -36,5 +36,5 @@ def run(args: Namespace) -> None:
             conclude(ended)
         finally:  # What a failed run did finish is worth having too.
             if "source" in started.parameters and FILES in ended.labels:
-                out = site.root / "runs" / ended.name if args.set else None
-                print(f"Its dvc.lock and outputs are now in {fetch(site, ended, out)}")
+                out = clone.root / "runs" / ended.name if args.set else None
+                print(f"Its dvc.lock and outputs are now in {fetch(clone, ended, out)}")

@@ -4,9 +4,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 
+from isptune.cli.server_options import add_choices, add_server, check_choices, positive
 from isptune.errors import IsptuneError
-from isptune.flows.arguments import add_choices, add_server, check_choices, positive
-from isptune.flows.site import POOLS, Site
+from isptune.flows.workspace.clone import POOLS, Clone
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -35,25 +35,25 @@ def run(args: Namespace) -> None:
         raise IsptuneError("--experiment and --set belong to a run: add --once, or use `isptune run`")
     if args.server and (args.host or args.port is not None):
         raise IsptuneError("--host and --port are for a server of this workspace's own; leave out --server")
-    site = Site.here(args.prefix, args.share)
+    clone = Clone.here(args.prefix, args.share)
     if args.once:
-        check_choices(site, args)
+        check_choices(clone, args)
 
-    from isptune.flows.serving import own_server, run_once, served, until_stopped
-    from isptune.flows.supervisor import Supervisor
+    from isptune.flows.service.serving import own_server, run_once, served, until_stopped
+    from isptune.flows.service.supervisor import Supervisor
 
-    supervisor = Supervisor(site.state / "logs")
+    supervisor = Supervisor(clone.state / "logs")
     server = (
-        nullcontext(site.join(args.server))
+        nullcontext(clone.join(args.server))
         if args.server
-        else own_server(supervisor, site, args.host or "127.0.0.1", args.port)
+        else own_server(supervisor, clone, args.host or "127.0.0.1", args.port)
     )
     pools = list(dict.fromkeys(args.pools))
-    with server as address, served(supervisor, site, address, pools, args.patience, bool(args.server)):
+    with server as address, served(supervisor, clone, address, pools, args.patience, bool(args.server)):
         print(f"Prefect's UI is at {address}")
         if not args.server:
-            print(f"Its password is the line in {site.state / 'credential'}")
+            print(f"Its password is the line in {clone.state / 'credential'}")
         print("Ctrl-C stops everything.", flush=True)
         if args.once:
-            sys.exit(run_once(supervisor, site, address, args.experiment, args.set))
+            sys.exit(run_once(supervisor, clone, address, args.experiment, args.set))
         until_stopped(supervisor)

@@ -3,9 +3,9 @@
 import math
 from argparse import ArgumentParser, Namespace
 
+from isptune.cli.server_options import add_server, positive
 from isptune.errors import IsptuneError
-from isptune.flows.arguments import add_server, positive
-from isptune.flows.site import POOLS, Site
+from isptune.flows.workspace.clone import POOLS, Clone
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -29,26 +29,26 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.rig and "capture" not in args.pools:
         raise IsptuneError("--rig: only a capture worker drives rigs")
-    site = Site.here(args.prefix, share=True)
-    address = site.join(args.server)
+    clone = Clone.here(args.prefix, share=True)
+    address = clone.join(args.server)
 
-    from isptune.flows.checkout import Checkout
-    from isptune.flows.client import talking
-    from isptune.flows.crew import crew
-    from isptune.flows.deployments import check_pool
-    from isptune.flows.serving import until_stopped
-    from isptune.flows.supervisor import Supervisor
+    from isptune.flows.service.client import connected
+    from isptune.flows.service.deployments import check_pool
+    from isptune.flows.service.serving import until_stopped
+    from isptune.flows.service.supervisor import Supervisor
+    from isptune.flows.service.worker_group import worker_group
+    from isptune.flows.workspace.checkout import Checkout
 
     pools = list(dict.fromkeys(args.pools))
-    with talking(address) as client:
+    with connected(address) as client:
         if args.server:
-            Checkout(site.root).load_remote()
-        if not all(check_pool(client, site.pool(kind)) for kind in pools):
+            Checkout(clone.root).load_remote()
+        if not all(check_pool(client, clone.pool(kind)) for kind in pools):
             raise IsptuneError(f"{address}: no workspace is served there; see `isptune serve` and --prefix")
-    supervisor = Supervisor(site.state / "logs")
+    supervisor = Supervisor(clone.state / "logs")
     # How long a stage waits for a worker is for the served workspace to say.
-    with crew(supervisor, site, pools, math.inf, args.slots, args.rig):
+    with worker_group(supervisor, clone, pools, math.inf, args.slots, args.rig):
         print(
-            f"The clone {site.name} works for {address} in {', '.join(pools)}. Ctrl-C stops it.", flush=True
+            f"The clone {clone.name} works for {address} in {', '.join(pools)}. Ctrl-C stops it.", flush=True
         )
         until_stopped(supervisor)

@@ -1,5 +1,5 @@
 import pytest
-from isptune.flows.overrides import check_names, combine, overridden
+from isptune.flows.workspace.overrides import check_names, combine, overridden
 from ruamel.yaml import YAML
 
 from isptune.errors import IsptuneError

@@ -9,9 +9,17 @@ from pathlib import Path
 
 import pytest
 from dvc.repo import Repo
-from isptune.flows import snapshot
-from isptune.flows.checkout import Checkout
-from isptune.flows.snapshot import adopt, borrow, lay_out, pack, tracked, unpack, unpack_entries
+from isptune.flows.workspace import snapshot
+from isptune.flows.workspace.checkout import Checkout
+from isptune.flows.workspace.snapshot import (
+    lay_out,
+    link_untracked,
+    merge_entries,
+    pack,
+    tracked,
+    unpack,
+    unpack_entries,
+)
 
 from isptune.errors import IsptuneError
 
@@ -52,7 +60,7 @@ def clone(tmp_path, monkeypatch):
 def copy_of(clone):
     os.chdir(clone.root)
     copy = lay_out(clone.root / ".prefect" / "key" / "workspace", pack(clone.root, tracked(clone)), clone)
-    borrow(copy, clone)
+    link_untracked(copy, clone)
     return copy
 
 
@@ -91,7 +99,7 @@ def test_a_copy_has_edits_and_borrows_data_but_never_outputs(clone):
 def test_a_journal_outlives_a_retry_and_yields_to_a_newer_result(clone):
     def retry():
         copy = copy_of(clone)
-        adopt(copy, clone.entries())
+        merge_entries(copy, clone.entries())
         with copy.locked():
             copy.restore_absent(copy.outputs(["first"]), remote=True)
         return copy.root / "data/a/journal/trials"

@@ -28,13 +28,13 @@ GUARD = ["sh", "-c", f"trap '' TERM; read -r _; kill -s TERM 0; sleep {GRACE}; k
 FORK = multiprocessing.get_context("fork")
 
 
-class Lifeline:
+class ProcessGroups:
     """Ties children, and all that they start, to the life of the process that made it."""
 
     def __init__(self) -> None:
         self._theirs, self._ours = os.pipe()
 
-    def let_go(self) -> None:
+    def close_in_fork(self) -> None:
         """Call this in a fork, whose copy of the line would keep the children alive."""
         if self._ours >= 0:
             os.close(self._ours)
@@ -45,7 +45,7 @@ class Lifeline:
 
         def child() -> None:
             os.setsid()
-            self.let_go()
+            self.close_in_fork()
             setproctitle(title)
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, signal.SIG_DFL)
@@ -94,25 +94,25 @@ def end(*leaders: int) -> None:
             time.sleep(0.02)
 
 
-class Nursery:
+class ForkServer:
     """A copy of this process from before it had threads, which forks once for each piece of work."""
 
     def __init__(self, work: Callable[[Any], object]) -> None:
-        self._lifeline = Lifeline()
+        self._groups = ProcessGroups()
         self._requests, theirs = FORK.Pipe()
         FORK.Process(target=self._serve, args=(theirs, work)).start()
         theirs.close()
 
     def _serve(self, requests: Connection, work: Callable[[Any], object]) -> None:
-        self._lifeline.let_go()
+        self._groups.close_in_fork()
         self._requests.close()
-        setproctitle("isptune nursery")
+        setproctitle("isptune fork server")
         with suppress(EOFError):
             while True:
                 while not requests.poll(0.2):
                     multiprocessing.active_children()  # Reaps: to DVC, a zombie still holds its locks.
                 title, argument = requests.recv()
-                requests.send(self._lifeline.start(title, partial(work, argument)).pid)
+                requests.send(self._groups.start(title, partial(work, argument)).pid)
 
     def start(self, title: str, argument: Any) -> int:
         """Return the id of a process that leads its own group."""
@@ -120,4 +120,4 @@ class Nursery:
             self._requests.send((title, argument))
             return self._requests.recv()
         except (EOFError, OSError):
-            os._exit(1)  # The nursery was killed. Whatever started this process starts a whole one.
+            os._exit(1)  # The fork server was killed. Whatever started this process starts a whole one.

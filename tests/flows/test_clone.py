@@ -1,6 +1,6 @@
 import multiprocessing
 
-from isptune.flows.site import Site
+from isptune.flows.workspace.clone import Clone
 
 FORK = multiprocessing.get_context("fork")
 
@@ -8,7 +8,7 @@ FORK = multiprocessing.get_context("fork")
 def tell_names(roots, together, names):
     for root in roots:
         together.wait()
-        names.put((root, Site(root).name))
+        names.put((root, Clone(root).name))
 
 
 def test_processes_that_start_together_agree_on_a_new_clones_name(tmp_path):
@@ -22,4 +22,4 @@ def test_processes_that_start_together_agree_on_a_new_clones_name(tmp_path):
     told = {names.get(timeout=60) for _ in range(4 * len(roots))}
     for process in processes:
         process.join()
-    assert told == {(root, Site(root).name) for root in roots}
+    assert told == {(root, Clone(root).name) for root in roots}

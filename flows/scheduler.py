@@ -13,12 +13,12 @@ from prefect.deployments import run_deployment
 
 from isptune.errors import IsptuneError
 
-from .checkout import Checkout, Node
 from .placement import place, rigs_of, tag
-from .site import Site
-from .snapshot import pack_entries, unpack_entries
-from .stage import Order
+from .stage import WorkOrder
 from .states import LOCK, NO_WORKER, WORKER, online, served, state_of
+from .workspace.checkout import Checkout, Node
+from .workspace.clone import Clone
+from .workspace.snapshot import pack_entries, unpack_entries
 
 ATTEMPTS = 3
 POLL = 0.5
@@ -46,14 +46,19 @@ class Step:
         return str(self.run.labels.get(WORKER, "")) if self.run else ""
 
 
-class Conductor:
+class Scheduler:
     """`folder` ends up with the run's dvc.lock and all its outputs, wherever the stages ran."""
 
     def __init__(
-        self, client: SyncPrefectClient, site: Site, folder: Checkout, graph: dict[str, Node], order: Order
+        self,
+        client: SyncPrefectClient,
+        clone: Clone,
+        folder: Checkout,
+        graph: dict[str, Node],
+        order: WorkOrder,
     ) -> None:
         """`order` holds what the orders for all stages have in common."""
-        self.client, self.site, self.folder, self.order = client, site, folder, order
+        self.client, self.clone, self.folder, self.order = client, clone, folder, order
         self.steps = {name: Step(node) for name, node in graph.items()}
         self.logger = get_run_logger()
 
@@ -63,13 +68,13 @@ class Conductor:
     def _ready(self, step: Step) -> bool:
         return all(self.steps[name].status in GOOD for name in step.node.upstream)
 
-    def _survey(self) -> None:
+    def _find_stale(self) -> None:
         """Ask DVC about each stage whose inputs are final. Steps are in order, so one pass does it."""
         folder = self.folder
         with folder.locked():
             for step in filter(self._ready, self._with("waiting")):
                 name = step.node.name
-                folder.restore_absent(folder.outputs([name]), self.site.share)
+                folder.restore_absent(folder.outputs([name]), self.clone.share)
                 if not folder.stale(name):
                     step.status = "up to date"
                 elif step.node.pool is None:
@@ -77,24 +82,24 @@ class Conductor:
                     step.status = "ran"
                 else:
                     step.status, step.rigs = "stale", rigs_of(step.node, folder.root)
-                    if self.site.share:
+                    if self.clone.share:
                         folder.push([*folder.inputs(name), *folder.outputs([name], persistent=True)])
 
-    def _order(self, node: Node, rigs: list[str]) -> Order:
+    def _order(self, node: Node, rigs: list[str]) -> WorkOrder:
         lock = None
-        if self.site.share:
+        if self.clone.share:
             entries = self.folder.entries()
             needed = {name: entries[name] for name in (node.name, *sorted(node.upstream)) if name in entries}
             lock = self.folder.put(pack_entries(needed), remote=True)
         return self.order.model_copy(update={"name": node.name, "rigs": rigs, "lock": lock})
 
-    def _send(self, step: Step) -> None:
-        node, site = step.node, self.site
+    def _submit(self, step: Step) -> None:
+        node, clone = step.node, self.clone
         assert node.pool
         with FileLock(
-            site.state / "booking.lock"
+            clone.state / "booking.lock"
         ):  # Every pipeline run of this workspace is on this machine.
-            placed = place(self.client, site, step.rigs, step.clone if site.share else site.name)
+            placed = place(self.client, clone, step.rigs, step.clone if clone.share else clone.name)
             if placed is None:
                 if not step.announced:
                     self.logger.info("%s waits for rig %s", node.name, " or ".join(step.rigs))
@@ -102,7 +107,7 @@ class Conductor:
                 return
             queue, rigs = placed
             run: Any = run_deployment(
-                site.deployment("stage", node.pool),
+                clone.deployment("stage", node.pool),
                 parameters={"order": self._order(node, rigs).model_dump()},
                 flow_run_name=node.name,
                 work_queue_name=queue,
@@ -110,7 +115,7 @@ class Conductor:
                 timeout=0,
             )
         step.status, step.run = "running", run
-        pool = site.pool(node.pool)
+        pool = clone.pool(node.pool)
         self.logger.info(
             "%s goes to pool %s%s", node.name, pool, f", rig {' and '.join(rigs)}" if rigs else ""
         )
@@ -143,7 +148,7 @@ class Conductor:
             step.status, step.crashes = "stale", step.crashes + 1
             step.clone = step.worker.rpartition("@")[2] or step.clone
             self.logger.warning("%s crashed (%s), and resumes where it stopped", name, state.message)
-        elif state.name == NO_WORKER and step.clone and self.site.share:
+        elif state.name == NO_WORKER and step.clone and self.clone.share:
             self.logger.warning(
                 "%s: %s is gone; another worker starts from the last result", name, step.clone
             )
@@ -153,15 +158,15 @@ class Conductor:
             self.logger.error("%s failed: %s", name, step.error)
         return True
 
-    def conduct(self) -> list[Step]:
+    def run(self) -> list[Step]:
         """After a failure, the stages that do not depend on it still run."""
         bar = create_progress_artifact(0, description=f"Stages of {runtime.flow_run.name}")
         changed = True
         while True:
             if changed:
-                self._survey()
+                self._find_stale()
             for step in self._with("stale"):
-                self._send(step)
+                self._submit(step)
             if changed:
                 share = len(self._with(*GOOD)) / max(1, len(self.steps))
                 update_progress_artifact(bar, round(100 * share))  # type: ignore[arg-type]

@@ -19,10 +19,10 @@ from isptune.digest import digest
 from isptune.errors import IsptuneError
 from isptune.io.files import write_text
 
-CONDUCTOR = "pipeline"
+PIPELINE_POOL = "pipeline"
 """The pool of the flows that hand out stages. It has one worker, in the workspace that is served."""
 POOLS = ("cpu", "gpu", "capture")
-ANYWHERE = "default"
+SHARED_QUEUE = "default"
 """The queue that every worker of a pool polls. Each also polls a queue named after its clone."""
 PORT = 4200
 HEARTBEAT = 5
@@ -39,7 +39,7 @@ def _secret(path: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Site:
+class Clone:
     """One clone of a workspace, and how it takes part."""
 
     root: Path
@@ -80,7 +80,7 @@ class Site:
         """Where a run that may not touch the clone's own files has its files."""
         return self.state / "runs" / key / "workspace"
 
-    def _settle(self, **settings: str) -> None:
+    def _configure(self, **settings: str) -> None:
         """Prefect reads these when it is imported."""
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
@@ -101,7 +101,7 @@ class Site:
     def _use_own(self, address: str, **settings: str) -> None:
         forget_prefect()  # A key or a database that was set for another server is not for this one.
         settings |= {"API_URL": f"{address}/api", "API_AUTH_STRING": _secret(self.state / "credential")}
-        self._settle(CLIENT_CSRF_SUPPORT_ENABLED="false", **settings)  # It uses no cookies.
+        self._configure(CLIENT_CSRF_SUPPORT_ENABLED="false", **settings)  # It uses no cookies.
 
     def host(self, interface: str, port: int | None) -> tuple[socket.socket, str]:
         """Listen for a server of this workspace's own. Without a `port`, a free one stands in for 4200."""
@@ -154,11 +154,11 @@ class Site:
                 "and put the credential in PREFECT_API_AUTH_STRING"
             )
         address = server.rstrip("/").removesuffix("/api")
-        self._settle(API_URL=server if "/api/" in server.rstrip("/") else f"{address}/api")
+        self._configure(API_URL=server if "/api/" in server.rstrip("/") else f"{address}/api")
         return address
 
 
-CURRENT: ContextVar[Site] = ContextVar("site")
+CURRENT: ContextVar[Clone] = ContextVar("clone")
 """The clone of the worker that runs a flow. It is no parameter, so that no form can change it."""
 
 

@@ -18,13 +18,13 @@ from prefect.flow_engine import run_flow
 from prefect.logging.handlers import APILogWorker
 from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker, BaseWorkerResult
 
-from .pipeline import pipeline
-from .placement import attach
-from .processes import Nursery, alive, end
-from .site import ANYWHERE, CURRENT, Site, worker_name
-from .stage import stage
-from .states import STARTED, WORKER, bury, connect, state_of, unfinished
-from .sweep import sweep
+from ..pipeline import pipeline
+from ..placement import attach
+from ..stage import stage
+from ..states import STARTED, WORKER, close_run, connect, state_of, unfinished
+from ..sweep import sweep
+from ..workspace.clone import CURRENT, SHARED_QUEUE, Clone, worker_name
+from .processes import ForkServer, alive, end
 
 FLOWS: dict[str, Any] = {flow.name: flow for flow in (pipeline, stage, sweep)}
 TEMPLATE: dict[str, Any] = {
@@ -32,13 +32,13 @@ TEMPLATE: dict[str, Any] = {
     "variables": {"type": "object", "properties": {}},
 }
 """It has no variables, so a form cannot set a command or the environment."""
-FENCE = 30
+MAX_DISCONNECTED = 30
 """Seconds without the server after which a capture stage is stopped, before its rig goes to another."""
 
 
-def _execute(site: Site, run_id: UUID) -> None:
+def _execute(clone: Clone, run_id: UUID) -> None:
     def work() -> None:
-        CURRENT.set(site)
+        CURRENT.set(clone)
         with connect() as client:
             run = client.read_flow_run(run_id)
             flow = FLOWS[client.read_flow(run.flow_id).name]
@@ -61,30 +61,30 @@ class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, BaseWorkerResult]):
     job_configuration = BaseJobConfiguration
     _description = "Runs isptune's flows in its own clone of a workspace."
 
-    def __init__(self, site: Site, kind: str, slots: int | None) -> None:
-        self._nursery = Nursery(partial(_execute, site))
+    def __init__(self, clone: Clone, kind: str, slots: int | None) -> None:
+        self._fork_server = ForkServer(partial(_execute, clone))
         self._kind = kind
         self._running: set[UUID] = set()
         super().__init__(
-            work_pool_name=site.pool(kind),
-            work_queues=[ANYWHERE, site.name],
-            name=worker_name(site.name, site.pool(kind)),
+            work_pool_name=clone.pool(kind),
+            work_queues=[SHARED_QUEUE, clone.name],
+            name=worker_name(clone.name, clone.pool(kind)),
             limit=slots,
             create_pool_if_not_found=False,
         )
 
-    def _bury_lost(self) -> None:
+    def _close_lost_runs(self) -> None:
         """Close the runs that the server takes for this worker's, but that have no process here."""
         known = self._running | self._submitting_flow_run_ids
         with connect() as client:
             for run in list(unfinished(client, [self._work_pool_name], STARTED)):
                 known |= self._running | self._submitting_flow_run_ids
                 if run.labels.get(WORKER) == self.name and run.id not in known:
-                    bury(client, run, f"its process on {self.name} ended, or that worker did")
+                    close_run(client, run, f"its process on {self.name} ended, or that worker did")
 
     async def sync_with_backend(self) -> None:
         await super().sync_with_backend()
-        await asyncio.to_thread(self._bury_lost)
+        await asyncio.to_thread(self._close_lost_runs)
 
     async def _watch(self, run: FlowRun, process: psutil.Process) -> None:
         """Return when the process has ended, or should."""
@@ -98,7 +98,7 @@ class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, BaseWorkerResult]):
             except ObjectNotFound:
                 return
             except (httpx.HTTPError, TimeoutError):
-                if self._kind == "capture" and time.monotonic() - heard > FENCE:
+                if self._kind == "capture" and time.monotonic() - heard > MAX_DISCONNECTED:
                     return
             else:
                 heard = time.monotonic()
@@ -113,7 +113,7 @@ class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, BaseWorkerResult]):
         self, flow_run: FlowRun, configuration: BaseJobConfiguration, task_status: Any = None
     ) -> BaseWorkerResult:
         self._running.add(flow_run.id)
-        pid = self._nursery.start(f"isptune flow {flow_run.name}", flow_run.id)
+        pid = self._fork_server.start(f"isptune flow {flow_run.name}", flow_run.id)
         try:
             task_status.started(pid)
             with suppress(psutil.NoSuchProcess):
@@ -121,14 +121,14 @@ class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, BaseWorkerResult]):
         finally:
             await asyncio.to_thread(end, pid)
             self._running.remove(flow_run.id)
-        await asyncio.to_thread(self._bury_lost)
+        await asyncio.to_thread(self._close_lost_runs)
         return BaseWorkerResult(identifier=str(pid), status_code=0)
 
 
-def work(site: Site, kind: str, slots: int | None, rigs: list[str]) -> None:
-    worker = Worker(site, kind, slots)
+def work(clone: Clone, kind: str, slots: int | None, rigs: list[str]) -> None:
+    worker = Worker(clone, kind, slots)
     with connect() as client:
         while client.api_healthcheck():  # A worker outwaits a server that is down, for however long.
             time.sleep(5)
-        attach(client, site.pool(kind), site.name, rigs)
+        attach(client, clone.pool(kind), clone.name, rigs)
     asyncio.run(worker.start())

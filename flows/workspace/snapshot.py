@@ -146,7 +146,7 @@ def lay_out(folder: Path, archive: bytes, clone: Checkout, links: str = "reflink
         return Checkout(folder)
 
 
-def borrow(copy: Checkout, clone: Checkout) -> None:
+def link_untracked(copy: Checkout, clone: Checkout) -> None:
     """Let a copy find what only the clone has, also beside it where params.yaml says `../name`."""
     with copy.locked():
         files = read_json(copy.root / ".dvc" / "tmp" / "snapshot.json")["files"]
@@ -159,7 +159,7 @@ def borrow(copy: Checkout, clone: Checkout) -> None:
                 link.symlink_to(sibling)
 
 
-def adopt(copy: Checkout, entries: Entries, once: bool = False) -> None:
+def merge_entries(copy: Checkout, entries: Entries, once: bool = False) -> None:
     """Take over another folder's dvc.lock entries, where they are news or, with `once`, the first.
 
     The outputs that they supersede are dropped. Others stay, so that an interrupted stage resumes.

@@ -20,7 +20,7 @@ from dvc_data.hashfile.hash_info import HashInfo
 from isptune.errors import IsptuneError, unknown
 from isptune.io.files import replacing
 
-from .site import POOLS
+from .clone import POOLS
 
 Entries = dict[str, Any]
 """Stages of a dvc.lock, by name."""

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from .overrides import check_names, combine, overridden, read_params
-from .site import Site
+from isptune.flows.workspace.clone import Clone
+from isptune.flows.workspace.overrides import check_names, combine, overridden, read_params
 
 
 def positive(text: str) -> int:
@@ -46,8 +46,8 @@ def add_choices(parser: ArgumentParser) -> None:
     )
 
 
-def check_choices(site: Site, args: Namespace) -> None:
+def check_choices(clone: Clone, args: Namespace) -> None:
     """Find mistakes before anything is started."""
-    params = read_params(site.root)
+    params = read_params(clone.root)
     check_names(params, args.experiment)
     overridden(params, args.experiment, combine(args.set))

@@ -12,53 +12,53 @@ from prefect.states import Cancelled
 
 from isptune.errors import IsptuneError
 
+from ..states import STARTED, WORKER, close_run, connect, unfinished
+from ..workspace.clone import PIPELINE_POOL, Clone, worker_name
 from .deployments import deploy
 from .processes import end
-from .site import CONDUCTOR, Site, worker_name
-from .states import STARTED, WORKER, bury, connect, unfinished
 from .supervisor import Supervisor
 from .watchdog import Watchdog
 from .worker import work
 
-SLOTS = {CONDUCTOR: None, "cpu": os.cpu_count() or 1, "gpu": 1, "capture": 2}
+SLOTS = {PIPELINE_POOL: None, "cpu": os.cpu_count() or 1, "gpu": 1, "capture": 2}
 """How many runs a worker takes at once."""
 
 
-def _keep_watch(site: Site, patience: float, home: bool) -> None:
-    params = site.root / "params.yaml"
+def _run_watchdog(clone: Clone, patience: float, home: bool) -> None:
+    params = clone.root / "params.yaml"
     stamp = None
     with connect() as client:
-        watchdog = Watchdog(client, site, patience)
+        watchdog = Watchdog(client, clone, patience)
         while True:
             time.sleep(3 if home else 15)
             try:
-                watchdog.look()
+                watchdog.check()
                 if home and params.exists() and stamp != (now := params.stat().st_mtime_ns):
-                    deploy(client, site)
+                    deploy(client, clone)
                     stamp = now
             except httpx.HTTPError:
-                watchdog = Watchdog(client, site, patience)
+                watchdog = Watchdog(client, clone, patience)
 
 
-def _leave(site: Site, kinds: list[str]) -> None:
+def _close_own_runs(clone: Clone, kinds: list[str]) -> None:
     """Close the runs of the stopped workers. A stage resumes later, unless its pipeline run stopped too."""
-    pools = [site.pool(kind) for kind in kinds]
+    pools = [clone.pool(kind) for kind in kinds]
     with connect() as client:
         for run in list(unfinished(client, pools, STARTED)):
-            if run.labels.get(WORKER) != worker_name(site.name, str(run.work_pool_name)):
+            if run.labels.get(WORKER) != worker_name(clone.name, str(run.work_pool_name)):
                 continue
-            if CONDUCTOR in kinds:
+            if PIPELINE_POOL in kinds:
                 client.set_flow_run_state(run.id, Cancelled(message="`isptune serve` was stopped"))
             else:
-                bury(client, run, f"its worker {run.labels[WORKER]} was stopped")
-        if CONDUCTOR in kinds:
-            Watchdog(client, site, 0).look()
+                close_run(client, run, f"its worker {run.labels[WORKER]} was stopped")
+        if PIPELINE_POOL in kinds:
+            Watchdog(client, clone, 0).check()
 
 
 @contextmanager
-def crew(
+def worker_group(
     supervisor: Supervisor,
-    site: Site,
+    clone: Clone,
     kinds: list[str],
     patience: float,
     slots: int | None = None,
@@ -68,7 +68,7 @@ def crew(
     with ExitStack() as held:
         for kind in kinds:
             try:
-                held.enter_context(FileLock(site.state / f"{site.pool(kind)}.lock", timeout=0))
+                held.enter_context(FileLock(clone.state / f"{clone.pool(kind)}.lock", timeout=0))
             except Timeout:
                 raise IsptuneError(
                     f"this clone has a {kind} worker already; give it more --slots, or use another clone"
@@ -76,15 +76,15 @@ def crew(
         try:
             for kind in kinds:
                 attached = rigs if rigs and kind == "capture" else []
-                supervisor.start(f"worker {kind}", partial(work, site, kind, slots or SLOTS[kind], attached))
-            supervisor.start("watchdog", partial(_keep_watch, site, patience, CONDUCTOR in kinds))
+                supervisor.start(f"worker {kind}", partial(work, clone, kind, slots or SLOTS[kind], attached))
+            supervisor.start("watchdog", partial(_run_watchdog, clone, patience, PIPELINE_POOL in kinds))
             yield
         finally:
-            supervisor.deafen()
+            supervisor.restore_signals()
             supervisor.stop(*supervisor.services.keys() - {"server"})
             # In a process that can be ended, because the server may not be there to answer.
-            leaving = supervisor.lifeline.start(
-                "isptune leaving", partial(_leave, site, kinds), supervisor.log("watchdog")
+            leaving = supervisor.groups.start(
+                "isptune leaving", partial(_close_own_runs, clone, kinds), supervisor.log("watchdog")
             )
             leaving.join(20)
             assert leaving.pid

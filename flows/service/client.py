@@ -19,15 +19,15 @@ from ruamel.yaml import YAML
 
 from isptune.errors import IsptuneError
 
-from .checkout import Checkout, reason
-from .overrides import read_params
-from .site import Site
-from .snapshot import lay_out, pack, pack_entries, tracked, unpack, unpack_entries
-from .states import FILES, LOCK, connect, state_of
+from ..states import FILES, LOCK, connect, state_of
+from ..workspace.checkout import Checkout, reason
+from ..workspace.clone import Clone
+from ..workspace.overrides import read_params
+from ..workspace.snapshot import lay_out, pack, pack_entries, tracked, unpack, unpack_entries
 
 
 @contextmanager
-def talking(address: str) -> Iterator[SyncPrefectClient]:
+def connected(address: str) -> Iterator[SyncPrefectClient]:
     """A client whose troubles, and DVC's, end in one line."""
     try:
         with connect() as client:
@@ -46,25 +46,25 @@ def talking(address: str) -> Iterator[SyncPrefectClient]:
         raise IsptuneError(reason(error)) from None
 
 
-def start(client: SyncPrefectClient, site: Site, names: list[str], pairs: list[tuple[str, str]]) -> FlowRun:
+def start(client: SyncPrefectClient, clone: Clone, names: list[str], pairs: list[tuple[str, str]]) -> FlowRun:
     """Run this clone's files. Unless it is the served one, they go through the DVC remote."""
     parameters: dict[str, Any] = {
         "experiments": names,
         "overrides": [{"key": k, "value": v} for k, v in pairs],
     }
     try:
-        deployment = client.read_deployment_by_name(site.deployment("pipeline", "from-clone"))
+        deployment = client.read_deployment_by_name(clone.deployment("pipeline", "from-clone"))
     except ObjectNotFound:
         raise IsptuneError(
             "no workspace is served on this server; see `isptune serve` and --prefix"
         ) from None
-    if deployment.work_queue_name != site.name:
-        clone = Checkout(site.root)
-        with clone.locked():
-            files = clone.put(pack(clone.root, tracked(clone)), remote=True)
-            lock = clone.put(pack_entries(clone.entries()), remote=True)
-            clone.push([*clone.sources(), *clone.outputs()])
-        parameters["source"] = {"clone": site.name, "files": files, "lock": lock}
+    if deployment.work_queue_name != clone.name:
+        checkout = Checkout(clone.root)
+        with checkout.locked():
+            files = checkout.put(pack(checkout.root, tracked(checkout)), remote=True)
+            lock = checkout.put(pack_entries(checkout.entries()), remote=True)
+            checkout.push([*checkout.sources(), *checkout.outputs()])
+        parameters["source"] = {"clone": clone.name, "files": files, "lock": lock}
     return client.create_flow_run_from_deployment(deployment.id, parameters=parameters)
 
 
@@ -113,7 +113,7 @@ def find(client: SyncPrefectClient, name: str) -> FlowRun:
     return runs[0]
 
 
-def fetch(site: Site, run: FlowRun, out: Path | None) -> Path:
+def fetch(clone: Clone, run: FlowRun, out: Path | None) -> Path:
     """Put a run's dvc.lock and outputs into this clone, or into a workspace of their own at `out`."""
     if FILES not in run.labels:
         ended = state_of(run).is_final()
@@ -121,15 +121,15 @@ def fetch(site: Site, run: FlowRun, out: Path | None) -> Path:
             "nothing of it is on the DVC remote; see `isptune serve --share`" if ended else "it has not ended"
         )
         raise IsptuneError(f"run {run.name}: {cause}")
-    folder = clone = Checkout(site.root)
-    archive = clone.get(str(run.labels[FILES]))
-    entries = unpack_entries(clone.get(str(run.labels[LOCK])))
+    folder = checkout = Checkout(clone.root)
+    archive = checkout.get(str(run.labels[FILES]))
+    entries = unpack_entries(checkout.get(str(run.labels[LOCK])))
     if out:
         if out.exists() and any(out.iterdir()):
             raise IsptuneError(f"{out}: it is not empty; choose another folder")
-        folder = lay_out(out, archive, clone, links="reflink,copy")
+        folder = lay_out(out, archive, checkout, links="reflink,copy")
         (out / ".gitignore").write_text("*\n")
-    elif YAML(typ="safe", pure=True).load(unpack(archive)["params.yaml"][0]) != read_params(site.root):
+    elif YAML(typ="safe", pure=True).load(unpack(archive)["params.yaml"][0]) != read_params(clone.root):
         raise IsptuneError(
             f"run {run.name}: its params.yaml differs from this clone's; fetch it with --out DIR"
         )

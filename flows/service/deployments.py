@@ -11,13 +11,13 @@ from tzlocal import get_localzone_name
 
 from isptune.errors import IsptuneError
 
-from .overrides import entries, read_params
-from .site import ANYWHERE, CONDUCTOR, POOLS, Site, worker_name
-from .states import online
+from ..states import online
+from ..workspace.clone import PIPELINE_POOL, POOLS, SHARED_QUEUE, Clone, worker_name
+from ..workspace.overrides import entries, read_params
 from .worker import FLOWS, TEMPLATE, Worker
 
 ABOUT = {
-    CONDUCTOR: "Hands the stale stages of dvc.yaml to the other pools.",
+    PIPELINE_POOL: "Hands the stale stages of dvc.yaml to the other pools.",
     "cpu": "Reads data and writes reports.",
     "gpu": "Trains networks.",
     "capture": "Drives the ISP.",
@@ -36,17 +36,17 @@ def check_pool(client: SyncPrefectClient, pool: str) -> bool:
     return True
 
 
-def create_pools(client: SyncPrefectClient, site: Site) -> None:
-    for kind in [kind for kind in ABOUT if not check_pool(client, site.pool(kind))]:
+def create_pools(client: SyncPrefectClient, clone: Clone) -> None:
+    for kind in [kind for kind in ABOUT if not check_pool(client, clone.pool(kind))]:
         pool = WorkPoolCreate(
-            name=site.pool(kind), type=Worker.type, description=ABOUT[kind], base_job_template=TEMPLATE
+            name=clone.pool(kind), type=Worker.type, description=ABOUT[kind], base_job_template=TEMPLATE
         )
         client.create_work_pool(pool)
 
 
-def refuse_second_home(client: SyncPrefectClient, site: Site) -> None:
-    pool = site.pool(CONDUCTOR)
-    if others := online(client, pool) - {worker_name(site.name, pool)}:
+def refuse_second_workspace(client: SyncPrefectClient, clone: Clone) -> None:
+    pool = clone.pool(PIPELINE_POOL)
+    if others := online(client, pool) - {worker_name(clone.name, pool)}:
         raise IsptuneError(
             f"{min(others)} serves a workspace on this server already; "
             "add a worker to it with `isptune worker`, or choose other names with --prefix"
@@ -67,11 +67,11 @@ def _form(flow: Any, experiments: list[str] | None) -> dict[str, Any]:
     return schema
 
 
-def deploy(client: SyncPrefectClient, site: Site) -> None:
+def deploy(client: SyncPrefectClient, clone: Clone) -> None:
     """Create the deployments or refresh their forms. Schedules and defaults that users changed stay."""
     names: list[str] = []
     with suppress(IsptuneError):  # A run reports what is wrong with params.yaml.
-        names = list(entries(read_params(site.root)))
+        names = list(entries(read_params(clone.root)))
     nightly = DeploymentScheduleCreate(
         schedule=CronSchedule(cron=NIGHTLY, timezone=get_localzone_name()), active=False
     )
@@ -86,15 +86,17 @@ def deploy(client: SyncPrefectClient, site: Site) -> None:
     for flow, name, description, first in wanted:
         settings: dict[str, Any] = {
             "description": description,
-            "work_pool_name": site.pool(name if flow == "stage" else CONDUCTOR),
-            "work_queue_name": ANYWHERE if flow == "stage" else site.name,
+            "work_pool_name": clone.pool(name if flow == "stage" else PIPELINE_POOL),
+            "work_queue_name": SHARED_QUEUE if flow == "stage" else clone.name,
             "parameter_openapi_schema": _form(FLOWS[flow], None if name == "from-clone" else names),
             "enforce_parameter_schema": True,
         }
         try:
-            known = client.read_deployment_by_name(site.deployment(flow, name))
+            known = client.read_deployment_by_name(clone.deployment(flow, name))
         except ObjectNotFound:
-            client.create_deployment(client.create_flow(FLOWS[flow]), site.prefix + name, **settings, **first)
+            client.create_deployment(
+                client.create_flow(FLOWS[flow]), clone.prefix + name, **settings, **first
+            )
         else:
             if any(getattr(known, key) != value for key, value in settings.items()):
                 client.update_deployment(known.id, DeploymentUpdate(**settings))
