@@ -16,7 +16,8 @@ class DetectorOptions(Section):
     """The shorter side at which the detector sees a frame: in pixels, the model's own, or the frame's."""
     classes: dict[str, str | None] = {}
     """The detector's name for a class of the labels, or null to leave that class out."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "float32"
+    """bfloat16 is twice as fast, but moves some boxes far, so that scores differ between processors."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
 

@@ -19,6 +19,12 @@ REMEMBERED = 10_000
 """Images whose detections are kept, at about 5 kB each, so that several metrics share one pass."""
 
 
+def _in_float32(layer: torch.nn.Module, device: torch.device) -> None:
+    """Take a layer out of mixed precision."""
+    layer.forward = torch.autocast(device.type, enabled=False)(layer.forward)  # type: ignore[method-assign]
+    layer.register_forward_pre_hook(lambda _, inputs: tuple(x.float() for x in inputs))
+
+
 class Detector:
     def __init__(self, source: str, size: int | str, precision: str, device: str) -> None:
         transformers = resolve("transformers")
@@ -35,6 +41,10 @@ class Detector:
             raise IsptuneError(f"model: {source} lacks {len(missing)} weights, such as {missing[0]}")
         self._device, self._precision = choose_device(device), precision
         self._model = model.eval().to(self._device, memory_format=torch.channels_last)
+        # The heads stay in float32: bfloat16 has 8 bits, which would round a box by up to 5 pixels at 1080p.
+        for name, layer in model.named_modules():
+            if isinstance(layer, torch.nn.Linear) and ("bbox" in name or "class" in name):
+                _in_float32(layer, self._device)
         self._size: dict[str, Any] = {"do_resize": False} if size == "frame" else {}
         if isinstance(size, int):
             self._size = {"size": {"shortest_edge": size, "longest_edge": size * 5 // 3}}

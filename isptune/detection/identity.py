@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from isptune.detection.boxes import Boxes, assign, overlaps
 from isptune.detection.sort import Tracked
@@ -51,9 +52,7 @@ def count_errors(frames: Iterable[tuple[Tracked, Tracked]]) -> Counter[str]:
         counts.update(matches=len(previous), switches=switches)
         latest |= previous
     if together:
-        places = tuple(np.unique(side, return_inverse=True)[1] for side in zip(*together, strict=True))
-        table = np.zeros([place.max() + 1 for place in places])
-        table[places] = list(together.values())
+        table = pd.Series(together).unstack(fill_value=0).to_numpy()
         counts["identified"] = int(table[assign(table)].sum())
     return counts
 

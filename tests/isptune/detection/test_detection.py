@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from isptune.capture import Capture, RawInfo, Sample
+from isptune.config.detection import DetectorOptions
 from isptune.datasets.mot import Mot
 from isptune.datasets.yolo import Yolo
 from isptune.detection.boxes import Detections, as_boxes
+from isptune.detection.detector import detector
 from isptune.detection.precision import Truth, mean_average_precision, soft_precisions
 from isptune.errors import IsptuneError
 from isptune.isps.raw import develop
@@ -161,3 +164,10 @@ def test_tracks_pedestrians(shared):
     assert metric("id_switches", samples, FRAME).score(images) <= 2
     with pytest.raises(IsptuneError, match="breaks its tracks"):
         metric("mota", samples[::2], FRAME)
+
+
+def test_bfloat16_does_not_round_the_boxes(photos):
+    image = photos[1][0]
+    boxes = detector(DetectorOptions(size="frame", precision="bfloat16"))(image).boxes
+    widths = torch.tensor(boxes[:, 2] / image.shape[1])
+    assert ((widths.bfloat16() - widths).abs() < 1e-6).float().mean() < 0.2
