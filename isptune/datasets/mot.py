@@ -15,9 +15,11 @@ from isptune.errors import IsptuneError
 PEDESTRIANS = (1, -1)
 DISTRACTORS = (2, 7, 8, 12)
 """People on vehicles, people who sit, look-alikes and reflections: to find one is no error."""
+CARTS = 6
+"""Prams and other vehicles without a motor. TrackEval counts them as distractors in MOT20 alone."""
 
 
-def read_tracks(path: Path, name: str) -> dict[int, Objects]:
+def read_tracks(path: Path, name: str, distractors: tuple[int, ...] = DISTRACTORS) -> dict[int, Objects]:
     """Each frame's objects, all of the class `name`."""
     frames: dict[int, Objects] = {}
     for where, line in text_lines(path):
@@ -27,12 +29,12 @@ def read_tracks(path: Path, name: str) -> dict[int, Objects]:
         frame, track, left, top, width, height, *rest = values
         # Since 2016 there are nine columns, and the eighth is a class. In 2015's ten it is a position.
         kind = rest[1] if len(rest) == 3 else 1
-        if kind in DISTRACTORS or (kind in PEDESTRIANS and rest[:1] != [0]):
+        if kind in distractors or (kind in PEDESTRIANS and rest[:1] != [0]):
             objects = frames.setdefault(int(frame), [])
             if any(item["track"] == track for item in objects):
                 raise IsptuneError(f"{where}: identity {track:g} appears twice in frame {frame:g}")
             box = [left - 1, top - 1, width, height]  # The format counts pixels from 1.
-            objects.append({"class": name, "box": box, "track": int(track), "ignored": kind in DISTRACTORS})
+            objects.append({"class": name, "box": box, "track": int(track), "ignored": kind in distractors})
     return frames
 
 
@@ -54,14 +56,16 @@ class Mot(Labelled):
     """How much of a lone sequence is for tuning."""
 
     def _sequence(self, labels: Path) -> list[Item]:
-        folder, tracks = labels.parent.parent, read_tracks(labels, self.name)
+        folder = labels.parent.parent
+        # MOT17 holds each sequence three times, once for each public detector.
+        scene = re.sub(r"-(DPM|FRCNN|SDP)$", "", folder.resolve().name)
+        mot20 = scene.upper().startswith("MOT20")
+        tracks = read_tracks(labels, self.name, (*DISTRACTORS, CARTS) if mot20 else DISTRACTORS)
         frames = {int(path.stem): path for path in pictures(folder / "img1") if path.stem.isdecimal()}
         if not frames:
             raise IsptuneError(f"{folder / 'img1'}: holds no numbered frames")
         if missing := (set(range(1, len(frames) + 1)) | tracks.keys()) - frames.keys():
             raise IsptuneError(f"{folder / 'img1'}: frame {min(missing)} is missing; frames count from 1")
-        # MOT17 holds each sequence three times, once for each public detector.
-        scene = re.sub(r"-(DPM|FRCNN|SDP)$", "", folder.resolve().name)
         return [
             self._item(
                 path, f"{scene}/{path.name}", (labels,), partial(_given, tracks.get(n, [])), scene, frame=n

@@ -154,3 +154,10 @@ def test_mot17s_copies_cars_and_reflections(tmp_path):
     (tmp_path / "MOT17-04-DPM" / "img1" / "4.png").unlink()
     with pytest.raises(IsptuneError, match="frame 4 is missing"):
         Mot(folder=tmp_path).items()
+
+
+@pytest.mark.parametrize(("name", "ignored"), [("MOT20-01", [True]), ("MOT17-02-SDP", [])])
+def test_a_pram_is_a_distractor_in_mot20_alone(tmp_path, name, ignored):
+    sequence(tmp_path / name, "1,1,1,1,5,5,0,6,1\n")
+    objects = Mot(folder=tmp_path).items()[0].load().labels["objects"]
+    assert [found["ignored"] for found in objects] == ignored
