@@ -3,9 +3,11 @@
 The ranges are the extended ones of the supplement's tables 3 and 4, the defaults those of tables 1 and 2.
 """
 
+import platform
+import sys
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -30,10 +32,30 @@ def estimate_noise(image: Image) -> float:
     return float(np.sqrt(np.mean(steps**2) / 2)) if steps.size else 0.0
 
 
-def _profile(n1: int, wtransform: int, neighborhood: int) -> Any:
-    profile = resolve("bm3d:BM3DProfile")()
+class Shrinkage(NamedTuple):
+    threshold: float
+    """Of the first stage, in standard deviations of the noise."""
+    wiener: float
+    """Multiplies the noise's variance in the second stage."""
+
+
+PUBLISHED, PACKAGED = Shrinkage(2.7, 1.0), Shrinkage(3.0, 0.4)
+"""The values of the 2007 paper, and the later ones that the package takes for white noise."""
+
+
+def _package() -> Any:
+    try:
+        return resolve("bm3d")
+    except (ImportError, OSError) as error:
+        system, cause = f"{sys.platform} {platform.machine()}", " ".join(str(error).split())
+        raise IsptuneError(f"the bm3d package is installed, but does not load on {system}: {cause}") from None
+
+
+def _profile(shrinkage: Shrinkage, n1: int, wtransform: int, neighborhood: int) -> Any:
+    profile = _package().BM3DProfile()
     profile.num_threads = 1
     profile.nf = 0  # The 2007 algorithm. The package's later exact variances take seven times as long.
+    profile.lambda_thr3d, profile.mu2 = shrinkage
     profile.bs_ht = profile.bs_wiener = n1
     profile.step_ht = profile.step_wiener = min(3, n1 // 2)
     profile.search_window_ht = profile.search_window_wiener = 2 * neighborhood + 1
@@ -43,10 +65,16 @@ def _profile(n1: int, wtransform: int, neighborhood: int) -> Any:
 
 
 def denoise(
-    image: Image, cff: float, n1: int, cspace: int, wtransform: int = 0, neighborhood: int = 8
+    image: Image,
+    shrinkage: Shrinkage,
+    cff: float,
+    n1: int,
+    cspace: int,
+    wtransform: int = 0,
+    neighborhood: int = 8,
 ) -> Image:
     """One run on an HxW or HxWx3 image, which assumes `cff` times the estimated noise."""
-    profile = _profile(n1, wtransform, neighborhood)
+    profile = _profile(shrinkage, n1, wtransform, neighborhood)
     sigma = cff * estimate_noise(image)
     if sigma < MIN_SIGMA:
         return image
@@ -61,7 +89,7 @@ def denoise(
     # the threshold, and its slight slope keeps those means apart.
     pedestal = (1 + 20 * sigma) * np.linspace(1, 1.001, len(planes))[:, None, None]
     sigmas = np.squeeze(sigma * np.linalg.norm(matrix, axis=1))
-    planes = np.atleast_3d(resolve("bm3d:bm3d")(planes + pedestal, sigmas, profile)) - pedestal
+    planes = np.atleast_3d(_package().bm3d(planes + pedestal, sigmas, profile)) - pedestal
     return transform(planes[:height, :width], np.linalg.inv(matrix)).reshape(image.shape).astype(np.float32)
 
 
@@ -70,9 +98,10 @@ class _Denoiser(Isp):
 
     revision = "73891b2eb6595997"
     slow = True
+    shrinkage = PACKAGED
 
     def __init__(self) -> None:
-        resolve("bm3d")  # A missing extra should stop a job before it reads its data.
+        _package()  # A missing extra should stop a job before it reads its data.
 
     @abstractmethod
     def _denoise(self, image: Image, params: Params) -> Image: ...
@@ -100,7 +129,7 @@ class Bm3d(_Denoiser):
 
     def _denoise(self, image: Image, params: Params) -> Image:
         whole = (int(params[name]) for name in ("n1", "cspace", "wtransform", "neighborhood"))
-        return denoise(image, float(params["cff"]), *whole)
+        return denoise(image, self.shrinkage, float(params["cff"]), *whole)
 
 
 class Bm3dCascade(_Denoiser):
@@ -114,5 +143,13 @@ class Bm3dCascade(_Denoiser):
 
     def _denoise(self, image: Image, params: Params) -> Image:
         cff, share, n1 = float(params["cff"]), float(params["sw"]), int(params["n1"])
-        first = denoise(image, cff, n1, cspace=1)
-        return share * first + (1 - share) * denoise(first, cff, n1, cspace=0)
+        first = denoise(image, self.shrinkage, cff, n1, cspace=1)
+        return share * first + (1 - share) * denoise(first, self.shrinkage, cff, n1, cspace=0)
+
+
+class PublishedBm3d(Bm3d):
+    shrinkage = PUBLISHED
+
+
+class PublishedCascade(Bm3dCascade):
+    shrinkage = PUBLISHED

@@ -9,7 +9,7 @@ from isptune.capture import Capture, RawInfo
 from isptune.datasets.samples import photos
 from isptune.errors import IsptuneError
 from isptune.io.images import read_image
-from isptune.isps.bm3d import Bm3d, Bm3dCascade, estimate_noise
+from isptune.isps.bm3d import Bm3d, Bm3dCascade, PublishedBm3d, estimate_noise
 from isptune.space import Space
 
 bm3d = pytest.importorskip("bm3d")
@@ -100,3 +100,26 @@ def test_a_missing_package_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "bm3d", None)
     with pytest.raises(IsptuneError, match=r"\[bm3d\] extra"):
         Bm3dCascade()
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"), [("ctypes.CDLL('./libbm4d_absent.so')", "libbm4d_absent"), ("import bm5d", "bm5d")]
+)
+def test_a_package_that_does_not_load_gets_its_own_cause(monkeypatch, tmp_path, source, cause):
+    (tmp_path / "bm3d.py").write_text(f"import ctypes\n{source}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "bm3d")
+    with pytest.raises(IsptuneError, match=f"is installed, but does not load.*{cause}"):
+        Bm3d()
+
+
+@pytest.mark.parametrize(("isp", "values"), [(PublishedBm3d, (2.7, 1.0)), (Bm3d, (None, None))])
+def test_shrinks_as_in_2007_or_as_the_package_does_by_itself(isp, values):
+    grey = NOISY[..., 1] / np.percentile(NOISY[..., 1], 99)
+    sigma, profile = 1.5 * estimate_noise(grey), bm3d.BM3DProfile()
+    profile.nf, profile.num_threads, profile.search_window_ht, profile.search_window_wiener = 0, 1, 17, 17
+    profile.lambda_thr3d, profile.mu2 = values
+    wanted = np.float32(bm3d.bm3d(grey, sigma, profile))
+    other = Bm3d if isp is PublishedBm3d else PublishedBm3d
+    ours, others = (psnr(wanted, render(kind, grey), data_range=1) for kind in (isp, other))
+    assert ours > max(others + 10, 50)
