@@ -11,8 +11,8 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+import pandas as pd
 
 from isptune.capture import Capture, Image, Sample
 from isptune.datasets.store import Store
@@ -24,6 +24,7 @@ from isptune.metaisp.baseline import Mapping, apply, fit_mappings
 from isptune.metaisp.develop import render
 from isptune.metaisp.frames import UNKNOWN, raw_info
 from isptune.metaisp.model import Model
+from isptune.metaisp.verdict import compared, judge
 from isptune.objectives.objective import metric
 from isptune.progress import progress
 from isptune.results import VERSION
@@ -37,16 +38,12 @@ METRICS: dict[str, tuple[str, Any]] = {
 FIT_PIXELS = 150_000
 """Training pixels of a device that its colour mappings are fitted to."""
 FIT_SHOTS = 500
-PICTURED_SHOTS, PICTURE_SIDE = 6, 640
+PICTURED_SHOTS = 6
 Scores = dict[str, float]
 
 
 def score(picture: Image, sample: Sample, names: Sequence[str] = tuple(METRICS)) -> Scores:
     return {name: metric(METRICS[name][0], [sample], METRICS[name][1]).score([picture]) for name in names}
-
-
-def _mean(rows: Sequence[Scores]) -> Scores:
-    return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
 
 
 def _plain(capture: Capture) -> dict[str, Image]:
@@ -101,24 +98,6 @@ def _best(aligned: Path, looks: list[str]) -> dict[str, tuple[tuple[str, str], M
     return {device: (key, mappings[device][key]) for device, key in chosen.items()}
 
 
-def _write_pictures(images: dict[str, Any], folder: Path, number: int) -> None:
-    for kind, image in images.items():
-        if (scale := PICTURE_SIDE / max(image.shape)) < 1:
-            image = cv2.resize(
-                image.astype(np.float32), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA
-            )
-        write_image(folder / f"{number}-{kind}.png", image, bits=8)
-
-
-def _verdict(gains: dict[str, float], simulated: bool) -> str:
-    worst = min(gains, key=gains.__getitem__)
-    where = f"On held-out {'simulated ' if simulated else ''}scenes, the network"
-    if gains[worst] <= 0:
-        return f"{where} does not beat a global colour mapping for {worst} ({gains[worst]:+.1f} dB)."
-    margins = ", ".join(f"{gain:.1f} dB for {device}" for device, gain in gains.items())
-    return f"{where} beats the best global colour mapping by {margins}."
-
-
 def assess(model: Model, aligned: Path, pictures: Path) -> dict[str, Any]:
     """Score every held-out pair, and write pictures of the first few shots."""
     summary, looks, test = read_summary(aligned), model.about.looks, open_part(aligned, "test")
@@ -137,24 +116,20 @@ def assess(model: Model, aligned: Path, pictures: Path) -> dict[str, Any]:
             rows[-1] |= {kind: score(image, sample) for kind, image in images.items()}
             if sample.name in shown:
                 images |= {"plain": plain["the raw ISP"], "target": sample.target, "mask": sample.mask}
-                _write_pictures(images, partial, number)
-                rows[-1]["pictures"] = {kind: f"{pictures.name}/{number}-{kind}.png" for kind in images}
+                for kind, image in images.items():
+                    write_image(partial / f"{number}-{kind}.png", image, bits=8)
+                paths = {kind: f"{pictures.name}/{number}-{kind}.png" for kind in images}
+                rows[-1] |= {"pictures": paths, "shrunk": False}
             bar.update()
-    devices: dict[str, dict[str, Any]] = {
-        device: {
-            kind: _mean([r[kind] for r in rows if r["device"] == device]) for kind in ("network", "global")
-        }
+    devices = {
+        device: compared([row for row in rows if row["device"] == device])
         | {"mapping": " of ".join(best[device][0])}
         for device in looks
     }
-    for scores in devices.values():
-        scores["gain_db"] = scores["network"]["psnr"] - scores["global"]["psnr"]
-    gains = {device: scores["gain_db"] for device, scores in devices.items()}
     return {
         "version": VERSION,
         "kind": "metaisp",
-        "verdict": _verdict(gains, summary["simulated"]),
-        "improved": min(gains.values()) > 0,
+        **judge(devices, summary["simulated"]),
         "simulated": summary["simulated"],
         "devices": devices,
         "samples": rows,
@@ -169,11 +144,9 @@ def assess(model: Model, aligned: Path, pictures: Path) -> dict[str, Any]:
 def headline(evaluation: dict[str, Any]) -> dict[str, Any]:
     """metrics.json: the network's scores by device, with their mean and the global mapping's beside them."""
     devices = evaluation["devices"]
+    ours = {name: scores["network"] | {"gain_db": scores["gain_db"]} for name, scores in devices.items()}
     return {
-        "devices": {
-            name: scores["network"] | {"global": scores["global"], "gain_db": scores["gain_db"]}
-            for name, scores in devices.items()
-        },
-        "mean": _mean([scores["network"] | {"gain_db": scores["gain_db"]} for scores in devices.values()]),
+        "devices": {name: ours[name] | {"global": scores["global"]} for name, scores in devices.items()},
+        "mean": pd.DataFrame(ours).mean(axis=1).to_dict(),
         "simulated": evaluation["simulated"],
     }
