@@ -58,9 +58,11 @@ def join_processes(device: torch.device, address: str) -> tuple[int, int]:
     rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     if device.type == "cuda":
         torch.cuda.set_device(device)
+    if size > 1 and not distributed.is_available():
+        raise IsptuneError("processes: this build of PyTorch cannot train in several processes")
     if size > 1 and not distributed.is_initialized():
         # The group is kept for the life of the process: torchrun's store cannot be joined twice.
-        backend = "nccl" if device.type == "cuda" else "gloo"
+        backend = "nccl" if device.type == "cuda" and distributed.is_nccl_available() else "gloo"
         distributed.init_process_group(backend, address, rank=rank, world_size=size)
         atexit.register(distributed.destroy_process_group)
     return rank, size
