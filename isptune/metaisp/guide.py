@@ -54,8 +54,13 @@ def _malvar_filters() -> Tensor:
 
 
 def _balanced(planes: Tensor, gains: Tensor) -> Tensor:
-    # Without the clip, saturated highlights turn pink.
-    return (planes * gains[:, :, None, None]).clamp(max=1)
+    """White-balanced planes in which saturated highlights are white."""
+    gains = gains[:, :, None, None]
+    # The clip keeps a colour with a gain above 1 from passing white.
+    balanced = (planes * gains).clamp(max=1)
+    # One with a gain below 1 saturates short of white. As it nears the sensor's limit, it follows green up.
+    saturated = (10 * planes - 8).clamp(0, 1) * (gains < 1)
+    return balanced + saturated * (balanced[:, 1:2] - balanced).clamp(min=0)
 
 
 def _corrected(camera_rgb: Tensor, matrix: Tensor) -> Tensor:
@@ -71,10 +76,17 @@ def plain_thumbnail(planes: Tensor, gains: Tensor, matrix: Tensor) -> Tensor:
 def _smoothed(rgb: Tensor, iso: Tensor) -> Tensor:
     """A guided filter (He, Sun and Tang 2010) of linear light by its brightness, at a phone's noise level."""
 
-    def mean(planes: Tensor) -> Tensor:
-        planes = planes.contiguous(memory_format=torch.channels_last)
-        return F.avg_pool2d(planes, 5, stride=1, padding=2, count_include_pad=False)
+    def total(planes: Tensor) -> Tensor:
+        # Six times as fast on a CPU as avg_pool2d or kornia's box_blur.
+        ones = planes.new_ones(planes.shape[1], 1, 5, 5)
+        return F.conv2d(
+            planes.contiguous(memory_format=torch.channels_last), ones, padding=2, groups=len(ones)
+        )
 
+    def mean(planes: Tensor) -> Tensor:
+        return total(planes).contiguous() / count
+
+    count = total(torch.ones_like(rgb[:1, :1]))
     guide = (rgb.sum(1, keepdim=True) + rgb[:, 1:2]) / 4
     moments = mean(torch.cat([guide, guide * guide, rgb, rgb * guide], dim=1))
     level, square, colour, product = moments.split([1, 1, 3, 3], dim=1)
@@ -147,9 +159,9 @@ class Guide(nn.Module):
     def control(self, thumbnail: Tensor, gains: Tensor, device: Tensor) -> Control:
         """A device's settings for a frame. They are linear in the device, so looks blend smoothly."""
         metering, local, grain, affine = (0.3 * self.linear_settings(device)).split(self.sizes, dim=1)
-        readings = F.pad(
-            torch.cat([statistics(thumbnail), 4 * gains[:, ::3].log() - 2], dim=1), (0, 1), value=1
-        )
+        # Gains below 1 are rare in training, and a tint that is extrapolated to them is far too strong.
+        light = 4 * gains[:, ::3].clamp(min=1).log() - 2
+        readings = F.pad(torch.cat([statistics(thumbnail), light], dim=1), (0, 1), value=1)
         return Control(
             exposure=0.3 * readings[:, None] @ metering.view(len(device), -1, 3),
             local=local[..., None],
@@ -168,5 +180,5 @@ class Guide(nn.Module):
         # Colours lie near the grey axis, so distances from it are stretched.
         first = self.first(10 * pixels - 6 * pixels.mean(-1, keepdim=True) - 2)
         shift, scale, bias = control.hidden.to(first.dtype).chunk(3, dim=-1)
-        hidden = F.relu(torch.addcmul(bias, self.second(F.relu(first + shift)), 1 + scale))
+        hidden = torch.addcmul(bias, self.second((first + shift).relu_()), 1 + scale).relu_()
         return (pixels + 0.25 * self.last(hidden)).mT.reshape(picture.shape)

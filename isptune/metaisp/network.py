@@ -26,8 +26,8 @@ from isptune.metaisp.options import NetworkOptions
 
 STRIDE = 16
 """The sides of a mosaic that the network takes are multiples of this."""
-REACH = 256
-"""Mosaic pixels around an output pixel that it depends on."""
+REACHES = {"encode": 20, "coarse": 240, "finish": 12}
+"""For each of the three passes of a rendering, the mosaic pixels around a result that it depends on."""
 
 
 class Size(NamedTuple):
@@ -71,6 +71,16 @@ class Context(NamedTuple):
     control: Control | None
 
 
+class Start(NamedTuple):
+    """What the first and the last pass both need of a mosaic."""
+
+    head: Tensor
+    plain: Tensor | None = None
+    """The guide's picture."""
+    grain: Tensor | None = None
+    """What denoising took from it."""
+
+
 class Illuminant(nn.Module):
     """Estimates the factors from the source's white balance to a device's."""
 
@@ -105,22 +115,26 @@ class WaveletUnet(nn.Module):
         self.decoder1 = AttentionGroup(width, attention(width, 4, styled=True))
         self.exit2, self.exit1 = conv(width, 4 * width), conv(width, width)
 
-    def forward(self, x: Tensor, box: Tensor, context: Context) -> tuple[Tensor, tuple[Tensor, ...]]:
-        """Features at the size of `x`, and the vectors that the four attention layers pooled."""
-        given = context.pooled
-        head = self.head(x)
-        x = torch.cat([head * context.head, ramps(box, *x.shape[2:]).to(head.dtype)], dim=1)
-        x, first = self.encoder1(self.enter1(x), box, None, given[0])
-        down1 = self.narrow.down(self.leave1(x))
-        x, second = self.encoder2(self.enter2(down1), box, None, given[1])
+    def encode(self, head: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor]:
+        """The first level's way down. Like the next two, it also returns what its attention pooled."""
+        x = torch.cat([head * context.head, ramps(box, *head.shape[2:]).to(head.dtype)], dim=1)
+        x, pooled = self.encoder1(self.enter1(x), box, None, context.pooled[0])
+        return self.narrow.down(self.leave1(x)), pooled
+
+    def coarse(self, down1: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor, Tensor]:
+        """All the levels below the first."""
+        x, second = self.encoder2(self.enter2(down1), box, None, context.pooled[1])
         down2 = self.narrow.down(x)
         down3 = self.wide.down(self.encoder3(down2))
         x = (self.middle(down3) + down3) * context.middle
         x = self.decoder3(self.wide.up(x)) + down2
-        x, third = self.decoder2(self.narrow.up(x), box, context.styles[0], given[2])
-        x = self.exit2(x) + down1
-        x, fourth = self.decoder1(self.narrow.up(x), box, context.styles[1], given[3])
-        return self.exit1(x) + head, (first, second, third, fourth)
+        x, third = self.decoder2(self.narrow.up(x), box, context.styles[0], context.pooled[2])
+        return self.exit2(x) + down1, second, third
+
+    def decode(self, x: Tensor, head: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor]:
+        """The first level's way up."""
+        x, pooled = self.decoder1(self.narrow.up(x), box, context.styles[1], context.pooled[3])
+        return self.exit1(x) + head, pooled
 
 
 class MetaIsp(nn.Module):
@@ -158,12 +172,12 @@ class MetaIsp(nn.Module):
         self.scene.train(mode and not self.frozen)
         return self
 
-    def _inputs(self, planes: Tensor, picture: Tensor | None, context: Context) -> Tensor:
-        """What the U-Net reads: the planes, and with the guide its picture of them at twice their size."""
+    def _head(self, planes: Tensor, picture: Tensor | None, context: Context) -> Tensor:
+        """The U-Net's first features: of the planes, and of the guide's picture at twice their size."""
         x = encode(planes) * context.scale + context.shift
         if self.guide and picture is not None:
             x = torch.cat([x, F.pixel_unshuffle(picture, 2)], dim=1)
-        return (4 * (x - 0.45)).contiguous(memory_format=torch.channels_last)
+        return self.unet.head((4 * (x - 0.45)).contiguous(memory_format=torch.channels_last))
 
     def survey(self, frame: Frame) -> Context:
         """Read the thumbnails and the metadata."""
@@ -189,21 +203,32 @@ class MetaIsp(nn.Module):
             control=control,
         )
         whole = F.pad(frame.gains.new_zeros(len(picture), 2), (0, 2), value=1)
-        inputs = self._inputs(F.avg_pool2d(frame.thumbnail, 4), F.avg_pool2d(picture, 2), context)
-        return context._replace(pooled=self.unet(inputs, whole, context)[1])
+        head = self._head(F.avg_pool2d(frame.thumbnail, 4), F.avg_pool2d(picture, 2), context)
+        x, first = self.unet.encode(head, whole, context)
+        x, second, third = self.unet.coarse(x, whole, context)
+        return context._replace(pooled=(first, second, third, self.unet.decode(x, head, whole, context)[1]))
 
-    def render(self, mosaic: Tensor, box: Tensor, frame: Frame, context: Context) -> Tensor:
-        """An Nx1xHxW linear RGGB mosaic, at `box` in its frame, to Nx3xHxW sRGB. It is not clipped."""
+    def start(self, mosaic: Tensor, frame: Frame, context: Context) -> Start:
+        """Begin to render an Nx1xHxW linear RGGB mosaic."""
         planes = F.pixel_unshuffle(mosaic, 2)
         if not self.guide:
-            return 0.45 + self.tail(self.unet(self._inputs(planes, None, context), box, context)[0]).float()
+            return Start(self._head(planes, None, context))
         with torch.autocast(mosaic.device.type, enabled=False):
             noisy, plain = self.guide.plain(planes, frame.gains, frame.matrix, frame.settings[:, 0])
-            around = surround(context.picture, box, *mosaic.shape[2:])
-        features, _ = self.unet(self._inputs(planes, plain, context), box, context)
-        return self.guide(plain + 0.2 * self.tail(features).float(), noisy - plain, around, context.control)
+        return Start(self._head(planes, plain, context), plain, noisy - plain)
+
+    def finish(self, start: Start, coarse: Tensor, box: Tensor, context: Context) -> Tensor:
+        """The Nx3xHxW sRGB picture, from the result of the U-Net's coarse levels. It is not clipped."""
+        change = self.tail(self.unet.decode(coarse, start.head, box, context)[0]).float()
+        if not self.guide or start.plain is None:
+            return 0.45 + change
+        with torch.autocast(change.device.type, enabled=False):
+            around = surround(context.picture, box, *change.shape[2:])
+        return self.guide(start.plain + 0.2 * change, start.grain, around, context.control)
 
     def forward(self, mosaic: Tensor, box: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
-        """The picture, and the Nx4 white balance that it was made with."""
+        """The picture of a mosaic that lies at `box` in its frame, and the Nx4 white balance that it has."""
         context = self.survey(frame)
-        return self.render(mosaic, box, frame, context), context.balance
+        start = self.start(mosaic, frame, context)
+        coarse = self.unet.coarse(self.unet.encode(start.head, box, context)[0], box, context)[0]
+        return self.finish(start, coarse, box, context), context.balance

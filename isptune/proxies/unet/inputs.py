@@ -58,7 +58,8 @@ def _developed(capture: Capture, skip: bool) -> Image:
     if skip:
         square, cross = np.outer([2, 4, 2], [1, 2, 1]) / 8, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
         rgb = [cv2.filter2D(balanced * (colours == c), -1, k) for c, k in enumerate((square, cross, square))]
-        corrected = transform(np.minimum(np.stack(rgb, axis=-1), 1), np.reshape(capture.raw.matrix, (3, 3)))
+        neutral = np.minimum(np.stack(rgb, axis=-1), min(capture.raw.gains))  # As far as no colour saturates.
+        corrected = transform(neutral, np.reshape(capture.raw.matrix, (3, 3)))
         planes = np.concatenate([np.clip(corrected, 0, 1), planes], axis=-1)
     # Mirrored about black, because the curve's steep foot would blow up the noise below it.
     return np.sign(planes) * linear_to_srgb(np.abs(planes))

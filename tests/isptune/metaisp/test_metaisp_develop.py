@@ -57,7 +57,7 @@ def test_tiles_match_the_whole_frame(model):
         "GBRG",
     )
     for turned in (capture, replace(capture, raw=replace(capture.raw, orientation=6))):
-        whole, tiled = (render(model, turned, "vivid", tile) for tile in (4096, 128))
+        whole, tiled = (render(model, turned, "vivid", tile) for tile in (4096, 64))
         assert np.abs(whole - tiled).max() < 1e-3
 
 
@@ -86,6 +86,17 @@ def test_another_camera_gives_the_same_colours(model, light):
     capture = shot(light, sensor=other)
     extreme = Capture(capture.image, replace(capture.raw, iso=25, exposure=30))
     assert psnr(render(model, shot(light), "neutral"), render(model, extreme, "neutral")) > 28
+
+
+@pytest.mark.parametrize("gains", [(0.5, 1, 2), (2.5, 1, 0.7), (0.4, 1, 0.7)])
+def test_clipped_highlights_stay_white_under_a_gain_below_1(model, light, gains):
+    lamp = light.copy()
+    lamp[20:60, 20:60] = 50
+    usual, odd = (
+        render(model, shot(lamp, sensor=sensor), "neutral")[30:50, 30:50].mean((0, 1))
+        for sensor in (PHONE, replace(PHONE, gains=gains))
+    )
+    assert odd == pytest.approx(usual, abs=0.05)
 
 
 def test_a_blend_lies_between_its_looks(model, light):
