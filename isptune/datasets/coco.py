@@ -1,5 +1,6 @@
 """Pictures with COCO labels: one JSON file of images, categories and annotations."""
 
+import json
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -7,11 +8,13 @@ from typing import Annotated
 from pydantic import BaseModel, Field, FiniteFloat
 
 from isptune.config.base import File, Folder, parse
+from isptune.config.textfile import read_text
 from isptune.datasets.base import Item
 from isptune.datasets.labelled import Labelled, Objects
 from isptune.errors import IsptuneError
-from isptune.io.files import read_json
 
+MAX_BYTES = 2_000_000_000
+"""The labels of COCO's own training set take 470 MB."""
 Length = Annotated[FiniteFloat, Field(ge=0)]
 
 
@@ -58,8 +61,9 @@ class Coco(Labelled):
     """Use only this many pictures, from the start of the file."""
 
     def items(self) -> list[Item]:
+        text = read_text(self.annotations, MAX_BYTES)
         try:
-            content = read_json(self.annotations)
+            content = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise IsptuneError(f"{self.annotations}: not a JSON file: {error}") from None
         labels = parse(_Labels, content, str(self.annotations))

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from isptune.capture import Capture, Image, Pattern, Sample, Split
 from isptune.config.base import SWITCHED, Section
+from isptune.config.textfile import read_text
 from isptune.datasets.base import Dataset, Item
 from isptune.errors import IsptuneError
 from isptune.io.folders import pictures_in
@@ -30,11 +31,7 @@ def pictures(folder: Path) -> list[Path]:
 
 def text_lines(path: Path) -> Iterator[tuple[str, str]]:
     """The lines that hold something, each after the start of an error message about it."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise IsptuneError(f"{path}: not UTF-8 text") from None
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if line.strip():
             yield f"{path}: line {number}", line.strip()
 

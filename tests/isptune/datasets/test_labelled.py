@@ -161,3 +161,12 @@ def test_a_pram_is_a_distractor_in_mot20_alone(tmp_path, name, ignored):
     sequence(tmp_path / name, "1,1,1,1,5,5,0,6,1\n")
     objects = Mot(folder=tmp_path).items()[0].load().labels["objects"]
     assert [found["ignored"] for found in objects] == ignored
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_labels_as_windows_saves_them(tmp_path, encoding):
+    for name in ("a.png", "b.png"):
+        put(tmp_path / name)
+    for name, text in {"classes.txt": "Fußgänger\r\n", "a.txt": "0 .4 .4 .4 .4\r\n", "b.txt": ""}.items():
+        (tmp_path / name).write_bytes(text.encode(encoding))
+    assert [boxes(item) for item in Yolo(folder=tmp_path).items()] == [[("Fußgänger", BOX)], []]
