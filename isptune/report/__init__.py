@@ -8,14 +8,15 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from isptune.io.files import write_text
-from isptune.report import metaisp, tuning, words
+from isptune.report import metaisp, scores, tuning, words
+from isptune.report.evaluation import completed
 from isptune.results import read_evaluation
 
 KINDS = {"tuning": tuning, "metaisp": metaisp}
 """Each has `page(evaluation, folder)` for its template of the same name, and `summary(evaluation)`."""
 
 
-def _write(path: Path, template: str, context: dict[str, Any]) -> None:
+def html(template: str, context: dict[str, Any]) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -24,20 +25,26 @@ def _write(path: Path, template: str, context: dict[str, Any]) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= words.FILTERS
-    write_text(path, environment.get_template(f"{template}.html").render(context))
+    environment.globals |= {f.__name__: f for f in (scores.winner, scores.margin, scores.limit_text)}
+    return environment.get_template(f"{template}.html").render(context)
 
 
-def write_report(folder: Path) -> None:
-    """Write `folder`/report.html."""
-    evaluation = read_evaluation(folder)
-    kind = evaluation.get("kind", "tuning")
-    _write(folder / "report.html", kind, {"e": evaluation, **KINDS[kind].page(evaluation, folder)})
+def write_report(folder: Path, index: str | None = None) -> None:
+    """Write `folder`/report.html. `index` is the relative address of a page that lists it."""
+    e = completed(read_evaluation(folder))
+    context = {"e": e, "index": index, **KINDS[e["kind"]].page(e, folder)}
+    write_text(folder / "report.html", html(e["kind"], context))
 
 
 def write_index(reports: Mapping[str, dict[str, Any]], path: Path) -> None:
     """Write a page about all results. `reports` maps the relative path of each report to its evaluation."""
     entries = [
-        {"link": quote(link), "e": evaluation, **KINDS[evaluation.get("kind", "tuning")].summary(evaluation)}
-        for link, evaluation in reports.items()
+        {
+            "link": quote(link),
+            "folder": link.removesuffix("report.html"),
+            "e": e,
+            **KINDS[e["kind"]].summary(e),
+        }
+        for link, e in zip(reports, map(completed, reports.values()), strict=True)
     ]
-    _write(path, "index", {"entries": entries})
+    write_text(path, html("index", {"entries": entries}))

@@ -9,6 +9,7 @@ from isptune.report.words import value
 
 WIDTH, HEIGHT = 460, 270
 LEFT, RIGHT, TOP, BOTTOM = 58, 446, 24, 226
+COLOURS = ("muted", "accent", "second", "good", "bad", "warn", "ink")
 MAX_POINTS = 1000
 """Longer series are thinned, so that a page's size does not grow with the budget."""
 
@@ -17,10 +18,13 @@ MAX_POINTS = 1000
 class Series:
     label: str
     points: Sequence[tuple[float, float | None]]
-    mark: Literal["line", "dashed", "steps", "dots", "crosses"] = "line"
-    colour: Literal["accent", "muted", "second", "bad"] = "accent"
+    mark: Literal["line", "dashed", "steps", "dots", "crosses", "links"] = "line"
+    """`links` joins each two points."""
+    colour: str = "accent"
     names: Sequence[str] = ()
     """A text beside each point."""
+    swatches: Sequence[str] = ()
+    """A CSS colour for each point, drawn as a square."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,14 @@ class Axis:
     whole: bool = False
     names: Sequence[str] = ()
     """For an axis of choices: what 0, 1, ... stand for."""
+    holds: Sequence[float] = ()
+    """Values that the axis reaches, whatever the points are."""
 
 
 class _Scale:
     def __init__(self, axis: Axis, values: list[float], start: float, end: float) -> None:
         self.axis, self.start, self.end = axis, start, end
+        values = [*values, *axis.holds]
         self.low = min(values)
         self.high = max(values) if axis.top is None else max(min(axis.top, max(values)), self.low)
         self.log = axis.log and self.low > 0 and self.high > 5 * self.low
@@ -79,6 +86,8 @@ def _path(points: list[tuple[float, float]], mark: str) -> str:
         return "".join(f"M{x} {y}h0" for x, y in points)
     if mark == "crosses":
         return "".join(f"M{x} {y}m-3-3l6 6m0-6l-6 6" for x, y in points)
+    if mark == "links":
+        return "".join(f"{'L' if n % 2 else 'M'}{x} {y}" for n, (x, y) in enumerate(points))
     rest = "".join(f"H{x}V{y}" if mark == "steps" else f"L{x} {y}" for x, y in points[1:])
     return f"M{points[0][0]} {points[0][1]}{rest or 'h0'}"
 
@@ -101,6 +110,7 @@ def chart(title: str, x: Axis, y: Axis, series: Sequence[Series]) -> dict[str, A
                     "series": one,
                     "path": _path(placed, one.mark),
                     "names": [*zip(placed, one.names, strict=False)],
+                    "swatches": [*zip(placed, one.swatches, strict=False)],
                 }
             )
     box = {"width": WIDTH, "height": HEIGHT, "left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM}

@@ -4,29 +4,30 @@ from pathlib import Path
 from typing import Any
 
 from isptune.report.charts import Axis, Series, chart
+from isptune.report.evaluation import Evaluation
 from isptune.report.pictures import Shot, viewer
-from isptune.report.words import change, score, unit
+from isptune.report.scores import gain_row, interval_text, status
+from isptune.report.words import change, unit
 
-LAYERS = {"plain": "Plain ISP", "network": "MetaISP", "global": "Global mapping", "target": "Target"}
+LAYERS = {"global": "Global mapping", "network": "MetaISP", "plain": "Plain ISP", "target": "Target"}
 STAGES = {"pretrain": "Pre-training", "finetune": "Fine-tuning"}
+HIGHER_IS_BETTER = {"psnr": True, "delta_e76": False, "ssim": True}
 
 
-def summary(e: dict[str, Any]) -> dict[str, Any]:
+def _rows(device: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {name: gain_row(name, gain, HIGHER_IS_BETTER[name]) for name, gain in device["gains"].items()}
+
+
+def summary(e: Evaluation) -> dict[str, Any]:
     """The status and the headline figures, for the top of the report and for the index."""
-    tiles = [
-        (
-            name,
-            score(device["network"]["psnr"], "psnr") + unit("psnr"),
-            f"{change(device['gain_db'], 'psnr')} dB against a global mapping",
-            "" if device["gain_db"] > 0 else "bad",
+    tiles = []
+    for name, device in e["devices"].items():
+        row = _rows(device)["psnr"]
+        note = "PSNR against a global mapping; "
+        tiles.append(
+            (name, change(row["mean"], "psnr") + unit("psnr"), note + interval_text(row), row["tone"])
         )
-        for name, device in e["devices"].items()
-    ]
-    return {
-        "status": ("good", "Better") if e["improved"] else ("bad", "No gain"),
-        "tiles": tiles,
-        "subject": "MetaISP",
-    }
+    return {"status": status(e["status"]), "tiles": tiles, "subject": "MetaISP"}
 
 
 def _curves(title: str, epochs: list[dict[str, Any]]) -> dict[str, Any] | None:
@@ -37,7 +38,7 @@ def _curves(title: str, epochs: list[dict[str, Any]]) -> dict[str, Any] | None:
     return chart(title, Axis("Epoch", whole=True), Axis("Loss", log=True), series)
 
 
-def page(e: dict[str, Any], folder: Path) -> dict[str, Any]:
+def page(e: Evaluation, folder: Path) -> dict[str, Any]:
     shots = []
     for sample in e["samples"]:
         if sample["pictures"]:
@@ -45,6 +46,9 @@ def page(e: dict[str, Any], folder: Path) -> dict[str, Any]:
             note = f"{sample['device']}, {change(gain, 'psnr')}{unit('psnr')}"
             shots.append(Shot(sample["name"], note, gain < 0, sample["pictures"]))
     return summary(e) | {
+        "looks": {name: _rows(device) for name, device in e["devices"].items()},
+        "higher_is_better": HIGHER_IS_BETTER,
         "viewer": viewer(shots, LAYERS, folder),
+        "shrunk": any(sample["shrunk"] for sample in e["samples"] if sample["pictures"]),
         "curves": [_curves(STAGES[stage], epochs) for stage, epochs in e["history"].items()],
     }

@@ -1,17 +1,26 @@
-"""The pictures of the before-and-after viewer, as data URLs."""
+"""What the viewer gets of each picture. All that it shows at 100% or more is lossless."""
 
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from isptune.capture import Window
 from isptune.errors import IsptuneError
-from isptune.io.images import encode_image, read_image
+from isptune.io.images import encode_values, image_size, quantise, read_image
 
-LOSSLESS_BYTES = 12_000_000
-"""JPEG changes the noise that a reader wants to judge, so it is only for pages that mail would refuse."""
-QUALITY = 96
+PAGE_BYTES = 12_000_000
+"""For the pictures of one page, which mail must still carry."""
+OVERVIEW_SIDE, OVERVIEW_QUALITY = 720, 80
+REGION_SIDE, LEAST_SIDE = 768, 128
+Codes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -23,30 +32,102 @@ class Shot:
     """Each layer's PNG file, relative to the result folder."""
 
 
-def _url(path: Path, lossy: bool) -> str:
-    content = encode_image(read_image(path), ".jpg", 8, QUALITY) if lossy else path.read_bytes()
-    return f"data:image/{'jpeg' if lossy else 'png'};base64,{base64.b64encode(content).decode()}"
+class Part(NamedTuple):
+    """One image element of the page."""
+
+    layer: str
+    window: Window
+    url: str
+    file: str | None = None
+    """For a shrunk copy, the address of the file that has all the pixels."""
+
+
+def _url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _overview(codes: Codes) -> bytes:
+    scale = min(OVERVIEW_SIDE / max(codes.shape), 1)
+    size = [max(round(side * scale), 1) for side in codes.shape[1::-1]]
+    return encode_values(cv2.resize(codes, size, interpolation=cv2.INTER_AREA), ".jpg", OVERVIEW_QUALITY)
+
+
+def _codes(path: Path) -> Any:
+    return quantise(read_image(path), 255, 8)
+
+
+def overview(path: Path) -> str:
+    """A shrunk copy of a picture, as a data URL."""
+    return _url(_overview(_codes(path)), "jpeg")
+
+
+def _regions(before: Codes, after: Codes, pixels: float) -> list[Window]:
+    """Squares of about so many pixels in all: those where the picture changed most, and its darkest."""
+    count = max(int(pixels / REGION_SIDE**2 + 0.5), 1)
+    height, width = (min(max(int(np.sqrt(pixels / count)), LEAST_SIDE), side) for side in after.shape[:2])
+    starts = (
+        np.linspace(0, whole - part, 2 * (whole // part) + 1, dtype=int).tolist()
+        for whole, part in zip(after.shape[:2], (height, width), strict=True)
+    )
+    left = [Window(y, x, height, width) for y, x in product(*starts)]
+    change = np.abs(np.atleast_3d(after).astype(np.int16) - np.atleast_3d(before))
+    orders = [lambda w: -change[w.slices][::3, ::3].mean(), lambda w: after[w.slices][::3, ::3].mean()]
+    chosen: list[Window] = []
+    while left and len(chosen) < count:
+        best = min(left, key=orders[len(chosen) == 1])
+        chosen.append(best)
+        left = [w for w in left if abs(w.top - best.top) >= height or abs(w.left - best.left) >= width]
+    return chosen
+
+
+def _in_parts(shot: Shot, frame: Window, folder: Path, allowed: float, size: int) -> list[Part]:
+    """A shrunk copy of each layer, and as many of its own pixels as `allowed` bytes hold of all `size`."""
+    layers = {layer: _codes(folder / file) for layer, file in shot.files.items()}
+    parts = []
+    for layer, codes in layers.items():
+        content = _overview(codes)
+        parts.append(Part(layer, frame, _url(content, "jpeg"), quote(shot.files[layer])))
+        allowed -= len(content)
+    before, after, *_ = [*layers.values()] * 2
+    for window in _regions(before, after, max(allowed, 0) / size * frame.height * frame.width):
+        for layer, codes in layers.items():
+            content = encode_values(np.ascontiguousarray(codes[window.slices]), ".png")
+            parts.append(Part(layer, window, _url(content, "png")))
+    return parts
+
+
+def _bytes(shot: Shot, folder: Path) -> int:
+    for file in shot.files.values():
+        path = folder / file
+        if not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
+            raise IsptuneError(f"{path}: this picture of the result is missing")
+    return sum((folder / file).stat().st_size for file in shot.files.values())
 
 
 def viewer(shots: Sequence[Shot], layers: Mapping[str, str], folder: Path) -> dict[str, Any] | None:
-    """`layers` gives each layer's label; the first two start on the left and the right."""
+    """`layers` gives each layer's label; the first two start on the left and the right.
+
+    Each shot has an equal share of the page, and what a small one leaves goes to the larger ones.
+    """
     if not shots:
         return None
-    paths = [folder / file for shot in shots for file in shot.files.values()]
-    for path in paths:
-        if not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
-            raise IsptuneError(f"{path}: this picture of the result is missing")
-    lossy = sum(path.stat().st_size for path in paths) > LOSSLESS_BYTES
+    sizes = [_bytes(shot, folder) for shot in shots]
+    shown: list[Any] = [None] * len(shots)
+    left = float(PAGE_BYTES)
+    for done, number in enumerate(np.argsort(sizes)):
+        shot, share = shots[number], left / (len(shots) - done)
+        frame = Window(0, 0, *image_size(folder / next(iter(shot.files.values()))))
+        if sizes[number] <= share:
+            parts = [Part(k, frame, _url((folder / v).read_bytes(), "png")) for k, v in shot.files.items()]
+        else:
+            parts = _in_parts(shot, frame, folder, share, sizes[number])
+        left -= min(sizes[number], share)
+        region = parts[len(shot.files)].window if parts[0].file else None
+        shown[number] = {"shot": shot, "frame": frame, "parts": parts, "region": region}
     present = {layer for shot in shots for layer in shot.files}
     return {
-        "shots": [
-            (
-                shot,
-                {layer: _url(folder / file, lossy and layer != "mask") for layer, file in shot.files.items()},
-            )
-            for shot in shots
-        ],
+        "shots": shown,
         "layers": {layer: text for layer, text in layers.items() if layer in present},
         "present": present,
-        "lossy": lossy,
+        "in_parts": sum(bool(one["region"]) for one in shown),
     }

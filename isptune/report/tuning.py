@@ -1,39 +1,23 @@
 """What the report of a tuning job shows, worked out from its evaluation."""
 
-import math
 from pathlib import Path
 from typing import Any
 
-from isptune.report import tuning_charts
+from isptune.report import parameters, spec, tuning_charts
+from isptune.report.evaluation import Evaluation
 from isptune.report.pictures import Shot, viewer
+from isptune.report.scores import gain_row, interval_text, limit_text, status, tone
 from isptune.report.words import change, count, duration, label, score, unit
 from isptune.results import HELD_OUT
 
 MAX_SAMPLES = 200
+MISSED_NAMED = 3
 LAYERS = {"default": "Default", "tuned": "Tuned", "target": "Target"}
 RIVALS = {"unet": "U-Net alone", "single": "One setting"}
-TONES = {"Better": "good", "No gain": "bad", "No effect": "bad", "Fails a limit": "bad"}
-"""Every other status is a warning."""
-Evaluation = dict[str, Any]
-
-
-def _tone(e: Evaluation, metric: str, difference: float | None) -> str:
-    if not difference:
-        return ""
-    return "good" if (difference > 0) == e["higher_is_better"][metric] else "bad"
 
 
 def _metric_row(e: Evaluation, metric: str) -> dict[str, Any]:
-    """A score's change, with its interval placed on a line from 0 to 100 that has no change at 50."""
-    gain = e["gains"][metric]
-    sure = gain["low"] is not None
-    ends = [gain["low"], gain["mean"], gain["high"]] if sure else [gain["mean"]] * 3
-    reach = max(map(abs, ends)) or 1
-    return gain | {
-        "metric": metric,
-        "tone": "" if sure and gain["low"] <= 0 <= gain["high"] else _tone(e, metric, gain["mean"]),
-        "places": [round(50 + 46 * end / reach, 1) for end in ends],
-    }
+    return gain_row(metric, e["gains"][metric], e["higher_is_better"][metric])
 
 
 def _samples(e: Evaluation, metric: str) -> dict[str, Any]:
@@ -44,10 +28,8 @@ def _samples(e: Evaluation, metric: str) -> dict[str, Any]:
     for sample in e["samples"]:
         before, after = (sample[side].get(metric) for side in ("default", "tuned"))
         difference = None if before is None or after is None else after - before
-        rows.append(
-            sample
-            | {"before": before, "after": after, "change": difference, "tone": _tone(e, metric, difference)}
-        )
+        colour = tone(difference, e["higher_is_better"][metric])
+        rows.append(sample | {"before": before, "after": after, "change": difference, "tone": colour})
     sign = 1 if e["higher_is_better"][metric] else -1
     rows.sort(key=lambda row: (not row["worse"], sign * (row["change"] or 0)))
     reach = max((abs(row["change"] or 0) for row in rows), default=0) or 1
@@ -60,27 +42,33 @@ def _samples(e: Evaluation, metric: str) -> dict[str, Any]:
     }
 
 
-def _place(parameter: dict[str, Any], side: str) -> float | None:
-    """Where a value lies in its range, from 0 to 100."""
-    low, high, at = parameter["low"], parameter["high"], parameter[side]
-    if low is None or low == high:
-        return None
-    if parameter.get("log"):
-        low, high, at = map(math.log, (low, high, at))
-    return round(100 * (at - low) / (high - low), 1)
+def _front(e: Evaluation) -> list[dict[str, Any]]:
+    """The trade-off's points, each with the settings that beat it on both held-out scores."""
+    between = e["front"]["between"]
+
+    def merits(scores: dict[str, float]) -> list[float]:
+        return [scores[metric] * (1 if e["higher_is_better"][metric] else -1) for metric in between]
+
+    others = {f"point {point['point']}": merits(point["scores"]) for point in e["front"]["points"]}
+    others |= {f"the {side} setting": merits(e["scores"][side]) for side in ("default", "tuned")}
+    points = []
+    for point in e["front"]["points"]:
+        own = merits(point["scores"])
+        better = [name for name, (x, y) in others.items() if x >= own[0] and y >= own[1] and [x, y] != own]
+        points.append(point | {"beaten_by": better})
+    return points
 
 
-def _parameters(e: Evaluation) -> list[dict[str, Any]]:
-    rows = sorted(e["parameters"], key=lambda row: (row["frozen"], -(row["influence"] or 0)))
-    most = max((row["influence"] or 0 for row in rows), default=0) or 1
-    return [
-        row
-        | {
-            "places": [_place(row, "default"), _place(row, "tuned")],
-            "bar": 100 * (row["influence"] or 0) / most,
-        }
-        for row in rows
+def _limits_tile(limits: list[dict[str, Any]]) -> tuple[str, str, str, str]:
+    missed = [
+        f"{limit_text(limit)}{limit['where'] and ' at ' + limit['where']}: "
+        f"is {score(limit['tuned'], limit['metric'])}"
+        for limit in limits
+        if not limit["passed"]
     ]
+    note = "; ".join(missed[:MISSED_NAMED]) + ("; …" if missed[MISSED_NAMED:] else "")
+    met = f"{len(limits) - len(missed)} of {len(limits)} met"
+    return "Limits", met, note or "on the tuned setting", "bad" if missed else "good"
 
 
 def _spent(e: Evaluation) -> str:
@@ -99,19 +87,14 @@ def summary(e: Evaluation) -> dict[str, Any]:
     metric = e["headline"]
     row = _metric_row(e, metric)
     before, after = (score(e["scores"][side][metric], metric) for side in ("default", "tuned"))
-    failed = sum(not limit["passed"] for limit in e["limits"])
-    interval = "no interval from one picture" if row["count"] == 1 else "no interval for this score"
-    if row["low"] is not None:
-        interval = f"95% interval {change(row['low'], metric)} to {change(row['high'], metric)}"
     tiles = [
         (label(metric), f"{before} → {after}{unit(metric)}", "default → tuned", ""),
-        ("Change", change(row["mean"], metric) + unit(metric), interval, row["tone"]),
+        ("Change", change(row["mean"], metric) + unit(metric), interval_text(row), row["tone"]),
         ("Trials", f"{e['trials']:,}", _spent(e), ""),
     ]
     if e["limits"]:
-        met = f"{len(e['limits']) - failed} of {len(e['limits'])} met"
-        tiles.append(("Limits", met, "on the tuned setting", "bad" if failed else "good"))
-    return {"status": (TONES.get(e["status"], "warn"), e["status"]), "tiles": tiles, "subject": "ISP tuning"}
+        tiles.append(_limits_tile(e["limits"]))
+    return {"status": status(e["status"]), "tiles": tiles, "subject": "ISP tuning"}
 
 
 def page(e: Evaluation, folder: Path) -> dict[str, Any]:
@@ -121,13 +104,25 @@ def page(e: Evaluation, folder: Path) -> dict[str, Any]:
     shots = [
         Shot(
             row["name"],
-            f"{label(metric)} {change(row['change'], metric)}{unit(metric)}",
+            f"{label(metric)} {change(row['change'], metric)}{unit(metric)}"
+            + (f"; {row['view']}" if row["view"] else ""),
             row["worse"],
             row["pictures"],
         )
         for row in samples["rows"]
         if row["pictures"]
     ]
+    shots += [
+        Shot(
+            one["name"],
+            "Preview: " + ("; ".join(one["effects"]) or "no side effect"),
+            bool(one["effects"]),
+            one["pictures"],
+        )
+        for one in e["previews"]
+        if one["pictures"]
+    ]
+    points = e["front"] and _front(e)
     # With one term, the objective only repeats that term's row.
     metrics = [name for name in e["scores"]["tuned"] if name != "loss" or headline == "loss"]
     return summary(e) | {
@@ -136,9 +131,12 @@ def page(e: Evaluation, folder: Path) -> dict[str, Any]:
         "rivals": {name: text for name, text in RIVALS.items() if name in e["scores"]},
         "samples": samples,
         "viewer": viewer(shots, LAYERS, folder),
-        "parameters": _parameters(e),
+        "parameters": parameters.rows(e),
+        "arrays": parameters.drawings(e),
+        "captures": spec.captures(e, folder),
         "convergence": tuning_charts.convergence(e["history"]),
         "calibration": tuning_charts.calibration(e["history"]),
-        "front": e["front"] and tuning_charts.front(e["front"], e["scores"]),
+        "points": points,
+        "front": points and tuning_charts.front(e["front"]["between"], points, e["scores"]),
         "landscapes": [tuning_charts.landscape(curve) for curve in e["landscapes"]],
     }

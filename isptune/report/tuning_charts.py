@@ -40,16 +40,21 @@ def calibration(history: list[dict[str, Any]]) -> Chart:
     return chart("Promised against delivered", next(axes), next(axes), series)
 
 
-def front(tradeoff: dict[str, Any], scores: dict[str, dict[str, float]]) -> Chart:
-    x, y = tradeoff["between"]
-    points = [(point["scores"][x], point["scores"][y]) for point in tradeoff["points"]]
+def front(between: list[str], points: list[dict[str, Any]], scores: dict[str, dict[str, float]]) -> Chart:
+    x, y = between
+
+    def marks(text: str, beaten: bool, mark: Any, colour: str) -> Series:
+        own = [point for point in points if bool(point["beaten_by"]) == beaten]
+        places = [(point["scores"][x], point["scores"][y]) for point in own]
+        return Series(text, places, mark, colour, [str(point["point"]) for point in own])
+
+    standing = marks("Points", False, "dots", "accent")
     series = [
-        Series("", sorted(points)),
-        Series(
-            "Confirmed points", points, "dots", names=[str(point["point"]) for point in tradeoff["points"]]
-        ),
+        Series("", sorted(standing.points)),
+        standing,
+        marks("Beaten on both", True, "crosses", "bad"),
         Series("Default", [(scores["default"][x], scores["default"][y])], "dots", "muted"),
-        Series("Tuned", [(scores["tuned"][x], scores["tuned"][y])], "crosses", "second"),
+        Series("Tuned", [(scores["tuned"][x], scores["tuned"][y])], "dots", "second"),
     ]
     return chart(f"{label(x)} against {label(y)}", Axis(label(x)), Axis(label(y)), series)
 

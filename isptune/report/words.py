@@ -3,36 +3,44 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 LABELS = {
     "psnr": "PSNR",
     "ssim": "SSIM",
     "mse": "MSE",
     "l1": "L1",
     "lpips": "LPIPS",
-    "delta_e": "ΔE",
-    "delta_e76": "ΔE 76",
+    "delta_e": "Delta E",
+    "delta_e76": "Delta E 76",
     "map": "mAP",
     "soft_map": "Soft mAP",
     "mota": "MOTA",
     "idf1": "IDF1",
+    "id_switches": "ID switches",
+    "mtf50": "MTF50",
+    "snr": "SNR",
     "iso": "ISO",
+    "cct": "CCT",
     "loss": "Objective",
 }
+UNITS = {"psnr": "dB", "snr": "dB", "mtf50": "cy/px", "overshoot": "%", "shading": "%"}
 MISSING = "\N{EN DASH}"
 
 
 def label(metric: str) -> str:
-    return LABELS.get(metric, metric.replace("_", " ").capitalize())
+    """A metric's one name, on pages and in verdicts. A user's own keeps its `module:name`."""
+    return metric if ":" in metric else LABELS.get(metric, metric.replace("_", " ").capitalize())
 
 
 def unit(metric: str) -> str:
-    return "\N{NO-BREAK SPACE}dB" if metric == "psnr" else ""
+    return f"\N{NO-BREAK SPACE}{UNITS[metric]}" if metric in UNITS else ""
 
 
 def score(number: float | None, metric: str = "", sign: str = "") -> str:
     if number is None:
         return MISSING
-    if metric == "psnr":
+    if UNITS.get(metric) == "dB":
         digits = ".2f"
     elif abs(number) >= 1000 or number == round(number):
         digits = ",.0f"
@@ -46,7 +54,9 @@ def change(number: float | None, metric: str = "") -> str:
 
 
 def value(setting: object) -> str:
-    """A parameter's value, to five digits."""
+    """A parameter's value, to five digits. An array gives only its size."""
+    if isinstance(setting, list):
+        return "\N{MULTIPLICATION SIGN}".join(map(str, np.shape(setting))) + " values"
     if isinstance(setting, float):
         return f"{setting:.0f}" if abs(setting) >= 1e4 else f"{setting:.5g}"
     return str(setting).lower() if isinstance(setting, bool) else str(setting)

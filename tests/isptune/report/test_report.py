@@ -1,23 +1,18 @@
-import io
 import json
 import re
 import shutil
-from pathlib import Path
 
 import numpy as np
-import PIL.Image
 import pytest
-from playwright.sync_api import sync_playwright
 
 from isptune.cli import main
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json, write_json
 from isptune.io.images import write_image
 from isptune.io.tables import write_table
-from isptune.report import pictures, write_index, write_report
+from isptune.report import write_index, write_report
 from isptune.report.charts import Axis, Series, chart
 
-FIXTURES = Path(__file__).parents[2] / "fixtures" / "evaluations"
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&amp;"
 ISP = f"""
 def render(image, params):
@@ -58,39 +53,19 @@ def result(tmp_path_factory):
     return folder / "out"
 
 
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
-
-
 @pytest.fixture
-def visit(browser, tmp_path):
-    """Open a page offline and away from its folder. Any complaint or request fails the test."""
-    context, complaints = browser.new_context(offline=True), []
+def stage_levels(on_screen):
+    """The brightness on screen a little to the left and to the right of the picture's middle."""
 
-    def opened(path, width=1280, alone=True):
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 900})
-        for event in ("console", "pageerror", "dialog", "requestfailed"):
-            page.on(event, lambda complaint: complaints.append(complaint))
-        page.goto((Path(shutil.copy(path, tmp_path / "alone.html")) if alone else path).as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        return page
+    def levels(page):
+        pixels = on_screen(page).mean(axis=2) / 255
+        return [float(pixels[len(pixels) // 3, pixels.shape[1] * eighth // 8]) for eighth in (3, 5)]
 
-    yield opened
-    context.close()
-    assert not complaints
-
-
-def stage_levels(page):
-    """The brightness on screen at a quarter and at three quarters of the picture's width."""
-    pixels = np.asarray(PIL.Image.open(io.BytesIO(page.locator("#stage").screenshot())).convert("L")) / 255
-    return [float(pixels[len(pixels) // 3, pixels.shape[1] * quarter // 4]) for quarter in (1, 3)]
+    return levels
 
 
 @pytest.mark.parametrize("width", [1280, 360])
-def test_the_slider_shows_the_right_pixels(result, visit, width):
+def test_the_slider_shows_the_right_pixels(result, visit, stage_levels, width):
     page = visit(result / "report.html", width)
     assert "Worse" in page.locator(".shot").first.inner_text()
     default, tuned = pytest.approx(0.31, abs=0.03), pytest.approx(0.62, abs=0.04)
@@ -117,18 +92,6 @@ def test_the_slider_shows_the_right_pixels(result, visit, width):
     page.locator(".shot").last.click()
     assert stage_levels(page) == [tuned, tuned]
 
-    for hidden in (True, False):
-        page.evaluate("hidden => { stage.hidden = hidden; split.oninput() }", hidden)
-    box, fitted = page.locator("#stage").bounding_box(), page.locator("#left-image").bounding_box()
-    assert fitted["x"] + fitted["width"] / 2 == pytest.approx(box["x"] + box["width"] / 2, abs=1)
-    page.get_by_role("button", name="4\N{MULTIPLICATION SIGN}").click()
-    box, zoomed = page.locator("#stage").bounding_box(), page.locator("#left-image").bounding_box()
-    assert zoomed["width"] == pytest.approx(4 * fitted["width"], abs=1)
-    drag((box["x"] + box["width"] * 0.1, box["y"] + 60), 0.3)
-    panned = page.locator("#left-image").bounding_box()
-    assert panned["x"] - zoomed["x"] == pytest.approx(0.2 * box["width"], abs=2)
-    assert page.locator("#right-image").bounding_box() == panned
-
 
 def test_the_page_states_the_result_and_keeps_names_as_text(result, visit):
     page, metrics = visit(result / "report.html"), read_json(result / "metrics.json")
@@ -144,21 +107,10 @@ def test_the_page_states_the_result_and_keeps_names_as_text(result, visit):
     assert not re.search("https?:", (result / "report.html").read_text(encoding="utf-8"))
 
 
-def stored(name, folder, **changes):
-    """A committed evaluation.json, with a grey picture in the place of each that it names."""
-    evaluation = read_json(FIXTURES / f"{name}.json") | changes
-    write_json(folder / "evaluation.json", evaluation)
-    for sample in evaluation["samples"]:
-        for layer, file in (sample["pictures"] or {}).items():
-            plane = np.tile(np.arange(32) >= 16, (24, 1)) if layer == "mask" else np.full((24, 32), 0.8)
-            write_image(folder / file, plane, bits=8)
-    write_report(folder)
-    return evaluation
-
-
-def test_stored_evaluations_open_and_the_index_links_to_them(tmp_path, visit):
+def test_stored_evaluations_open_and_the_index_links_to_them(tmp_path, visit, stored, stage_levels):
     reports = {
-        f"{name} #1/report.html": stored(name, tmp_path / f"{name} #1") for name in ("tuning", "metaisp")
+        f"{name} #1/report.html": stored(name, tmp_path / f"{name} #1", index="../index.html")
+        for name in ("tuning", "metaisp")
     }
     write_index(reports, tmp_path / "index.html")
     page = visit(tmp_path / "index.html", 360, alone=False)
@@ -169,25 +121,25 @@ def test_stored_evaluations_open_and_the_index_links_to_them(tmp_path, visit):
     assert page.locator("#tradeoff tbody tr").count() == len(
         reports["tuning #1/report.html"]["front"]["points"]
     )
-    page.go_back()
+    page.get_by_role("link", name="All results").click()
     page.locator("a").last.click()
     masked, kept = stage_levels(page)
     assert masked < 0.4 and kept == pytest.approx(0.8, abs=0.01)
 
 
 @pytest.mark.parametrize(("status", "tone"), [("Better", "good"), ("No gain", "bad"), ("Mixed", "warn")])
-def test_the_badge_never_flatters(tmp_path, status, tone):
+def test_the_badge_never_flatters(tmp_path, stored, status, tone):
     stored("tuning", tmp_path, status=status)
     assert f'class="badge {tone}">{status}<' in (tmp_path / "report.html").read_text("utf-8")
 
 
-def test_a_run_with_no_trials_and_an_untimed_isp(tmp_path):
+def test_a_run_with_no_trials_and_an_untimed_isp(tmp_path, stored):
     stored("tuning", tmp_path, history=[], promises=[], trials=0, renders=200, samples=[], isp_seconds=0)
     text = (tmp_path / "report.html").read_text("utf-8")
     assert "200 random settings" in text and "ISP time" not in text
 
 
-def test_a_score_of_the_whole_set_with_no_targets(tmp_path, visit):
+def test_a_score_of_the_whole_set_with_no_targets(tmp_path, visit, stored):
     scores = {"default": {"map": 0.2, "loss": 0.8}, "tuned": {"map": 0.3, "loss": 0.7}}
     gain = {"low": None, "high": None, "over": "scenes", "count": 3}
     sample = {"name": "a", "scene": "a", "worse": False, "default": {}, "tuned": {}}
@@ -209,17 +161,68 @@ def test_a_score_of_the_whole_set_with_no_targets(tmp_path, visit):
     assert not page.is_visible("#error")
 
 
-def test_a_page_stays_small_and_says_how(tmp_path, monkeypatch):
-    monkeypatch.setattr(pictures, "LOSSLESS_BYTES", 0)
+def test_a_page_stays_small_after_many_trials(tmp_path, stored):
     history = [
         {"trial": n, "loss": 1 / n, "best": 1 / n, "promised": 1.0, "error": None} for n in range(1, 50_000)
     ]
     stored("tuning", tmp_path, history=history)
     text = (tmp_path / "report.html").read_text("utf-8")
-    assert len(text) < 150_000 and "data:image/jpeg" in text and "8-bit JPEG" in text
+    assert len(text) < 150_000
 
 
-def test_a_damaged_folder_gets_one_line(tmp_path):
+def test_only_winners_are_bold_and_a_shrunk_picture_is_not_called_lossless(tmp_path, visit, stored):
+    stored("metaisp", tmp_path)
+    page = visit(tmp_path / "report.html")
+    assert page.locator("#scores .best").all_inner_texts()[-3:] == ["24.14", "9.499", "0.8497"]
+    assert page.locator("#verdict .figure.bad").count() == 2
+    assert "shrunk" in page.inner_text("#pictures") and "lossless" not in page.inner_text("#pictures")
+
+
+def test_missed_limits_bounds_at_knots_and_beaten_points_are_marked(tmp_path, visit, stored):
+    scores = [(0.9, 4.0), (0.89, 4.1), (0.8, 3.95), (0.7, 3.0)]
+    points = [{"point": n, "scores": {"ssim": a, "delta_e": b}} for n, (a, b) in enumerate(scores, 1)]
+    stored("tuning", tmp_path, front={"between": ["ssim", "delta_e"], "points": points}, notes=[HOSTILE])
+    page = visit(tmp_path / "report.html", 360)
+    assert "Delta E ≤ 2: is 3.935" in page.inner_text("#verdict") and HOSTILE in page.inner_text("#verdict")
+    margins = page.locator("#limits td:nth-child(4)").all_inner_texts()
+    assert margins == ["+0.0658", "\N{MINUS SIGN}1.93"]
+    assert page.locator("#tradeoff td.bad").all_inner_texts() == ["", "point 1", "the tuned setting", ""]
+    assert page.locator("#table td:has(.badge)").all_inner_texts() == ["At bound 0", "At bound 1"]
+    assert "At bound: ISO 100" in page.inner_text("#parameters tr:has-text('raw_nr_shot')")
+
+
+def test_arrays_are_drawn(tmp_path, visit, stored):
+    def row(name, default, tuned, shape, **more):
+        known = {"low": 0, "high": 9, "choices": None, "frozen": False, "influence": 0.1, "idle": False}
+        return (
+            known
+            | {"name": name, "default": default, "tuned": tuned, "shape": shape, "at_bound": False}
+            | more
+        )
+
+    flat, lifted = np.ones((3, 4)), np.ones((3, 4))
+    lifted[2, 0] = 2
+    rows = [
+        row("curve", [0, 0, 1, 1, 9, 2], [0, 0, 1, 2, 9, 2], "rising", pairs=True),
+        row("ccm", [1, 0, 0, 0, 1, 0, 0, 0, 1], [1.5, -0.5, 0, 0, 1, 0, 0, 0, 1], "matrix"),
+        row("shading", flat.tolist(), lifted.tolist(), "smooth", explored=False, influence=None),
+    ]
+    stored("tuning", tmp_path, parameters=rows, table=None)
+    section = visit(tmp_path / "report.html", 360).locator("#parameters")
+    assert section.locator(".matrix .accent").all_inner_texts() == ["1.5", "-0.5"]
+    curve = section.locator("figure > svg .line").get_attribute("d")
+    (x0, y0), (x1, y1), (x2, y2) = np.reshape([*map(float, re.findall(r"[\d.]+", curve))], (3, 2))
+    assert (x1 - x0) / (x2 - x0) == pytest.approx(1 / 9, abs=0.01) and y1 == y2 < y0
+    change = (
+        section.locator(".cells")
+        .last.locator("path")
+        .evaluate_all("all => all.map(p => p.attributes.fill.value)")
+    )
+    assert [n for n, fill in enumerate(change) if fill != change[0]] == [8]
+    assert "Not explored" in section.locator("tr:has-text('shading')").inner_text()
+
+
+def test_a_damaged_folder_gets_one_line(tmp_path, stored):
     with pytest.raises(IsptuneError, match="holds no evaluation"):
         write_report(tmp_path)
     evaluation = stored("tuning", tmp_path)

@@ -1,0 +1,57 @@
+"""How every page shows a change of score, a winner and a limit."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from isptune.report.words import change, label, score, unit, value
+
+TONES = {"Better": "good", "No gain": "bad", "No effect": "bad", "Fails a limit": "bad"}
+
+
+def status(text: str) -> tuple[str, str]:
+    """A status with its colour. Any that is not listed is a warning."""
+    return TONES.get(text, "warn"), text
+
+
+def tone(difference: float | None, higher_is_better: bool) -> str:
+    if not difference:
+        return ""
+    return "good" if (difference > 0) == higher_is_better else "bad"
+
+
+def gain_row(metric: str, gain: dict[str, Any], higher_is_better: bool) -> dict[str, Any]:
+    """A score's change, with its interval placed on a line from 0 to 100 that has no change at 50."""
+    has_interval = gain["low"] is not None
+    ends = [gain["low"], gain["mean"], gain["high"]] if has_interval else [gain["mean"] or 0] * 3
+    reach = max(map(abs, ends)) or 1
+    return gain | {
+        "metric": metric,
+        "tone": "" if has_interval and ends[0] <= 0 <= ends[2] else tone(gain["mean"], higher_is_better),
+        "places": [round(50 + 46 * end / reach, 1) for end in ends],
+    }
+
+
+def interval_text(row: dict[str, Any]) -> str:
+    if row["low"] is None:
+        return "no interval from one picture" if row.get("count") == 1 else "no interval for this score"
+    return f"95% interval {change(row['low'], row['metric'])} to {change(row['high'], row['metric'])}"
+
+
+def winner(metric: str, scores: Iterable[float | None], higher_is_better: bool) -> float | None:
+    """The best of some scores, unless another is the same as far as the page shows it."""
+    known = sorted((one for one in scores if one is not None), reverse=higher_is_better)
+    return known[0] if len(known) > 1 and score(known[0], metric) != score(known[1], metric) else None
+
+
+def margin(limit: dict[str, Any], measured: float | None) -> float | None:
+    """How far inside a limit a score lies, in its own unit. Negative where it misses."""
+    if measured is None:
+        return None
+    bounds = ((limit["min"], 1), (limit["max"], -1))
+    return min(sign * (measured - bound) for bound, sign in bounds if bound is not None)
+
+
+def limit_text(limit: dict[str, Any]) -> str:
+    bounds = (("≥", limit["min"]), ("≤", limit["max"]))
+    stated = " and ".join(f"{sign} {value(bound)}" for sign, bound in bounds if bound is not None)
+    return f"{label(limit['metric'])} {stated}{unit(limit['metric'])}"

@@ -1,0 +1,102 @@
+"""What was measured on each chart capture: its regions, MTF curve, edge profile and colour patches."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isptune.io.images import image_size
+from isptune.report.charts import BOTTOM, LEFT, RIGHT, TOP, Axis, Series, chart
+from isptune.report.evaluation import Evaluation
+from isptune.report.pictures import overview
+from isptune.report.words import label
+
+MOST_CAPTURES, WORST_NAMED = 24, 3
+KINDS = {
+    "edge": ("Slanted edges", "#ff5d5d"),
+    "patch": ("Colour patches", "#35d0ff"),
+    "grey": ("Grey patches", "#ffd23f"),
+    "texture": ("Texture", "#57e389"),
+    "flat": ("Flat field", "#d98cff"),
+}
+Figure = tuple[dict[str, Any] | None, str]
+"""A chart and its caption."""
+Versions = dict[str, dict[str, Any]]
+"""What a metric found in one capture, at the default and the tuned setting."""
+CURVES = {
+    "mtf50": (
+        "MTF of the edges",
+        "Cycles per pixel",
+        "Contrast kept",
+        "MTF50 is where a curve falls to 0.5.",
+    ),
+    "overshoot": ("Edge profile", "Pixels from the edge", "Share of the step", "Beyond 0 and 1 is a halo."),
+    "texture": (
+        "MTF of the texture",
+        "Cycles per pixel",
+        "Contrast kept",
+        "Noise is not counted as texture.",
+    ),
+}
+
+
+def _curve(metric: str, versions: Versions) -> Figure:
+    title, x, y, caption = CURVES.get(metric, (label(metric), "", "", ""))
+    default, tuned = (
+        list(zip(one["curve"]["x"], one["curve"]["y"], strict=True)) for one in versions.values()
+    )
+    series = [Series("Default", default, "dashed", "muted"), Series("Tuned", tuned)]
+    return chart(title, Axis(x), Axis(y, holds=[0, 1]), series), caption
+
+
+def _patches(metric: str, versions: Versions) -> Figure:
+    """a* and b* are drawn to one scale, so that a line's length is the error in them."""
+    patches = versions["tuned"]["patches"]
+    reference = np.array([patch["reference"][1:] for patch in patches])
+    default, tuned = (np.array([patch["lab"][1:] for patch in one["patches"]]) for one in versions.values())
+    every = np.vstack([reference, default, tuned])
+    sides = np.array([RIGHT - LEFT, BOTTOM - TOP])
+    middle, half = (every.min(0) + every.max(0)) / 2, sides * (np.ptp(every, axis=0) / sides).max() / 2
+    x, y = (Axis(name, holds=[c - h, c + h]) for name, c, h in zip(("a*", "b*"), middle, half, strict=True))
+    colours = ["lab({:.1f} {:.1f} {:.1f})".format(*patch["reference"]) for patch in patches]
+    series = [
+        Series("", np.hstack([reference, default]).reshape(-1, 2).tolist(), "links", "muted"),
+        Series("", np.hstack([reference, tuned]).reshape(-1, 2).tolist(), "links"),
+        Series("", reference.tolist(), "dots", swatches=colours),
+        Series("Default", default.tolist(), "dots", "muted"),
+        Series("Tuned", tuned.tolist(), "dots"),
+    ]
+    worst = sorted(patches, key=lambda patch: -patch["error"])[:WORST_NAMED]
+    named = ", ".join(f"{patch['name']} {patch['error']:.1f}" for patch in worst)
+    return chart(label(metric), x, y, series), f"A square is a patch's true colour. Largest errors: {named}."
+
+
+def captures(e: Evaluation, folder: Path) -> list[dict[str, Any]]:
+    """For each held-out capture: its picture, the regions on it as shares of its sides, and the charts."""
+    found: dict[str, dict[str, Versions]] = {}
+    for metric, sides in e["figures"].items():
+        for side in ("default", "tuned"):
+            for one in sides.get(side) or []:
+                found.setdefault(one["shot"], {}).setdefault(metric, {})[side] = one
+    pictures = {one["name"]: one["pictures"] for one in e["samples"] + e["previews"] if one["pictures"]}
+    shown = []
+    for name, metrics in list(found.items())[:MOST_CAPTURES]:
+        metrics = {metric: versions for metric, versions in metrics.items() if len(versions) == 2}
+        regions = [region for versions in metrics.values() for region in versions["tuned"].get("regions", [])]
+        picture = folder / pictures[name]["tuned"] if name in pictures and regions else None
+        charts = [
+            draw(metric, versions)
+            for metric, versions in metrics.items()
+            for key, draw in (("curve", _curve), ("patches", _patches))
+            if all(one.get(key) for one in versions.values())
+        ]
+        shown.append(
+            {
+                "name": name,
+                "picture": picture and {"url": overview(picture), "size": image_size(picture)},
+                "regions": regions,
+                "kinds": {region["kind"]: KINDS[region["kind"]] for region in regions},
+                "charts": charts,
+            }
+        )
+    return shown
