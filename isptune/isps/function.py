@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from copy import deepcopy
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ class FunctionIsp(Isp):
         self.function = function
 
     def render(self, capture: Capture, params: Params) -> Image:
-        return self.function(capture.image.copy() if capture.image.size else None, dict(params))
+        return self.function(capture.image.copy() if capture.image.size else None, deepcopy(params))
 
 
 def module_name(reference: str) -> str:

@@ -70,6 +70,12 @@ class IspOptions(Section):
             raise ValueError(unknown("ISP", name, BUILTIN))
         return name and name.lower()
 
+    @field_validator("start")
+    @classmethod
+    def _file_of_a_run(cls, path: Path | None) -> Path | None:
+        """DVC and Prefect follow files, not folders."""
+        return path / "best.yaml" if path and path.is_dir() else path
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         kinds = [kind for kind in ("builtin", "python", "command") if getattr(self, kind)]
