@@ -72,6 +72,8 @@ class Capture:
     """For a live camera, what it should be looking at."""
     bits: int | None = None
     """The depth at which all the inputs of its job are written, where it is part of one."""
+    notes: tuple[str, ...] = ()
+    """What a run should say about how the file was read. They name no file, so that equal ones merge."""
 
     def lossless_bits(self) -> int:
         """8 if that holds this image exactly, else 16."""
