@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from isptune.proxies.kernel.prior import Embedding
-from isptune.space import Vector
+from isptune.space import Space, Vector
 
 SPARSITY = 0.05
 REMEMBERED = 200
@@ -16,8 +16,8 @@ REMEMBERED = 200
 class FailureModel:
     """A sparse logistic regression: an ISP usually fails because of one or two of its parameters."""
 
-    def __init__(self, embedding: Embedding, points: Vector, failed: NDArray[np.bool_]) -> None:
-        self._embedding = embedding
+    def __init__(self, space: Space, points: Vector, failed: NDArray[np.bool_]) -> None:
+        self._embedding = embedding = Embedding(space.levels, space.unordered)
         rows = np.r_[np.flatnonzero(failed)[-REMEMBERED:], np.flatnonzero(~failed)[-REMEMBERED:]]
         columns, failed = embedding(points[rows]), failed[rows]
         self._centre = columns.mean(axis=0)

@@ -36,7 +36,12 @@ class Grid:
 
     def __init__(self, space: Space) -> None:
         self.space = space
-        self.origin = space.encode(space.defaults)
+        self.origin = space.origin
+        self.valid_baseline = space.decode(space.origin) == space.defaults
+        self.names = space.tuned
+        numbers = {name: number for number, name in enumerate(self.names)}
+        self.owner = np.array([numbers[name] for name in space.owners])
+        """Each axis's parameter, as an index into `names`."""
         self._axes = list(space.free.values())
         self.choice = space.unordered | (space.levels == 2)
         """Axes with no "in between"."""
@@ -49,13 +54,7 @@ class Grid:
         self._parents = {name: axis for axis, name in enumerate(space.free) if name in parents}
         rules = space.constraints
         self._weights = np.array([[c.weights.get(name, 0.0) for name in space.free] for c in rules])
-        self._offsets = np.array(
-            [
-                c.offset
-                + sum(w * float(space.defaults[n]) for n, w in c.weights.items() if n not in space.free)
-                for c in rules
-            ]
-        )
+        self._offsets = np.array([c.offset for c in rules])
         self._bound = np.flatnonzero(np.any(self._weights, axis=0))
         self.equality = np.array([c.relation == "==" for c in rules], dtype=bool)
         # Constraints are measured in lengths of the cube, and a strict one keeps a step of room.
@@ -73,8 +72,22 @@ class Grid:
         for point in np.atleast_2d(points):
             switches = {name: self._axes[axis].decode(point[axis]) for name, axis in self._parents.items()}
             idle = self.space.inactive(self.space.defaults | switches)
-            rows.append([name not in idle for name in self.space.free])
+            rows.append([name not in idle for name in self.space.owners])
         return np.reshape(rows, points.shape)
+
+    def changed(self, points: Vector) -> NDArray[np.bool_]:
+        """Which parameters differ from their defaults at each point."""
+        return np.logical_or.reduceat(
+            points != self.origin, np.flatnonzero(np.diff(self.owner, prepend=-1)), -1
+        )
+
+    def tied(self, axis: int) -> NDArray[np.bool_]:
+        """The axes that equalities join to this one, directly or not."""
+        tied = np.arange(len(self.origin)) == axis
+        rows = [row != 0 for row in self._weights[self.equality]]
+        for _ in rows:
+            tied = np.any([tied, *(row for row in rows if row[tied].any())], axis=0)
+        return tied
 
     def _values(self, points: Vector) -> Vector:
         values = np.zeros(points.shape)
@@ -116,14 +129,18 @@ class Grid:
             points[:, axis] = ticks[np.abs(points[:, axis, None] - ticks).argmin(axis=1)]
         return points
 
-    def settle(self, points: Vector) -> Vector:
-        """Coarse axes on their values, idle ones at their defaults, and the constraints nearly met."""
+    def settle(self, points: Vector, held: NDArray[np.bool_] | None = None) -> Vector:
+        """Coarse axes on their values, inactive ones at their defaults, and the constraints nearly met.
+
+        Axes that are `held` do not move for a constraint.
+        """
         points = self._round(points)
         active = self.active(points)
         points = np.where(active, points, self.origin)
         if self.space.constraints:
-            points = self._round(self._project(points, active & ~self.choice))
-            points = self._project(points, active & ~self.coarse)
+            movable = active if held is None else active & ~held
+            points = self._round(self._project(points, movable & ~self.choice))
+            points = self._project(points, movable & ~self.coarse)
         return points
 
     def everything(self) -> Iterator[Vector]:

@@ -1,65 +1,104 @@
 """The trials told so far, and the proxy that has learned from them."""
 
+import json
+from copy import deepcopy
+
 import numpy as np
 from numpy.typing import NDArray
 
+from isptune.config.parameter import Params
 from isptune.objectives.objective import Outcome
-from isptune.proxies.kernel.prior import Embedding
-from isptune.proxies.kernel.proxy import KernelProxy
+from isptune.proxies.base import Proxy, State, nested, part
 from isptune.space import Space, Vector
+from isptune.tuner.criteria import TINY, Criterion, LeastLoss, WidestMargin, log_bounds
 
-CONTENDERS = 30
-"""The most trials that the proxy chooses the best from."""
+ARRAYS = ("points", "losses", "excess", "weights", "bounds", "scatter")
 
 
 class History:
     """Arrays have one row a trial, failed ones included."""
 
-    def __init__(self, space: Space) -> None:
-        self.embedding = Embedding(space.levels, space.unordered)
-        self.proxy: KernelProxy | None = None
+    def __init__(self, space: Space, proxy: Proxy) -> None:
+        self.space, self.proxy = space, proxy
+        self.settings: list[Params] = []
+        self.trials: dict[str, list[int]] = {}
+        """The trials of each setting, by its `key`."""
         self.points: Vector = np.zeros((0, len(space.free)))
-        self.logs: Vector = np.zeros(0)
-        """Each trial's log loss; infinite where it failed."""
         self.excess: Vector = np.zeros(0)
-        self.first: dict[bytes, int] = {}
-        """The first trial of each setting, by its point's bytes."""
-        self.scatter: list[float] = []
-        """How the log loss changed in each repeat. Empty unless the rig is noisy."""
+        """How far each trial is outside the limits; infinite where it failed."""
+        # The first render gives the terms, with their weights and log bounds.
+        self.weights: Vector = np.zeros(0)
+        self.bounds: Vector = np.zeros((0, 2))
+        self.losses: Vector = np.zeros((0, 0))
+        """Trials x terms; 1 where the trial failed."""
+        self.scatter: Vector = np.zeros((0, 0))
+        """How each term's log loss changed in each repeat. Empty unless the rig is noisy."""
+
+    def __len__(self) -> int:
+        return len(self.settings)
+
+    def key(self, params: Params) -> str:
+        """Settings with the same key are the same, as `1` and `1.0` are."""
+        return repr(json.loads(json.dumps([params[name] for name in self.space.parameters]), parse_int=float))
 
     @property
     def failed(self) -> NDArray[np.bool_]:
-        return np.isinf(self.logs)
+        return np.isinf(self.excess)
 
-    def lowest(self, merit: Vector) -> int:
-        """The trial of least `merit` among those within the limits, or else the nearest to them."""
-        return int(np.lexsort([merit, self.excess])[0])
+    @property
+    def rendered(self) -> int:
+        """How many trials did not fail."""
+        return int((~self.failed).sum())
 
-    def add(self, point: Vector, outcome: Outcome | None, noisy: bool | None) -> None:
-        trial = len(self.points)
-        earlier = self.first.setdefault(point.tobytes(), trial)
-        kept = self.lowest(self.logs) if trial else 0
+    @property
+    def noise(self) -> Vector:
+        """The standard deviation of each term's log loss between captures."""
+        return np.sqrt(np.square(self.scatter).sum(axis=0) / max(2 * len(self.scatter), 1))
+
+    def criterion(self, bounds: Vector, floor: float = 1e-30) -> Criterion:
+        """What the job asks for, within other `bounds`."""
+        return LeastLoss(bounds, self.weights, floor) if self.weights.any() else WidestMargin(bounds)
+
+    def _note(self, params: Params) -> list[int]:
+        """Add a setting, and return its earlier trials."""
+        trials = self.trials.setdefault(self.key(params), [])
+        trials.append(len(self))
+        self.settings.append(deepcopy(params))
+        return trials[:-1]
+
+    def add(self, params: Params, outcome: Outcome | None, noisy: bool | None, best: int | None) -> None:
+        point, terms = self.space.encode(params), outcome.terms if outcome else []
+        if terms and not self.rendered:
+            self.weights = np.array([term.weight for term in terms], dtype=float)
+            self.bounds = log_bounds(np.array([term.allowed for term in terms], dtype=float))
+            self.losses, self.scatter = np.ones((len(self), len(terms))), np.zeros((0, len(terms)))
+        earlier = [trial for trial in self._note(params) if np.isfinite(self.excess[trial])]
         self.points = np.vstack([self.points, point])
-        self.logs = np.append(self.logs, np.log(outcome.loss + 1e-30) if outcome else np.inf)
         self.excess = np.append(self.excess, outcome.excess if outcome else np.inf)
+        self.losses = np.vstack([self.losses, [term.loss for term in terms] or np.ones(len(self.weights))])
         if outcome is None:
             return
-        if earlier < trial and not self.failed[earlier]:
-            change = self.logs[trial] - self.logs[earlier]
-            if noisy is False or not (change or noisy):
+        if earlier:
+            change = np.log((self.losses[-1] + TINY) / (self.losses[earlier[0]] + TINY))
+            if not (change.any() or noisy):
                 return
-            self.scatter.append(change)
-        self.proxy = self.proxy or KernelProxy(self.embedding, outcome)
-        self.proxy.add(trial, point, outcome, kept)
+            if noisy is not False:
+                self.scatter = np.vstack([self.scatter, change])
+        kept = point if best is None else self.points[best]
+        self.proxy.add(len(self) - 1, point, outcome, kept, bool(len(self.scatter)))
 
-    def best(self) -> int:
-        """The lowest loss. On a noisy rig, the proxy chooses among those that only luck separates from it."""
-        if not self.proxy:
-            return 0
-        lowest = self.lowest(self.logs)
-        if not self.scatter:
-            return lowest
-        luck = 3 * np.sqrt(np.mean(np.square(self.scatter)))
-        close = np.flatnonzero((self.logs <= self.logs[lowest] + luck) & (self.excess <= self.excess[lowest]))
-        close = close[np.argsort(self.logs[close], kind="stable")[:CONTENDERS]]
-        return int(close[np.argmin(self.proxy.expected(self.points[close]))])
+    def state(self) -> State | None:
+        proxy = self.proxy.state() if self.rendered else {}
+        if proxy is None:
+            return None
+        own = {name: getattr(self, name) for name in ARRAYS}
+        return own | {"settings": np.array(json.dumps(self.settings).encode())} | nested("proxy", proxy)
+
+    def restore(self, state: State) -> None:
+        for name in ARRAYS:
+            setattr(self, name, state[name])
+        self.settings, self.trials = [], {}
+        for params in json.loads(state["settings"].item()):
+            self._note(params)
+        if self.rendered:
+            self.proxy.restore(part("proxy", state))

@@ -1,26 +1,36 @@
-"""The closed loop's ask and tell."""
+"""Which setting comes next, given the outcomes so far."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from functools import cached_property
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from isptune.config.parameter import Params
+from isptune.errors import IsptuneError
 from isptune.objectives.objective import Outcome
+from isptune.proxies import PROXIES
+from isptune.proxies.base import Proxy, State
+from isptune.registry import lookup
 from isptune.space import Space, Vector
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
+from isptune.tuner.influence import Effects, effects
 from isptune.tuner.proposals import Proposer, opening
+from isptune.tuner.ranking import CAUTION, Ranking
+from isptune.tuner.restraint import put_back
 
-START = 3
-"""Renders before the proxy takes over."""
-REPEAT = 5
-REPEAT_EVERY = 40
-"""The best setting is repeated once after REPEAT trials, and on a noisy rig this often."""
+START, WIDENING = 3, 1.0
+"""The proxy takes over after the more of START renders and WIDENING times the root of the axes' count."""
+REPEAT, RETRIES = 5, 3
+"""The best setting is repeated after REPEAT trials. So many repeats may fail before that is given up."""
+REPEAT_EVERY, REPEAT_EVERY_WITH_LIMITS = 40, 15
+"""On a noisy rig it is repeated this often. A margin needs a closer estimate of the noise."""
+CLOSING, SHORTEST = 0.1, 8
+"""The last share CLOSING of a budget, and at least three trials, change as little as they can.
+The first SHORTEST trials never do."""
 DRAWS = 50
-IDLE = 1e-6
-"""An idle parameter's squared change of the image is at most this share of all parameters' changes."""
-SWEEP = np.linspace(0, 1, 9)
 
 one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 """The matrices are too small to gain from threads, whose count would change the last bits of a sum."""
@@ -29,7 +39,7 @@ one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 class Optimizer:
     """Proposes settings of an ISP, and learns from their outcomes.
 
-    Only `tell` changes the state, and `ask` depends on nothing but that state, `pending` and the seed.
+    Only `tell` changes the state, and `ask` depends on nothing but that state, its arguments and the seed.
     So telling a journal's trials again resumes a run exactly.
 
     `hints` are tried right after the defaults. Unless `noisy` is False, one setting is repeated to see
@@ -37,81 +47,127 @@ class Optimizer:
     """
 
     def __init__(
-        self, space: Space, seed: int = 0, hints: Sequence[Params] = (), noisy: bool | None = None
+        self,
+        space: Space,
+        seed: int = 0,
+        hints: Sequence[Params] = (),
+        noisy: bool | None = None,
+        proxy: str | type[Proxy] = "kernel",
     ) -> None:
         self.space, self.seed, self.noisy = space, seed, noisy
+        kind = lookup(PROXIES, proxy, "proxy") if isinstance(proxy, str) else proxy
+        if not (isinstance(kind, type) and issubclass(kind, Proxy)):
+            raise IsptuneError(f"proxy: {proxy} is not a subclass of isptune.proxies.base.Proxy")
         self._hints = [space.defaults, *hints]
         self._grid = Grid(space)
-        self._history = History(space)
-        self._told: list[Params] = []
+        self._history = History(space, kind(space))
+
+    @cached_property
+    @one_thread
+    def _ranking(self) -> Ranking:
+        return Ranking(self._grid, self._history)
+
+    @cached_property
+    @one_thread
+    def _effects(self) -> Effects:
+        history, names = self._history, self._grid.names
+        if not history.rendered:
+            return Effects(dict.fromkeys(names, 0.0), [], names)
+        centre = history.points[self.best]
+        worth = self._ranking.criterion.worth(history.proxy.losses(centre[None], 1.0)[0])
+        return effects(self._grid, history, centre, worth)
+
+    def _forget_results(self) -> None:
+        for name in ("_ranking", "_effects"):
+            vars(self).pop(name, None)
 
     @one_thread
     def tell(self, params: Params, outcome: Outcome | None) -> None:
         """Record a trial, asked for or not. None stands for a failure."""
-        self._told.append(dict(params))
-        self._history.add(self.space.encode(params), outcome, self.noisy)
+        self._history.add(params, outcome, self.noisy, self.best if self._history.rendered else None)
+        self._forget_results()
 
-    def _proposals(self, pending: Vector) -> Iterator[Vector]:
-        history = self._history
-        rng = np.random.default_rng([self.seed, len(history.points), len(pending)])
-        if history.proxy and len(history.proxy.trials) >= START:
-            yield from Proposer(self._grid, history, history.proxy, rng)(pending)
-        else:
-            yield from opening(self._grid, history, rng)
-        yield from rng.random((DRAWS, len(self.space.free)))
-        yield from self._grid.everything()
+    def state(self) -> State | None:
+        """What the trials have taught, or None if the proxy cannot say. It holds until the next `tell`."""
+        return self._history.state()
 
     @one_thread
-    def ask(self, pending: Sequence[Params] = ()) -> Params | None:
-        """The next setting to render while `pending` ones are in flight. None once there is no new one."""
+    def restore(self, state: State) -> None:
+        """Take the place of telling the trials again, for the same code, space, objective and `noisy`."""
+        self._history.restore(state)
+        self._forget_results()
+
+    def _proposals(self, pending: Vector, budget: float, closing: bool) -> Iterator[Vector]:
+        grid, history = self._grid, self._history
+        rng = np.random.default_rng([self.seed, len(history), len(pending)])
+        start = min(WIDENING * np.sqrt(len(grid.origin)), budget / 3)
+        if history.rendered >= max(START, round(start)):
+            if closing and (point := put_back(grid, history, self._ranking)) is not None:
+                yield point
+            yield from Proposer(grid, history, self._ranking, rng, closing)(pending)
+        else:
+            yield from opening(grid, history, rng)
+        yield from rng.random((DRAWS, len(grid.origin)))
+        yield from grid.everything()
+
+    def _repeat_is_due(self, pending: list[str], closing: bool) -> bool:
+        history, failed = self._history, self._history.failed
+        count = len(history) + len(pending)
+        if self.noisy is False or not history.rendered or count < REPEAT:
+            return False
+        repeated = [trials for trials in history.trials.values() if len(trials) > 1]
+        made = sum(max(int((~failed[trials]).sum()) - 1, 0) for trials in repeated)
+        lost = sum(len(trials) - 1 for trials in repeated) - made
+        every = REPEAT_EVERY_WITH_LIMITS if np.isfinite(history.bounds).any() else REPEAT_EVERY
+        due = 1 + bool(len(history.scatter)) * (not closing) * count // every
+        return made + sum(key in history.trials for key in pending) + max(lost - RETRIES + 1, 0) < due
+
+    @one_thread
+    def ask(self, pending: Sequence[Params] = (), budget: float = np.inf) -> Params | None:
+        """The next setting to render while `pending` ones are in flight. None once there is no new one.
+
+        Near the end of a `budget` of trials, the parameters that earn nothing go back to their defaults.
+        """
         history, space = self._history, self.space
-        waiting = np.reshape([space.encode(params) for params in pending], (-1, len(space.free)))
-        taken = history.first.keys() | {point.tobytes() for point in waiting}
+        keys = [history.key(params) for params in pending]
+        taken = {*history.trials, *keys}
         for hint in self._hints:
-            if space.encode(hint).tobytes() not in taken:
-                return dict(hint)
-        count = len(history.points) + len(pending)
-        due = 1 + bool(history.scatter) * count // REPEAT_EVERY
-        if self.noisy is not False and history.proxy and count >= REPEAT and count - len(taken) < due:
-            return dict(self._told[history.best()])
-        proposals = (space.decode(point) for point in self._proposals(waiting))
-        return next((params for params in proposals if space.encode(params).tobytes() not in taken), None)
+            if history.key(hint) not in taken:
+                return deepcopy(hint)
+        count = len(history) + len(pending)
+        # With trials in flight the closing starts earlier, so that its last trials follow all the others.
+        closing = count >= SHORTEST and count + len(pending) >= min(budget - 3, (1 - CLOSING) * budget)
+        if self._repeat_is_due(keys, closing):
+            return deepcopy(history.settings[self.best])
+        waiting = np.reshape([space.encode(params) for params in pending], (-1, len(space.free)))
+        proposals = map(space.decode, self._proposals(waiting, budget, closing))
+        return next((params for params in proposals if history.key(params) not in taken), None)
 
     @property
     @one_thread
     def best(self) -> int:
         """The told trial to recommend, counting from 0."""
-        return self._history.best()
+        return self._ranking.best if self._history.rendered else 0
 
     @one_thread
     def predict(self, params: Params) -> float | None:
         """The loss that the proxy promises for a setting, or None before the first render."""
-        proxy = self._history.proxy
-        return float(proxy.expected(self.space.encode(params)[None])[0]) if proxy else None
-
-    @one_thread
-    def _sweeps(self) -> Vector:
-        """The proxy's `changes`, seen and unseen, as each axis alone sweeps its range from the best trial."""
         history = self._history
-        changes = np.zeros((2, len(self.space.free)))
-        if history.proxy:
-            centre = history.points[history.best()]
-            for axis in np.flatnonzero(self._grid.active(centre)):
-                values = self._grid.ticks.get(int(axis), SWEEP)
-                sweep = np.where(np.arange(len(centre)) == axis, values[:, None], centre)
-                changes[:, axis] = np.mean(history.proxy.changes(centre, sweep), axis=1)
-        return changes
+        if not history.rendered:
+            return None
+        losses = history.proxy.losses(self.space.encode(params)[None], CAUTION)[0]
+        if history.weights.any():
+            return float(losses @ history.weights)
+        return float(np.exp(self._ranking.criterion.overshoot(losses).max()))
 
     def influence(self) -> dict[str, float]:
         """Each parameter's share of the root-mean-square change in the image over its range."""
-        change = np.sqrt(self._sweeps()[0])
-        return dict(zip(self.space.free, (change / (change.sum() or 1)).tolist(), strict=True))
+        return self._effects.influence
 
     def idle(self) -> list[str]:
-        """The parameters that the proxy is sure do next to nothing at the best trial. It may miss some."""
-        if not self._history.proxy:
-            return []
-        change = self._sweeps().sum(axis=0)
-        tried = np.ptp(self._history.points[~self._history.failed], axis=0) > 0
-        nothing = tried & (change <= IDLE * max(change.sum(), 1))
-        return [name for name, idle in zip(self.space.free, nothing, strict=True) if idle]
+        """The parameters that the proxy is sure do next to nothing at the best trial."""
+        return self._effects.idle
+
+    def unexplored(self) -> list[str]:
+        """The parameters that were not varied, are switched off, or cannot be told apart from others."""
+        return self._effects.unexplored

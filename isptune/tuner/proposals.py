@@ -5,12 +5,13 @@ from enum import Enum
 
 import numpy as np
 
-from isptune.proxies.kernel.proxy import KernelProxy
 from isptune.space import Vector
 from isptune.tuner.cost import Cost
+from isptune.tuner.criteria import Criterion, WidestMargin
 from isptune.tuner.failures import FailureModel
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
+from isptune.tuner.ranking import Ranking
 from isptune.tuner.search import Search
 
 
@@ -45,8 +46,10 @@ TOLERATED = -1.5
 """Log odds of failure, about 18%."""
 WARY = 4
 """Trials after a failure that keep back from it."""
-SOLVED = np.log(1e6)
-"""A fall of the loss so large that the target has been met exactly."""
+STRIVING = 0.7
+"""While no trial meets the limits, the share that ignore the objective; once stalled, that do not."""
+SOLVED = 1e-6
+"""A share of the first loss so small that the target has been met exactly."""
 
 
 def opening(grid: Grid, history: History, rng: np.random.Generator) -> Iterator[Vector]:
@@ -62,69 +65,95 @@ def opening(grid: Grid, history: History, rng: np.random.Generator) -> Iterator[
 
 
 class Proposer:
-    """The moves open to one call of `ask`."""
+    """The moves open to one call of `ask`. When `closing`, what the best trial leaves alone stays so."""
 
-    def __init__(self, grid: Grid, history: History, proxy: KernelProxy, rng: np.random.Generator) -> None:
-        self._grid, self._history, self._proxy, self._rng = grid, history, proxy, rng
-        best = history.points[history.best()]
-        self._reach = proxy.reach(best)
+    def __init__(
+        self, grid: Grid, history: History, ranking: Ranking, rng: np.random.Generator, closing: bool
+    ) -> None:
+        self._grid, self._history, self._proxy, self._rng = grid, history, history.proxy, rng
+        best = history.points[ranking.best]
+        self._held = closing & ~grid.changed(best)[grid.owner]
+        self._held &= not self._held.all()
         self._pull = PULL * len(best) * ~grid.choice
-        self._merit = history.logs + (history.points - grid.origin) ** 2 @ self._pull
-        self._centre = history.points[history.lowest(self._merit)]
+        values = np.where(history.failed, np.inf, history.criterion(history.bounds).value(history.losses))
+        self._merit = values + (history.points - grid.origin) ** 2 @ self._pull
+        centre = best if self._held.any() else history.points[np.lexsort([self._merit, ~ranking.eligible])[0]]
+        self._centre = centre.clip(0, 1)
+        # While every trial breaks a limit, progress means coming closer to it.
+        progress = history.excess if history.excess.min() else np.where(history.excess, np.inf, values)
+        self._stalled = bool(progress[:-PATIENCE].min(initial=np.inf) - progress.min() < PROGRESS)
+        self._criterion = self._choose_criterion(ranking)
+        self._worth = self._criterion.worth(self._proxy.losses(best[None], 1.0)[0])
+        self._reach = self._proxy.reach(best, self._worth)
         failed = history.failed
-        self._failures = FailureModel(history.embedding, history.points, failed) if failed.any() else None
-        self._shrink = 0.6 ** min(int(np.argmin(failed[::-1])), 6)
+        # A setting that has also been rendered is not to blame for its failure.
+        blamed = np.zeros(len(history), dtype=bool)
+        for trials in history.trials.values() if failed.any() else ():
+            blamed[trials] = failed[trials].all()
+        self._failures = FailureModel(grid.space, history.points, blamed) if blamed.any() else None
+        self._shrink = 0.6 ** min(int(np.argmin(blamed[::-1])), 6)
         """Moves get shorter with each failure in a row."""
+
+    def _choose_criterion(self, ranking: Ranking) -> Criterion:
+        history, rng = self._history, self._rng
+        striving = history.excess.min() > 0 and (rng.random() < STRIVING) != self._stalled
+        if striving or not history.weights.any():
+            return WidestMargin(history.bounds)
+        return history.criterion(ranking.aim(10 ** rng.uniform(-2.7, -1.7)))
 
     def _cost(self, move: Move) -> Cost:
         tolerated = TOLERATED
         # The centre is known to work, whatever the model makes of it; but after a failure, keep back.
         if self._failures and not self._history.failed[-WARY:].any():
             tolerated = max(tolerated, float(self._failures.odds(self._centre)))
-        margin = 10 ** self._rng.uniform(-2.5, -1.5)
-        return Cost(self._proxy, move.value, margin, self._failures, tolerated, self._grid.origin, self._pull)
+        origin = self._grid.origin
+        return Cost(self._proxy, move.value, self._criterion, self._failures, tolerated, origin, self._pull)
 
     def _descend(self, cost: Cost, start: Vector, radius: Vector) -> Vector:
-        search = Search(self._grid, cost, start, radius * self._shrink, np.minimum(self._reach, 1))
-        return search.run(self._rng)
+        radius = radius * self._shrink * ~self._held
+        return Search(self._grid, cost, start, radius, np.minimum(self._reach, 1)).run(self._rng)
 
     def _scatter(self, centre: Vector, reach: Vector, moves: int) -> Vector:
         """Copies of `centre`, each with `moves` of its active axes redrawn within `reach`."""
         grid, shape = self._grid, (CANDIDATES, len(centre))
-        order = (self._rng.random(shape) + ~grid.active(centre)).argsort(axis=1).argsort(axis=1)
+        order = (
+            (self._rng.random(shape) + (self._held | ~grid.active(centre))).argsort(axis=1).argsort(axis=1)
+        )
         reach = np.maximum(reach, grid.pitch)
         # Half a step beyond each end makes the outer values as likely as the others.
         half = grid.coarse / np.maximum(grid.space.levels - 1, 1) / 2
         low, high = np.maximum(centre - reach, 0) - half, np.minimum(centre + reach, 1) + half
-        return grid.settle(np.where(order < moves, self._rng.uniform(low, high, shape), centre))
+        moved = (order < moves) & ~self._held
+        return grid.settle(np.where(moved, self._rng.uniform(low, high, shape), centre), self._held)
 
     def _probes(self, cost: Cost, centre: Vector, pending: Vector) -> Vector:
-        """Moves of a few axes, ordered by what they teach about where the optimum may be, less their cost."""
-        reach, price, logs = self._reach, PRICE, self._history.logs
-        if logs[np.isfinite(logs)][0] - logs.min() > SOLVED:
+        """Moves of a few axes, by what they teach about the optimum less their cost. Likely failures last."""
+        history, reach, price = self._history, self._reach, PRICE
+        losses = history.losses[~history.failed] @ history.weights
+        if losses.min() < SOLVED * losses[0]:
             # Nothing is left to gain. Long moves now tell apart the axes that have only moved together.
             reach, price = np.maximum(reach, NEAR), 0
         candidates = self._scatter(centre, reach * self._shrink, MOVES)
-        references = self._scatter(centre, np.minimum(0.3 * reach, 0.5), len(centre))
-        taught = np.log(self._proxy.lessons(centre, candidates, references, pending) + 1e-300)
-        return candidates[np.argsort(price * cost.values(candidates) - taught, kind="stable")]
+        around = self._scatter(centre, np.minimum(0.3 * reach, 0.5), len(centre))
+        taught = np.log(self._proxy.lessons(centre, self._worth, candidates, around, pending) + 1e-300)
+        return candidates[np.lexsort([price * cost.values(candidates) - taught, cost.risk(candidates) > 1])]
 
-    def _elsewhere(self, stalled: bool) -> list[tuple[int, float, float]]:
+    def _elsewhere(self) -> list[tuple[int, float, float]]:
         """(axis, value, width) of places to hop to: other choices, and once stalled any other value."""
-        grid, rng = self._grid, self._rng
+        grid, rng, stalled = self._grid, self._rng, self._stalled
         fine = np.flatnonzero(~grid.coarse)
         if stalled and len(fine) and (not grid.ticks or rng.random() < 0.5):
             places = [(int(axis), rng.random(), NEAR) for axis in rng.choice(fine, CANDIDATES)]
         else:
             axes = [axis for axis in grid.ticks if stalled or grid.choice[axis]]
             places = [(axis, tick, 1e-9) for axis in axes for tick in grid.ticks[axis]]
-        active = grid.active(self._centre)
+        active = grid.active(self._centre) & ~self._held
         return [(a, x, width) for a, x, width in places if active[a] and abs(x - self._centre[a]) > width]
 
-    def _hop(self, stalled: bool) -> Iterator[Vector]:
+    def _hop(self) -> Iterator[Vector]:
         """Hold one axis at a value that has had few trials, and let the others follow it."""
         history, rng = self._history, self._rng
-        if not (places := self._elsewhere(stalled)):
+        if not (places := self._elsewhere()):
             return
         near = np.array([np.abs(history.points[:, axis] - x) <= width for axis, x, width in places])
         worked, failed = (near & ~history.failed).sum(axis=1), (near & history.failed).sum(axis=1)
@@ -133,26 +162,20 @@ class Proposer:
         axis, value, _ = places[chosen]
         held = np.arange(len(self._centre)) == axis
         tried = history.points[np.argmin(np.where(near[chosen], self._merit, np.inf))]
-        starts = self._grid.settle(np.where(held, value, np.array([self._centre, tried])))
+        starts = np.where(self._held, self._centre, [self._centre, tried])
+        starts = self._grid.settle(np.where(held, value, starts), self._held)
         cost = self._cost(Move.HOP)
         point = self._descend(cost, starts[np.argmin(cost.values(starts))], np.where(held, 0, 2 * RADIUS))
         # Now and then a likely failure is tried all the same, in case the model blames the wrong axis.
         if rng.random() < max(float(np.exp(-cost.risk(point))), 0.1):
             yield point
 
-    def _stalled(self) -> bool:
-        history = self._history
-        # While every trial breaks a limit, progress means coming closer to it.
-        values = history.excess if history.excess.min() else np.where(history.excess, np.inf, history.logs)
-        return bool(values[:-PATIENCE].min(initial=np.inf) - values.min() < PROGRESS)
-
     def __call__(self, pending: Vector) -> Iterator[Vector]:
         """Proposals, best first. The caller takes the first that is new."""
-        stalled = self._stalled()
-        plan = STALLED_PLAN if stalled else PLAN
-        move = plan[(len(self._history.points) + len(pending)) % len(plan)]
+        plan = STALLED_PLAN if self._stalled else PLAN
+        move = plan[(len(self._history) + len(pending)) % len(plan)]
         if move is Move.HOP:
-            yield from self._hop(stalled)
+            yield from self._hop()
         # With trials in flight the optimum may be one of them, and a probe teaches what they will not.
         if move is Move.HOP or len(pending):
             move = Move.PROBE

@@ -71,12 +71,12 @@ class Search:
         axes, ticks = rng.permutation(moves)[:OPTIONS].T
         options = np.tile(point, (len(axes) + 1, 1))
         options[np.arange(len(axes)) + 1, axes.astype(int)] = ticks
-        options = self._grid.settle(options)
+        options = self._grid.settle(options, self._low == self._high)
         return options[np.argmin(self._cost.values(options) + 1e3 * self._grid.violation(options))]
 
     def run(self, rng: np.random.Generator) -> Vector:
         grid = self._grid
-        point = grid.settle(self._slide(self._start, grid.choice)[None])[0]
+        point = grid.settle(self._slide(self._start, grid.choice)[None], self._low == self._high)[0]
         if not grid.coarse.any():
             return point
         for _ in range(SWITCHES):

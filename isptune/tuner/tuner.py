@@ -1,7 +1,11 @@
 """Ask and tell: the closed loop, for whoever can render a setting."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
+
+import numpy as np
 
 from isptune.capture import Image
 from isptune.config.base import parse
@@ -9,6 +13,7 @@ from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
 from isptune.objectives.goal import Goal
 from isptune.objectives.objective import Objective
+from isptune.proxies.base import Proxy, State
 from isptune.space import Space
 from isptune.tuner.arrays import checked_outputs, target_samples
 from isptune.tuner.optimizer import Optimizer
@@ -36,6 +41,7 @@ class Tuner:
         limits: Mapping[str, Any] | None = None,
         noisy: bool | None = None,
         hints: Sequence[Params] = (),
+        proxy: str | type[Proxy] = "kernel",
     ) -> None:
         self.space = parameters if isinstance(parameters, Space) else Space(parameters, constraints)
         if not isinstance(objective, Objective):
@@ -46,7 +52,7 @@ class Tuner:
             objective = Objective(goal.objective, target_samples(targets, masks), goal.metrics, goal.limits)
         self.objective: Objective = objective
         self.budget = budget
-        self.optimizer = Optimizer(self.space, seed, hints, noisy)
+        self.optimizer = Optimizer(self.space, seed, hints, noisy, proxy)
         self.trials: list[Trial] = []
 
     def ask(self, pending: Sequence[Params] = ()) -> Params | None:
@@ -56,7 +62,7 @@ class Tuner:
         """
         if len(self.trials) + len(pending) >= self.budget:
             return None
-        return self.optimizer.ask(pending)
+        return self.optimizer.ask(pending, self.budget)
 
     def tell(self, params: Mapping[str, Any], images: Sequence[Any] | None) -> None:
         """Record one image for each target, or None if the setting failed.
@@ -77,7 +83,7 @@ class Tuner:
         self, params: Params, images: Sequence[Image], error: str | None = None, seconds: float = 0.0
     ) -> Trial:
         """`tell`, for a setting and images that are known to be well formed."""
-        params = {name: params[name] for name in self.space.parameters}
+        params = {name: deepcopy(params[name]) for name in self.space.parameters}
         try:
             if error:
                 raise TrialError(error)
@@ -91,6 +97,20 @@ class Tuner:
         self.trials.append(trial)
         return trial
 
+    def state(self) -> State | None:
+        """The trials and what they taught, as arrays for `numpy.savez`; None if the proxy keeps no state."""
+        state = self.optimizer.state()
+        trials = json.dumps([vars(trial) for trial in self.trials]).encode()
+        return state and {name: array.copy() for name, array in state.items()} | {"told": np.array(trials)}
+
+    def restore(self, state: State) -> None:
+        """Continue exactly as the tuner that gave `state` would.
+
+        A state is a cache: it holds only for the same code, parameters, objective, targets and `noisy`.
+        """
+        self.optimizer.restore(state)
+        self.trials = [Trial(**fields) for fields in json.loads(state["told"].item())]
+
     @property
     def best_trial(self) -> Trial:
         if all(trial.error for trial in self.trials):
@@ -100,4 +120,4 @@ class Tuner:
     @property
     def best(self) -> Params:
         """The setting to recommend, of those that were really rendered."""
-        return dict(self.best_trial.params)
+        return deepcopy(self.best_trial.params)

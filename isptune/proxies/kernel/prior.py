@@ -1,10 +1,15 @@
-"""The kernel proxy's kernel, and how it is learned from the distances between renders."""
+"""The kernel proxy's kernel, and how it is learned from the distances between renders.
+
+Numbers in brackets are the equations of docs/methods.md.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
+
+from isptune.proxies.base import State, nested, part
 
 Array = NDArray[np.float64]
 
@@ -14,6 +19,8 @@ OUTPUTS = 25
 """How many independent outputs a band counts as. Its thousands of numbers are far from independent."""
 RATE = 0.1
 JITTER = 1e-9
+REPAIRS = (0, 1e-8, 1e-6, 1e-4)
+"""Added in turn to the diagonal of a kernel matrix that rounding has left without a Cholesky factor."""
 
 # A scale is an inverse squared length. These are its log at first, for a whole space and for a soft step.
 LEVEL, STEP_LEVEL = -1.5, -3.0
@@ -25,7 +32,7 @@ SPREADS = {"band": 2.0, "axis": 2.0, "own": 1.5, "shape": 1.5, "detail": 0.7, "n
 
 
 class Embedding:
-    """Columns that describe a point of the unit cube. Each has its own length scale.
+    """Columns that describe a point of the unit cube. Each has its own length scale (2).
 
     An ordered axis gives its position and a few soft steps along it, so that a parameter can act along a
     curve, or in one part of its range only. An unordered one gives a column per choice.
@@ -65,9 +72,9 @@ def diagonals(matrices: Array) -> Array:
 
 
 def matern(squared: Array) -> tuple[Array, Array]:
-    """The Matern-3/2 kernel less 1, and its derivative by the squared distance.
+    """The Matern-3/2 kernel less 1, and its derivative by the squared distance (3).
 
-    Ordinary kriging is blind to the constant, whose rounding would swamp a band that is nearly linear.
+    Ordinary kriging does not depend on the constant, whose rounding would swamp a band that is nearly linear.
     """
     r = np.sqrt(3 * np.maximum(squared, 0))
     decay = np.exp(-r)
@@ -75,21 +82,32 @@ def matern(squared: Array) -> tuple[Array, Array]:
 
 
 def distances(left: Array, right: Array, scales: Array) -> Array:
-    """Squared distances, bands x left x right, between rows of columns under bands x columns `scales`."""
+    """Squared distances, bands x left x right, between rows of columns under bands x columns `scales` (2)."""
     squared = (left * (-2 * scales[:, None])) @ right.T
     squared += (scales @ (left**2).T)[:, :, None]
     squared += (scales @ (right**2).T)[:, None]
     return squared
 
 
-def invert(kernel: Array) -> tuple[Array, Array, Array]:
-    """Ordinary kriging for a stack of `matern` matrices: a point's weights are `k @ precision + mean`.
+def _inverse_root(matrix: Array) -> Array:
+    """The inverse of the Cholesky factor of a `matern` matrix."""
+    for repair in REPAIRS:
+        shifted = matrix.T + 1
+        shifted[np.diag_indices_from(shifted)] += repair
+        factor, failed = lapack.dpotrf(shifted, lower=True, overwrite_a=True)
+        if not failed and np.isfinite(factor[-1, -1]):
+            return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
+    raise np.linalg.LinAlgError("the proxy's kernel matrix is not positive definite")
 
-    Returns the precision (the inverse, made blind to a constant), the mean's weights and its variance less 1.
+
+def invert(kernel: Array) -> tuple[Array, Array, Array]:
+    """Ordinary kriging for a stack of `matern` matrices: a point's weights are `k @ precision + mean` (4).
+
+    Returns the precision, the weights of the mean, and the variance of the mean less 1.
     """
     precision, mean, variance = np.empty_like(kernel), np.empty(kernel.shape[:2]), np.empty(len(kernel))
     for band, matrix in enumerate(kernel):
-        root = lapack.dtrtri(lapack.dpotrf(matrix.T + 1, lower=True)[0], lower=True, overwrite_c=True)[0]
+        root = _inverse_root(matrix)
         # Sums over the inverse itself would lose twice as many digits as those over its root.
         ones = root.sum(axis=1)
         variance[band] = 1 / (ones @ ones)
@@ -103,7 +121,7 @@ class Prior:
     """A scale for each band and column, and a nugget for each band and trial.
 
     A log scale is a sum of parts, for its band, its axis, both ("own"), its column ("shape"), and its band
-    and column ("detail"). So bands share what they learn until the renders set them apart.
+    and column ("detail"). So bands share what they learn until the renders set them apart (10).
 
     `noise` is each band's measured noise relative to its amplitude, on a noisy rig. Only there does each
     trial's nugget get a part of its own, since denoising changes how much noise gets through.
@@ -123,6 +141,14 @@ class Prior:
         self._steps = 0
         if noise is not None:
             self._parts["nugget"][:, 0] = np.log(np.clip(noise, 1e-6, 1)) - NUGGET
+
+    def state(self) -> State:
+        moments = nested("momentum", self._momentum) | nested("energy", self._energy)
+        return nested("parts", self._parts) | moments | {"counts": np.array([self._steps, self.noisy])}
+
+    def restore(self, state: State) -> None:
+        self._parts, self._momentum, self._energy = (part(n, state) for n in ("parts", "momentum", "energy"))
+        self._steps, self.noisy = int(state["counts"][0]), bool(state["counts"][1])
 
     def forget(self, slot: int) -> None:
         self._parts["trial"][:, slot] = 0
@@ -152,7 +178,7 @@ class Prior:
         return kernel, slope
 
     def _gradients(self, columns: Array, gram: Array) -> dict[str, Array]:
-        """Of the negative restricted log likelihood, with each band's amplitude at its best."""
+        """The derivatives (9) of the negative restricted log likelihood (8), by each part."""
         nuggets = self.nuggets(gram)
         kernel, slope = self.kernel(columns, nuggets)
         precision = invert(kernel)[0]
@@ -188,8 +214,8 @@ class Prior:
         """One step of Adam on the posterior, given trials x columns and the bands' Gram matrices."""
         self._steps += 1
         for name, gradient in self._gradients(columns, gram).items():
-            part, momentum, energy = self._parts[name], self._momentum[name], self._energy[name]
-            gradient = gradient + part / SPREADS[name] ** 2
+            value, momentum, energy = self._parts[name], self._momentum[name], self._energy[name]
+            gradient = gradient + value / SPREADS[name] ** 2
             momentum += 0.4 * (gradient - momentum)
             energy += max(0.1, 1 / self._steps) * (gradient**2 - energy)
-            part -= RATE * SPREADS[name] * momentum / np.sqrt(energy + 0.1)
+            value -= RATE * SPREADS[name] * momentum / np.sqrt(energy + 0.1)

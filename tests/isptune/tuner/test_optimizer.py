@@ -38,7 +38,7 @@ def run(space, render, objective, budget, workers=1, **options):
     optimizer = Optimizer(space, **options)
     trials, flying = [], []
     while len(trials) < budget:
-        while len(flying) < workers and (params := optimizer.ask(flying)):
+        while len(flying) < workers and (params := optimizer.ask(flying, budget)):
             flying.append(params)
         if not flying:
             break
@@ -94,7 +94,7 @@ def test_replaying_the_trials_resumes_exactly_with_any_number_of_threads():
         for trial in trials[:-1]:
             resumed.tell(*trial)
         resumed.influence()
-        assert resumed.ask() == resumed.ask() == trials[-1][0]
+        assert resumed.ask([], 24) == resumed.ask([], 24) == trials[-1][0]
 
 
 def test_settings_in_flight_are_distinct_and_useful():
