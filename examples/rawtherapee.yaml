@@ -3,25 +3,24 @@ data:
   samples: raw                # Simulated captures. For your own RAW files: `manifest: pairs.csv`.
 isp:
   command: [rawtherapee-cli, -q, -Y, -o, "{output}", -p, "{config}", -t, -b16, -c, "{input}"]
-  template: rawtherapee.pp3   # Filled in for each trial, and passed as {config}.
+  config: rawtherapee.pp3     # Each trial gets a copy, and the run leaves tuned/rawtherapee.pp3.
   input_format: dng
   output_format: tif
-  whole_frames: true          # Contrast pivots on the mean of the frame, which a crop lacks.
+  whole_frames: true          # RawTherapee refuses DNGs as small as a crop.
   noisy: false
-  parameters:
-    demosaic:          {choices: [amaze, rcd, lmmse, igv], default: amaze}
-    false_color:       {range: [0, 3], type: int, default: 0}
-    exposure:          {range: [-1, 2], default: 0}
-    brightness:        {range: [-40, 40], type: int, default: 0}
-    contrast:          {range: [-40, 40], type: int, default: 0}
-    saturation:        {range: [-50, 50], type: int, default: 0}
-    luma_denoise:      {range: [0, 100], default: 20}
-    luma_detail:       {range: [0, 100], default: 50}
-    chroma_denoise:    {range: [0, 100], default: 15}
-    denoise_gamma:     {range: [1, 3], default: 1.7}
-    impulse:           {choices: [false, true], default: true}
-    impulse_threshold: {range: [0, 100], type: int, default: 50, when: {impulse: true}}
-    sharpen_amount:    {range: [1, 400], type: int, default: 100}
-    sharpen_radius:    {range: [0.3, 2], default: 0.5}
+  parameters:                 # Section.Key. Each starts at its value in the profile.
+    Exposure.Compensation: {range: [-1, 2], type: float}    # The profile has 0, which would stay an integer.
+    Exposure.Curve: {range: [0, 1], shape: rising, pairs: true}
+    Exposure.Saturation: {range: [-50, 50]}
+    Sharpening.Amount: {range: [1, 400]}
+    Sharpening.Radius: {range: [0.3, 2]}
+    Impulse Denoising.Enabled: {choices: [false, true]}
+    Impulse Denoising.Threshold: {range: [0, 100], when: {Impulse Denoising.Enabled: true}}
+    Directional Pyramid Denoising.Luma: {range: [0, 100]}
+    Directional Pyramid Denoising.Ldetail: {range: [0, 100]}
+    Directional Pyramid Denoising.Chroma: {range: [0, 100]}
+    Directional Pyramid Denoising.Gamma: {range: [1, 3]}
+    RAW Bayer.Method: {choices: [amaze, rcd, lmmse, igv]}
+    RAW Bayer.CcSteps: {range: [0, 3], type: int}
 objective: mse
 budget: 100

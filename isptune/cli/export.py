@@ -18,13 +18,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--format", help=f"{', '.join(FORMATS)} (default: by the suffix of --out, or json)")
     form.add_argument(
-        "--into", type=Path, metavar="FILE", help="update this JSON or YAML file, or with --out a copy"
+        "--into",
+        type=Path,
+        metavar="FILE",
+        help="update this JSON, YAML, INI or XML file, or with --out a copy",
     )
     form.add_argument(
         "--template", type=Path, metavar="FILE", help="fill the {name} placeholders of this file"
     )
     parser.add_argument(
         "--map", type=Path, metavar="FILE", help="for --into: YAML lines of `parameter: path`"
+    )
+    parser.add_argument(
+        "--fractions", action="store_true", help="for --into: let a fraction replace an integer"
     )
     parser.add_argument("--prefix", default="isptune", help="the start of each macro in a C header")
     which = parser.add_mutually_exclusive_group()
@@ -57,9 +63,9 @@ def _write(path: Path, content: bytes) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from isptune.export.earlier import is_earlier
+    from isptune.export.into import read_map, updated
     from isptune.export.template import filled
     from isptune.export.tuning import read_tuning
-    from isptune.export.update import read_map, updated
 
     if args.map and not args.into:
         raise IsptuneError("--map goes with --into")
@@ -68,11 +74,11 @@ def run(args: argparse.Namespace) -> None:
     tuning = replace(read_tuning(args.result, args.point, args.single), prefix=args.prefix)
     if tuning.no_gain and not args.force:
         raise IsptuneError(f"{args.result}: {tuning.no_gain} To export it all the same, add --force.")
-    notes = []
+    notes: list[str] = []
     if args.into:
-        content, changes = updated(tuning, args.into, read_map(args.map, tuning) if args.map else {})
-        notes = [f"line {leaf.line}: {leaf.label}: {old} -> {new}" for leaf, old, new in changes]
-        notes.append(f"{args.out or args.into}: values changed: {len(changes)}")
+        mapped = read_map(args.map, tuning) if args.map else {}
+        content, notes = updated(tuning, args.into, mapped, args.fractions)
+        notes.append(f"{args.out or args.into}: values changed: {len(notes)}")
     elif args.template:
         content, absent = filled(tuning, args.template)
         notes = [f"{args.template}: has no placeholder for: {', '.join(absent)}"] if absent else []

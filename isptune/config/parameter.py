@@ -1,6 +1,7 @@
 """One ISP parameter, declared as data."""
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -200,7 +201,7 @@ class Parameter(Section):
     def starting_at(self, value: Any) -> Self:
         """A copy with another default, which may be outside its range or its choices."""
         value = plain_value(value)
-        if self.default is not None and bool(dimensions(value)) != self.array:
+        if self.default is not None and dimensions(value) != dimensions(self.default):
             raise ValueError(f"has {size_text(value)}, where the parameter has {size_text(self.default)}")
         copy = self.model_copy(update={"default": value})
         copy.start  # noqa: B018 - reading it checks the type.
@@ -251,3 +252,12 @@ class Parameter(Section):
             else:
                 entries.append(self.decode(self.encode(a) + share * (self.encode(b) - self.encode(a))))
         return nested(entries, first)
+
+
+def declared(spec: Any) -> dict[str, Any]:
+    """The keys of a parameter as it was written, before they are checked."""
+    if isinstance(spec, Parameter):
+        return spec.model_dump(exclude_unset=True)
+    if isinstance(spec, Mapping):
+        return {str(key).casefold(): value for key, value in spec.items()}
+    return {} if spec is None else {"default": spec}

@@ -1,4 +1,4 @@
-"""One macro for each parameter. In a gain table it is an initialiser, so that the user picks the type."""
+"""One macro for each parameter. An array or a gain table is an initialiser, so the user picks the type."""
 
 import re
 import unicodedata
@@ -16,6 +16,8 @@ def _string(text: str) -> str:
 
 
 def _literal(value: Value) -> str:
+    if isinstance(value, list):
+        return f"{{{', '.join(map(_literal, value))}}}"
     if isinstance(value, str):
         return _string(value)
     number = int(value) if isinstance(value, bool) else value
@@ -51,7 +53,7 @@ def text(tuning: Tuning) -> str:
         lines.append(f"#define {prefix}_KNOTS {len(tuning.rows)}")
     macros = _macros(list(tuning.rows[0]), {"TUNING_H", "KNOTS"} if tuning.column else {"TUNING_H"})
     for name, values in tuning.values.items():
-        body = ", ".join(map(_literal, values))
+        body = _literal(values if tuning.column else values[0])
         note = "" if macros[name] == name.upper() else f" /* {_string(name)} */"
-        lines.append(f"#define {prefix}_{macros[name]} {f'{{{body}}}' if tuning.column else body}{note}")
+        lines.append(f"#define {prefix}_{macros[name]} {body}{note}")
     return "\n".join([*lines, "", "#endif", ""])

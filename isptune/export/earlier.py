@@ -2,8 +2,9 @@
 
 import re
 
+from isptune.config.parameter import flat
 from isptune.export.tuning import Tuning
-from isptune.export.update import BOOLEANS
+from isptune.tuning_files.syntax import BOOLEANS
 
 SIGNATURE = "Written by isptune export."
 TOKEN = re.compile(r"\d[\w.]*(?:(?<=[eE])[+-]\d+)?|\w+")
@@ -21,5 +22,5 @@ def is_earlier(old: bytes, new: bytes, tuning: Tuning) -> bool:
     """
     before, after = (content.decode(errors="replace") for content in (old, new))
     lost = _tokens(before) - _tokens(after) - _tokens(" ".join(map(str, sum(BOOLEANS, tuning.choices))))
-    values = sum(map(len, tuning.rows))
+    values = sum(len(flat(value)) for row in tuning.rows for value in row.values())
     return SIGNATURE in before or (len(lost) <= values and all(token[0].isdigit() for token in lost))

@@ -1,14 +1,14 @@
 """What is exported: one setting, or one for each knot of a gain table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from isptune.config.parameter import Params, Scalar, Value, plain_value
-from isptune.config.yamlfile import read_yaml
+from isptune.config.parameter import Params, Scalar, Value
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json
 from isptune.results import EVALUATION, read_evaluation, table_rows
+from isptune.tuning_files.settings import read_settings
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Tuning:
     """The values that any parameter with choices could have taken, where they are known."""
     no_gain: str | None = None
     """The verdict, if that was no better than the start."""
+    paths: dict[str, list[str]] = field(default_factory=dict)
+    """The parameters' places, if the job had a tuning file."""
 
     @property
     def values(self) -> dict[str, list[Value]]:
@@ -33,25 +35,13 @@ class Tuning:
         return self.rows if self.column else self.rows[0]
 
 
-def read_values(path: Path) -> Params:
-    setting = read_yaml(path)
-    if not isinstance(setting, dict) or not setting:
-        raise IsptuneError(f"{path}: expected lines of `name: value`")
-    for name, value in setting.items():
-        try:
-            plain_value(value)
-        except ValueError as error:
-            raise IsptuneError(f"{path}: {name}: {error}") from None
-    return {str(name): value for name, value in setting.items()}
-
-
 def _run_of(source: Path) -> Path | None:
     """The result folder that `source` is, or whose unedited best.yaml it is."""
     if source.is_dir():
         return source
     search = source.with_name("search.json")
     own = source.name == "best.yaml" and search.is_file()
-    return source.parent if own and read_json(search).get("params") == read_values(source) else None
+    return source.parent if own and read_json(search).get("params") == read_settings(source) else None
 
 
 def _no_gain(evaluation: dict[str, Any], point: int | None, single: bool) -> str | None:
@@ -103,6 +93,12 @@ def read_tuning(source: Path, point: int | None = None, single: bool = False) ->
         rows = table_rows(evaluation["table"])
         column = next(iter(rows[0]))
     else:
-        rows = [read_values(source / "best.yaml" if source.is_dir() else source)]
-    choices = tuple(choice for row in evaluation.get("parameters", []) for choice in row["choices"] or [])
-    return Tuning(rows, column, choices=choices, no_gain=_no_gain(evaluation, point, single))
+        rows = [read_settings(source / "best.yaml" if source.is_dir() else source)]
+    parameters = evaluation.get("parameters", [])
+    return Tuning(
+        rows,
+        column,
+        choices=tuple(choice for row in parameters for choice in row["choices"] or []),
+        no_gain=_no_gain(evaluation, point, single),
+        paths={row["name"]: row["paths"] for row in parameters if row.get("paths") is not None},
+    )

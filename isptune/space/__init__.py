@@ -12,7 +12,7 @@ from isptune.config.base import parse
 from isptune.config.parameter import Parameter, Params, flat, plain_value
 from isptune.constraints import Constraint, Entry, entry_name, parse_constraint, repair
 from isptune.errors import IsptuneError, unknown
-from isptune.space.arrays import Array, array_of
+from isptune.space.arrays import Array, Smooth, array_of
 
 MAX_PARAMETERS = 1000
 SAMPLED = 16
@@ -202,6 +202,11 @@ class Space:
         """The constraints that a setting does not meet, as they were written."""
         values = self._read(params, self._entries)
         return list(dict.fromkeys(rule.text for rule in self._rules if not rule.holds(values)))
+
+    def columns(self, name: str) -> int | None:
+        """The width of a parameter that is searched as a grid."""
+        array = self._arrays.get(name)
+        return array.sides[1] if isinstance(array, Smooth) and len(array.sides) > 1 else None
 
     def inactive(self, params: Params) -> set[str]:
         """The parameters whose `when` is not met in this setting."""

@@ -88,42 +88,50 @@ class Array:
 
 
 class Matrix(Array):
-    """The entries off the diagonal are axes, and the diagonal keeps each row's sum."""
+    """The entries off the diagonal are axes, and the diagonal keeps each row's sum.
+
+    A file may hold each row under a key of its own. Such a row's largest entry is the diagonal's.
+    """
 
     def _lay_out(self, named: list[int]) -> Sequence[int]:
-        if dimensions(self.default) not in ((9,), (3, 3)) or self.parameter.pairs:
+        if dimensions(self.default) not in ((9,), (3, 3), (3,)) or self.parameter.pairs:
             raise ValueError(
                 f"`shape: matrix` needs 3x3 entries, nested or flat, not {size_text(self.default)}"
             )
+        entries = self._entries
+        self._diagonal = [0, 4, 8] if len(entries) == 9 else [entries.index(max(entries))]
+        self._sums = [sum(entries[start : start + 3]) for start in range(0, len(entries), 3)]
         assert self.parameter.range
-        self._sums = [sum(self._entries[row * 3 : row * 3 + 3]) for row in range(3)]
         low, high = self.parameter.range
         for total in self._sums:
             if not 3 * low <= total <= 3 * high:
                 raise ValueError(f"no row within the range [{low:g}, {high:g}] has the sum {total:g}")
-        return [1, 2, 3, 5, 6, 7]
+        return [index for index in range(len(entries)) if index not in self._diagonal]
 
     def _follow(self, knots: list[Any]) -> list[Any]:
         assert self.parameter.range
         low, high = self.parameter.range
         entries = []
-        for row, total in enumerate(self._sums):
+        for row, (total, index) in enumerate(zip(self._sums, self._diagonal, strict=True)):
             others = knots[2 * row : 2 * row + 2]
             # What the diagonal cannot take within the range goes back to the others: half, then the rest.
             for which, share in ((0, 0.5), (1, 1), (0, 1)):
                 rest = total - sum(others)
                 if abs(excess := rest - min(max(rest, low), high)) > 1e-9 * (high - low):
-                    moved = self.parameter.encode(others[which] + share * excess)
-                    others[which] = self.parameter.decode(moved)
-            rest, own = total - sum(others), self._entries[4 * row]
-            diagonal = own if abs(rest - own) < 1e-12 else round(rest, 12)
-            entries += [*others[:row], self.parameter.nearest(diagonal), *others[row:]]
+                    others[which] = self.parameter.decode(
+                        self.parameter.encode(others[which] + share * excess)
+                    )
+            rest, own = total - sum(others), self._entries[index]
+            others.insert(
+                index % 3, self.parameter.nearest(own if abs(rest - own) < 1e-12 else round(rest, 12))
+            )
+            entries += others
         return entries
 
     def _slopes(self, moving: int) -> dict[int, float]:
         if moving in self._knots:
             return {self._knots.index(moving): 1.0}
-        return {moving // 2: -1.0, moving // 2 + 1: -1.0}
+        return {moving // 3 * 2: -1.0, moving // 3 * 2 + 1: -1.0}
 
     def check(self, value: Value) -> None:
         for row, total in enumerate(self._sums):

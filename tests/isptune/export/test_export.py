@@ -224,7 +224,7 @@ def test_a_gain_table_goes_into_lists(update, form):
         ("nrr: 1\n", {}, "no value is at 'nr' .there is a key 'nrr'"),
         ("a: &base {nr: 1}\nb: *base\n", {}, r"would also change every \*base"),
         ("nr: 1\n", {"best": {"nr": 1, "NR": 2}}, "also the place of 'nr'"),
-        ("nr: 1\n  x: [\n", {}, "line 2: .*use --template"),
+        ("nr: 1\n  x: [\n", {}, "line 2: not valid YAML"),
         ("iso: [1, 2, 3]\nnr: 1\ngamma: 1\n", {"table": TABLE}, "2 knots, but line 1 has room for 3"),
         ("iso: [1, 2]\nnr: 1\ngamma: 1\n", {"table": TABLE}, "2 knots, but line 2 has room for 1"),
     ],

@@ -1,0 +1,124 @@
+"""Putting a result into the user's own tuning file, which need not be the one that the job ran with."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from isptune.config.parameter import Value, flat, nested
+from isptune.config.yamlfile import read_yaml
+from isptune.errors import IsptuneError, unknown
+from isptune.export.tuning import Tuning
+from isptune.tuning_files.document import Change, Document, Edit, read_document
+from isptune.tuning_files.paths import Place
+from isptune.tuning_files.syntax import each_leaf
+
+ROUNDED = 0.02
+"""The share by which a value may move to stay an integer."""
+
+
+def read_map(path: Path, tuning: Tuning) -> dict[str, list[str]]:
+    """Read lines of `name: path`, `name: [paths]`, or `name: null` for a parameter to leave out."""
+    entries = read_yaml(path)
+    if not isinstance(entries, dict):
+        raise IsptuneError(f"{path}: expected lines of `parameter: path.in.the.file`")
+    places = {}
+    for name, place in entries.items():
+        if str(name) not in tuning.rows[0]:
+            raise IsptuneError(f"{path}: {unknown('parameter', name, tuning.rows[0])}")
+        paths = [] if place is None else place if isinstance(place, list) else [place]
+        if not all(isinstance(entry, str) for entry in paths):
+            raise IsptuneError(f"{path}: {name}: expected a path, a list of paths, or null")
+        places[str(name)] = paths
+    return places
+
+
+def _one_list(places: list[Place]) -> bool:
+    """Whether the addresses differ in one list index alone."""
+    if len({len(place.address) for place in places}) > 1:
+        return False
+    columns = zip(*(place.address for place in places), strict=True)
+    varying = [set(parts) for parts in columns if len(set(parts)) > 1]
+    return len(varying) == 1 and all(isinstance(index, int) for index in varying[0])
+
+
+def _placed(document: Document, path: str, values: list[Value]) -> list[tuple[Place, Value]]:
+    """The places that a path names, each with the value of one knot. Raises ValueError."""
+    places = document.finder.places(path)
+    same = all(value == values[0] for value in values)
+    if len(places) == 1 and same and document.fitted(places[0], values[0]):
+        return [(places[0], values[0])]
+    if len(places) == 1 and len(values) == 1 and isinstance(values[0], list):
+        return [(places[0], values[0])]  # The writer names the two sizes.
+    if len(places) == 1 and (not isinstance(values[0], list) or not document.fitted(places[0], values[0])):
+        places = places[0].elements
+    if len(values) > 1 and (len(places) == 1 or _one_list(places)):
+        if len(places) != len(values):
+            line = document.line(places[0])
+            raise ValueError(f"the table has {len(values)} knots, but line {line} has room for {len(places)}")
+        return list(zip(places, values, strict=True))
+    raise ValueError(f"{document.ambiguity(path, places)}; give one of these paths with --map")
+
+
+def _whole(document: Document, place: Place, value: Value) -> Value:
+    """`value` for a place that may hold integers, which some parsers ignore if they become fractions."""
+    fitted = document.fitted(place, value)
+    if not fitted or any(type(leaf.value) is not int for leaf in each_leaf(fitted.leaves)):
+        return value
+    entries = flat(value)
+    if any(isinstance(entry, str) for entry in entries):
+        return value
+    for entry in entries:
+        if abs(round(entry) - entry) > ROUNDED * max(map(abs, entries)):
+            raise ValueError(
+                f"line {document.line(place)} holds an integer, and {entry} is far from one; if it takes "
+                "fractions, write it with a decimal point or add --fractions"
+            )
+    return nested([round(entry) if isinstance(entry, float) else entry for entry in entries], value)
+
+
+def _check_meant(document: Document, path: str, tuned_there: bool) -> None:
+    """Refuse a missing key, unless it is clearly meant to be added."""
+    try:
+        document.check_new_key(path)
+        if tuned_there or path.startswith("$") or document.is_empty(document.parent(path)):
+            return
+    except ValueError:
+        pass
+    raise ValueError(f"{document.absence(path)}; give its path, or null, with --map")
+
+
+def updated(
+    tuning: Tuning, path: Path, mapped: Mapping[str, list[str]], fractions: bool
+) -> tuple[bytes, list[str]]:
+    """The file with the tuned values in it, and a line for each change.
+
+    A parameter goes where it is `mapped`, or where its job put it; otherwise its name is its path.
+    """
+    original = document = read_document(path)
+    paths = {name: [name] for name in tuning.values} | tuning.paths | dict(mapped)
+    wanted = [(name, at, values) for name, values in tuning.values.items() for at in paths[name]]
+    edits, added = [], []
+    try:
+        for name, at, values in wanted:
+            if not document.finder.places(at):
+                _check_meant(original, at, name in tuning.paths)
+                document = document.with_keys(
+                    {at: values[0] if all(value == values[0] for value in values) else values}
+                )
+                added.append(at)
+        for name, at, values in wanted:
+            for place, value in _placed(document, at, values):
+                # A job with a tuning file has settled each parameter's type.
+                settled = fractions or name in tuning.paths
+                edits.append(Edit(name, place, value if settled else _whole(document, place, value)))
+    except ValueError as error:
+        raise IsptuneError(f"{path}: {name}: {error}") from None
+    content, changes = document.written(edits)
+    lines = [(document.line(change.place), change.place.label, _summary(change)) for change in changes]
+    lines += [(document.line(place), place.label, "added") for place in map(document.place, added)]
+    return content, [f"line {line}: {label}: {what}" for line, label, what in sorted(lines)]
+
+
+def _summary(change: Change) -> str:
+    if isinstance(change.place.leaves, list):
+        return f"entries changed: {len(change.new)}"
+    return f"{change.old[0]} -> {change.new[0]}"

@@ -1,0 +1,81 @@
+"""INI files, such as RawTherapee's profiles."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from isptune.config.parameter import flat
+from isptune.tuning_files.syntax import NUMBER, Field, Group, Leaf, MalformedError, Syntax, keys
+
+LINE = re.compile(r"^([ \t]*)([^\r\n]*)", re.MULTILINE)
+SECTION = re.compile(r"\[(.+)\]\s*(?:[#;].*)?")
+KEY = re.compile(r"([^=]+?)(\s*=[ \t]*|\s*:[ \t]+)|([^:]+?)(\s*:[ \t]*)")
+COMMENT = re.compile(r"\s+(?:[#;]|//)")
+TIGHT_COMMENT = re.compile(rf"{NUMBER}(?=[#;]\s*[^\W\d][^;]*$)")
+QUOTED = re.compile(r"""(["'])(.*?)\1(?=\s*(?:[#;].*)?$)""")
+
+
+class Ini(Syntax):
+    sections = True
+
+    def parse(self) -> None:
+        self.groups.append(Group((), 0, after=self.newline))
+        self._equals = "="
+        value = None  # Where the latest value starts, and how far its key is indented.
+        for line in LINE.finditer(self.text):
+            content, start = line[2].rstrip(), line.start(2)
+            end, group = start + len(content), self.groups[-1]
+            if not content or content.startswith(("#", ";", "//")):
+                continue
+            continued = value and (len(line[1]) > value[1] or self.text[value[0] : start].strip()[-1:] == ",")
+            if value and continued and (numbers := self.numbers(value[0], end)):
+                self.fields[-1] = replace(self.fields[-1], leaves=numbers)
+            elif section := SECTION.fullmatch(content):
+                self.groups.append(group := Group(keys(section[1].strip()), end))
+                value = None
+            elif content[0] != "[" and (key := KEY.match(content)):
+                self._equals = key[2] or key[4]
+                value = start + key.end(), len(line[1])
+                self.fields.append(
+                    Field((*group.address, *keys(key[1] or key[3])), self._value(value[0], end))
+                )
+            elif value and continued:
+                self.locked.append((value[0], end, "the text on line {} goes on over several lines"))
+            else:
+                raise MalformedError(
+                    self.line(start), f"expected [section] or key=value, not {content!r:.40}"
+                )
+            self.groups[-1] = Group(group.address, line.end(), self.newline)
+
+    def _value(self, start: int, end: int) -> Leaf | list[Leaf]:
+        if quoted := QUOTED.match(self.text[start:end]):
+            end = start + quoted.end()
+            return self.numbers(start + 1, end - 1) or Leaf(start, end, quoted[2], quoted[1])
+        comment = COMMENT.search(self.text, start, end)
+        spaced = self.text[start:end].count(" ; ") > 1 and self.numbers(start, end)
+        if comment and not spaced:
+            end = comment.start()
+        if number := TIGHT_COMMENT.match(self.text[start:end]):
+            end = start + number.end()
+        return self.numbers(start, end) or Leaf(start, end, self.text[start:end])
+
+    def word_text(self, word: str, old: Leaf) -> str:
+        if not word.isprintable() or (old.quote and old.quote in word):
+            raise ValueError(f"an INI file cannot hold {word!r}")
+        return f"{old.quote}{word}{old.quote}"
+
+    def list_text(self, words: Any) -> str:
+        if not isinstance(words, list):
+            return words
+        known = next(
+            (f.leaves for f in self.fields if isinstance(f.leaves, list) and len(f.leaves) > 1), None
+        )
+        between = self.text[known[0].end : known[1].start] if known else ";"
+        return between.join(flat(words)) + ";" * (between == ";")
+
+    def insertion(self, group: Group, key: str, value: str) -> tuple[int, str]:
+        entry = f"{key}{self._equals}{value}"
+        if group in self.groups:
+            return group.at, f"{group.before}{entry}{group.after}"
+        section = f"[{'.'.join(map(str, group.address))}]"
+        return len(self.text), self.newline.join(["", section, entry, ""])

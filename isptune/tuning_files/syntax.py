@@ -1,0 +1,143 @@
+"""What a format's parser finds: where each value stands in the text, and where a key can be added."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+from isptune.config.parameter import Scalar
+from isptune.placeholders import value_text
+
+NUMBER = r"(?:0[xX][0-9a-fA-F]+|[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)"
+BOOLEANS = (("false", "true"), ("no", "yes"), ("off", "on"), ("0", "1"))
+_NUMBER = re.compile(NUMBER)
+_LIST = re.compile(rf"[\s\[({{]*+{NUMBER}(?:[\s,;\[\](){{}}]++{NUMBER})*+[\s,;\])}}]*")
+_SWITCHES = {word: bool(on) for pair in BOOLEANS[:3] for on, word in enumerate(pair)}
+
+
+class Position(int):
+    """A list index that also has a name, as `<block name="sharpen">` has."""
+
+    name = ""
+
+    def called(self, name: str) -> Self:
+        self.name = name
+        return self
+
+
+Address = tuple[str | int, ...]
+"""Keys and list indices from the top of a file. A key such as rpi.sharpen counts as two."""
+
+
+class Leaf(NamedTuple):
+    """One number or word."""
+
+    start: int
+    end: int
+    word: str
+    """Without its quotes and escapes."""
+    quote: str = ""
+
+    @property
+    def value(self) -> Scalar:
+        word = self.word
+        if not _NUMBER.fullmatch(word):
+            return _SWITCHES.get(word.lower(), word)
+        return (
+            int(word)
+            if word.lstrip("+-").isdigit()
+            else int(word, 16)
+            if "x" in word.lower()
+            else float(word)
+        )
+
+
+Leaves = Leaf | list[Any]
+"""A leaf, or a list of these."""
+
+
+def each_leaf(leaves: Leaves) -> Iterator[Leaf]:
+    for item in leaves if isinstance(leaves, list) else [leaves]:
+        yield from each_leaf(item) if isinstance(item, list) else (item,)
+
+
+@dataclass(frozen=True)
+class Field:
+    """A value: a scalar, or a list that holds no mappings."""
+
+    address: Address
+    leaves: Leaves
+    implied: bool = False
+    """Whether a path may leave out the last key, like the `value` of `<param name="gain" value="1"/>`."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """A mapping, section or element. A new key goes in at `at`, between `before` and `after`."""
+
+    address: Address
+    at: int
+    before: str = ""
+    after: str = ""
+    attributes_at: int | None = None
+
+
+class MalformedError(ValueError):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"line {line}: {cause}")
+
+
+class Syntax(ABC):
+    """Parses a text on construction, and raises MalformedError if it cannot."""
+
+    sections: ClassVar[bool] = False
+    """Whether every key is in a section, and a missing section can be added."""
+    rooted: ClassVar[bool] = False
+    """Whether one key holds all the others."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.newline = "\r\n" if "\r\n" in text else "\n"
+        self.fields: list[Field] = []
+        self.groups: list[Group] = []
+        self.locked: list[tuple[int, int, str]] = []
+        """Spans of the text that must not change, each with the reason."""
+        self.parse()
+
+    @abstractmethod
+    def parse(self) -> None: ...
+
+    @abstractmethod
+    def word_text(self, word: str, old: Leaf) -> str:
+        """A word as it is written in the place of `old`, with any quotes."""
+
+    @abstractmethod
+    def list_text(self, words: Any) -> str:
+        """A new key's value, from its text or a nested list of its entries' texts."""
+
+    @abstractmethod
+    def insertion(self, group: Group, key: str, value: str) -> tuple[int, str]:
+        """Where to insert which text to give a group a new key."""
+
+    def number_text(self, number: float) -> str:
+        """Without an exponent, which not every reader of numbers in text takes."""
+        return value_text(number)
+
+    def line(self, place: int) -> int:
+        return self.text.count("\n", 0, place) + 1
+
+    def indent(self, place: int) -> str | None:
+        """A line break and the white space before `place`, if nothing else stands before it on its line."""
+        before = self.text[self.text.rfind("\n", 0, place) + 1 : place]
+        return None if before.strip() else self.newline + before
+
+    def numbers(self, start: int, end: int) -> list[Leaf] | None:
+        """The entries, if this part of the text is a list of numbers such as `1;0.5;` or `[1 2 3]`."""
+        if not _LIST.fullmatch(self.text, start, end) or _NUMBER.fullmatch(self.text, start, end):
+            return None
+        return [Leaf(*match.span(), match[0]) for match in _NUMBER.finditer(self.text, start, end)]
+
+
+def keys(name: str) -> Address:
+    return tuple(name.split("."))

@@ -1,0 +1,125 @@
+"""XML. Elements and attributes are keys, and repeated elements are a list."""
+
+import html
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+from xml.parsers import expat
+
+from isptune.config.parameter import flat
+from isptune.config.yamlfile import MAX_DEPTH
+from isptune.tuning_files.syntax import (
+    Address,
+    Field,
+    Group,
+    Leaf,
+    Leaves,
+    MalformedError,
+    Position,
+    Syntax,
+    keys,
+)
+
+MARKUP = re.compile(
+    r"""<!--.*?-->|<\?.*?\?>|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>|<!\[CDATA\[(?P<data>.*?)\]\]>|</[^>]*>"""
+    r"""|<(?P<tag>[^\s/>]+)(?P<attributes>(?:\s+[^\s=]+\s*=\s*(?:"[^"]*"|'[^']*'))*)\s*/?>|(?P<text>[^<]+)""",
+    re.DOTALL,
+)
+ATTRIBUTE = re.compile(r"""([^\s=]+)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
+NAMING = ("name", "key", "id")
+"""Attributes by which a path may choose an element."""
+
+
+@dataclass
+class _Element:
+    tag: str
+    start: int
+    attributes_end: int
+    attributes: dict[str, Leaves]
+    end: int = 0
+    """Where its closing tag starts; 0 if it has none."""
+    texts: list[Leaves] = field(default_factory=list)
+    children: list["_Element"] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        named = (value for key in NAMING for own, value in self.attributes.items() if own.lower() == key)
+        return next((value.word for value in named if isinstance(value, Leaf)), "")
+
+    @property
+    def content(self) -> Leaves | None:
+        """Its text. Comments may stand between the parts of a list."""
+        if len(self.texts) < 2:
+            return self.texts[0] if self.texts else None
+        return [leaf for part in self.texts for leaf in (part if isinstance(part, list) else [part])]
+
+
+class Xml(Syntax):
+    rooted = True
+
+    def parse(self) -> None:
+        try:
+            expat.ParserCreate("utf-8").Parse(self.text.encode(), True)
+        except expat.ExpatError as error:
+            raise MalformedError(error.lineno, f"not valid XML: {expat.ErrorString(error.code)}") from None
+        opened = [_Element("", 0, 0, {})]
+        for match in MARKUP.finditer(self.text):
+            if match["tag"]:
+                found = ATTRIBUTE.finditer(self.text, *match.span("attributes"))
+                attributes = {a[1]: self._value(*a.span(3)) for a in found if not a[1].startswith("xmlns")}
+                element = _Element(match["tag"], match.start(), match.end("attributes"), attributes)
+                opened[-1].children.append(element)
+                opened += [] if match[0].endswith("/>") else [element]
+                if len(opened) > MAX_DEPTH:
+                    raise MalformedError(
+                        self.line(match.start()), f"nested deeper than the limit of {MAX_DEPTH} levels"
+                    )
+            elif match[0].startswith("</"):
+                opened.pop().end = match.start()
+            elif (part := match.lastgroup) and match[part].strip():
+                opened[-1].texts.append(self._value(*match.span(part)))
+        self._children(opened[0], ())
+
+    def _value(self, start: int, end: int) -> Leaves:
+        text = self.text[start:end]
+        start += len(text) - len(text.lstrip())
+        end = start + len(text.strip())
+        return self.numbers(start, end) or Leaf(start, end, html.unescape(text.strip()))
+
+    def _children(self, parent: _Element, address: Address) -> None:
+        counts = Counter(child.tag for child in parent.children)
+        for tag, count in counts.items():
+            same = [child for child in parent.children if child.tag == tag]
+            own = (*address, *keys(tag.rpartition(":")[2]))
+            bare = all(child.texts and not child.children and not child.name for child in same)
+            if count > 1 and bare:
+                self.fields.append(Field(own, [child.content for child in same], implied=len(counts) == 1))
+            for index, child in enumerate(same):
+                place = (*own, Position(index).called(child.name)) if count > 1 or child.name else own
+                self._element(child, place, listed=count > 1 and bare)
+
+    def _element(self, element: _Element, address: Address, listed: bool) -> None:
+        if element.content and not listed:
+            self.fields.append(Field(address, element.content))
+        for key, value in element.attributes.items():
+            implied = key.lower() == "value" and not element.texts
+            self.fields.append(Field((*address, *keys(key.rpartition(":")[2])), value, implied))
+        at = element.end and len(self.text[: element.end].rstrip()) if not element.texts else 0
+        lead = element.children and self.indent(element.children[-1].start)
+        self.groups.append(Group(address, at, lead or "", attributes_at=element.attributes_end))
+        self._children(element, address)
+
+    def word_text(self, word: str, old: Leaf) -> str:
+        return html.escape(word)
+
+    def list_text(self, words: Any) -> str:
+        return " ".join(flat(words))
+
+    def insertion(self, group: Group, key: str, value: str) -> tuple[int, str]:
+        assert group.attributes_at
+        if not re.fullmatch(r"[^\W\d][\w-]*", name := key.removeprefix("@")):
+            raise ValueError(f"{name!r} is not an XML name")
+        if key != name or not group.at:
+            return group.attributes_at, f' {name}="{value}"'
+        return group.at, f"{group.before}<{name}>{value}</{name}>"
