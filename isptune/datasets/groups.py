@@ -1,6 +1,42 @@
 """Rows that belong together because they have something in common, directly or through other rows."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from isptune.digest import digest_file
+from isptune.errors import IsptuneError
+from isptune.io.images import read_image
+from isptune.io.rawfile import is_raw_file
+
+START = 1 << 16
+
+
+def _start(path: Path) -> tuple[int, int]:
+    with path.open("rb") as file:
+        return path.stat().st_size, hash(file.read(START))
+
+
+def originals(paths: Iterable[Path]) -> dict[Path, Path]:
+    """For each file, the first of those with the same bytes, resolved. Few files are read whole."""
+    starts = {path: _start(path) for path in dict.fromkeys(paths)}
+    counts = Counter(starts.values())
+    firsts: dict[object, Path] = {}
+    return {
+        path: firsts.setdefault(digest_file(path) if counts[start] > 1 else start, path.resolve())
+        for path, start in starts.items()
+    }
+
+
+def picture_key(path: Path | None) -> object:
+    """Equal for files with the same pixels, whatever their format, depth and metadata."""
+    if path and not is_raw_file(path):
+        with suppress(IsptuneError):  # Whoever loads the file knows its layout, and reports its faults.
+            image = read_image(path)
+            return image.shape, hashlib.sha256(image).digest()
+    return path
 
 
 def group_names(names: Sequence[str], keys: Iterable[Iterable[object]]) -> list[str]:

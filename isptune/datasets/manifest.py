@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -17,17 +17,31 @@ from isptune.bayer import orient
 from isptune.capture import Capture, Sample, Split
 from isptune.config.base import File, parse, typed_path
 from isptune.datasets.base import SPLIT_WORDS, Dataset, Item
-from isptune.datasets.groups import group_names
+from isptune.datasets.groups import group_names, originals
 from isptune.errors import IsptuneError, unknown
 from isptune.io.decoders import Stored
 from isptune.io.images import image_size, read_image_and_opacity, read_mask, unorient
-from isptune.io.rawfile import RawLayout, check_capture, is_raw_file, read_capture
+from isptune.io.rawfile import CAMERA_SUFFIXES, STORAGE, RawLayout, check_capture, is_raw_file, read_capture
 from isptune.io.tables import Row, read_table
 
 PAIR = ("input", "target")
 COLUMNS = (*PAIR, "scene", "split", "iso", "mask")
-RAW_COLUMNS = ("width", "height", "bits", "black", "white", "orientation", "iso", "exposure")
-"""Numbers that describe one row's RAW file, as do `pattern`, `gain_r` and `gain_b`."""
+RAW_NUMBERS = (
+    "width",
+    "height",
+    "bits",
+    "black",
+    "white",
+    "orientation",
+    "iso",
+    "exposure",
+    "offset",
+    "stride",
+)
+RAW_WORDS = ("pattern", "packing", "byte_order")
+"""With `gain_r` and `gain_b`, the columns that describe one row's RAW file."""
+MOSAIC_ONLY = (*RAW_WORDS, "black", "white", "gain_r", "gain_b")
+"""A row that states one of these has a mosaic as its input."""
 Listing = Callable[[Path], dict[str, list[Path]]]
 
 
@@ -39,6 +53,8 @@ class Pair:
     mask: Path | None
     layout: RawLayout | None
     split: Split | None
+    originals: tuple[Path | None, ...] = ()
+    """The input and the target, each replaced by the manifest's first file with the same bytes."""
 
     @cached_property
     def name(self) -> str:
@@ -46,9 +62,18 @@ class Pair:
         assert path
         return (path.relative_to(folder) if path.is_relative_to(folder) else path).with_suffix("").as_posix()
 
-    @cached_property
-    def resolved(self) -> tuple[Path | None, Path | None]:
-        return self.input and self.input.resolve(), self.target and self.target.resolve()
+    @property
+    def target_layout(self) -> RawLayout | None:
+        """A RAW target is described as its input is, but a camera's file says itself how it is stored."""
+        if not (self.layout and self.target and is_raw_file(self.target)):
+            return None
+        if (
+            self.target.suffix.lower() in CAMERA_SUFFIXES
+            and self.input
+            and self.input.suffix != self.target.suffix
+        ):
+            return RawLayout(**self.layout.model_dump(exclude=set(STORAGE)))
+        return self.layout
 
 
 @contextmanager
@@ -116,12 +141,11 @@ def _check_header(rows: list[Row]) -> None:
 
 def _layout(row: Row, common: RawLayout | None) -> RawLayout | None:
     """The job's `raw:` section with one row's own values in it."""
-    if common is None and not row["pattern"] and not is_raw_file(Path(row["input"])):
+    if common is None and not any(row[name] for name in MOSAIC_ONLY) and not is_raw_file(Path(row["input"])):
         return None
     stated: dict[str, Any] = common.model_dump() if common else {}
-    stated |= {name: row.number(name) for name in RAW_COLUMNS if row[name]}
-    if row["pattern"]:
-        stated["pattern"] = row["pattern"]
+    stated |= {name: row.number(name) for name in RAW_NUMBERS if row[name]}
+    stated |= {name: row[name] for name in RAW_WORDS if row[name]}
     if row["gain_r"] or row["gain_b"]:
         stated["gains"] = row.number("gain_r"), 1, row.number("gain_b")
     return parse(RawLayout, stated, row.where)
@@ -137,22 +161,22 @@ def _pair(row: Row, common: RawLayout | None, listing: Listing) -> Pair:
         raise IsptuneError(f"{row.where}: {unknown('split', row['split'], ['train', 'test'])}")
     if row["iso"] and row.number("iso") <= 0:
         raise IsptuneError(f"{row.where}: iso: {row['iso']} is not above zero")
-    layout = _layout(row, common)
+    pair = Pair(row, source, target, mask, _layout(row, common), SPLIT_WORDS.get(split))
     with _at(row):
         if source:
-            check_capture(source, layout)
+            check_capture(source, pair.layout)
         if target:
-            check_capture(target, layout if is_raw_file(target) else None)
+            check_capture(target, pair.target_layout)
         if mask:
             image_size(mask)
-    return Pair(row, source, target, mask, layout, SPLIT_WORDS.get(split))
+    return pair
 
 
 def _scenes(pairs: list[Pair]) -> list[str]:
     """Each pair's scene. Spellings that differ in case are one, and so are unnamed rows that share a file."""
     spellings: dict[str, str] = {}
     stated = [spellings.setdefault(_folded(pair.row["scene"]), pair.row["scene"]) for pair in pairs]
-    groups = group_names([pair.name for pair in pairs], (pair.resolved for pair in pairs))
+    groups = group_names([pair.name for pair in pairs], (pair.originals for pair in pairs))
     named = {group: scene for group, scene in zip(groups, stated, strict=True) if scene}
     return [scene or named.get(group, group) for group, scene in zip(groups, stated, strict=True)]
 
@@ -161,10 +185,10 @@ def _splits(pairs: list[Pair], scenes: list[str]) -> list[Split | None]:
     """Each pair's side, which one row may state for its whole scene."""
     first: dict[str | Path, Pair] = {}
     for pair, scene in zip(pairs, scenes, strict=True):
-        keys: list[str | Path] = [scene, *filter(None, pair.resolved)]
+        keys: list[str | Path] = [scene, *filter(None, pair.originals)]
         for key in keys if pair.split else ():
             if (other := first.setdefault(key, pair)).split != pair.split:
-                what = f"scene {key!r}" if isinstance(key, str) else f"file {key.name!r}"
+                what = f"scene {key!r}" if isinstance(key, str) else f"file {key.name!r}, or a copy of it,"
                 raise IsptuneError(
                     f"{pair.row.path}: the {what} is on both sides of the split: {other.split} on line"
                     f" {other.row.line} and {pair.split} on line {pair.row.line}"
@@ -174,17 +198,17 @@ def _splits(pairs: list[Pair], scenes: list[str]) -> list[Split | None]:
 
 def _load(pair: Pair) -> Sample:
     with _at(pair.row):
-        capture = (
-            read_capture(pair.input, pair.layout) if pair.input else Capture(np.empty((0, 0), np.float32))
-        )
         target = mask = None
         if pair.target and is_raw_file(pair.target):
             from isptune.isps.raw import develop
 
-            clean = read_capture(pair.target, pair.layout)
+            clean = read_capture(pair.target, pair.target_layout)
             target = orient(develop(clean), clean.raw.orientation if clean.raw else 1)
         elif pair.target:
-            target, mask = read_image_and_opacity(pair.target)
+            target, mask = read_image_and_opacity(pair.target, None if pair.layout else pair.input)
+        capture = Capture(np.empty((0, 0), np.float32))
+        if pair.input:
+            capture = read_capture(pair.input, pair.layout, None if target is None else target.shape)
         if pair.mask:
             drawn = read_mask(pair.mask)
             if target is not None and drawn.shape != target.shape[:2]:
@@ -221,6 +245,10 @@ class Manifest(Dataset):
         _check_header(rows)
         listing = cache(_listing)
         pairs = [_pair(row, self.raw, listing) for row in rows]
+        first = originals(path for pair in pairs for path in (pair.input, pair.target) if path)
+        pairs = [
+            replace(p, originals=tuple(path and first[path] for path in (p.input, p.target))) for p in pairs
+        ]
         scenes = _scenes(pairs)
         others = sorted(set(rows[0].header) - {"", *COLUMNS} | {"iso"})
         uses: Counter[str] = Counter()
@@ -235,8 +263,8 @@ class Manifest(Dataset):
                     files=(self.file, *(path for path in (pair.input, pair.target, pair.mask) if path)),
                     split=split,
                     columns={key: pair.row.number(key) for key in others if pair.row.is_number(key)},
-                    input=pair.resolved[0],
-                    target=pair.resolved[1],
+                    input=pair.originals[0],
+                    target=pair.originals[1],
                 )
             )
         return items

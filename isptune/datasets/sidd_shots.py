@@ -9,8 +9,9 @@ import numpy as np
 
 from isptune.capture import Pattern, RawInfo
 from isptune.errors import IsptuneError
-from isptune.io.dng import CFA_PATTERN, NOISE_PROFILE, camera_matrix, green_noise
+from isptune.io.dng import CFA_PATTERN, NOISE_PROFILE, green_noise
 from isptune.io.matfile import read_tags
+from isptune.io.white_point import camera_matrix
 
 PATTERNS: dict[str, Pattern] = {"GP": "BGGR", "IP": "RGGB", "S6": "GRBG", "N6": "BGGR", "G4": "BGGR"}
 D65 = 21

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from isptune.io.profiles import ADOBE_RGB, SRGB, coded_profile, make_profile
 from isptune.registry import resolve
 
-ORIENTATION = 274
-"""The number of the EXIF and TIFF tag."""
+ORIENTATION, EXIF, COLOR_SPACE, INTEROP = 274, 34665, 40961, 40965
+"""The numbers of EXIF and TIFF tags."""
 Stored = NDArray[Any]
 
-# libpng remarks on interlacing and on colour profiles, neither of which changes what is read.
+# libpng remarks on interlacing and on the age of profiles, neither of which changes what is read.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
@@ -32,6 +33,31 @@ class Header:
     orientation: int = 1
     white: float | None = None
     """Full scale, where it is not the largest value of the stored type."""
+    profile: bytes | None = None
+    """An ICC profile: the file's own, or one made from its other colour tags."""
+
+
+def _png_profile(info: dict[Any, Any], path: Path) -> bytes | None:
+    """By the first of cICP, iCCP, sRGB, and cHRM with gAMA that the file has."""
+    with path.open("rb") as file:
+        file.seek(8)
+        while (chunk := file.read(8))[4:] not in (b"IDAT", b""):  # Pillow skips cICP.
+            if chunk[4:] == b"cICP":
+                return coded_profile(*file.read(2))
+            file.seek(int.from_bytes(chunk[:4]) + 4, 1)
+    if "icc_profile" in info or not info.keys() & {"srgb", "gamma", "chromaticity"}:
+        return info.get("icc_profile")
+    if "srgb" in info:
+        return make_profile(SRGB, None)
+    gamma = 1 / (info.get("gamma") or 1 / 2.2)  # Programs write 2.2 where they mean sRGB's curve.
+    return make_profile(info.get("chromaticity", SRGB), None if abs(gamma - 2.2) < 0.03 else gamma)
+
+
+def _exif_profile(exif: Any) -> bytes | None:
+    """Cameras set to Adobe RGB embed no profile, and say so in EXIF as the DCF standard has it."""
+    shot = exif.get_ifd(EXIF)
+    adobe = shot.get(COLOR_SPACE) == 2 or (INTEROP in shot and exif.get_ifd(INTEROP).get(1) == "R03")
+    return make_profile(ADOBE_RGB, 563 / 256) if adobe else None
 
 
 def _pillow(plugin: str, path: Path) -> Header:
@@ -52,8 +78,24 @@ def _pillow(plugin: str, path: Path) -> Header:
         if image.mode == "CMYK":
             raise ValueError("it is CMYK; save it as RGB")
         # The base method reads the header alone, where the PNG class would decode the whole image.
-        orientation = PIL.Image.Image.getexif(image).get(ORIENTATION, 1)
-        return Header(image.height, image.width, decode, orientation)
+        exif = PIL.Image.Image.getexif(image)
+        if image.format == "PNG":
+            profile = _png_profile(image.info, path)
+        else:
+            profile = image.info.get("icc_profile") or _exif_profile(exif)
+        return Header(image.height, image.width, decode, exif.get(ORIENTATION, 1), profile=profile)
+
+
+def _heif(path: Path) -> Header:
+    import pi_heif
+
+    image = pi_heif.open_heif(path, convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    profile = image.info.get("icc_profile")
+    if not profile and (codes := image.info.get("nclx_profile")):
+        profile = coded_profile(codes["color_primaries"], codes["transfer_characteristics"])
+    width, height = image.size  # The decoder turns the picture upright.
+    white = 2 ** image.info["bit_depth"] - 1
+    return Header(height, width, lambda: np.array(image), white=white, profile=profile)
 
 
 def _tiff(path: Path) -> Header:
@@ -77,13 +119,13 @@ def _tiff(path: Path) -> Header:
             raise ValueError("it is a DNG file; name it *.dng")
         if any(other.shape == page.shape for other in file.pages[1:2] if other):
             raise ValueError(f"it is a stack of {len(file.pages)} images; save one image a file")
-        orientation = int(page.tags.valueof(ORIENTATION, 1))
+        orientation, profile = int(page.tags.valueof(ORIENTATION, 1)), page.iccprofile
     jpeg = kind == "YCBCR" and page.compression == tifffile.COMPRESSION.JPEG  # Decodes to RGB.
     if kind not in ("MINISBLACK", "MINISWHITE", "RGB", "PALETTE", "CFA") and not jpeg:
         raise ValueError(f"its colours are {'CMYK' if kind == 'SEPARATED' else kind}; save it as RGB")
     counted = page.dtype is not None and page.dtype.kind == "u" and palette is None
     white = 2**page.bitspersample - 1 if counted and page.bitspersample <= 16 else None
-    return Header(page.imagelength, page.imagewidth, decode, orientation, white)
+    return Header(page.imagelength, page.imagewidth, decode, orientation, white, profile)
 
 
 def _opencv(path: Path) -> Stored:
@@ -141,6 +183,7 @@ DECODERS: dict[bytes, Callable[[Path], Header]] = {
     rb"\xff\xd8": partial(_pillow, "Jpeg"),
     rb"BM": partial(_pillow, "Bmp"),
     rb"(?s)RIFF....WEBP": partial(_pillow, "WebP"),
+    rb"(?s)....ftyp(hei[cxms]|hev[cx]|mif1)": _heif,
     rb"GIF8": partial(_pillow, "Gif"),
     rb"II[*+]\0|MM\0[*+]": _tiff,
     rb"P[2356fF]\s": _netpbm,
@@ -161,5 +204,5 @@ def read_header(path: Path) -> Header:
     if start.startswith(b"version https://git-lfs"):
         raise ValueError("it is a Git LFS pointer; run `git lfs pull`")
     if start[4:8] == b"ftyp":
-        raise ValueError("it is HEIF, AVIF or a video; export it as PNG or TIFF")
-    raise ValueError("it is not PNG, TIFF, JPEG, BMP, WebP, GIF, PGM, PPM, PFM, EXR, Radiance or NPY")
+        raise ValueError("it is AVIF or a video; export it as PNG or TIFF")
+    raise ValueError("it is not PNG, TIFF, JPEG, HEIC, BMP, WebP, GIF, PGM, PPM, PFM, EXR, Radiance or NPY")

@@ -1,31 +1,30 @@
-"""Camera files and DNGs: read through LibRaw, and written so that LibRaw and RawTherapee read them."""
+"""DNG files: their tags as the specification defines them, and files that LibRaw and RawTherapee read."""
 
 import io
-from collections.abc import Iterable
+import struct
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
-from isptune.capture import Pattern, RawInfo
+from isptune.bayer import shifted
+from isptune.capture import RawInfo, Window
 from isptune.color import LINEAR_TO_XYZ
 from isptune.errors import IsptuneError
 from isptune.io.decoders import ORIENTATION, Stored
 from isptune.io.images import check_size, reading
+from isptune.io.white_point import balance_for
 
 CFA_PATTERN, ISO, BLACK_LEVEL, NOISE_PROFILE = 33422, 34855, 50714, 51041
 SMALLEST_FILE = 100_000
 """RawTherapee takes a RAW file of fewer bytes for a damaged one."""
-ORIENTATION_OF_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
-"""LibRaw's `flip` as an EXIF orientation."""
-
-
-def camera_matrix(xyz_to_camera: Stored) -> tuple[float, ...]:
-    """`RawInfo.matrix` from a DNG ColorMatrix."""
-    srgb_to_camera = xyz_to_camera.reshape(3, 3) @ LINEAR_TO_XYZ
-    return tuple(np.linalg.inv(srgb_to_camera / srgb_to_camera.sum(axis=1, keepdims=True)).ravel().tolist())
+MOSAIC, LINEAR_RAW = 32803, 34892
+UNCOMPRESSED, JPEG, DEFLATE, LOSSY_JPEG = 1, 7, 8, 34892
+CORRECTIONS = {"lens-shading map": (3, 9), "distortion model": (1, 2, 14), "list of bad pixels": (4, 5)}
+"""The numbers of the opcodes that hold each."""
 
 
 def green_noise(profile: Iterable[float]) -> tuple[float, ...] | None:
@@ -34,76 +33,144 @@ def green_noise(profile: Iterable[float]) -> tuple[float, ...] | None:
     return (values[2:4] if len(values) >= 6 else values[:2]) or None
 
 
-def _cell(raw: Any, path: Path) -> list[int]:
-    """LibRaw's colour indices of the top-left 2x2 visible pixels."""
-    if raw.raw_type.name != "Flat":
-        raise IsptuneError(
-            f"{path}: already demosaiced (a linear DNG, such as ProRAW); a Bayer mosaic is needed"
+def _opcodes(listed: bytes) -> Iterator[int]:
+    place = 4
+    while place + 16 <= len(listed):
+        number, _, _, size = struct.unpack_from(">4I", listed, place)
+        place += 16 + size
+        yield number
+
+
+class Dng:
+    """The tags of a DNG's main image, over those of its first one, which describe the shot."""
+
+    def __init__(self, path: Path) -> None:
+        import tifffile
+
+        self.path = path
+        with reading(path), tifffile.TiffFile(path) as file:
+            page = self._main(file)
+            check_size(path, page.imagelength, page.imagewidth)
+            self.holds_floats = page.sampleformat == tifffile.SAMPLEFORMAT.IEEEFP
+            compression = page.compression
+            if compression not in (UNCOMPRESSED, *([DEFLATE] if self.holds_floats else [JPEG, LOSSY_JPEG])):
+                name = f" ({compression.name})" if hasattr(compression, "name") else ""
+                raise ValueError(
+                    f"its compression, number {int(compression)}{name}, is not supported;"
+                    " save it as a DNG that is uncompressed or in lossless JPEG"
+                )
+            self._tags = {
+                tag.name: (tag.value, tag.dtype.name) for tag in (*file.pages.first.tags, *page.tags)
+            }
+            top, left, bottom, right = self._whole("ActiveArea", 0, 0, page.imagelength, page.imagewidth)
+            if not (0 <= top < bottom <= page.imagelength and 0 <= left < right <= page.imagewidth):
+                raise ValueError("its active area is not inside its image")
+            self.area = Window(top, left, bottom - top, right - left)
+            x, y = self._whole("DefaultCropOrigin", 0, 0)
+            width, height = self._whole("DefaultCropSize", right - left, bottom - top)
+            self.crop = Window(y, x, min(height, self.area.height - y), min(width, self.area.width - x))
+            """The finished picture's part of the active area."""
+            if min(self.crop[2:]) <= 0:
+                raise ValueError("its default crop is not inside its active area")
+
+    def _main(self, file: Any) -> Any:
+        pages = [each.aspage() for page in file.pages for each in (page, *(page.aspage().pages or ()))]
+        raws = [page for page in pages if page.photometric in (MOSAIC, LINEAR_RAW)]
+        if not raws:
+            raise IsptuneError(f"{self.path}: holds no RAW image")
+        return min(raws, key=lambda page: (page.subfiletype, -page.size))
+
+    def _numbers(self, name: str, *default: float) -> Stored:
+        value, kind = self._tags.get(name, (default, ""))
+        values = np.array(list(value) if isinstance(value, bytes) else value, float).ravel()
+        return values[::2] / np.where(values[1::2], values[1::2], np.inf) if "RATIONAL" in kind else values
+
+    def _whole(self, name: str, *default: int) -> list[int]:
+        return [round(value) for value in self._numbers(name, *default)]
+
+    def floats(self) -> Stored:
+        import tifffile
+
+        with tifffile.TiffFile(self.path) as file:
+            return np.nan_to_num(self._main(file).asarray().astype(np.float32))
+
+    def _take_black(self, counts: Stored) -> float:
+        """Give every pixel of the active area the highest black level, by which the specification scales."""
+        rows, columns = self._whole("BlackLevelRepeatDim", 1, 1)
+        cell = np.resize(self._numbers("BlackLevel", 0), (rows, columns))
+        down, across = self._numbers("BlackLevelDeltaV", 0), self._numbers("BlackLevelDeltaH", 0)
+        if not (np.ptp(cell) or down.any() or across.any()):
+            return float(cell[0, 0])
+        height, width = counts.shape
+        blacks = cell[np.ix_(np.arange(height) % rows, np.arange(width) % columns)] + down[:, None] + across
+        counts += blacks.max() - blacks
+        return float(blacks.max())
+
+    def _white(self) -> float:
+        table = self._numbers("LinearizationTable")
+        full = (
+            1
+            if self.holds_floats
+            else table.max()
+            if table.size
+            else 2 ** self._whole("BitsPerSample")[0] - 1
         )
-    if raw.num_colors == 1:
-        raise IsptuneError(f"{path}: the sensor is monochrome, not Bayer")
-    if raw.raw_pattern is None or raw.raw_pattern.shape != (2, 2):
-        raise IsptuneError(f"{path}: the sensor is not Bayer: its colours do not repeat every 2x2 pixels")
-    top, left = raw.sizes.top_margin, raw.sizes.left_margin
-    return [raw.raw_color(top + y, left + x) for y in (0, 1) for x in (0, 1)]
+        return float(self._numbers("WhiteLevel", full)[0])
 
+    def _balanced(self, info: RawInfo) -> RawInfo:
+        """LibRaw reads a white point that is stated as a camera's neutral, but not one stated as x and y."""
+        if "AsShotWhiteXY" not in self._tags or "AsShotNeutral" in self._tags:
+            return info
+        analog, calibrations = np.diag(self._numbers("AnalogBalance", 1, 1, 1)), []
+        for n in (1, 2, 3):
+            if (matrix := self._numbers(f"ColorMatrix{n}")).size:
+                own = self._numbers(f"CameraCalibration{n}", *np.eye(3).ravel()).reshape(3, 3)
+                light = self._whole(f"CalibrationIlluminant{n}", 0)[0]
+                calibrations.append((light, analog @ own @ matrix.reshape(3, 3)))
+        x, y = self._numbers("AsShotWhiteXY")
+        gains, daylight = balance_for(x, y, calibrations)
+        return replace(info, gains=gains, matrix=daylight)
 
-def _colour(raw: Any) -> RawInfo:
-    """The white balance as shot (failing that, for daylight) and the colour matrix."""
-    info = RawInfo()
-    for balance in (raw.daylight_whitebalance, raw.camera_whitebalance):
-        if min(balance[:3]) > 0:
-            info = replace(info, gains=tuple(float(gain / balance[1]) for gain in balance[:3]))
-    if raw.color_matrix.any():
-        return replace(info, matrix=tuple(raw.color_matrix[:, :3].ravel().tolist()))
-    if raw.rgb_xyz_matrix.any():
-        return replace(info, matrix=camera_matrix(raw.rgb_xyz_matrix[:3]))
-    return info
-
-
-def _with_dng_tags(info: RawInfo, path: Path) -> RawInfo:
-    """Add what LibRaw drops: the noise profile, an ISO outside EXIF, and the black level's fraction."""
-    import tifffile
-
-    with tifffile.TiffFile(path) as file:
-        for page in (file.pages.first, *(file.pages.first.pages or ())):
-            tags = page.aspage().tags
-            info = replace(info, noise=green_noise(tags.valueof(NOISE_PROFILE, ())) or info.noise)
-            info = replace(info, iso=info.iso or float(np.max(tags.valueof(ISO, 0))) or None)
-            black = tags.get(BLACK_LEVEL)
-            if black and black.dtype == tifffile.DATATYPE.RATIONAL:
-                level = float(np.mean(np.divide(black.value[::2], black.value[1::2])))
-                info = replace(info, black=level if abs(level - info.black) < 1 else info.black)
-    return info
-
-
-def read_camera_file(path: Path) -> tuple[Stored, RawInfo]:
-    """The visible mosaic in counts, and its metadata."""
-    import rawpy
-
-    with reading(path), path.open("rb") as file, rawpy.imread(file) as raw:
-        check_size(path, raw.sizes.raw_height, raw.sizes.raw_width)
-        cell = _cell(raw, path)
-        pattern: Any = "".join(chr(raw.color_desc[index]) for index in cell)
-        if pattern not in get_args(Pattern):
-            raise IsptuneError(f"{path}: the sensor is not Bayer: its colours are {pattern}")
-        counts = raw.raw_image_visible.astype(np.float32)
-        blacks = np.array(raw.black_level_per_channel)[cell]
-        for index, excess in enumerate(blacks - blacks.mean()):
-            if excess:  # RawInfo has one black level.
-                counts[index // 2 :: 2, index % 2 :: 2] -= excess
-        # Where a camera says that it saturates earlier than LibRaw's table does, believing it avoids pink.
-        stated = [level for level in raw.camera_white_level_per_channel or () if level > raw.white_level / 2]
-        info = replace(
-            _colour(raw),
-            pattern=pattern,
-            black=float(blacks.mean()),
-            white=float(min([raw.white_level, *stated])),
-            orientation=ORIENTATION_OF_FLIP[raw.sizes.flip & 7],
-            iso=float(raw.other.iso_speed) or None,
-            exposure=float(f"{raw.other.shutter_speed:.6g}") or None,
+    def mosaic(self, stored: Stored, info: RawInfo, default_crop: bool) -> tuple[Stored, RawInfo]:
+        """The picture's part of the whole linearised image, and `info` with what the tags say in it."""
+        counts = stored[self.area.slices]
+        black = self._take_black(counts)
+        window = self.crop if default_crop else Window(0, 0, *self.area[2:])
+        colours = self._whole("CFAPlaneColor", 0, 1, 2)
+        planes = np.reshape(self._whole("CFAPattern"), self._whole("CFARepeatPatternDim", 2, 2))
+        pattern: Any = "".join("RGB"[colours[plane]] for plane in planes[:2, :2].flat)
+        return counts[window.slices], replace(
+            self._balanced(info),
+            pattern=shifted(pattern, window.top, window.left),
+            black=black,
+            white=self._white(),
+            iso=info.iso or float(self._numbers("ISOSpeedRatings", 0).max()) or None,
+            noise=green_noise(self._numbers("NoiseProfile")),
         )
-        return counts, _with_dng_tags(info, path) if path.suffix.lower() == ".dng" else info
+
+    def notes(self) -> tuple[str, ...]:
+        listed = (self._tags.get(f"OpcodeList{n}", (b"",))[0] for n in (1, 2, 3))
+        found = {number for each in listed for number in _opcodes(bytes(each))}
+        return tuple(
+            f"A DNG's {name} is left out: the mosaic is used as the sensor gave it, and only an ISP with"
+            " `input_format: original` can read that correction."
+            for name, numbers in CORRECTIONS.items()
+            if found & set(numbers)
+        )
+
+
+def within_default_crop(picture: Stored, source: Path, border: int = 0) -> Stored:
+    """Cut a program's picture of a DNG's active area, which may lack an even rim, down to the default crop.
+
+    `picture` lies as the sensor does. The result lacks `border` on each side. Any other picture is kept.
+    """
+    dng = Dng(source)
+    rim, across = np.subtract(dng.area[2:], picture.shape[:2]) / 2
+    top, left = (int(start + border - rim) for start in dng.crop[:2])
+    height, width = (side - 2 * border for side in dng.crop[2:])
+    cut = picture[top : top + height, left : left + width]
+    fits = rim == across >= 0 and min(top, left) >= 0 and cut.shape[:2] == (height, width)
+    return cut if fits else picture
 
 
 def _rationals(code: int, values: Iterable[float], kind: str = "2I") -> tuple[Any, ...]:

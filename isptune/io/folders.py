@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from isptune.errors import IsptuneError
-from isptune.io.images import WRITTEN_SUFFIXES
+from isptune.io.images import IMAGE_SUFFIXES
 from isptune.io.rawfile import is_raw_file
 
 
@@ -19,5 +19,5 @@ def pictures_in(folder: Path) -> list[Path]:
     files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
     raws = [path for path in files if is_raw_file(path)]
     stems = {path.stem for path in raws}
-    images = [path for path in files if path.suffix.lower() in WRITTEN_SUFFIXES and path.stem not in stems]
+    images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES and path.stem not in stems]
     return sorted(raws + images, key=_counting)

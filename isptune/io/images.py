@@ -1,4 +1,4 @@
-"""Reading and writing images at their full bit depth, in RGB order and the right way up."""
+"""Reading and writing images at their full bit depth, in sRGB and the right way up."""
 
 import io
 from collections.abc import Iterator
@@ -13,10 +13,13 @@ from isptune.capture import Image, Mask
 from isptune.errors import IsptuneError, unknown
 from isptune.io.decoders import Header, Stored, read_header
 from isptune.io.files import replacing
+from isptune.io.profiles import is_linear, is_srgb, to_srgb
 
 MAX_PIXELS = 128_000_000
 FAR_ABOVE_WHITE = 16
 WRITTEN_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".webp", ".bmp", ".pgm", ".ppm", ".npy", ".exr")
+IMAGE_SUFFIXES = (*WRITTEN_SUFFIXES, ".heic", ".heif", ".hif")
+LINEAR_SUFFIXES = (".exr", ".hdr", ".pfm")
 
 
 class Pixels(NamedTuple):
@@ -95,22 +98,54 @@ def wrong_scale(values: Stored, hdr: bool = True) -> str | None:
     return None
 
 
-def read_image_and_opacity(path: Path) -> tuple[Image, Mask | None]:
+def _usable(profile: bytes | None) -> bytes | None:
+    """Viewers ignore a profile for another kind of data, such as a printer's."""
+    return profile if profile and profile[16:20] in (b"RGB ", b"GRAY") else None
+
+
+def conversion(path: Path, source: Path | None = None, rendered: bool = False) -> bytes | None:
+    """The profile that `read_image` converts a file from, if any.
+
+    `source` is the ISP's input, where that is an image file. If it holds linear light then the ISP is meant
+    to work on that, and files in linear light stay so. An untagged image `rendered` from it has its profile.
+    """
+    own = _usable(_header(path).profile)
+    theirs = _usable(_header(source).profile) if source and (own or rendered) else None
+    with reading(path):
+        if not (profile := own or theirs) or is_srgb(profile):
+            return None
+        linear = source and (is_linear(theirs) if theirs else source.suffix.lower() in LINEAR_SUFFIXES)
+        return None if linear and is_linear(profile) else profile
+
+
+def _converted(values: Stored, white: float, profile: bytes) -> Stored:
+    """In sRGB, at the same depth. Integers cannot hold the colours outside it, which are clipped."""
+    if values.dtype == np.uint8 and white == 255:
+        return to_srgb(values, profile)
+    srgb = np.maximum(to_srgb(np.divide(values, white, dtype=np.float32), profile), 0)
+    return srgb if values.dtype.kind == "f" else np.rint(np.minimum(srgb, 1) * white)
+
+
+def read_image_and_opacity(
+    path: Path, source: Path | None = None, rendered: bool = False
+) -> tuple[Image, Mask | None]:
     """An image and its fully opaque pixels; None where all are."""
     values, white, alpha, orientation = read_pixels(path)
     if white is None:
         raise IsptuneError(f"{path}: {values.dtype} values have no known white; save uint8, uint16 or float")
     if cause := wrong_scale(values):
         raise IsptuneError(f"{path}: {cause}")
+    if profile := conversion(path, source, rendered):
+        values = _converted(values, white, profile)
     image = np.divide(orient(values, orientation), np.float32(white), dtype=np.float32, order="C")
     if alpha is None or alpha.min() >= white:
         return image, None
     return image, orient(alpha, orientation) >= white
 
 
-def read_image(path: Path) -> Image:
-    """HxW or HxWx3. Integers are scaled to [0, 1], floats are kept, and alpha is dropped."""
-    return read_image_and_opacity(path)[0]
+def read_image(path: Path, source: Path | None = None, rendered: bool = False) -> Image:
+    """HxW or HxWx3 in sRGB (see `conversion`). Integers are scaled to [0, 1], and alpha is dropped."""
+    return read_image_and_opacity(path, source, rendered)[0]
 
 
 def read_mask(path: Path) -> Mask:

@@ -7,14 +7,17 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from isptune.capture import Capture, Pattern, RawInfo
+from isptune.capture import Capture, Image, Pattern, RawInfo
 from isptune.config.base import Section
 from isptune.errors import IsptuneError
+from isptune.io.camera import Mosaic, read_camera_file
 from isptune.io.decoders import Stored
-from isptune.io.dng import encode_dng, read_camera_file
+from isptune.io.dng import Dng, encode_dng, within_default_crop
 from isptune.io.files import replacing
 from isptune.io.images import (
+    IMAGE_SUFFIXES,
     check_size,
+    conversion,
     encode_image,
     encode_values,
     image_size,
@@ -22,6 +25,7 @@ from isptune.io.images import (
     read_image,
     read_pixels,
     reading,
+    unorient,
 )
 
 CAMERA_SUFFIXES = (
@@ -29,6 +33,10 @@ CAMERA_SUFFIXES = (
     *(".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"),
 )
 HEADERLESS_SUFFIXES = (".raw", ".bin", ".dat", ".bayer", ".raw8", ".raw10", ".raw12", ".raw14", ".raw16")
+
+STORAGE = ("packing", "byte_order", "offset", "stride")
+"""The keys that say how samples lie in a file's bytes."""
+CONVERTED = "Inputs with a colour profile other than sRGB are converted to sRGB, as targets are."
 
 
 class RawLayout(Section):
@@ -68,16 +76,24 @@ class RawLayout(Section):
             raise ValueError("state both `width` and `height`")
         if self.packing == "mipi" and self.bits not in (10, 12, 14):
             raise ValueError("`packing: mipi` needs `bits` of 10, 12 or 14")
+        if self.packing == "mipi" and self.byte_order == "big":
+            raise ValueError("`packing: mipi` has its own order of bytes; remove `byte_order`")
         return self
 
     def over(self, info: RawInfo) -> RawInfo:
         """`info` with the stated values in place of its own."""
-        stated = {field.name: getattr(self, field.name) for field in fields(RawInfo)}
+        stated = {field.name: getattr(self, field.name, None) for field in fields(RawInfo)}
         if self.bits and not self.white:
             stated["white"] = float(2**self.bits - 1)
         if self.gains:
             stated["gains"] = tuple(gain / self.gains[1] for gain in self.gains)
         return replace(info, **{key: value for key, value in stated.items() if value is not None})
+
+
+def _packed_bytes(layout: RawLayout) -> int:
+    """The bytes that one row's pixels take in MIPI packing."""
+    count = 2 if layout.bits == 12 else 4
+    return -(-(layout.width or 0) // count) * count * (layout.bits or 0) // 8
 
 
 def _unpack_mipi(rows: Stored, bits: int) -> Stored:
@@ -104,8 +120,7 @@ def _geometry(path: Path, layout: RawLayout) -> tuple[int, int, int, int]:
     stride = layout.stride or size // height
     deep = max(layout.white or 0, 2 ** (layout.bits or 0) - 1) > 255
     if layout.packing == "mipi":
-        count = 2 if layout.bits == 12 else 4
-        used = -(-width // count) * count * (layout.bits or 0) // 8
+        used = _packed_bytes(layout)
     else:
         used = 2 * width if deep or stride >= 2 * width else width
     if used > stride or size != height * (layout.stride or used):
@@ -119,30 +134,35 @@ def _geometry(path: Path, layout: RawLayout) -> tuple[int, int, int, int]:
     return height, width, used, stride
 
 
-def _headerless(path: Path, layout: RawLayout) -> tuple[Stored, RawInfo]:
+def _headerless(path: Path, layout: RawLayout) -> Mosaic:
     height, width, used, stride = _geometry(path, layout)
     rows = np.fromfile(path, np.uint8, offset=layout.offset).reshape(height, stride)[:, :used]
     if layout.packing == "mipi":
         rows = _unpack_mipi(rows, layout.bits or 0)[:, :width]
     elif used > width:
         rows = rows.view("<u2" if layout.byte_order == "little" else ">u2")
-    return rows, RawInfo(white=255.0)
+    return Mosaic(rows, RawInfo(white=255.0))
 
 
-def _stored_mosaic(path: Path, layout: RawLayout) -> tuple[Stored, RawInfo]:
+def _stored_mosaic(path: Path, layout: RawLayout) -> Mosaic:
     values, white, _, orientation = read_pixels(path)
-    if not layout.pattern:
-        raise IsptuneError(f"{path}: state the Bayer `pattern` of a mosaic that is stored as an image")
     if values.ndim == 3:
         if (values != values[..., :1]).any():
             raise IsptuneError(f"{path}: already demosaiced (it has three colours); a Bayer mosaic is needed")
         values = values[..., 0]
-    if layout.width and values.shape != (layout.height, layout.width):
-        size = f"{values.shape[1]}x{values.shape[0]}"
-        raise IsptuneError(f"{path}: is {size}, not the stated {layout.width}x{layout.height}")
+    if layout.packing == "mipi":  # A camera's buffer, saved as an array of bytes.
+        if values.dtype != np.uint8:
+            raise IsptuneError(f"{path}: holds {values.dtype}, not packed bytes; remove `packing`")
+        if not layout.width or not _packed_bytes(layout) <= values.shape[1] == (
+            layout.stride or values.shape[1]
+        ):
+            raise IsptuneError(
+                f"{path}: a row has {values.shape[1]} bytes; check `width`, `bits`, `packing` and `stride`"
+            )
+        values = _unpack_mipi(values[:, : _packed_bytes(layout)], layout.bits or 0)[:, : layout.width]
     if not (white or layout.white or layout.bits):
         raise IsptuneError(f"{path}: state `bits` or `white` for {values.dtype} counts")
-    return values, RawInfo(white=float(white or 1), orientation=orientation)
+    return Mosaic(values, RawInfo(white=float(white or 1), orientation=orientation))
 
 
 def is_raw_file(path: Path) -> bool:
@@ -151,16 +171,22 @@ def is_raw_file(path: Path) -> bool:
 
 
 def _kind(path: Path, layout: RawLayout | None) -> Literal["image", "camera", "headerless", "mosaic"]:
+    """How a file is read. Refuses the stated keys that this way would ignore."""
     suffix = path.suffix.lower()
-    if suffix in CAMERA_SUFFIXES:
-        return "camera"
     if suffix in HEADERLESS_SUFFIXES:
         return "headerless"
+    camera = suffix in CAMERA_SUFFIXES
     if layout is None:
-        return "image"
-    return (
-        "headerless" if layout.width and suffix not in (".png", ".tif", ".tiff", ".pgm", ".npy") else "mosaic"
-    )
+        return "camera" if camera else "image"
+    if layout.width and not camera and suffix not in IMAGE_SUFFIXES:
+        return "headerless"
+    honoured = ("packing", "stride") if layout.packing == "mipi" and not camera else ()
+    for key in STORAGE:
+        if key not in honoured and getattr(layout, key) != RawLayout.model_fields[key].default:
+            raise IsptuneError(f"{path}: a {suffix} file says itself how it is stored; remove `{key}`")
+    if not (camera or layout.pattern):
+        raise IsptuneError(f"{path}: state the Bayer `pattern` of a mosaic that is stored as an image")
+    return "camera" if camera else "mosaic"
 
 
 def check_capture(path: Path, layout: RawLayout | None = None) -> None:
@@ -174,16 +200,35 @@ def check_capture(path: Path, layout: RawLayout | None = None) -> None:
         raise IsptuneError(f"{path}: no such file")
 
 
-def read_capture(path: Path, layout: RawLayout | None = None) -> Capture:
-    """Read an ISP's input. With a `layout`, a grey image is a mosaic of counts."""
+def _beyond_default_crop(path: Path, size: tuple[int, ...] | None) -> bool:
+    """Whether a picture of this size, turned or not, shows more of a DNG's active area than its crop does."""
+    if size is None or path.suffix.lower() != ".dng":
+        return False
+    dng = Dng(path)
+    crop, picture, area = (np.sort(sides) for sides in (dng.crop[2:], size[:2], dng.area[2:]))
+    return bool((crop != picture).any() and (crop <= picture).all() and (picture <= area).all())
+
+
+def read_capture(
+    path: Path, layout: RawLayout | None = None, target_size: tuple[int, ...] | None = None
+) -> Capture:
+    """Read an ISP's input. With a `layout`, a grey image is a mosaic of counts.
+
+    A DNG is cut to its default crop, unless its target, or the stated size, shows the whole active area.
+    """
     kind = _kind(path, layout)
     if kind == "image":
-        return Capture(read_image(path), path=path)
+        return Capture(
+            read_image(path, path), path=path, notes=(CONVERTED,) if conversion(path, path) else ()
+        )
     layout = layout or RawLayout()
+    size = (layout.height, layout.width) if layout.height and layout.width else None
     if kind == "camera":
-        counts, info = read_camera_file(path)
+        counts, info, notes = read_camera_file(path, not _beyond_default_crop(path, size or target_size))
     else:
-        counts, info = (_headerless if kind == "headerless" else _stored_mosaic)(path, layout)
+        counts, info, notes = (_headerless if kind == "headerless" else _stored_mosaic)(path, layout)
+    if size and counts.shape != size:
+        raise IsptuneError(f"{path}: is {counts.shape[1]}x{len(counts)}, not the stated {size[1]}x{size[0]}")
     info = layout.over(info)
     if info.black >= info.white:
         raise IsptuneError(
@@ -196,7 +241,21 @@ def read_capture(path: Path, layout: RawLayout | None = None) -> Capture:
             " check `bits`, `white` and `byte_order`"
         )
     mosaic = np.divide(counts, np.float32(info.white), dtype=np.float32, order="C")
-    return Capture(np.clip(mosaic, 0, 1, out=mosaic), info, path)
+    return Capture(np.clip(mosaic, 0, 1, out=mosaic), info, path, notes=notes)
+
+
+def read_rendered(path: Path, capture: Capture, border: int) -> Image:
+    """What a program made of `capture.path` itself, on the capture's grid less `border`."""
+    if not capture.raw:
+        return read_image(path, capture.path, rendered=True)
+    image = unorient(read_image(path), capture.raw.orientation)
+    if (
+        capture.path
+        and capture.path.suffix.lower() == ".dng"
+        and len(image) + 2 * border > len(capture.image)
+    ):
+        return within_default_crop(image, capture.path, border)
+    return image
 
 
 def encode_capture(capture: Capture, suffix: str, bits: int = 16) -> bytes:

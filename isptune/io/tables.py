@@ -22,6 +22,8 @@ FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 """1,600 and 1.600: thousands in one country and decimals in the next."""
 FRACTIONAL = re.compile(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?")
+UNITS = {"cct": r"\s*K$", "lux": r"\s*(lux|lx)$", "exposure": r"\s*(s|sec)$", "iso": r"^ISO\s*"}
+"""What people write beside the numbers in the columns of these names."""
 Lines = list[tuple[int, list[str]]]
 
 
@@ -61,15 +63,18 @@ class Row:
             column = self.header.index(column) if column in self.header else len(self.cells)
         return self.cells[column] if column < len(self.cells) else ""
 
+    def _digits(self, column: str | int) -> str:
+        return re.sub(UNITS.get(str(column), ""), "", self[column], flags=re.IGNORECASE)
+
     def is_number(self, column: str | int) -> bool:
         try:
-            _to_number(self[column], self.decimal or ".")
+            _to_number(self._digits(column), self.decimal or ".")
         except ValueError:
             return False
         return True
 
     def number(self, column: str | int) -> float:
-        text = self[column]
+        text = self._digits(column)
         name = self.header[column] if isinstance(column, int) and column < len(self.header) else column
         if not self.is_number(column):
             raise IsptuneError(f"{self.where}: {name}: {f'{text!r} is not a number' if text else 'is empty'}")

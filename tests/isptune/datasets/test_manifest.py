@@ -87,6 +87,24 @@ def test_where_all_rows_are_linked_other_captures_are_held_out(items, rows):
     assert [item.scene for item in found] == [row.rpartition(",")[2] for row in rows.splitlines()[1:]]
 
 
+@pytest.mark.parametrize("name", ["copy.png", "copy.tif"])
+def test_a_copy_of_a_target_is_that_target(items, tmp_path, name):
+    write_image(tmp_path / name, np.full((8, 6, 3), 0.4, np.float32))
+    assert sides(items(f"input,target\nin/a.png,one.png\nin/b.png,{name}\n"))[0] == "images"
+    assert sides(items(f"input,target\nin/a.png,two.png\nin/b.png,{name}\n"))[0] == "scenes"
+
+
+def test_copies_of_a_whole_pair_hold_out_nothing_new(items, tmp_path):
+    for name, copy in (("in/a.png", "a2.png"), ("one.png", "one2.png")):
+        (tmp_path / copy).write_bytes((tmp_path / name).read_bytes())
+    assert sides(items("input,target\nin/a.png,one.png\na2.png,one2.png\n"))[0] == "regions"
+
+
+def test_numbers_may_carry_their_units(items):
+    [item] = items("input,iso,cct,lux\nin/a.png,ISO 800,2856K,1.5 lux\n")
+    assert item.columns == {"iso": 800, "cct": 2856, "lux": 1.5}
+
+
 def test_stated_sides_cannot_meet_through_a_third_scene(items):
     rows = "input,target,scene,split\nin/a.png,one.png,x,train\nin/b.png,one.png,y,\nin/b.png,two.png,z,test"
     with pytest.raises(
@@ -123,6 +141,7 @@ def test_inputs_need_no_targets(items, tmp_path):
         ("input,clean\nin/a.png,one.png\n", "no `target` column"),
         ("scene,iso\na,100\n", "no `input` or `target` column"),
         ("input,targte\nin/a.png,one.png\n", "did you mean 'target'"),
+        ("input,target,packing,bits\nin/a.png,one.png,none,16\n", "state the Bayer `pattern`"),
         ("noisy,target\nin/a.png,one.png\n", "no `input` column"),
         ("input,target,scenes\nin/a.png,one.png,x\n", "did you mean 'scene'"),
         ("input,target,maks\nin/a.png,one.png,x\n", "did you mean 'mask'"),
@@ -134,7 +153,7 @@ def test_inputs_need_no_targets(items, tmp_path):
         ),
         (
             "input,target,scene,split\nin/a.png,one.png,x,train\nin/b.png,one.png,y,test\n",
-            "file 'one.png' is on both sides",
+            "file 'one.png', or a copy of it, is on both sides",
         ),
     ],
 )

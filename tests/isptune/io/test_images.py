@@ -131,14 +131,14 @@ def test_real_hdr_files(shared):
 def _png(width, height, rows=b"", interlaced=False):
     """A 16-bit RGB file, as neither Pillow nor OpenCV writes it."""
     header = struct.pack(">IIBBBBB", width, height, 16, 2, 0, 0, interlaced)
-    chunks = [b"IHDR" + header, b"gAMA" + struct.pack(">I", 100_000), b"IDAT" + zlib.compress(rows), b"IEND"]
+    chunks = [b"IHDR" + header, b"gAMA" + struct.pack(">I", 45_455), b"IDAT" + zlib.compress(rows), b"IEND"]
     framed = (
         struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data)) for data in chunks
     )
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
-def test_an_interlaced_png_with_a_gamma_chunk_keeps_its_values(tmp_path):
+def test_an_interlaced_png_with_the_usual_gamma_chunk_keeps_its_values(tmp_path):
     adam7 = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2), (1, 2, 0, 1)]
     rows = (row for y, dy, x, dx in adam7 for row in DEEP[y::dy, x::dx])
     (tmp_path / "a.png").write_bytes(

@@ -169,6 +169,34 @@ def test_a_wrong_layout_is_never_read_silently(tmp_path, stated, cause):
         read_capture(tmp_path / "a.raw", stated and RawLayout(**stated))
 
 
+def test_a_packed_buffer_saved_as_an_array_is_unpacked(tmp_path):
+    np.save(tmp_path / "a.npy", np.uint8([[0xFF, 0x00, 0x80, 0x01, 0b11_10_01_00, 0, 0, 0]] * 2))
+    layout = RawLayout(width=4, height=2, pattern="RGGB", bits=10, packing="mipi")
+    assert counts_of(read_capture(tmp_path / "a.npy", layout)).tolist() == [[0x3FC, 0x001, 0x202, 0x007]] * 2
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".pgm", ".npy", ".dng"])
+@pytest.mark.parametrize(
+    "stated", [{"packing": "mipi"}, {"byte_order": "big"}, {"offset": 4}, {"stride": 128}, {"width": 46}]
+)
+def test_a_stated_key_is_never_ignored(tmp_path, suffix, stated):
+    write_capture(tmp_path / f"a{suffix}", Capture(np.float32(COUNTS / 4095), INFO))
+    with pytest.raises(IsptuneError, match=f"`{next(iter(stated))}`|not the stated 46x32"):
+        read_capture(tmp_path / f"a{suffix}", RawLayout(bits=12, **GEOMETRY | stated))
+
+
+def test_a_matrix_that_libraw_does_not_show(shared):
+    with rawpy.imread(str(shared / "raw" / "kodak-dc50.kdc")) as raw:
+        options = {"gamma": (1, 1), "no_auto_bright": True, "half_size": True, "output_bps": 16}
+        camera, srgb = (raw.postprocess(output_color=rawpy.ColorSpace(n), **options) for n in (0, 1))
+    matrix = np.reshape(read_capture(shared / "raw" / "kodak-dc50.kdc").raw.matrix, (3, 3))
+    assert (
+        np.median(np.abs(np.clip(camera @ matrix.T, 0, 65535) - srgb))
+        < 30
+        < np.median(abs(camera - 1.0 * srgb))
+    )
+
+
 def test_a_colour_image_is_no_mosaic_and_eight_bits_hold_no_twelve(tmp_path):
     write_capture(tmp_path / "a.png", Capture(np.float32(COUNTS.reshape(32, 16, 3) / 4095)))
     with pytest.raises(IsptuneError, match="already demosaiced"):
