@@ -96,6 +96,7 @@ stages:
         - data/${key}/heldout: {persist: true}
         - data/${key}/evaluation.json
         - data/${key}/details
+        - data/${key}/tuned
       metrics:
         - data/${key}/metrics.json
       meta: {pool: capture}

@@ -4,10 +4,11 @@ import ast
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pydantic import BaseModel
 
 from isptune.capture import Capture
 from isptune.io.files import read_json, write_json
+from isptune.registry import Own
 
 PACKAGE = Path(__file__).parent
 
@@ -41,13 +43,23 @@ def digest(*values: Any) -> str:
 
 def digest_capture(capture: Capture) -> str:
     pixels = hashlib.sha256(capture.image.tobytes()).hexdigest()
-    return digest(capture.image.shape, pixels, capture.raw and asdict(capture.raw), capture.scene)
+    # A neutral digital gain is left out, as in the digests that name stored journals.
+    raw = capture.raw and {k: v for k, v in asdict(capture.raw).items() if (k, v) != ("digital_gain", 1)}
+    return digest(capture.image.shape, pixels, raw, capture.scene)
+
+
+def read_note(path: Path) -> dict[str, Any]:
+    """A JSON file that only saves work, so that a missing or damaged one counts as empty."""
+    try:
+        return dict(read_json(path))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
 
 
 @contextmanager
 def remembered(path: Path) -> Iterator[Callable[[Path], str | None]]:
     """Yield a `digest_file` that skips the files whose size and time match a note kept at `path`."""
-    known = read_json(path) if path.exists() else {}
+    known = read_note(path)
     seen: dict[str, list[Any]] = {}
 
     def file(name: Path) -> str | None:
@@ -59,8 +71,10 @@ def remembered(path: Path) -> Iterator[Callable[[Path], str | None]]:
         known[str(name)] = seen[str(name)] = before if before[:3] == stamp else [*stamp, digest_file(name)]
         return seen[str(name)][3]
 
-    yield file
-    write_json(path, seen)
+    try:
+        yield file
+    finally:
+        write_json(path, seen)
 
 
 @cache
@@ -116,6 +130,11 @@ def _uses(importer: Path, imported: Path) -> bool:
     return imported != PACKAGE / "__init__.py" and (importer.parent != job or imported.parent == job)
 
 
+def digest_source(path: Path) -> str:
+    """The same in a clone whose lines end in CRLF."""
+    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
 def digest_code(references: Iterable[str]) -> str:
     """Hash the named `module:attribute`s of isptune and what they import."""
     named = [path for name in references for path in module_files(name.partition(":")[0], PACKAGE.parent)]
@@ -126,4 +145,23 @@ def digest_code(references: Iterable[str]) -> str:
         for suffix in ("html", "css", "js")
         for asset in folder.rglob(f"*.{suffix}")
     ]
-    return digest(sorted(str(digest_file(path)) for path in [*files, *assets]))
+    return digest(sorted(map(digest_source, [*files, *assets])))
+
+
+def digest_part(table: Mapping[str, str], name: str, folder: Path = Path()) -> str:
+    """Hash the code of a table's entry, or of a user's `module:name` and what it imports from its package."""
+    if name in table:
+        return digest_code([table[name]])
+    own = name if isinstance(name, Own) else Own(name, folder)
+    root = own.folder
+    if (
+        not module_files(own.module, root)
+        and (spec := find_spec(own.module.partition(".")[0]))
+        and spec.origin
+    ):
+        installed = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+        entries = imported_files(own.module, installed.parent)
+        files = source_closure(entries, installed.parent, follow=lambda _, to: to.is_relative_to(installed))
+    else:
+        files = source_closure(imported_files(own.module, root), root)
+    return digest([*map(digest_source, files)])

@@ -1,6 +1,7 @@
 """Errors that users read."""
 
 import sys
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -22,6 +23,21 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}; expected one of: {', '.join(names.values())}"
 
 
+def described(error: BaseException) -> str:
+    """An exception in a user's code, as one line with its place."""
+    cause = " ".join(str(error).split())
+    if isinstance(error, SyntaxError):
+        return f"SyntaxError: {cause}"
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {cause} ({place.filename}, line {place.lineno})"
+
+
+def out_of_memory(error: BaseException) -> bool:
+    """PyTorch and OpenCV do not raise MemoryError."""
+    signs = ("can't allocate memory", "out of memory", "insufficient memory", "bad_alloc")
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
 def check_version(path: object, found: int, known: int) -> None:
     """Refuse a stored format from a later release."""
     if found > known:
@@ -38,3 +54,10 @@ def plain_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to resume.", file=sys.stderr)
         sys.exit(130)
+    except Exception as error:
+        if not out_of_memory(error):
+            raise
+        sys.exit(
+            "error: out of memory. Free some, or use fewer or smaller crops, frames or batches; "
+            "then run the same command to resume"
+        )

@@ -27,3 +27,13 @@ def table_rows(table: dict[str, Any]) -> list[Params]:
         column += "_knot"
     knots = (int(knot) if knot % 1 == 0 else knot for knot in table["knots"])
     return [{column: knot} | params for knot, params in zip(knots, table["settings"], strict=True)]
+
+
+def summary(folder: Path) -> str:
+    """The verdict, its notes, and the paths of the file that earned it and of the report."""
+    evaluation = read_evaluation(folder)
+    lines = [evaluation["verdict"], *(f"Note: {note}" for note in evaluation.get("notes", []))]
+    if "setting" in evaluation:
+        earned = evaluation["setting"]
+        lines.append(f"Setting: {folder / earned if earned else 'none to ship'}")
+    return "\n".join([*lines, f"Report:  {folder / 'report.html'}"])

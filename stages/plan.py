@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from isptune.digest import digest_code, digest_file, plain, remembered
+from isptune.digest import digest_code, digest_source, plain, remembered
 from isptune.errors import plain_errors
 from isptune.io.files import write_json
 from isptune.job.workspace import Workspace, read_workspace
 from isptune.metaisp.inputs import stage_inputs
+from isptune.steps.inputs import step_inputs
 from isptune.steps.job_checks import check_job
-from isptune.steps.sequence import step_inputs
 
 from .entry import DATA, open_run
 
@@ -41,7 +41,7 @@ def plan() -> None:
         entries = dict(_entries(workspace, file))
     for name, stages in entries.items():
         for stage, inputs in stages.items():
-            script = digest_file(Path(__file__).with_name(f"{stage}.py"))
+            script = digest_source(Path(__file__).with_name(f"{stage}.py"))
             write_json(DATA / "plan" / name / f"{stage}.json", {"inputs": inputs, "script": script})
     (DATA / "summaries").mkdir(exist_ok=True)
     index = {"names": [*workspace.experiments, *workspace.models], "code": digest_code([REPORT])}

@@ -3,16 +3,15 @@
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from isptune.api.result import Result
 from isptune.capture import Capture, Image, Sample
 from isptune.config.base import parse
-from isptune.config.parameter import Params
 from isptune.digest import digest, digest_capture
 from isptune.errors import IsptuneError
 from isptune.io.images import wrong_scale
@@ -20,6 +19,7 @@ from isptune.isps.function import FunctionIsp, Render
 from isptune.isps.options import IspOptions
 from isptune.objectives.goal import Goal
 from isptune.objectives.objective import Objective
+from isptune.registry import resolve
 from isptune.rig.executors import shots
 from isptune.rig.journal import Journal
 from isptune.rig.loop import Loop
@@ -27,32 +27,8 @@ from isptune.rig.rig import Rig
 from isptune.space import Space
 from isptune.steps.run import exclusive, space_identity
 from isptune.tuner.arrays import checked_image, target_samples
-from isptune.tuner.trials import Trial, trial_rows
+from isptune.tuner.trials import trial_rows
 from isptune.tuner.tuner import Tuner
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-@dataclass(frozen=True)
-class Result:
-    params: Params
-    """The best setting that was really rendered."""
-    scores: dict[str, float]
-    """Its scores on the inputs that it was tuned on."""
-    influence: dict[str, float]
-    """Each parameter's share in how the image changes around `params`."""
-    _trials: list[Trial]
-
-    @cached_property
-    def trials(self) -> "pd.DataFrame":
-        """One row a trial."""
-        import pandas as pd
-
-        return pd.DataFrame(trial_rows(self._trials))
-
-    def __repr__(self) -> str:
-        return f"Result(params={self.params}, scores={self.scores})"
 
 
 def _input(array: Any, name: str) -> Image:
@@ -94,15 +70,15 @@ def tune(
     render: Render,
     parameters: Mapping[str, Any],
     inputs: Sequence[Any],
-    targets: Sequence[Any],
-    objective: str | Mapping[str, float] = "mse",
+    targets: Sequence[Any] | None,
+    objective: Any = "mse",
     budget: int = 100,
     seed: int = 0,
     *,
     masks: Sequence[Any] | None = None,
     constraints: Iterable[str] = (),
-    metrics: Mapping[str, Any] | None = None,
-    limits: Mapping[str, Mapping[str, float]] | None = None,
+    metrics: Mapping[Any, Any] | None = None,
+    limits: Mapping[Any, Any] | None = None,
     noisy: bool | None = None,
     workers: int | None = None,
     timeout: float | None = None,
@@ -112,7 +88,8 @@ def tune(
 ) -> Result:
     """Find the setting at which `render(image, params)` turns `inputs` into `targets`.
 
-    The arguments mean what they do in a job file. `render` runs in this process, unless `workers` or a
+    The arguments mean what they do in a job file, and a metric may be given as a function or a class.
+    `render` runs in this process, unless `workers` or a
     `timeout` is given. With a `journal` folder, a second call resumes; as a function's behaviour cannot be
     read from it, that needs a `version`, to be changed whenever the ISP does.
     """
@@ -138,4 +115,9 @@ def tune(
             kept = Journal(Path(journal) / f"{name}.journal")
         with Rig(FunctionIsp(render), options, in_process=True) as rig:
             Loop(tuner, kept).run(rig)
-    return Result(tuner.best, tuner.best_trial.scores, tuner.optimizer.influence(), tuner.trials)
+    return Result(
+        tuner.best,
+        tuner.best_trial.scores,
+        tuner.optimizer.influence(),
+        lambda: resolve("pandas:DataFrame")(trial_rows(tuner.trials)),
+    )

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from isptune.io.files import read_json
 from isptune.job.tuning import read_job
+from isptune.results import summary
 
 if TYPE_CHECKING:
     from isptune.steps.run import Run
@@ -30,5 +30,4 @@ def run(args: Namespace) -> None:
     from isptune.steps.sequence import run_steps
 
     run_steps(opened)
-    print(read_json(args.out / "evaluation.json")["verdict"])
-    print(f"Setting: {args.out / 'best.yaml'}\nReport:  {args.out / 'report.html'}")
+    print(summary(args.out))

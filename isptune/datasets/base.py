@@ -1,10 +1,10 @@
 """What the tuner needs from a dataset."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Literal
 
 from isptune.capture import Sample, Split
 from isptune.config.base import Section
@@ -41,6 +41,15 @@ class Dataset(Section):
     @abstractmethod
     def items(self) -> list[Item]:
         """List the examples in a fixed order, without decoding pixels. A missing file is an error here."""
+
+    @property
+    def held_out(self) -> Literal["regions"] | None:
+        """What the test side has that the training side lacks, where the dataset splits each image itself."""
+        return None
+
+    def guards(self, metrics: Collection[str]) -> dict[str, tuple[dict[str, float], dict[str, Any]]]:
+        """The limits that a job with these metrics gets unless it states them: {metric: (limit, options)}."""
+        return {}
 
     def previews(self) -> list[Item]:
         """Whole captures to check for side effects, where the job names no `previews` of its own."""

@@ -1,5 +1,6 @@
 """The `data:` section of a job."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, SerializeAsAny, TypeAdapter, ValidationInfo, field_validator
@@ -9,7 +10,8 @@ from isptune.config.base import SWITCHED, File, Section
 from isptune.datasets import DATASETS
 from isptune.datasets.base import Dataset
 from isptune.errors import unknown
-from isptune.registry import resolve
+from isptune.io.encoding import Encoding
+from isptune.registry import lookup
 
 
 class Look(Section):
@@ -32,13 +34,15 @@ class DataOptions(Section):
     align: Annotated[AlignOptions | None, SWITCHED] = None
     check_alignment: bool = True
     look: Look | None = None
+    inputs: Encoding = Field(default_factory=Encoding)
+    targets: Encoding = Field(default_factory=Encoding)
 
     @classmethod
     def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:
         own = [key for key in cls.model_fields if key != "source"]
         source = {key: value for key, value in data.items() if key not in own}
         for key in source:
-            if key not in DATASETS:
+            if key not in DATASETS and ":" not in key:
                 raise ValueError(unknown("key", key, [*DATASETS, *own]))
         if len(source) != 1:
             raise ValueError(f"name exactly one dataset, out of: {', '.join(source or DATASETS)}")
@@ -47,7 +51,9 @@ class DataOptions(Section):
     @field_validator("source", mode="before")
     @classmethod
     def _typed(cls, source: dict[str, Any], info: ValidationInfo) -> dict[str, Dataset]:
-        kind = resolve(DATASETS[next(iter(source))])
+        kind = lookup(
+            DATASETS, next(iter(source)), "dataset", (info.context or {}).get("folder", Path()), Dataset
+        )
         return TypeAdapter(dict[str, kind]).validate_python(source, context=info.context)  # type: ignore[valid-type]
 
     @property

@@ -1,17 +1,21 @@
 """A tuning job: a job file, or one entry of `experiments:` in params.yaml."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+import numpy as np
+from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
 
-from isptune.config.base import Folder, Section
+from isptune.config.base import LISTED, Folder, Location, Section
 from isptune.config.unet import UnetOptions
 from isptune.config.yamlfile import read_section
 from isptune.isps.options import IspOptions, Word
 from isptune.job.data import DataOptions
-from isptune.objectives.goal import MAX_TRIALS, Goal, metric_name
+from isptune.objectives.goal import MARGIN, MAX_TRIALS, Goal, MetricName, named_in
+from isptune.objectives.limits import Limit
+from isptune.proxies import PROXIES
 
 PAPER_RENDERS = 200
 
@@ -20,7 +24,9 @@ class TableOptions(Section):
     """One setting for each knot of a column such as ISO."""
 
     column: Annotated[str, AfterValidator(str.casefold)] = "iso"
-    knots: list[Annotated[float, Field(gt=0)]] = Field(min_length=2, max_length=32)
+    knots: list[Annotated[float, Field(ge=0)]] = Field(min_length=2, max_length=32)
+    interpolation: Literal["log", "linear"] = "log"
+    """Whether the firmware blends two knots by the column's logarithm, or by the column itself."""
     shared: list[Word] = []
     single: int = Field(50, ge=1)
     """Trials that go to one setting for all knots, before each knot is tuned from there."""
@@ -32,15 +38,26 @@ class TableOptions(Section):
             raise ValueError("a knot is listed twice")
         return sorted(knots)
 
+    @model_validator(mode="after")
+    def _positive(self) -> Self:
+        if self.interpolation == "log" and not self.knots[0]:
+            raise ValueError("a knot of 0 needs `interpolation: linear`")
+        return self
+
+    def place(self, columns: dict[str, float]) -> float:
+        """Where a shot lies among the knots, from 0 at the first. Flat beyond the ends."""
+        scale = np.log if self.interpolation == "log" else np.asarray
+        return float(np.interp(scale(columns[self.column]), scale(self.knots), range(len(self.knots))))
+
     def nearest(self, columns: dict[str, float]) -> float:
-        """The knot that a shot helps to tune: the nearest on a log scale."""
-        return min(self.knots, key=lambda knot: abs(math.log(knot / columns[self.column])))
+        """The knot that a shot helps to tune. Halfway between two, it is the lower."""
+        return self.knots[math.ceil(self.place(columns) - 0.5 - 1e-9)]
 
 
 class TradeoffOptions(Section):
     shorthand = "between"
 
-    between: tuple[str, str]
+    between: tuple[MetricName, MetricName]
     points: int = Field(5, ge=2, le=50)
     trials: int = Field(6, ge=0, le=1000)
     """Trials that confirm and polish each point."""
@@ -48,9 +65,9 @@ class TradeoffOptions(Section):
     @field_validator("between")
     @classmethod
     def _two_metrics(cls, between: tuple[str, str]) -> tuple[str, str]:
-        if metric_name(between[0]) == metric_name(between[1]):
+        if between[0] == between[1]:
             raise ValueError("name two different metrics")
-        return metric_name(between[0]), metric_name(between[1])
+        return between
 
 
 class LandscapeOptions(Section):
@@ -66,16 +83,24 @@ class Job(Goal):
     data: DataOptions
     isp: IspOptions
     method: Literal["kernel", "unet"] = "kernel"
+    proxy: Annotated[str, PlainValidator(partial(named_in, PROXIES, "proxy"))] = "kernel"
     renders: int = Field(0, ge=0, le=MAX_TRIALS)
     unet: UnetOptions = Field(default_factory=UnetOptions)
     table: TableOptions | None = None
     tradeoff: TradeoffOptions | None = None
     landscapes: LandscapeOptions | None = None
     sidd_benchmark: Folder | None = None
+    previews: Annotated[list[Location] | None, LISTED] = None
+    """None for the dataset's own."""
 
     @classmethod
     def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:
-        return {"renders": PAPER_RENDERS} | data if str(data.get("method")).lower() == "unet" else data
+        defaults: dict[str, Any] = {}
+        if str(data.get("method")).lower() == "unet":
+            defaults["renders"] = PAPER_RENDERS
+        if isinstance(data.get("data"), dict) and "charts" in (str(key).lower() for key in data["data"]):
+            defaults["objective"] = MARGIN
+        return super().expand(defaults | data)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -91,7 +116,20 @@ class Job(Goal):
             raise ValueError(
                 "tradeoff: it needs closed-loop trials, and a single setting in place of a table"
             )
+        if self.renders and self.data.kind in ("charts", "colorchecker"):
+            raise ValueError(
+                "renders: the U-Net compares pixels, and a printed chart has no per-pixel target"
+            )
+        if self.renders and not self.objective:
+            raise ValueError("renders: the U-Net needs an `objective` with a gradient")
+        for name, (limit, options) in self.data.dataset.guards([*self.objective, *self.limits]).items():
+            self.limits.setdefault(name, [Limit.model_validate(limit | {"guard": True})])
+            self.metrics.setdefault(name, options)
         return self
+
+    @property
+    def scored(self) -> list[str]:
+        return list(dict.fromkeys([*super().scored, *(self.tradeoff.between if self.tradeoff else ())]))
 
 
 def read_job(path: Path) -> Job:

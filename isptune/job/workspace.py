@@ -44,11 +44,11 @@ class Workspace(Section):
             seen.add(name.casefold())
         return self
 
-    def entry(self, kind: str, name: str, present: bool = True) -> Any:
+    def entry(self, kind: str, name: str, present: bool = True, folder: Path = Path()) -> Any:
         entries = getattr(self, kind)
         if name not in entries:
             raise IsptuneError(f"params.yaml: {kind}: {unknown('entry', name, entries)}")
-        return parse(resolve(KINDS[kind]), entries[name], f"params.yaml: {kind}.{name}", Path(), present)
+        return parse(resolve(KINDS[kind]), entries[name], f"params.yaml: {kind}.{name}", folder, present)
 
 
 def read_workspace() -> Workspace:

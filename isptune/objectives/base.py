@@ -26,6 +26,10 @@ class NoOptions(Section):
     """A metric that takes none."""
 
 
+class NoRegions(IsptuneError):
+    """None of the samples shows what a metric measures."""
+
+
 class Metric(ABC):
     """Scores an ISP's outputs for a fixed list of samples. Only `scores` has to be written."""
 
@@ -46,6 +50,9 @@ class Metric(ABC):
                 raise IsptuneError(f"{name} has no target image to be compared with")
             if sample.mask is not None and not sample.mask.any():
                 raise IsptuneError(f"the mask of {name} leaves no pixel to score")
+
+    def set_baseline(self, images: Sequence[Image]) -> None:  # noqa: B027 - most metrics need none.
+        """Called once with the starting setting's images, before any is scored."""
 
     @abstractmethod
     def scores(self, images: Sequence[Image]) -> Scores:

@@ -1,7 +1,7 @@
 """A weighted sum of metrics, with pass/fail limits."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,9 @@ from isptune.config.base import Section, parse
 from isptune.errors import IsptuneError, TrialError
 from isptune.objectives import METRICS
 from isptune.objectives.bands import sketch
-from isptune.objectives.base import Band, Metric, TorchLoss
+from isptune.objectives.base import Band, Metric, NoRegions, TorchLoss
+from isptune.objectives.function import own_metric
+from isptune.objectives.limits import Limit, Line, spec_lines
 from isptune.registry import lookup
 
 if TYPE_CHECKING:
@@ -20,11 +22,12 @@ if TYPE_CHECKING:
 
 MetricOptions = Mapping[str, Any] | None
 """Each metric's options by its name: a mapping, or an instance of its `Options`."""
+TINY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One metric's part in an outcome. The bands' total squared length, raised to `power`, is `loss`."""
+    """A metric of the objective, or a line of the spec. Its bands' squared length to `power` is `loss`."""
 
     loss: float
     weight: float
@@ -32,6 +35,8 @@ class Term:
     allowed: tuple[float, float]
     """The range of `loss` that meets the limits."""
     bands: list[Band]
+    guard: bool = False
+    """Its limits only have to hold. A wider margin on them is worth nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +47,7 @@ class Outcome:
     scores: dict[str, float]
     terms: list[Term]
     broken: tuple[str, ...] = ()
-    """The metrics whose limit it fails."""
+    """The lines of the spec that it fails."""
     excess: float = 0.0
     """How far it fails them, relative to each limit."""
 
@@ -52,8 +57,13 @@ class Outcome:
         return self.excess, self.loss
 
 
+def metric_class(name: str) -> type[Metric]:
+    found = lookup(METRICS, name, "metric")
+    return found if name in METRICS else own_metric(name, found)
+
+
 def _configured(name: str, options: Any) -> tuple[type[Metric], Section]:
-    kind = lookup(METRICS, name, "metric")
+    kind = metric_class(name)
     return kind, parse(kind.Options, options, f"metrics.{name}")
 
 
@@ -62,7 +72,7 @@ def metric(name: str, samples: Sequence[Sample], options: Any = None) -> Metric:
     try:
         return kind(samples, parsed)
     except IsptuneError as error:
-        raise IsptuneError(f"{name}: {error}") from None
+        raise type(error)(f"{name}: {error}" if name in METRICS else str(error)) from None
 
 
 def _used(weights: Mapping[str, float]) -> dict[str, float]:
@@ -73,8 +83,41 @@ def _used(weights: Mapping[str, float]) -> dict[str, float]:
     return {name: weight for name, weight in weights.items() if weight}
 
 
+def allowed(scorer: Metric, limit: Limit) -> tuple[float, float]:
+    """The range of a metric's loss that meets a limit."""
+    scores = (limit.max, limit.min) if scorer.higher_is_better else (limit.min, limit.max)
+    low, high = (None if score is None else scorer.loss(score) for score in scores)
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+def limit_ratio(loss: float, allowed: tuple[float, float]) -> float:
+    """How near a loss is to the ends of its range: below 1 inside it, and above 1 outside."""
+    low, high = allowed
+    return max((loss + TINY) / (max(high, 0) + TINY), max(low, 0) / (loss + TINY))
+
+
+def worst_ratio(lines: Iterable[tuple[float, bool]]) -> float:
+    """The loss of a spec, from each line's `limit_ratio` and whether it is a guard."""
+    return max((ratio for ratio, guard in lines if ratio > 1 or not guard), default=1.0)
+
+
+@dataclass
+class _Part:
+    """How one term is measured."""
+
+    scorer: Metric
+    samples: Sequence[int]
+    weight: float = 0.0
+    allowed: tuple[float, float] = (-math.inf, math.inf)
+    guard: bool = True
+
+
 class Objective:
-    """Turns one trial's images into an Outcome. `limits` maps a metric to {"min": score, "max": score}."""
+    """Turns one trial's images into an Outcome. `limits` maps a metric to one `Limit` or a list of them.
+
+    With no `weights`, the loss is the worst `limit_ratio`, so that the best setting has the widest margin.
+    Unless every limit must be `measurable`, those that these samples cannot show are left out.
+    """
 
     def __init__(
         self,
@@ -82,36 +125,72 @@ class Objective:
         samples: Sequence[Sample],
         options: MetricOptions = None,
         limits: Mapping[str, Any] | None = None,
+        measurable: bool = True,
     ) -> None:
-        self.samples = samples
-        self.weights = _used(weights)
-        self.limits = {name: dict(limit) for name, limit in (limits or {}).items()}
-        self.metrics = {
-            name: metric(name, samples, (options or {}).get(name)) for name in self.weights | self.limits
+        self.samples, self._options = samples, options or {}
+        self.weights = _used(weights) if weights or not limits else {}
+        self.metrics = {name: metric(name, samples, self._options.get(name)) for name in self.weights}
+        self._parts = {
+            name: _Part(self.metrics[name], range(len(samples)), weight)
+            for name, weight in self.weights.items()
         }
+        self.lines: list[Line] = []
+        self._has_baseline = False
+        for name, stated in (limits or {}).items():
+            for limit in stated if isinstance(stated, list) else [stated]:
+                if (cause := self._add_limit(name, parse(Limit, limit, f"limits.{name}"))) and measurable:
+                    raise IsptuneError(cause)
+        if not self._parts:
+            raise IsptuneError(f"limits: none can be measured in {samples[0].name}")
 
-    def _allowed(self, name: str) -> tuple[float, float]:
-        scorer, limit = self.metrics[name], self.limits.get(name, {})
-        scores = [limit.get(key) for key in (("max", "min") if scorer.higher_is_better else ("min", "max"))]
-        low, high = (None if score is None else scorer.loss(score) for score in scores)
-        return -math.inf if low is None else low, math.inf if high is None else high
+    def _add_limit(self, name: str, limit: Limit) -> str | None:
+        """Add a line for each capture in which the metric can be measured. If none, return why."""
+        cause, known = f"limits.{name}: no tuning capture has {limit.where}", len(self.lines)
+        for line in spec_lines({name: [limit]}, [(sample.columns, sample.labels) for sample in self.samples]):
+            if line.name not in self._parts:
+                try:
+                    scorer = metric(name, [self.samples[i] for i in line.samples], self._options.get(name))
+                except NoRegions as error:
+                    cause = str(error)
+                    continue
+                self._parts[line.name] = _Part(scorer, line.samples)
+            part = self._parts[line.name]
+            low, high = allowed(part.scorer, limit)
+            part.allowed = max(low, part.allowed[0]), min(high, part.allowed[1])
+            part.guard &= limit.guard
+            self.metrics.setdefault(name, part.scorer)
+            self.lines.append(line)
+        return cause if len(self.lines) == known else None
+
+    def set_baseline(self, images: Sequence[Image]) -> None:
+        """Give the starting setting's images. Otherwise they are taken to be the first that are scored."""
+        self._has_baseline = True
+        for part in self._parts.values():
+            part.scorer.set_baseline([images[i] for i in part.samples])
 
     def __call__(self, images: Sequence[Image]) -> Outcome:
+        if not self._has_baseline:
+            self.set_baseline(images)
         scores, terms, excess = {}, [], {}
-        for name, scorer in self.metrics.items():
-            scores[name], residual = scorer.measure(images)
+        for name, part in self._parts.items():
+            scorer, (low, high) = part.scorer, part.allowed
+            scores[name], residual = scorer.measure([images[i] for i in part.samples])
             if not math.isfinite(scores[name]):
                 raise TrialError(f"{name} is not finite for the ISP's output")
             loss = max(scorer.loss(scores[name]), 0.0)
             bands = [sketch(band) for band in residual] or [np.ones(1)]
             energy = sum(float(np.square(band).sum()) for band in bands)
             gain = math.sqrt(loss ** (1 / scorer.power) / (energy or 1))
-            low, high = self._allowed(name)
             bands = [gain * band for band in bands]
-            terms.append(Term(loss, self.weights.get(name, 0), scorer.power, (low, high), bands))
+            terms.append(
+                Term(loss, part.weight, scorer.power, part.allowed, bands, part.guard and not part.weight)
+            )
             if (nearest := min(max(loss, low), high)) != loss:
                 excess[name] = abs(loss - nearest) / (abs(nearest) or 1)
-        total = sum(term.weight * term.loss for term in terms)
+        if self.weights:
+            total = sum(term.weight * term.loss for term in terms)
+        else:
+            total = worst_ratio((limit_ratio(term.loss, term.allowed), term.guard) for term in terms)
         return Outcome(total, scores, terms, tuple(excess), sum(excess.values()))
 
 

@@ -1,22 +1,21 @@
 """The `evaluate` step: the defaults and the result on the real ISP, on held-out scenes."""
 
 import hashlib
-import math
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from isptune.bayer import orient
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.datasets.store import Store
 from isptune.digest import digest
 from isptune.io.files import read_json, replacing, write_json
-from isptune.io.images import encode_image
 from isptune.io.tables import write_table
-from isptune.objectives.objective import Objective, metric
+from isptune.isps.config_file import write_tuned
+from isptune.objectives.interval import paired_gain
+from isptune.objectives.objective import Objective, metric, worst_ratio
 from isptune.registry import resolve
 from isptune.results import EVALUATION, VERSION, table_rows
 from isptune.rig.renders import Renders, Request
@@ -24,26 +23,27 @@ from isptune.space import Space
 from isptune.steps.align import left_out
 from isptune.steps.gain_table import interpolate
 from isptune.steps.heldout import HeldOut, Scored, Setting
+from isptune.steps.pictures import sample_rows
+from isptune.steps.previews import preview_rows
 from isptune.steps.run import Run
-from isptune.steps.verdict import gain, judge
+from isptune.steps.spec import held_out_spec
+from isptune.steps.verdict import judge
 from isptune.tuner.trials import Trial, trial_rows
 from isptune.version import __version__
 
-PICTURES, PICTURE_SIDE = 10, 640
 
-
-def _settings(space: Space, search: dict[str, Any]) -> dict[str, Setting]:
-    fixed = {"default": space.defaults, "tuned": search["params"]}
+def settings_of(run: Run, search: dict[str, Any]) -> dict[str, Setting]:
+    """Every setting that is scored, by name. A gain table's `tuned` depends on the shot."""
+    fixed = {"default": run.space.defaults, "tuned": search["params"]}
     if search["unet"]:
         fixed["unet"] = search["unet"]["params"]
     if table := search.get("table"):
         fixed["single"] = search["params"]
     fixed |= {f"point {n}": params for n, params in enumerate(search.get("front", []), 1)}
     settings: dict[str, Setting] = {name: partial(lambda p, _: p, params) for name, params in fixed.items()}
-    if table:
-        settings["tuned"] = lambda row: interpolate(
-            space, table["knots"], table["settings"], row[table["column"]]
-        )
+    if table and (options := run.job.table):
+        linear = options.interpolation == "linear"
+        settings["tuned"] = lambda row: interpolate(run.space, table["settings"], options.place(row), linear)
     return settings
 
 
@@ -66,8 +66,12 @@ def _parameters(space: Space, search: dict[str, Any]) -> list[dict[str, Any]]:
                 "influence": None if name in idle else search["influence"].get(name),
                 "at_bound": parameter.free
                 and bool(parameter.range)
+                and not parameter.array
                 and value in map(parameter.decode, (0, 1)),
                 "idle": name in idle,
+                "step": parameter.spacing,
+                "shape": parameter.shape if parameter.array else None,
+                **parameter.model_dump(include={"pairs", "paths", "columns"}),
             }
         )
     return rows
@@ -98,48 +102,6 @@ def _promises(run: Run, search: dict[str, Any]) -> list[dict[str, Any]]:
             }
             return [*promises, row]
     return promises
-
-
-def _picture(image: Image, sample: Sample) -> Image:
-    """The middle of an image, upright."""
-    top, left = (max(side - PICTURE_SIDE, 0) // 2 for side in image.shape[:2])
-    middle = image[top : top + PICTURE_SIDE, left : left + PICTURE_SIDE].astype(np.float32)
-    return orient(middle, sample.capture.raw.orientation if sample.capture.raw else 1)
-
-
-def _samples(
-    held: HeldOut, settings: dict[str, Setting], scored: dict[str, Scored], details: Path
-) -> list[Any]:
-    """Each sample's scores. Pictures go to those that got worse first, then to an even spread of the rest."""
-    before, after = (scored[name].each["loss"] for name in ("default", "tuned"))
-    worse = after > before
-    order = np.argsort(-np.nan_to_num(after / (before + 1e-12)), kind="stable")
-    first = min(int(worse.sum()), PICTURES // 2)
-    shown = {
-        *order[:first],
-        *order[np.linspace(min(first, len(order) - 1), len(order) - 1, PICTURES - first, dtype=int)],
-    }
-    (details / "pictures").mkdir(parents=True)
-    rows = []
-    for number, entry in enumerate(held.store.entries):
-        row = {"name": entry["name"], "scene": entry["scene"], "worse": bool(worse[number]), "pictures": None}
-        for name in ("default", "tuned"):
-            scores = {key: float(values[number]) for key, values in scored[name].each.items()}
-            row[name] = {key: score for key, score in scores.items() if math.isfinite(score)}
-        if number in shown:
-            sample = held.store[number]
-            images: dict[str, Any] = {
-                name: held.image(settings[name], number) for name in ("default", "tuned")
-            }
-            images |= {"target": sample.target, "mask": sample.mask}
-            row["pictures"] = {}
-            for name, image in images.items():
-                if image is not None:
-                    path = f"pictures/{number}-{name}.png"
-                    (details / path).write_bytes(encode_image(_picture(image, sample), ".png", 8))
-                    row["pictures"][name] = f"details/{path}"
-        rows.append(row)
-    return rows
 
 
 def _extras(run: Run, search: dict[str, Any], scored: dict[str, Scored], details: Path) -> dict[str, Any]:
@@ -184,7 +146,7 @@ def _digest_data(store: Store) -> str:
 
 
 def _provenance(run: Run, held: HeldOut, search: dict[str, Any]) -> dict[str, Any]:
-    job, train = run.job, run.store("train")
+    job, train = run.job, run.tuning
     data = {"dataset": job.data.kind, "crops": len(train), "test_crops": len(held.store)}
     for side, store in (("train", train), ("test", held.store)):
         data[f"{side}_scenes"] = sorted({entry["scene"] for entry in store.entries})
@@ -197,51 +159,91 @@ def _provenance(run: Run, held: HeldOut, search: dict[str, Any]) -> dict[str, An
     }
 
 
+def _compared(held: HeldOut, scored: dict[str, Scored], search: dict[str, Any]) -> dict[str, Any]:
+    """The scores, their changes and the limits."""
+    job, limits = held.run.job, held_out_spec(held, scored, search["spec"]["lines"])
+    before, after = scored["default"], scored["tuned"]
+    if not job.objective:
+        for name, result in scored.items():
+            rows = held_out_spec(held, {"default": before, "tuned": result}, [])
+            rows = limits if name in ("default", "tuned") else rows
+            side = "default" if name == "default" else "tuned"
+            result.overall["loss"] = worst_ratio((row["ratios"][side], row["guard"]) for row in rows)
+    scenes, names = ([entry[key] for entry in held.store.entries] for key in ("scene", "name"))
+    changes = {name: after.each[name] - before.each[name] for name in after.overall}
+    by_image = np.bincount(np.unique(names, return_inverse=True)[1], np.nan_to_num(changes["loss"]))
+    return {
+        "objective": job.objective,
+        "higher_is_better": held.higher_is_better | {"loss": False},
+        "scores": {name: result.overall for name, result in scored.items() if not name.startswith("point")},
+        "gains": {
+            name: paired_gain(after.overall[name] - before.overall[name], change, scenes, names)
+            for name, change in changes.items()
+        },
+        "images_worse": int((by_image > 0).sum()),
+        "limits": limits,
+        "conflicts": search["spec"]["conflicts"],
+        "conflict_losses": search["spec"]["losses"],
+    }
+
+
+def _deliver(run: Run, search: dict[str, Any], improved: bool) -> str | None:
+    """Write tuned/, and return the file that earned the verdict. With no gain, tuned/ is the user's own."""
+    params, table = (search["params"], search.get("table")) if improved else (run.space.defaults, None)
+    written = write_tuned(run.job.isp, run.folder, params, table)
+    (run.folder / "tuned").mkdir(exist_ok=True)
+    if not improved:
+        return None
+    if written:
+        return "tuned" if table else written[0].relative_to(run.folder).as_posix()
+    return "details/table.csv" if table else "best.yaml"
+
+
 def evaluate(run: Run) -> None:
-    """Write metrics.json, evaluation.json and details/."""
+    """Write metrics.json, evaluation.json, details/ and tuned/."""
     job, search = run.job, read_json(run.folder / "search.json")
     held = HeldOut(run)
-    settings = _settings(run.space, search)
+    settings = settings_of(run, search)
     held.render(settings)
     scored = held.score(settings)
-    before, after = scored["default"], scored["tuned"]
-    scores = {name: result.overall for name, result in scored.items() if not name.startswith("point")}
-    scenes, names = ([entry[key] for entry in held.store.entries] for key in ("scene", "name"))
-    counts = {"trials": search["trials"], "renders": job.renders}
-    metrics = scores | counts
+    tuned = search["table"]["settings"] if job.table else [search["params"]]
+    counted = (
+        "trials",
+        "failed",
+        "commonest_failure",
+        "failed_renders",
+        "isp_seconds",
+        "inert",
+        "unexplored",
+    )
     evaluation = {
         "version": VERSION,
         "name": run.folder.resolve().name,
         **held.store.summary,
-        "objective": job.objective,
-        "higher_is_better": held.higher_is_better | {"loss": False},
-        "scores": scores,
-        "gains": {name: gain(before, after, name, scenes, names) for name in after.overall},
-        "limits": [
-            {"metric": name, **dict(limit), "default": before.overall[name], "tuned": after.overall[name]}
-            | {"passed": limit.met(after.overall[name])}
-            for name, limit in job.limits.items()
-        ],
-        **counts,
-        **{key: search[key] for key in ("failed", "failed_renders", "isp_seconds", "inert")},
+        **_compared(held, scored, search),
+        **{key: search[key] for key in counted},
+        "renders": job.renders,
+        "changed": any(params != run.space.defaults for params in tuned),
         "history": [
             {key: row[key] for key in ("trial", "loss", "best", "promised", "error")}
             for row in trial_rows([Trial(**trial) for trial in search["history"]])
         ],
         "parameters": _parameters(run.space, search),
         "promises": _promises(run, search),
+        "figures": held.figures,
         **_provenance(run, held, search),
     }
+    notes = [*held.store.summary.get("notes", []), *run.space.notes, *search["checks"]["notes"], *held.notes]
+    evaluation["notes"] = list(dict.fromkeys(notes))
     with replacing(run.folder / "details") as details:
-        evaluation["samples"] = _samples(held, settings, scored, details)
+        evaluation["samples"] = sample_rows(held, settings, scored, details)
+        evaluation["previews"] = preview_rows(run, settings, details)
         evaluation |= _extras(run, search, scored, details)
         if job.sidd_benchmark:
-            metrics["sidd_benchmark"] = evaluation["sidd_benchmark"] = _benchmark(
-                run, search["params"], details
-            )
+            evaluation["sidd_benchmark"] = _benchmark(run, search["params"], details)
     evaluation |= judge(evaluation)
+    evaluation["setting"] = _deliver(run, search, evaluation["improved"])
     write_json(run.folder / EVALUATION, evaluation)
-    write_json(
-        run.folder / "metrics.json",
-        metrics | {key: evaluation[key] for key in ("improved", "held_out", "simulated")},
-    )
+    headline = ("trials", "renders", "sidd_benchmark", "improved", "held_out", "simulated")
+    metrics = evaluation["scores"] | {key: evaluation[key] for key in headline if key in evaluation}
+    write_json(run.folder / "metrics.json", metrics)

@@ -1,88 +1,74 @@
-"""Gain tables: a setting at each knot of a column such as ISO, interpolated in between."""
+"""Gain tables: a setting at each knot of a column such as ISO or colour temperature, blended in between."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from isptune.config.parameter import Params
 from isptune.isps.parameters import overridden
 from isptune.objectives.objective import Objective
 from isptune.rig.journal import Journal
 from isptune.rig.loop import Loop, replay, stored
-from isptune.rig.renders import Renders, Request
 from isptune.space import Space
 from isptune.steps.run import Run, space_identity
 from isptune.tuner.trials import Trial
 from isptune.tuner.tuner import Tuner
 
-SLACK = 0.01
-"""The share of a knot's loss that may be given up for a smoother table."""
+
+def interpolate(space: Space, settings: Sequence[Params], place: float, linear: bool = False) -> Params:
+    """The setting at a `TableOptions.place`. With `linear`, parameters on a log scale blend linearly too."""
+    below, share = int(place + 1e-9), (place + 1e-9) % 1 - 1e-9
+    if share < 1e-9:
+        return settings[below]
+    params = {}
+    for name, parameter in space.parameters.items():
+        scale = parameter.model_copy(update={"log": False}) if linear else parameter
+        params[name] = scale.between(settings[below][name], settings[below + 1][name], share)
+    params |= {name: space.defaults[name] for name in space.inactive(params)}
+    return space.decode(space.encode(params)) if space.broken(params) else params
 
 
-def interpolate(space: Space, knots: Sequence[float], settings: Sequence[Params], value: float) -> Params:
-    """Linear in the logarithm of `value`, flat beyond the ends. A choice comes from the nearer knot."""
-    place = float(np.interp(np.log(value), np.log(knots), np.arange(len(knots))))
-    if place % 1 < 1e-9:
-        return settings[int(place)]
-    below, above = (space.encode(settings[int(place) + i]) for i in (0, 1))
-    point = below + (place % 1) * (above - below)
-    return space.decode(np.where(space.unordered, space.encode(settings[round(place)]), point))
-
-
-def _settled(run: Run, tuner: Tuner, renders: Renders, own: list[int]) -> Params:
-    """A knot's best setting, with the moves that gain nothing taken back, if the ISP confirms it.
-
-    Idle parameters drift during a search, and would make neighbouring knots differ for no reason.
-    """
-    space, best = tuner.space, tuner.best_trial
-    assert best.loss is not None
-    params = best.params
-    influence = tuner.optimizer.influence()
-    for name in sorted(space.free, key=lambda name: influence.get(name, 0)):
-        back = space.decode(space.encode(params | {name: space.defaults[name]}))
-        if (tuner.optimizer.predict(back) or np.inf) < best.loss * (1 + SLACK / 2):
-            params = back
-    if params == best.params:
-        return params
-    request = Request(params, own)
-    renders.ensure(run.rig, [request], "smooth the table", start=Request(run.space.defaults, own))
-    outcome = tuner.objective(images) if (images := renders.images(request)) else None
-    return (
-        params if outcome and not outcome.broken and outcome.loss < best.loss * (1 + SLACK) else best.params
-    )
-
-
-def tune_knots(run: Run, single: Tuner, journal: Journal) -> tuple[list[Params], list[list[Trial]]]:
-    """Each knot's setting and trials. A knot starts from the single setting, and sees only its own crops."""
-    job, table, start = run.job, run.job.table, single.best
-    assert table
-    changes = {name: {"default": start[name], "frozen": name in table.shared} for name in run.space.free}
+def _knot_space(run: Run, start: Params) -> Space:
+    assert run.job.table
+    shared = run.job.table.shared
+    changes = {name: {"default": start[name], "frozen": name in shared} for name in run.space.tuned}
     texts = dict.fromkeys(constraint.text for constraint in run.space.constraints)
-    space = Space(overridden(run.space.parameters, changes, "table"), texts)
-    inputs = run.store("train").inputs
-    confirmed = Renders(run.journal("journal", inputs, "confirmed"), single.objective.samples)
-    settings, trials = [], []
-    for knot in table.knots:
-        own = [
-            i for i, sample in enumerate(single.objective.samples) if table.nearest(sample.columns) == knot
-        ]
-        samples = [single.objective.samples[i] for i in own]
-        objective = Objective(job.objective, samples, job.metrics, job.limits)
-        tuner = Tuner(space, objective=objective, seed=job.seed, noisy=run.noisy)
-        replay(
-            tuner,
-            (
-                (replace(record, seconds=0), images)
-                for record, images in stored(journal, table.single, own)
-                if not record.error and all(record.params[name] == start[name] for name in table.shared)
-            ),
+    return Space(overridden(run.space.parameters, changes, "table"), texts)
+
+
+def _journal(run: Run, space: Space, own: list[int]) -> Journal:
+    return run.journal("journal", run.tuning.inputs, space_identity(space), run.job.seed, own)
+
+
+def tune_knots(run: Run, single: Tuner) -> Iterator[tuple[Tuner, list[Trial]]]:
+    """Each knot's tuner and its new trials. A knot starts from the single setting, and sees its own crops."""
+    job, table, every = run.job, run.job.table, single.objective.samples
+    assert table
+    owns = [[i for i, one in enumerate(every) if table.nearest(one.columns) == knot] for knot in table.knots]
+    # Knots that were tuned from the trial of lowest loss keep their trials.
+    lowest = min((trial for trial in single.trials if not trial.error), key=lambda trial: trial.rank).params
+    start = lowest if _journal(run, _knot_space(run, lowest), owns[0]).records else single.best
+    space = _knot_space(run, start)
+    confirmed = run.journal("journal", run.tuning.inputs, "confirmed")
+    for knot, own in zip(table.knots, owns, strict=True):
+        samples = [every[i] for i in own]
+        limits = {
+            name: [limit for limit in stated if any(limit.covers(sample.columns) for sample in samples)]
+            for name, stated in job.limits.items()
+        }
+        objective = Objective(job.objective, samples, job.metrics, limits, measurable=False)
+        objective.set_baseline([run.trials.image(0, i) for i in own])
+        tuner = Tuner(space, objective=objective, seed=job.seed, noisy=run.noisy, proxy=job.proxy)
+        known = (
+            (replace(record, seconds=0), images)
+            for record, images in stored(run.trials, table.single, own)
+            if not record.error and all(record.params[name] == start[name] for name in table.shared)
         )
+        replay(tuner, known)
         earlier = len(tuner.trials)
-        own_journal = run.journal("journal", inputs, space_identity(space), job.seed, own)
-        # The last trial of the budget is kept for confirming the smoothed setting.
-        tuner.budget = earlier + job.budget - table.single - 1
-        Loop(tuner, own_journal).run(run.rig, f"tune {table.column} {knot:g}")
-        settings.append(_settled(run, tuner, confirmed, own))
-        trials.append(tuner.trials[earlier:])
-    return settings, trials
+        tuner.budget = earlier + job.budget - table.single
+        # Release 0.1 kept a knot's last trial in another journal.
+        last = [n for n, record in enumerate(confirmed.records) if record.samples == own][-1:]
+        shared = (n for n in last if all(confirmed.records[n].params[k] == start[k] for k in table.shared))
+        replay(tuner, ((confirmed.records[n], confirmed.images(n)) for n in shared))
+        Loop(tuner, _journal(run, space, own)).run(run.rig, f"tune {table.column} {knot:g}")
+        yield tuner, tuner.trials[earlier:]

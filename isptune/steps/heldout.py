@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,8 @@ from numpy.typing import NDArray
 from isptune.capture import Image
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
-from isptune.objectives import METRICS
-from isptune.objectives.objective import metric
-from isptune.registry import resolve
+from isptune.objectives.base import Metric
+from isptune.objectives.objective import metric, metric_class
 from isptune.rig.renders import Renders, Request
 from isptune.steps.crop import proved_on_frames
 from isptune.steps.run import Run
@@ -40,9 +40,13 @@ class HeldOut:
         self.renders = Renders(run.journal("heldout", self.store.inputs), self.store)
         job, first = run.job, self.store.entries[0]
         basic = ["psnr", "ssim"] if first["target"] else []
-        between = job.tradeoff.between if job.tradeoff else ()
-        self.metrics = list(dict.fromkeys([*basic, *job.objective, *job.metrics, *job.limits, *between]))
-        self.higher_is_better = {name: resolve(METRICS[name]).higher_is_better for name in self.metrics}
+        self.metrics = list(dict.fromkeys([*basic, *job.scored]))
+        self.higher_is_better = {name: metric_class(name).higher_is_better for name in self.metrics}
+        self.notes: list[str] = []
+        """Sentences for the verdict about how the held-out renders were made."""
+        self.scorers: dict[str, Metric] = {}
+        self.figures: dict[str, dict[str, Any]] = {}
+        """By metric and setting, what the report draws. `score` fills in both."""
         self._as_a_set = bool(first["labels"])
         self._batches = list(self._batched())
 
@@ -89,11 +93,17 @@ class HeldOut:
         # A metric such as mAP is no mean over samples, so labelled ones are all scored at once.
         for batches in [self._batches] if self._as_a_set else [[batch] for batch in self._batches]:
             samples = [self.store[i] for batch in batches for i in batch]
-            scorers = {name: metric(name, samples, job.metrics.get(name)) for name in self.metrics}
+            self.scorers = scorers = {
+                name: metric(name, samples, job.metrics.get(name)) for name in self.metrics
+            }
             for name, setting in settings.items():
                 requests = [request for batch in batches for request in self._requests(setting, batch)]
                 images = [image for request in requests for image in self.renders.images(request)]
                 for key, scorer in scorers.items():
+                    if name == "default":
+                        scorer.set_baseline(images)
+                    if name in ("default", "tuned") and (figures := scorer.figures(images)):
+                        self.figures.setdefault(key, {})[name] = figures
                     each[name][key].extend(scorer.scores(images))
                     mean = np.nanmean(each[name][key]) if not self._as_a_set else scorer.score(images)
                     overall[name][key] = float(mean)

@@ -1,6 +1,7 @@
 """Everything about a job that can be checked before an image is read."""
 
 from importlib.util import find_spec
+from inspect import getattr_static
 from pathlib import Path
 
 from isptune.datasets.base import Item
@@ -9,12 +10,14 @@ from isptune.digest import module_files
 from isptune.errors import IsptuneError, unknown
 from isptune.isps.function import module_name
 from isptune.isps.parameters import overridden
-from isptune.objectives import METRICS
-from isptune.registry import resolve
+from isptune.objectives.base import Metric
+from isptune.objectives.objective import metric_class
+from isptune.registry import Own, resolve
+from isptune.steps.previews import preview_items
 from isptune.steps.run import Run
 
 OUTPUTS = (
-    *("aligned", "crops", "renders", "proxy", "journal", "heldout", "details", "pending"),
+    *("aligned", "crops", "renders", "proxy", "journal", "heldout", "details", "pending", "tuned"),
     *("optimum.json", "search.json", "best.yaml", "trials.csv"),
     *("metrics.json", "evaluation.json", "report.html"),
 )
@@ -46,16 +49,20 @@ def _check_names(run: Run) -> None:
         ("landscapes.parameters", job.landscapes.parameters if job.landscapes else []),
     ):
         for name in names:
-            if name not in run.space.free:
-                raise IsptuneError(f"{key}: {unknown('tuned parameter', name, run.space.free)}")
-    if job.table and not run.space.free.keys() - set(job.table.shared):
+            if name not in run.space.tuned:
+                raise IsptuneError(f"{key}: {unknown('tuned parameter', name, run.space.tuned)}")
+    for name in job.landscapes.parameters if job.landscapes else ():
+        if run.space.parameters[name].array:
+            raise IsptuneError(
+                f"landscapes.parameters: {name} is an array, and a landscape sweeps one number"
+            )
+    if job.table and not set(run.space.tuned) - set(job.table.shared):
         raise IsptuneError("table.shared: every parameter is shared, which leaves nothing for a table")
 
 
 def _check_gradients(run: Run) -> None:
-    base = resolve("isptune.objectives.base:Metric").differentiable.__func__
     for name in run.job.objective:
-        if resolve(METRICS[name]).differentiable.__func__ is base:
+        if getattr_static(metric_class(name), "differentiable") is getattr_static(Metric, "differentiable"):
             raise IsptuneError(f"objective: {name} has no gradient, so it cannot be tuned on a U-Net")
 
 
@@ -64,7 +71,7 @@ def _check_isp(run: Run) -> None:
     if options.command:
         from isptune.isps.command import check_command
 
-        check_command(options, run.space.free)
+        check_command(options, run.space.tuned)
     elif options.python:
         module = module_name(options.python)
         if not module_files(module, options.directory) and not find_spec(module.partition(".")[0]):
@@ -80,8 +87,12 @@ def check_job(run: Run) -> list[Item]:
     try:
         _check_names(run)
         _check_isp(run)
+        for name in run.job.scored:
+            if isinstance(name, Own):
+                metric_class(name)
         if run.job.renders:
             _check_gradients(run)
+        preview_items(run.job)
         split_items(items, run.job.data.test_share)
         if blocks := run.job.sidd_benchmark:
             if run.driven:
@@ -91,7 +102,8 @@ def check_job(run: Run) -> list[Item]:
             )
         if table := run.job.table:
             for item in items:
-                if not item.columns.get(table.column, 0) > 0:
+                value = item.columns.get(table.column)
+                if value is None or (value <= 0 and table.interpolation == "log"):
                     raise IsptuneError(f"table.column: {item.name} has no positive {table.column!r}")
     except IsptuneError as error:
         raise IsptuneError(f"{run.source}: {error}") from None

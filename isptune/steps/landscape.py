@@ -22,7 +22,7 @@ def _promised(run: Run, tuner: Tuner | None, settings: list[Params]) -> Sequence
 
 def landscapes(run: Run, best: Params, tuner: Tuner | None) -> list[dict[str, Any]]:
     """Curves through `best`. The proxy is the loop's, or without one the U-Net; it never sees them."""
-    job, space, store = run.job, run.space, run.store("train")
+    job, space, store = run.job, run.space, run.tuning
     assert job.landscapes
     samples: list[Sample] = list(store)
     objective = Objective(job.objective, samples, job.metrics)
@@ -32,7 +32,7 @@ def landscapes(run: Run, best: Params, tuner: Tuner | None) -> list[dict[str, An
     for name in job.landscapes.parameters:
         values = dict.fromkeys(space.free[name].decode(x) for x in np.linspace(0, 1, job.landscapes.points))
         settings = [best | {name: value} for value in values]
-        settings = [s for s in settings if all(constraint.holds(s) for constraint in space.constraints)]
+        settings = [s for s in settings if not space.broken(s)]
         requests = [Request(setting, start.samples) for setting in settings]
         renders.ensure(run.rig, requests, f"landscape of {name}", start=start)
         curves.append(

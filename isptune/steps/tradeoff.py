@@ -52,7 +52,7 @@ def pareto_front(run: Run, main: Tuner, journal: Journal) -> tuple[list[Params],
             scale = np.array([term.loss or 1 for term in start.terms])
         weights = dict(zip(options.between, (np.array([1 - share, share]) / scale).tolist(), strict=True))
         objective = Objective(weights, main.objective.samples, job.metrics, job.limits)
-        tuner = Tuner(run.space, objective=objective, seed=job.seed, noisy=run.noisy)
+        tuner = Tuner(run.space, objective=objective, seed=job.seed, noisy=run.noisy, proxy=job.proxy)
         for earlier, count in journals:
             replay(tuner, stored(earlier, count))
         known = len(tuner.trials)

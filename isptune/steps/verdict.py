@@ -1,36 +1,21 @@
-"""How much better the result is than the start, how sure that is, and the words that say so."""
+"""Whether the result is better than the start, and the sentences that say so."""
 
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-from scipy.special import stdtrit
-
+from isptune.report.words import UNITS, count, label
 from isptune.results import HELD_OUT
-from isptune.steps.heldout import Scored
 
-ENOUGH_SCENES = 3
 QUOTED = {"mse": "psnr", "soft_map": "map"}
 """The unit in which people quote an objective."""
+NEGLIGIBLE = 0.002
+"""A smaller share of the loss is no gain. For MSE it is 0.01 dB."""
+LISTED = 6
+"""The most limits, or previews, that a verdict names. The report has them all."""
+KEEP = "Keep the setting that you have."
 Evaluation = dict[str, Any]
-
-
-def gain(before: Scored, after: Scored, metric: str, scenes: list[str], names: list[str]) -> dict[str, Any]:
-    """The change in a metric with its 95% interval: Student's t on paired differences.
-
-    Crops of one scene are not independent, so differences are pooled by scene, or with too few by image.
-    """
-    over, groups = ("scenes", scenes) if len(set(scenes)) >= ENOUGH_SCENES else ("images", names)
-    mean = after.overall[metric] - before.overall[metric]
-    result = {"mean": mean, "low": None, "high": None, "over": over, "count": len(set(groups))}
-    change = after.each[metric] - before.each[metric]
-    known = np.isfinite(change)
-    labels = np.unique(np.array(groups)[known], return_inverse=True)[1]
-    count = len(set(labels))
-    if count > 1 and np.isclose(change[known].mean(), mean):  # Not so for a score of the whole set.
-        sums = np.bincount(labels, change[known] - mean)
-        half = stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1) * np.square(sums).sum()) / known.sum()
-        result |= {"low": float(mean - half), "high": float(mean + half)}
-    return result
+Finding = tuple[bool, str, str]
+"""Whether the result improved, its status, and the opening sentences."""
 
 
 def _quoted(e: Evaluation) -> list[str]:
@@ -39,27 +24,31 @@ def _quoted(e: Evaluation) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _name(metric: str) -> str:
-    return {"psnr": "PSNR", "map": "mAP"}.get(metric, metric)
+def _unit(metric: str) -> str:
+    return f" {UNITS[metric]}" if metric in UNITS else ""
 
 
-def _change(e: Evaluation, metric: str) -> str:
-    before, after = (e["scores"][side][metric] for side in ("default", "tuned"))
-    return f"{before:.2f} to {after:.2f} dB" if metric == "psnr" else f"{before:.4g} to {after:.4g}"
+def _change(metric: str, before: float, after: float) -> str:
+    digits = ".2f" if UNITS.get(metric) == "dB" else ".4g"
+    return f"{before:{digits}} to {after:{digits}}{_unit(metric)}"
+
+
+def _line(limit: dict[str, Any]) -> str:
+    return f"{label(limit['metric'])} in {limit['where']}" if limit["where"] else label(limit["metric"])
 
 
 def _gained(e: Evaluation, metric: str) -> bool:
-    return bool(e["gains"][metric]["mean"] * (1 if e["higher_is_better"][metric] else -1) > 0)
+    least = NEGLIGIBLE * e["scores"]["default"]["loss"] if metric == "loss" else 0
+    return bool(e["gains"][metric]["mean"] * (1 if e["higher_is_better"][metric] else -1) > least)
 
 
-def _excess(limit: dict[str, Any], side: str) -> float:
-    """How far a side's score is outside a limit, relative to it."""
-    nearest = np.clip(limit[side], limit["min"], limit["max"])
-    return float(abs(limit[side] - nearest) / (abs(nearest) or 1))
+def _excess(e: Evaluation, side: str) -> float:
+    """How far a side's scores are outside the limits, relative to them."""
+    return sum(max(limit["ratios"][side] - 1, 0) for limit in e["limits"])
 
 
 def _doubt(e: Evaluation, headline: str) -> str:
-    """Why a gain may be luck, if it may. A headline with no interval borrows the objective's."""
+    """Why a gain may be chance, if it may. A headline with no interval borrows the objective's."""
     found = e["gains"][headline if e["gains"][headline]["low"] is not None else "loss"]
     if found["count"] == 1:
         return "It rests on one picture."
@@ -68,48 +57,117 @@ def _doubt(e: Evaluation, headline: str) -> str:
     return ""
 
 
-def _finding(e: Evaluation, headline: str) -> tuple[bool, str, str]:
-    """Whether it improved, the status, and the sentences. As in the search, the limits come first."""
+def _no_gain(e: Evaluation, opening: str) -> Finding:
+    if e["failed"] and not e["changed"] and 2 * e["failed"] > e["trials"]:
+        return False, "ISP fails", f"{opening} The ISP failed at too many other settings to be tuned."
+    if e["inert"]:
+        advice = "No parameter changed the output in any trial: check that the values reach the ISP."
+        return False, "No effect", f"{opening} {advice}"
+    return False, "No gain", f"{opening} {KEEP}"
+
+
+def _spec_finding(e: Evaluation) -> Finding:
+    """For a job that has limits and no objective."""
+    limits, where = e["limits"], HELD_OUT[e["held_out"]]
+    before = sum(limit["ratios"]["default"] <= 1 for limit in limits)
+    after = sum(limit["passed"] for limit in limits)
+    opening = (
+        f"It meets {after} of {count(len(limits), 'limit')} on {where}; the starting point meets {before}."
+    )
+    if after == len(limits) and before < after:
+        return True, "Meets the limits", opening
+    if after == len(limits) and _gained(e, "loss"):
+        margins = (f"{1 - e['scores'][side]['loss']:.0%}" for side in ("default", "tuned"))
+        return True, "Better", f"{opening} The narrowest margin widens from {' to '.join(margins)}."
+    newly_failed = any(limit["ratios"]["default"] <= 1 and not limit["passed"] for limit in limits)
+    if _excess(e, "tuned") < (1 - NEGLIGIBLE) * _excess(e, "default"):
+        return not newly_failed, "Fails a limit", opening
+    return _no_gain(e, opening)
+
+
+def _finding(e: Evaluation, headline: str) -> Finding:
+    """As in the search, the limits come first."""
 
     def said(opening: str, more: str = "", metrics: list[str] | None = None) -> str:
-        figures = ", ".join(f"{_name(metric)} {_change(e, metric)}" for metric in metrics or _quoted(e))
+        default, tuned = e["scores"]["default"], e["scores"]["tuned"]
+        figures = ", ".join(f"{label(m)} {_change(m, default[m], tuned[m])}" for m in metrics or _quoted(e))
         return f"{opening} the starting point on {HELD_OUT[e['held_out']]}: {figures}. {more}".strip()
 
-    before, after = (sum(_excess(limit, side) for limit in e["limits"]) for side in ("default", "tuned"))
+    if not e["changed"]:
+        return _no_gain(e, said("No better than"))
+    before, after = _excess(e, "default"), _excess(e, "tuned")
     gained = [_gained(e, headline), _gained(e, "loss")]
     if after > before and any(gained):
         return False, "No gain", said("Further from the limits than")
     if after < before and not all(gained):
         more = "The limits come first, even at a cost in the objective."
-        return True, "Meets the limits", said("Nearer to the limits than", more)
+        return not after, "Meets the limits", said("Nearer to the limits than", more)
     if all(gained) and (doubt := _doubt(e, headline)):
-        return True, "Gain not certain", said("An uncertain gain over", doubt)
+        if e["images_worse"]:
+            doubt += f" {count(e['images_worse'], 'picture')} got worse."
+        improved = not e["images_worse"] or after < before
+        return improved, "Gain not certain", said("An uncertain gain over", doubt)
     if all(gained):
         return True, "Better", said("Better than")
-    if any(gained):
+    if any(gained) and abs(e["gains"]["loss"]["mean"]) > NEGLIGIBLE * e["scores"]["default"]["loss"]:
         both = [headline, next(iter(e["objective"]))]
-        more = f"Only {_name(both[gained.index(True)])} improved."
+        more = f"Only {label(both[gained.index(True)])} improved."
         if "mse" in both:
             more += " The mean MSE follows the worst pictures; `objective: psnr` weighs all alike."
         return False, "Mixed", said("A mixed result against", more, both)
-    if e["inert"]:
-        more = "No parameter changed the output in any trial: check that the values reach the ISP."
-        return False, "No effect", said("No better than", more)
-    return False, "No gain", said("No better than", "Keep the setting that you have.")
+    return _no_gain(e, said("No better than"))
+
+
+def _limits(e: Evaluation) -> Iterator[str]:
+    missed = [limit for limit in e["limits"] if not limit["passed"]]
+    mended = [limit for limit in e["limits"] if limit["passed"] and limit["ratios"]["default"] > 1]
+    for limit in [*missed, *mended][:LISTED]:
+        metric = limit["metric"]
+        bounds = (("at least", limit["min"]), ("at most", limit["max"]))
+        stated = " and ".join(f"{words} {bound:g}" for words, bound in bounds if bound is not None)
+        yield (
+            f"It {'now meets' if limit['passed'] else 'fails'} the limit on {_line(limit)} ({stated}): "
+            f"{_change(metric, limit['default'], limit['tuned'])}."
+        )
+    if not missed:
+        return
+    for lines, (kept, lowest) in zip(e["conflicts"], e["conflict_losses"], strict=True):
+        names = [_line(line) for line in lines[:LISTED]]
+        if len(names) == 1:
+            yield f"No trial met the limit on {names[0]}."
+        else:
+            yield f"The limits on {', '.join(names[:-1])} and {names[-1]} conflict: no trial met them all."
+        if e["objective"] and kept > 1.01 * lowest:
+            yield f"Coming this near cost the objective: a loss of {kept:.4g} in place of {lowest:.4g}."
+    if not e["conflicts"]:
+        yield "The limits were met on the tuning images, so add captures like those that fail."
+
+
+def _warnings(e: Evaluation) -> Iterator[str]:
+    harmed = [preview for preview in e["previews"] if preview["effects"]]
+    for preview in harmed[:LISTED]:
+        yield f"In {preview['name']}, {'; '.join(preview['effects'])}."
+    if len(harmed) > LISTED:
+        yield f"The report names side effects in {count(len(harmed) - LISTED, 'more preview')}."
+    if "single" in e["scores"] and e["scores"]["single"]["loss"] < 0.99 * e["scores"]["tuned"]["loss"]:
+        yield "The single setting in best.yaml scores better than the table."
+    if e["failed"]:
+        lines = e["commonest_failure"].splitlines()
+        cause = f"{lines[0]} {lines[-1]}" if len(lines) > 1 else lines[0]
+        yield f"{e['failed']} of {count(e['trials'], 'trial')} failed, such as: {cause[:300].rstrip('.')}."
+    if e["simulated"]:
+        yield "The captures are simulated."
 
 
 def judge(e: Evaluation) -> dict[str, Any]:
     """An evaluation's `headline` metric, whether it `improved`, its `status` and its `verdict`."""
     headline = _quoted(e)[0] if len(e["objective"]) == 1 else "loss"
-    improved, status, verdict = _finding(e, headline)
-    for limit in e["limits"]:
-        if not limit["passed"] or _excess(limit, "default"):
-            outcome = "now meets" if limit["passed"] else "fails"
-            verdict += f" It {outcome} the limit on {limit['metric']}: {_change(e, limit['metric'])}."
+    improved, status, opening = _finding(e, headline) if e["objective"] else _spec_finding(e)
     if not all(limit["passed"] for limit in e["limits"]):
         status = "Fails a limit"
+    elif improved and any(preview["effects"] for preview in e["previews"]):
+        status += ", with side effects"
     elif improved and e["held_out"] == "none":
         status = "Not tested on other images"
-    if e["simulated"]:
-        verdict += " The captures are simulated."
+    verdict = " ".join([opening, *_limits(e), *_warnings(e)])
     return {"headline": headline, "improved": improved, "status": status, "verdict": verdict}

@@ -1,12 +1,13 @@
 import pytest
 
 from isptune import digest
-from isptune.steps.sequence import STEPS
 
 
 def notices(monkeypatch, value, edited):
-    first, real = value(), digest.digest_file
-    monkeypatch.setattr(digest, "digest_file", lambda path: path == digest.PACKAGE / edited or real(path))
+    first, real = value(), digest.digest_source
+    monkeypatch.setattr(
+        digest, "digest_source", lambda path: "" if path == digest.PACKAGE / edited else real(path)
+    )
     return value() != first
 
 
@@ -22,4 +23,4 @@ def notices(monkeypatch, value, edited):
     ],
 )
 def test_a_step_depends_on_the_code_that_it_uses(monkeypatch, step, edited, noticed):
-    assert notices(monkeypatch, lambda: digest.digest_code([STEPS[step]]), edited) == noticed
+    assert notices(monkeypatch, lambda: digest.digest_code([f"isptune.steps.{step}"]), edited) == noticed

@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 from skimage.metrics import peak_signal_noise_ratio
 
+from isptune.job.tuning import TableOptions
+from isptune.objectives.interval import paired_gain
 from isptune.space import Space
 from isptune.steps.gain_table import interpolate
-from isptune.steps.heldout import Scored
 from isptune.steps.tradeoff import undominated
-from isptune.steps.verdict import gain
 
 
 def test_scores_are_the_isps_own_on_the_held_out_files(toy):
@@ -21,7 +21,7 @@ def test_scores_are_the_isps_own_on_the_held_out_files(toy):
         ]
         assert metrics[name]["psnr"] == pytest.approx(np.mean(psnr), abs=1e-3)
     assert metrics["trials"] == len(toy.trials()) == 5
-    assert "fails the limit on psnr" in toy.read("evaluation.json")["verdict"]
+    assert "fails the limit on PSNR" in toy.read("evaluation.json")["verdict"]
     assert (toy.out / "report.html").stat().st_size > 1000
 
 
@@ -33,18 +33,28 @@ def test_a_run_starts_from_the_users_tuning(toy):
 
 def test_the_interval_is_students_t_over_scenes():
     before, after = np.random.default_rng(0).normal([[30], [31]], 1, (2, 7))
-    scored = [Scored({"psnr": x.mean()}, {"psnr": np.repeat(x, 3)}) for x in (before, after)]
-    found = gain(*scored, "psnr", [str(n // 3) for n in range(21)], list(map(str, range(21))))
+    changes, scenes = np.repeat(after - before, 3), [str(n // 3) for n in range(21)]
+    found = paired_gain(changes.mean(), changes, scenes, list(map(str, range(21))))
     assert (found["low"], found["high"]) == pytest.approx(
         stats.ttest_rel(after, before).confidence_interval()
     )
 
 
-def test_interpolation_is_linear_in_stops():
-    space = Space({"a": {"range": [0, 100], "type": "int"}, "mode": {"choices": ["x", "y", "z"]}})
-    settings = [{"a": 10, "mode": "x"}, {"a": 50, "mode": "z"}]
-    found = [interpolate(space, [100, 1600], settings, iso) for iso in (50, 200, 800, 6400)]
-    assert [(s["a"], s["mode"]) for s in found] == [(10, "x"), (20, "x"), (40, "z"), (50, "z")]
+@pytest.mark.parametrize(
+    ("interpolation", "expected"),
+    [
+        ("log", [(10, "x", 1), (20, "x", 2), (40, "z", 8), (50, "z", 16)]),
+        ("linear", [(10, "x", 1), (13, "x", 2), (29, "x", 8), (50, "z", 16)]),
+    ],
+)
+def test_a_table_blends_by_stops_or_by_the_key_itself(interpolation, expected):
+    ranges = {"a": {"range": [0, 100], "type": "int"}, "b": {"range": [1, 16], "log": True}}
+    space = Space(ranges | {"mode": {"choices": ["x", "y", "z"]}})
+    settings = [{"a": 10, "mode": "x", "b": 1}, {"a": 50, "mode": "z", "b": 16}]
+    table = TableOptions(knots=[100, 1600], interpolation=interpolation)
+    places = [table.place({"iso": iso}) for iso in (50, 200, 800, 6400)]
+    found = [interpolate(space, settings, place, interpolation == "linear") for place in places]
+    assert [(s["a"], s["mode"], round(s["b"], 6)) for s in found] == expected
 
 
 def test_a_table_recovers_a_planted_curve_also_between_its_knots(toy):

@@ -10,7 +10,7 @@ BETTER = {"psnr": (30, 31), "mse": (2, 1), "loss": (2, 1)}
 WORSE = {"psnr": (31, 30), "mse": (1, 2), "loss": (1, 2)}
 
 
-def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=()):
+def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=(), **more):
     """`scores` holds each metric before and after. `l1` is the same for one that may be at most 0.5."""
     scores = scores | ({"l1": l1} if l1 else {})
     gains = {}
@@ -19,6 +19,8 @@ def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=()):
         low, high = (mean - spread, mean + spread) if known else (None, None)
         gains[name] = {"mean": mean, "low": low, "high": high, "over": "scenes", "count": count}
     limit = l1 and {"metric": "l1", "min": None, "max": 0.5, "default": l1[0], "tuned": l1[1]}
+    if l1:
+        limit |= {"where": "", "ratios": {"default": l1[0] / 0.5, "tuned": l1[1] / 0.5}}
     return judge(
         {
             "objective": {objective: 1},
@@ -31,7 +33,9 @@ def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=()):
             "limits": [limit | {"passed": l1[1] <= 0.5}] if l1 else [],
             "held_out": "scenes",
             "simulated": False,
-            "inert": False,
+            **{"inert": False, "changed": True, "failed": 0, "images_worse": 0, "previews": []},
+            **{"conflicts": [], "conflict_losses": []},
+            **more,
         }
     )
 
@@ -41,19 +45,44 @@ def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=()):
     [
         ({"scores": BETTER}, True, "Better", "Better than .*: PSNR 30.00 to 31.00 dB.$"),
         ({"scores": WORSE}, False, "No gain", "No better than .* Keep the setting"),
-        ({"scores": BETTER | {"psnr": (47, 30)}}, False, "Mixed", "A mixed .*Only mse .*`objective: psnr`"),
+        ({"scores": BETTER | {"psnr": (47, 30)}}, False, "Mixed", "A mixed .*Only MSE .*`objective: psnr`"),
         ({"scores": WORSE | {"psnr": (30, 47)}}, False, "Mixed", "A mixed .*Only PSNR improved"),
         ({"scores": BETTER, "spread": 2}, True, "Gain not certain", "An uncertain .*between scenes"),
+        (
+            {"scores": BETTER, "spread": 2, "images_worse": 1},
+            False,
+            "Gain not certain",
+            ".*1 picture got worse",
+        ),
+        ({"scores": BETTER, "changed": False}, False, "No gain", "No better than"),
+        ({"scores": {"psnr": (30, 30.001), "loss": (1, 0.9998)}, "spread": 0}, False, "No gain", "No better"),
+        (
+            {"scores": BETTER, "previews": [{"name": "a.dng", "effects": ["the shadows turn purple"]}]},
+            True,
+            "Better, with side effects",
+            "Better than .* In a.dng, the shadows turn purple.$",
+        ),
+        (
+            {
+                "scores": WORSE,
+                "l1": (0.9, 0.6),
+                "conflicts": [[{"metric": "l1", "where": ""}]],
+                "conflict_losses": [[2, 0.5]],
+            },
+            False,
+            "Fails a limit",
+            ".*No trial met the limit on L1. Coming this near cost .* 2 in place of 0.5",
+        ),
         ({"scores": BETTER, "count": 1}, True, "Gain not certain", "An uncertain .*one picture"),
-        ({"scores": BETTER, "l1": (0.6, 0.4)}, True, "Better", "Better than .*meets the limit on l1"),
+        ({"scores": BETTER, "l1": (0.6, 0.4)}, True, "Better", "Better than .*meets the limit on L1"),
         (
             {"scores": WORSE, "l1": (0.6, 0.4)},
             True,
             "Meets the limits",
             "Nearer .*31.00 to 30.00.*0.6 to 0.4",
         ),
-        ({"scores": WORSE, "l1": (0.9, 0.6)}, True, "Fails a limit", "Nearer .*fails the limit on l1"),
-        ({"scores": BETTER, "l1": (0.4, 0.6)}, False, "Fails a limit", "Further .*fails the limit on l1"),
+        ({"scores": WORSE, "l1": (0.9, 0.6)}, False, "Fails a limit", "Nearer .*fails the limit on L1"),
+        ({"scores": BETTER, "l1": (0.4, 0.6)}, False, "Fails a limit", "Further .*fails the limit on L1"),
     ],
 )
 def test_the_verdict_claims_what_the_scores_show(case, improved, status, words):

@@ -1,0 +1,43 @@
+"""`isptune.run` and `isptune.load`: jobs and their folders."""
+
+from functools import partial
+from pathlib import Path
+
+from isptune.api.result import Result
+from isptune.errors import IsptuneError
+from isptune.io.files import latest_table, read_json
+from isptune.job.tuning import read_job
+from isptune.registry import resolve
+from isptune.results import read_evaluation
+from isptune.steps.run import Run
+from isptune.steps.sequence import run_steps
+
+
+def run(job: str | Path, out: str | Path) -> Result:
+    """Tune as a job file describes, as `isptune tune` does. A second call resumes."""
+    run_steps(Run(read_job(Path(job)), Path(out), str(job)))
+    return load(out)
+
+
+def load(folder: str | Path) -> Result:
+    """The result in a finished run's folder, or in an experiment's. It needs neither the job nor the ISP."""
+    folder = Path(folder).absolute()
+    evaluation = read_evaluation(folder)
+    if "parameters" not in evaluation:
+        raise IsptuneError(f"{folder}: it holds a MetaISP model, not a tuning run")
+    params = {row["name"]: row["tuned"] for row in evaluation["parameters"]}
+    search = read_json(folder / "search.json")
+    scores = next((t["scores"] for t in search["history"] if t["params"] == params and not t["error"]), {})
+    table = partial(
+        resolve("pandas:read_csv"), latest_table(folder / "trials.csv"), float_precision="round_trip"
+    )
+    setting = evaluation.get("setting", "details/table.csv" if evaluation["table"] else "best.yaml")
+    return Result(
+        params,
+        scores,
+        search["influence"],
+        table,
+        read_json(folder / "metrics.json"),
+        evaluation["verdict"],
+        folder / setting if evaluation["improved"] else None,
+    )

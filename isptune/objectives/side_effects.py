@@ -1,0 +1,107 @@
+"""Harm that a new setting does to an ordinary picture, found by comparing it with the old setting's.
+
+Pictures are sRGB, and are measured in CIELAB. Each threshold is about where the change shows side by side.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from isptune.capture import Image
+
+BLOCK = 16
+LEAST_BLOCKS = 8
+"""A finding needs at least this many blocks, and one in 500."""
+CAST = 3.0
+NOISE_RATIO, LEAST_NOISE = 1.25, 0.25
+TEXTURE_RATIO = 0.75
+CLIPPED, CRUSHED = 0.01, 0.02
+HUES = ("red", "orange", "yellow", "green", "green", "cyan", "blue", "purple", "magenta")
+HUE_STARTS = (10, 50, 80, 110, 150, 180, 230, 295, 335)
+Plane = NDArray[Any]
+
+
+def _means(plane: Plane) -> Plane:
+    rows, columns = (side // BLOCK for side in plane.shape[:2])
+    inside = plane[: rows * BLOCK, : columns * BLOCK]
+    return cv2.resize(inside, (columns, rows), interpolation=cv2.INTER_AREA).reshape(rows * columns, -1)
+
+
+class _Blocks:
+    """A picture's statistics in each block. Energies are mean squares, of L* and of a* and b* together."""
+
+    def __init__(self, image: Image) -> None:
+        rgb = np.clip(np.dstack([image] * 3) if image.ndim == 2 else image, 0, 1, dtype=np.float32)
+        brightest = np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
+        self.clipped, self.crushed = np.mean(brightest > 254 / 255), np.mean(brightest < 2 / 255)
+        lab = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab)
+        smooth = cv2.GaussianBlur(lab, (0, 0), 1.5)
+        means, fine = _means(lab), _means(np.square(lab - smooth))
+        self.lightness, self.colour = means[:, 0], means[:, 1:]
+        self.fine, self.fine_colour = fine[:, 0], fine[:, 1:].sum(axis=1)
+        light = np.ascontiguousarray(smooth[..., 0])
+        self.coarse = _means(np.square(light - cv2.GaussianBlur(light, (0, 0), 5)))[:, 0]
+
+    @property
+    def chroma(self) -> Plane:
+        return np.hypot(*self.colour.T)
+
+
+def _enough(blocks: Plane) -> bool:
+    return bool(blocks.sum() >= max(LEAST_BLOCKS, len(blocks) / 500))
+
+
+def _casts(before: _Blocks, after: _Blocks) -> Iterator[str]:
+    """Shadows and highlights should be near grey. Greys between them may move with the whole picture."""
+    rebalanced = np.hypot(*after.colour.mean(axis=0)) < np.hypot(*before.colour.mean(axis=0)) + CAST / 2
+    tones = {
+        "the shadows": np.maximum(before.lightness, after.lightness) < 15,
+        "the highlights": np.minimum(before.lightness, after.lightness) > 90,
+        "the greys": (abs(before.lightness - 52) < 37) & (before.chroma < 5) & (not rebalanced),
+    }
+    for name, blocks in tones.items():
+        if _enough(blocks):
+            old, new = (np.median(side.colour[blocks], axis=0) for side in (before, after))
+            if np.hypot(*new) > np.hypot(*old) + CAST:
+                hue = HUES[np.searchsorted(HUE_STARTS, np.degrees(np.arctan2(new[1], new[0])) % 360) - 1]
+                yield f"{name} turn {hue} (chroma {np.hypot(*old):.0f} to {np.hypot(*new):.0f})"
+
+
+def _detail(before: _Blocks, after: _Blocks) -> Iterator[str]:
+    """Noise is the fine energy of the flattest blocks. Texture is the fine energy above it in busier ones."""
+    usable = np.all([abs(side.lightness - 50) < 47 for side in (before, after)], axis=0)
+    if usable.sum() < 4 * LEAST_BLOCKS:
+        return
+    structure = np.sqrt(before.coarse * after.coarse)
+    low, middle, high = np.quantile(structure[usable], [0.2, 0.5, 0.95])
+    flat = usable & (structure <= low)
+    for name, key in (("noise", "fine"), ("colour noise", "fine_colour")):
+        old, new = (np.sqrt(np.median(getattr(side, key)[flat])) for side in (before, after))
+        if new > max(NOISE_RATIO * old, old + LEAST_NOISE):
+            yield f"{name} rises from {old:.1f} to {new:.1f} (deviation in CIELAB)"
+    floors = [np.median(side.fine[flat]) for side in (before, after)]
+    busy = usable & (structure > middle) & (structure < high) & (before.fine > 2 * floors[0] + 0.25)
+    if _enough(busy):
+        # Relative to the coarse energy, so that a softer tone curve is no loss of texture.
+        old, new = (
+            np.maximum(side.fine[busy] - floor, 0) / (side.coarse[busy] + 1e-6)
+            for side, floor in zip((before, after), floors, strict=True)
+        )
+        if (kept := np.sqrt(np.median(new / old))) < TEXTURE_RATIO:
+            yield f"fine texture loses {1 - kept:.0%} of its contrast"
+
+
+def side_effects(default: Image, tuned: Image) -> list[str]:
+    """A clause for each cast, rise in noise, loss of texture or clipping that `tuned` adds."""
+    if min(default.shape[:2]) < BLOCK:
+        return []
+    before, after = _Blocks(default), _Blocks(tuned)
+    found = [*_casts(before, after), *_detail(before, after)]
+    if after.clipped > before.clipped + CLIPPED:
+        found.append(f"clipped pixels rise from {before.clipped:.0%} to {after.clipped:.0%}")
+    if after.crushed > before.crushed + CRUSHED:
+        found.append(f"pixels crushed to black rise from {before.crushed:.0%} to {after.crushed:.0%}")
+    return found
