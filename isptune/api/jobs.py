@@ -28,9 +28,7 @@ def load(folder: str | Path) -> Result:
     params = {row["name"]: row["tuned"] for row in evaluation["parameters"]}
     search = read_json(folder / "search.json")
     scores = next((t["scores"] for t in search["history"] if t["params"] == params and not t["error"]), {})
-    table = partial(
-        resolve("pandas:read_csv"), latest_table(folder / "trials.csv"), float_precision="round_trip"
-    )
+    table = partial(resolve("pandas:read_csv"), latest_table(folder / "trials.csv"))
     setting = evaluation.get("setting", "details/table.csv" if evaluation["table"] else "best.yaml")
     return Result(
         params,
