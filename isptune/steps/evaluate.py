@@ -71,7 +71,9 @@ def _parameters(space: Space, search: dict[str, Any]) -> list[dict[str, Any]]:
                 "idle": name in idle,
                 "step": parameter.spacing,
                 "shape": parameter.shape if parameter.array else None,
-                **parameter.model_dump(include={"pairs", "paths", "columns"}),
+                "pairs": parameter.pairs,
+                "paths": parameter.paths,
+                "columns": space.columns(name),
             }
         )
     return rows
@@ -191,7 +193,7 @@ def _deliver(run: Run, search: dict[str, Any], improved: bool) -> str | None:
     """Write tuned/, and return the file that earned the verdict. With no gain, tuned/ is the user's own."""
     params, table = (search["params"], search.get("table")) if improved else (run.space.defaults, None)
     written = write_tuned(run.job.isp, run.folder, params, table)
-    (run.folder / "tuned").mkdir(exist_ok=True)
+    (run.folder / "tuned").mkdir(exist_ok=True)  # DVC expects it.
     if not improved:
         return None
     if written:
