@@ -1,0 +1,121 @@
+"""Previews against the true renders of a small ISP."""
+
+import cv2
+import numpy as np
+import pytest
+from skimage import color, data
+
+from isptune.errors import IsptuneError
+from isptune.preview import preview as module
+from isptune.preview.looks import Steering
+from isptune.preview.preview import Preview, Render
+from isptune.space import Space
+
+PARAMETERS = {
+    "gain": {"range": [0.7, 1.4], "default": 1},
+    "red": {"range": [0.8, 1.25], "default": 1},
+    "blue": {"range": [0.8, 1.25], "default": 1},
+    "curve": {"range": [0.7, 1.4], "default": 1},
+    "colour": {"range": [0.5, 1.5], "default": 1},
+    "blur": {"range": [0, 1], "default": 0.5},
+    "invert": {"choices": [False, True]},
+    "mode": "fixed",
+}
+NOISE = np.random.default_rng(0).normal(0, 0.02, (64, 80, 3))
+INPUTS = [np.float32(0.8 * photo()[:384:6, :400:5] / 255 + NOISE) for photo in (data.astronaut, data.coffee)]
+
+
+def isp(image, p):
+    image = image + p["blur"] * (cv2.GaussianBlur(image, (0, 0), 1.2) - image)
+    image = p["gain"] * (image * np.float32([p["red"], 1, p["blue"]])).clip(0) ** p["curve"]
+    grey = image.mean(axis=2, keepdims=True)
+    return np.clip(grey + p["colour"] * (image - grey), 0, 1)
+
+
+def previewed(parameters=PARAMETERS, render=isp, count=50, inputs=INPUTS):
+    """No trial inverts."""
+    space, rng = Space(parameters), np.random.default_rng(0)
+    settings = [space.defaults] + [space.sample(rng) | {"invert": False} for _ in range(count)]
+    renders = [Render(p, lambda p=p: [render(image, p) for image in inputs]) for p in settings]
+    return Preview(space, renders, space.defaults)
+
+
+@pytest.fixture(scope="module")
+def preview():
+    preview = previewed()
+    preview.hold(preview.whole)
+    return preview
+
+
+def explained(preview, changes, render=isp, inputs=INPUTS):
+    prediction = preview.predict(preview.setting(changes))
+    true = np.array([render(image, prediction.params) for image in inputs])
+    return 1 - np.square(true - prediction).sum() / np.square(true - preview.best_images).sum(), prediction
+
+
+@pytest.mark.parametrize("changes", [{"gain": 1.1}, {"blur": 0.2}, {"red": 0.9, "colour": 1.2, "curve": 1.1}])
+def test_a_preview_shows_nearly_all_of_the_true_change(preview, changes):
+    share, prediction = explained(preview, changes)
+    assert share > 0.95 and prediction.sure and not prediction.rendered
+
+
+def test_a_rendered_setting_is_exact_and_an_untried_one_unsure(preview):
+    tried = preview.renders[7]
+    prediction = preview.predict(tried.params)
+    assert prediction.rendered and prediction.error == 0 and np.array_equal(prediction, tried.images())
+    assert not preview.predict(preview.setting({"invert": True})).sure
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"), [({"gian": 1}, "did you mean"), ({"gain": 3}, "outside"), ({"mode": "x"}, "frozen")]
+)
+def test_a_bad_change_gets_its_cause(preview, changes, cause):
+    with pytest.raises(IsptuneError, match=cause):
+        preview.setting(changes)
+
+
+def test_renders_that_do_not_fit_in_memory_give_the_same_picture(preview, monkeypatch):
+    params = preview.setting({"gain": 1.1, "blur": 0.9})
+    held = preview.predict(params)
+    monkeypatch.setattr(module, "PASSING_BYTES", 1_000_000)
+    monkeypatch.setattr(preview, "_held", {})
+    np.testing.assert_allclose(preview.predict(params), held, atol=1e-4)
+
+
+def test_an_array_on_tiny_grey_pictures_after_many_trials():
+    def render(image, p):
+        return np.float32(np.interp(image, np.linspace(0, 1, 33), p["lut"]))
+
+    lut = {"range": [0, 1], "default": np.linspace(0, 1, 33).tolist(), "shape": "rising"}
+    inputs = [image[:20, :9, 1] for image in INPUTS]
+    space, rng = Space({"lut": lut}), np.random.default_rng(0)
+    near = [space.decode(space.origin + rng.normal(0, 0.04, len(space.free))) for _ in range(150)]
+    renders = [Render(p, lambda p=p: [render(i, p) for i in inputs]) for p in [space.defaults, *near[1:]]]
+    preview = Preview(space, renders, space.defaults)
+    assert (
+        len(preview.renders) == module.MOST_RENDERS and explained(preview, near[0], render, inputs)[0] > 0.95
+    )
+    kinked = sorted(np.clip(np.linspace(0, 1, 33) + 0.1 * (np.arange(33) % 2), 0, 1).tolist())
+    assert not preview.predict(preview.setting({"lut": kinked})).sure
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_each_worded_change_moves_its_own_measure_alone(preview, way):
+    def measured(params):
+        lab = color.rgb2lab(np.hstack([cv2.GaussianBlur(isp(i, params), (0, 0), 1.2) for i in INPUTS]))
+        return lab[..., 0].mean(), lab[..., 0].std(), np.hypot(lab[..., 1], lab[..., 2]).mean()
+
+    steering = Steering(preview)
+    for number, look in enumerate(["brightness", "contrast", "saturation"]):
+        steered = steering.steer(preview.best, {look: way})
+        moves = way * np.subtract(measured(steered.params), measured(preview.best))
+        assert not steered.unmet and moves[number] > 0.7
+        assert np.abs(np.delete(moves, number)).max() < moves[number] / 3
+    warmer = steering.steer(preview.best, {"warmth": way}).params
+    assert way * np.log(warmer["red"] / warmer["blue"]) > 0.03
+
+
+def test_a_look_that_the_isp_cannot_follow_says_so():
+    frozen = previewed(PARAMETERS | {"red": 1, "blue": 1, "colour": 1}, count=20)
+    unmet = Steering(frozen).steer(frozen.best, {"warmth": 1}).unmet
+    assert "cannot" in unmet["warmth"]
