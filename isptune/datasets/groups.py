@@ -19,24 +19,22 @@ def _start(path: Path) -> tuple[int, int]:
         return path.stat().st_size, hash(file.read(START))
 
 
-def originals(paths: Iterable[Path]) -> dict[Path, Path]:
-    """For each file, the first of those with the same bytes, resolved. Few files are read whole."""
-    starts = {path: _start(path) for path in dict.fromkeys(paths)}
+def _pixels(path: Path) -> object:
+    with suppress(IsptuneError):  # Whoever loads the file knows its layout, and reports its faults.
+        image = read_image(path)
+        return image.shape, hashlib.sha256(image).digest()
+    return None
+
+
+def contents(inputs: Iterable[Path | None], targets: Iterable[Path | None]) -> dict[Path | None, object]:
+    """A key for each file, equal for files with the same bytes and for targets with the same pixels."""
+    pictures = {path for path in targets if path}
+    starts = {path: _start(path) for path in {*inputs, *pictures} if path}
     counts = Counter(starts.values())
-    firsts: dict[object, Path] = {}
-    return {
-        path: firsts.setdefault(digest_file(path) if counts[start] > 1 else start, path.resolve())
-        for path, start in starts.items()
-    }
-
-
-def picture_key(path: Path | None) -> object:
-    """Equal for files with the same pixels, whatever their format, depth and metadata."""
-    if path and not is_raw_file(path):
-        with suppress(IsptuneError):  # Whoever loads the file knows its layout, and reports its faults.
-            image = read_image(path)
-            return image.shape, hashlib.sha256(image).digest()
-    return path
+    keys = {path: digest_file(path) if counts[start] > 1 else start for path, start in starts.items()}
+    one_each = {keys[path]: path for path in pictures if not is_raw_file(path)}
+    decoded = {key: _pixels(path) for key, path in one_each.items()}
+    return {None: None} | {path: decoded.get(key) or key for path, key in keys.items()}
 
 
 def group_names(names: Sequence[str], keys: Iterable[Iterable[object]]) -> list[str]:

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from isptune.bayer import orient
 from isptune.capture import Capture, Sample, Split
 from isptune.config.base import File, parse, typed_path
 from isptune.datasets.base import SPLIT_WORDS, Dataset, Item
-from isptune.datasets.groups import group_names, originals
+from isptune.datasets.groups import group_names
 from isptune.errors import IsptuneError, unknown
 from isptune.io.decoders import Stored
 from isptune.io.images import image_size, read_image_and_opacity, read_mask, unorient
@@ -53,14 +53,16 @@ class Pair:
     mask: Path | None
     layout: RawLayout | None
     split: Split | None
-    originals: tuple[Path | None, ...] = ()
-    """The input and the target, each replaced by the manifest's first file with the same bytes."""
 
     @cached_property
     def name(self) -> str:
         path, folder = self.input or self.target, self.row.path.parent
         assert path
         return (path.relative_to(folder) if path.is_relative_to(folder) else path).with_suffix("").as_posix()
+
+    @cached_property
+    def resolved(self) -> tuple[Path | None, Path | None]:
+        return self.input and self.input.resolve(), self.target and self.target.resolve()
 
     @property
     def target_layout(self) -> RawLayout | None:
@@ -176,7 +178,7 @@ def _scenes(pairs: list[Pair]) -> list[str]:
     """Each pair's scene. Spellings that differ in case are one, and so are unnamed rows that share a file."""
     spellings: dict[str, str] = {}
     stated = [spellings.setdefault(_folded(pair.row["scene"]), pair.row["scene"]) for pair in pairs]
-    groups = group_names([pair.name for pair in pairs], (pair.originals for pair in pairs))
+    groups = group_names([pair.name for pair in pairs], (pair.resolved for pair in pairs))
     named = {group: scene for group, scene in zip(groups, stated, strict=True) if scene}
     return [scene or named.get(group, group) for group, scene in zip(groups, stated, strict=True)]
 
@@ -185,10 +187,10 @@ def _splits(pairs: list[Pair], scenes: list[str]) -> list[Split | None]:
     """Each pair's side, which one row may state for its whole scene."""
     first: dict[str | Path, Pair] = {}
     for pair, scene in zip(pairs, scenes, strict=True):
-        keys: list[str | Path] = [scene, *filter(None, pair.originals)]
+        keys: list[str | Path] = [scene, *filter(None, pair.resolved)]
         for key in keys if pair.split else ():
             if (other := first.setdefault(key, pair)).split != pair.split:
-                what = f"scene {key!r}" if isinstance(key, str) else f"file {key.name!r}, or a copy of it,"
+                what = f"scene {key!r}" if isinstance(key, str) else f"file {key.name!r}"
                 raise IsptuneError(
                     f"{pair.row.path}: the {what} is on both sides of the split: {other.split} on line"
                     f" {other.row.line} and {pair.split} on line {pair.row.line}"
@@ -245,10 +247,6 @@ class Manifest(Dataset):
         _check_header(rows)
         listing = cache(_listing)
         pairs = [_pair(row, self.raw, listing) for row in rows]
-        first = originals(path for pair in pairs for path in (pair.input, pair.target) if path)
-        pairs = [
-            replace(p, originals=tuple(path and first[path] for path in (p.input, p.target))) for p in pairs
-        ]
         scenes = _scenes(pairs)
         others = sorted(set(rows[0].header) - {"", *COLUMNS} | {"iso"})
         uses: Counter[str] = Counter()
@@ -263,8 +261,8 @@ class Manifest(Dataset):
                     files=(self.file, *(path for path in (pair.input, pair.target, pair.mask) if path)),
                     split=split,
                     columns={key: pair.row.number(key) for key in others if pair.row.is_number(key)},
-                    input=pair.originals[0],
-                    target=pair.originals[1],
+                    input=pair.resolved[0],
+                    target=pair.resolved[1],
                 )
             )
         return items

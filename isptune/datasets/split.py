@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from isptune.datasets.base import Item
-from isptune.datasets.groups import group_names, picture_key
+from isptune.datasets.groups import contents, group_names
 from isptune.digest import digest
 from isptune.errors import IsptuneError
 
@@ -33,22 +33,21 @@ def _sides(items: list[Item], groups: list[str], held: set[str], held_out: HeldO
 def split_items(items: list[Item], share: float) -> Split:
     """Keep the split that the data states. Otherwise hold out `share` of the scenes.
 
-    Scenes that share an input file or a target picture count as one.
+    Scenes that share an input or a target, or have copies of one, count as one.
     """
     if not items:
         raise IsptuneError("data: the dataset has no examples")
     scenes = [item.scene for item in items]
-    pictures = {target: picture_key(target) for target in {item.target for item in items}}
-    groups = group_names(
-        scenes, ((item.scene, item.input, item.target, pictures[item.target]) for item in items)
-    )
+    same = contents((item.input for item in items), (item.target for item in items))
+    groups = group_names(scenes, ((item.scene, same[item.input], same[item.target]) for item in items))
     train, test = (
         {group for item, group in zip(items, groups, strict=True) if item.split == side}
         for side in ("train", "test")
     )
     if both := train & test:
         raise IsptuneError(
-            f"data: scene {min(both)!r}, with the scenes that share its files, is on both sides of the split"
+            f"data: scene {min(both)!r}, with the scenes that share its files or copies of them,"
+            " is on both sides of the split"
         )
     every = set(groups)
     if test == every:
@@ -61,8 +60,8 @@ def split_items(items: list[Item], share: float) -> Split:
         return _sides(items, groups, held, "scenes")
     # One subject, such as a chart: hold out other captures of it, in whole scenes where there are several.
     for groups in (
-        group_names(scenes, ((item.scene, item.input) for item in items)),
-        group_names([item.name for item in items], ([item.input or pictures[item.target]] for item in items)),
+        group_names(scenes, ((item.scene, same[item.input]) for item in items)),
+        group_names([item.name for item in items], ([same[item.input or item.target]] for item in items)),
     ):
         if held := _share_of(set(groups), share):
             return _sides(items, groups, held, "images")

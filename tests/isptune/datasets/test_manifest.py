@@ -108,7 +108,7 @@ def test_numbers_may_carry_their_units(items):
 def test_stated_sides_cannot_meet_through_a_third_scene(items):
     rows = "input,target,scene,split\nin/a.png,one.png,x,train\nin/b.png,one.png,y,\nin/b.png,two.png,z,test"
     with pytest.raises(
-        IsptuneError, match="scene 'x', with the scenes that share its files, is on both sides"
+        IsptuneError, match=r"scene 'x', with the scenes that share its files .* on both sides"
     ):
         sides(items(rows))
 
@@ -153,7 +153,7 @@ def test_inputs_need_no_targets(items, tmp_path):
         ),
         (
             "input,target,scene,split\nin/a.png,one.png,x,train\nin/b.png,one.png,y,test\n",
-            "file 'one.png', or a copy of it, is on both sides",
+            "file 'one.png' is on both sides",
         ),
     ],
 )
