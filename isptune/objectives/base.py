@@ -38,6 +38,8 @@ class Metric(ABC):
     needs_target: ClassVar[bool] = True
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     """The scores that are possible. A limit outside them is refused."""
+    measurements: ClassVar[int] = 0
+    """How many independent numbers the score rests on, if they are few. A parameter must beat chance."""
     power: ClassVar[float] = 1.0
     """The loss grows as the residual's squared length to this power: 1 for MSE, 1/2 for L1."""
 

@@ -36,7 +36,7 @@ class _Blocks:
     def __init__(self, image: Image) -> None:
         rgb = np.clip(np.dstack([image] * 3) if image.ndim == 2 else image, 0, 1, dtype=np.float32)
         brightest = np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
-        self.clipped, self.crushed = np.mean(brightest > 254 / 255), np.mean(brightest < 2 / 255)
+        self.clipped = np.mean(brightest > 254 / 255)
         lab = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab)
         smooth = cv2.GaussianBlur(lab, (0, 0), 1.5)
         means, fine = _means(lab), _means(np.square(lab - smooth))
@@ -65,7 +65,7 @@ def _casts(before: _Blocks, after: _Blocks) -> Iterator[str]:
     for name, blocks in tones.items():
         if _enough(blocks):
             old, new = (np.median(side.colour[blocks], axis=0) for side in (before, after))
-            if np.hypot(*new) > np.hypot(*old) + CAST:
+            if np.hypot(*new) > 1.2 * np.hypot(*old) + CAST:
                 hue = HUES[np.searchsorted(HUE_STARTS, np.degrees(np.arctan2(new[1], new[0])) % 360) - 1]
                 yield f"{name} turn {hue} (chroma {np.hypot(*old):.0f} to {np.hypot(*new):.0f})"
 
@@ -76,14 +76,14 @@ def _detail(before: _Blocks, after: _Blocks) -> Iterator[str]:
     if usable.sum() < 4 * LEAST_BLOCKS:
         return
     structure = np.sqrt(before.coarse * after.coarse)
-    low, middle, high = np.quantile(structure[usable], [0.2, 0.5, 0.95])
+    low, high = np.quantile(structure[usable], [0.2, 0.7])  # Above that are edges, which denoising spares.
     flat = usable & (structure <= low)
     for name, key in (("noise", "fine"), ("colour noise", "fine_colour")):
         old, new = (np.sqrt(np.median(getattr(side, key)[flat])) for side in (before, after))
         if new > max(NOISE_RATIO * old, old + LEAST_NOISE):
             yield f"{name} rises from {old:.1f} to {new:.1f} (deviation in CIELAB)"
     floors = [np.median(side.fine[flat]) for side in (before, after)]
-    busy = usable & (structure > middle) & (structure < high) & (before.fine > 2 * floors[0] + 0.25)
+    busy = usable & (structure > low) & (structure < high) & (before.fine > 2 * floors[0] + 0.25)
     if _enough(busy):
         # Relative to the coarse energy, so that a softer tone curve is no loss of texture.
         old, new = (
@@ -102,6 +102,6 @@ def side_effects(default: Image, tuned: Image) -> list[str]:
     found = [*_casts(before, after), *_detail(before, after)]
     if after.clipped > before.clipped + CLIPPED:
         found.append(f"clipped pixels rise from {before.clipped:.0%} to {after.clipped:.0%}")
-    if after.crushed > before.crushed + CRUSHED:
-        found.append(f"pixels crushed to black rise from {before.crushed:.0%} to {after.crushed:.0%}")
+    if (crushed := np.mean((before.lightness > 3) & (after.lightness < 0.6))) > CRUSHED:
+        found.append(f"{crushed:.0%} of the picture is crushed to black")
     return found

@@ -59,7 +59,7 @@ def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
     calls = len(toy.calls())
     output = run("dvc", "exp", "run", "-S", "experiments.toy.budget=9")
     assert set(re.findall(r"Running stage '(.+?)'", output)) - {"plan"} == TUNING
-    assert len(toy.calls()) - calls <= 2 * (5 + 1)
+    assert len({str(params) for params in toy.calls()[calls:]}) <= 5 + 1
     changes = json.loads(run("dvc", "metrics", "diff", "--json"))["data/toy/metrics.json"]
     assert changes["trials"] == {"old": 4, "new": 9, "diff": 5}
     assert "data/toy/trials.csv" in json.loads(run("dvc", "plots", "show", "--json"))["data"]
@@ -84,3 +84,23 @@ def test_init_overwrites_nothing(tmp_path):
     refused = subprocess.run(["isptune", "init", tmp_path], capture_output=True, text=True)
     assert "exists already" in refused.stderr
     assert (tmp_path / "params.yaml").read_text() == "mine"
+
+
+def test_a_metric_beside_params_yaml_and_the_index_after_one_experiment(toy):
+    def repro(*words):
+        subprocess.run(["dvc", "repro", "-q", *words], cwd=toy.folder, check=True)
+        return json.loads((toy.folder / "data/toy/evaluation.json").read_text())["verdict"]
+
+    toy.folder = toy.folder.rename(toy.folder.with_name("lab"))
+    subprocess.run(["isptune", "init", toy.folder], check=True)
+    (toy.folder / "pairs.csv").write_text("input\n" + "".join(f"in{n}.npy\n" for n in range(4)))
+    job = json.loads(toy.job(objective="mine:off", budget=8).read_text())
+    (toy.folder / "params.yaml").write_text(json.dumps({"experiments": {"toy": job}}))
+    verdicts = []
+    for level, target in ((0.5, []), (0.2, ["report@toy"])):
+        (toy.folder / "mine.py").write_text(
+            f"def off(image, target):\n    return abs(image.mean() - {level})"
+        )
+        verdicts.append(repro(*target))
+        assert verdicts[-1] in (toy.folder / "data/index.html").read_text("utf-8")
+    assert len(set(verdicts)) == 2
