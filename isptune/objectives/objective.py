@@ -37,6 +37,7 @@ class Term:
     bands: list[Band]
     guard: bool = False
     """Its limits only have to hold. A wider margin on them is worth nothing."""
+    measurements: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,8 +183,9 @@ class Objective:
             energy = sum(float(np.square(band).sum()) for band in bands)
             gain = math.sqrt(loss ** (1 / scorer.power) / (energy or 1))
             bands = [gain * band for band in bands]
+            guard = part.guard and not part.weight
             terms.append(
-                Term(loss, part.weight, scorer.power, part.allowed, bands, part.guard and not part.weight)
+                Term(loss, part.weight, scorer.power, part.allowed, bands, guard, scorer.measurements)
             )
             if (nearest := min(max(loss, low), high)) != loss:
                 excess[name] = abs(loss - nearest) / (abs(nearest) or 1)

@@ -17,8 +17,8 @@ LEAST_BLOCKS = 8
 """A finding needs at least this many blocks, and one in 500."""
 CAST = 3.0
 NOISE_RATIO, LEAST_NOISE = 1.25, 0.25
-TEXTURE_RATIO = 0.75
-CLIPPED, CRUSHED = 0.01, 0.02
+TEXTURE_RATIO = 0.65
+CLIPPED, CRUSHED = 0.01, 0.01
 HUES = ("red", "orange", "yellow", "green", "green", "cyan", "blue", "purple", "magenta")
 HUE_STARTS = (10, 50, 80, 110, 150, 180, 230, 295, 335)
 Plane = NDArray[Any]
@@ -72,26 +72,26 @@ def _casts(before: _Blocks, after: _Blocks) -> Iterator[str]:
 
 def _detail(before: _Blocks, after: _Blocks) -> Iterator[str]:
     """Noise is the fine energy of the flattest blocks. Texture is the fine energy above it in busier ones."""
-    usable = np.all([abs(side.lightness - 50) < 47 for side in (before, after)], axis=0)
+    sides = before, after
+    usable = np.all([abs(side.lightness - 50) < 47 for side in sides], axis=0)
     if usable.sum() < 4 * LEAST_BLOCKS:
         return
     structure = np.sqrt(before.coarse * after.coarse)
     low, high = np.quantile(structure[usable], [0.2, 0.7])  # Above that are edges, which denoising spares.
     flat = usable & (structure <= low)
     for name, key in (("noise", "fine"), ("colour noise", "fine_colour")):
-        old, new = (np.sqrt(np.median(getattr(side, key)[flat])) for side in (before, after))
+        old, new = (np.sqrt(np.median(getattr(side, key)[flat])) for side in sides)
         if new > max(NOISE_RATIO * old, old + LEAST_NOISE):
             yield f"{name} rises from {old:.1f} to {new:.1f} (deviation in CIELAB)"
-    floors = [np.median(side.fine[flat]) for side in (before, after)]
+    floors = [np.median(side.fine[flat]) for side in sides]
     busy = usable & (structure > low) & (structure < high) & (before.fine > 2 * floors[0] + 0.25)
     if _enough(busy):
-        # Relative to the coarse energy, so that a softer tone curve is no loss of texture.
-        old, new = (
-            np.maximum(side.fine[busy] - floor, 0) / (side.coarse[busy] + 1e-6)
-            for side, floor in zip((before, after), floors, strict=True)
-        )
-        if (kept := np.sqrt(np.median(new / old))) < TEXTURE_RATIO:
-            yield f"fine texture loses {1 - kept:.0%} of its contrast"
+        # Less the tone curve's slope, so that lower contrast is no loss of texture.
+        curve = np.polynomial.Polynomial.fit(before.lightness[usable], after.lightness[usable], 3)
+        slope = np.clip(curve.deriv()(before.lightness[busy]), 0.1, 1)
+        old, new = (np.maximum(side.fine[busy] - floor, 0) for side, floor in zip(sides, floors, strict=True))
+        if (kept := np.quantile(np.sqrt(new / old) / slope, 0.25)) < TEXTURE_RATIO:
+            yield f"fine texture loses {1 - kept:.0%} of its contrast in places"
 
 
 def side_effects(default: Image, tuned: Image) -> list[str]:
@@ -102,6 +102,6 @@ def side_effects(default: Image, tuned: Image) -> list[str]:
     found = [*_casts(before, after), *_detail(before, after)]
     if after.clipped > before.clipped + CLIPPED:
         found.append(f"clipped pixels rise from {before.clipped:.0%} to {after.clipped:.0%}")
-    if (crushed := np.mean((before.lightness > 3) & (after.lightness < 0.6))) > CRUSHED:
+    if (crushed := np.mean((before.lightness > 3) & (after.lightness < 1))) > CRUSHED:
         found.append(f"{crushed:.0%} of the picture is crushed to black")
     return found
