@@ -58,6 +58,8 @@ class RawInfo:
     """Seconds."""
     noise: tuple[float, ...] | None = None
     """(shot, read): a black-subtracted signal x in [0, 1] has variance shot * x + read."""
+    digital_gain: float = 1.0
+    """What automatic exposure has multiplied the mosaic by, about its black level. The file lacks it."""
 
 
 @dataclass(frozen=True, eq=False)

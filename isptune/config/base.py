@@ -66,6 +66,11 @@ def _respell(value: Any, words: list[str]) -> Any:
     return next((word for word in words if word.casefold() == str(value).casefold()), value)
 
 
+def _folded(key: str) -> str:
+    """A `module:name` stays as it was typed."""
+    return key if ":" in key else key.casefold().replace("-", "_")
+
+
 class Section(BaseModel):
     """A mapping in a YAML file. Keys and fixed words match in any letter case."""
 
@@ -90,7 +95,7 @@ class Section(BaseModel):
             if cls.shorthand is None:
                 raise ValueError(f"expected keys and values, not {data!r:.40}")
             data = {cls.shorthand: data}
-        folded = {str(key).casefold().replace("-", "_"): value for key, value in data.items()}
+        folded = {_folded(str(key)): value for key, value in data.items()}
         if len(folded) < len(data):
             raise ValueError("a key appears twice, in different spellings")
         for key, value in folded.items():
