@@ -1,17 +1,22 @@
-"""The 24-patch ColorChecker Classic as a target."""
+"""The 24-patch ColorChecker Classic: its colours, and where its patches lie in a capture."""
 
-from typing import Literal
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, get_args
 
 import cv2
 import numpy as np
-from skimage.color import lab2xyz
 
 from isptune.alignment.geometry import Array, project
-from isptune.alignment.pairs import rendering
-from isptune.capture import Capture, Sample
+from isptune.bayer import sites
+from isptune.capture import Pattern
 from isptune.chart.display import adapt
-from isptune.chart.regions import Outline, filled, pixels
-from isptune.color import Colors, linear_to_srgb
+from isptune.chart.flats import WIDEST_WINDOW, Patch, is_flat
+from isptune.chart.lattice import grids
+from isptune.chart.regions import Outline, Region, around, box
+from isptune.chart.view import View, rgb_of
+from isptune.color import LINEAR_TO_XYZ, Colors
 from isptune.errors import IsptuneError
 
 Edition = Literal["after-2014", "before-2014"]
@@ -38,70 +43,164 @@ LAB: dict[Edition, list[tuple[float, float, float]]] = {
         (50.867, -0.153, -0.27), (35.656, -0.421, -1.231), (20.461, -0.079, -0.973),
     ],
 }  # fmt: skip
+NAMES = (
+    *("dark skin", "light skin", "blue sky", "foliage", "blue flower", "bluish green"),
+    *("orange", "purplish blue", "moderate red", "purple", "yellow green", "orange yellow"),
+    *("blue", "green", "red", "yellow", "magenta", "cyan"),
+    *("white", "neutral 8", "neutral 6.5", "neutral 5", "neutral 3.5", "black"),
+)
+GREYS = range(19, 24)
+"""The white patch is left out, since it is yellowish."""
+D50 = np.array([0.96422, 1, 0.82521])
 COLUMNS, ROWS = 6, 4
 MIDDLE = 0.2
-"""Half the side of the part of a patch that is read, as a share of the patches' spacing."""
-CONTEXT = 32
+"""Half the side of the part of a patch that is read between stated corners, as a share of the spacing."""
+LIKE = 0.7
+"""The least correlation with the published colours. Real cameras give over 0.9."""
+FEWEST_PATCHES = 18
 
 
+@cache
 def reference_colors(edition: Edition) -> Colors:
     """24x3 linear sRGB, adapted from D50. Cyan lies just outside the gamut, and is left there."""
-    xyz = lab2xyz(np.array([*LAB[edition], (100, 0, 0)]), illuminant="D50")
-    return adapt(xyz[:-1], xyz[-1])
+    lightness, a, b = np.transpose(LAB[edition])
+    return adapt(((lightness + 16) / 116 + [a / 500, 0 * a, -b / 200]).T ** 3 * D50, D50)
 
 
-def _outlines(corners: Array) -> list[Outline]:
-    """Each patch's middle, given the corners at dark skin, bluish green, black and white."""
-    frame = np.array([[0, 0], [COLUMNS, 0], [COLUMNS, ROWS], [0, ROWS]], np.float32)
-    mapping = cv2.getPerspectiveTransform(frame, corners.astype(np.float32))
-    square = 0.5 + MIDDLE * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-    cells = [square + np.array([column, row]) for row in range(ROWS) for column in range(COLUMNS)]
-    outlines: list[Outline] = np.rint(project(mapping, np.array(cells))).astype(int).tolist()
-    return outlines
+@dataclass(frozen=True)
+class Checker:
+    outlines: list[Outline]
+    """A window in each patch, from dark skin to black."""
+    clipped: list[int]
+    uneven: list[int]
+
+    @property
+    def usable(self) -> list[int]:
+        return [n for n in range(len(self.outlines)) if n not in self.clipped + self.uneven]
+
+    def check(self) -> None:
+        """Refuse a chart with too few patches left to tune on."""
+        if len(self.usable) < FEWEST_PATCHES:
+            raise IsptuneError(
+                f"{len(self.clipped)} patches are clipped; shorten the exposure"
+                if len(self.clipped) >= len(self.uneven)
+                else f"{len(self.uneven)} patches are not flat; keep shadows and glare off the chart"
+            )
+
+    def patches(self, edition: Edition) -> list[Region]:
+        colors = reference_colors(edition)
+        return [
+            {"outline": self.outlines[n], "color": colors[n].tolist(), "name": NAMES[n]} for n in self.usable
+        ]
+
+    def greys(self, edition: Edition) -> list[Region]:
+        levels = reference_colors(edition) @ LINEAR_TO_XYZ[1]
+        return [
+            {"outline": _upright(self.outlines[n]), "level": float(levels[n]), "name": NAMES[n]}
+            for n in GREYS
+            if n in self.usable
+        ]
+
+    @property
+    def extent(self) -> Outline:
+        """The rectangle around the whole chart."""
+        centres = np.mean(self.outlines, axis=1)
+        return around(centres, float(np.linalg.norm(centres[1] - centres[0])))
 
 
-def _likeness(picture: Array, outlines: list[Outline], wanted: Colors) -> float:
-    """How well the patches follow the reference in their worst channel, whatever the white balance."""
-    seen = np.array([pixels(picture, shape).mean(0) for shape in outlines])
-    return min(
-        float(np.corrcoef(a, b)[0, 1]) if a.std() > 0 else 0 for a, b in zip(seen.T, wanted.T, strict=True)
+def _upright(shape: Outline) -> Outline:
+    """An upright rectangle within a four-sided window."""
+    ordered = np.sort(shape, axis=0)
+    half = np.maximum(ordered[2] - ordered[1], (ordered[3] - ordered[0]) / 2) / 2
+    return box(ordered.mean(0) - half, ordered.mean(0) + half)
+
+
+def _opponents(colors: Colors) -> Colors:
+    """3x24: brightness, red - green and blue - green, whatever the white balance, each of unit variance."""
+    red, green, blue = np.sqrt(np.maximum(colors, 0) / colors.mean(0).clip(1e-9)).T
+    axes = np.array([red + 2 * green + blue, red - green, blue - green])
+    return (axes - axes.mean(1, keepdims=True)) / (axes.std(1, keepdims=True) + 1e-3)
+
+
+def _readings(view: View, outlines: list[Outline]) -> dict[str, Colors]:
+    """The patches' 24x3 colours by the cause that would explain them. The stated reading has none."""
+    if not (raw := view.capture.raw):
+        colors = np.array([view.color(shape) for shape in outlines])
+        return {"": colors, "its red and blue are swapped; save it as RGB": colors[:, ::-1]}
+    planes = np.array([view.samples(shape).mean(0) for shape in outlines]) - raw.black / raw.white
+    readings = {}
+    for pattern in get_args(Pattern):
+        cause = (
+            f"raw.pattern: the chart's colours show that the Bayer pattern is {pattern}, not {raw.pattern}"
+        )
+        order = [sites(raw.pattern).index(site) for site in sites(pattern)]
+        readings["" if pattern == raw.pattern else cause] = rgb_of(planes[:, order])
+    return readings
+
+
+def _recognised(view: View, placements: Iterable[Array]) -> list[Outline] | None:
+    """Of some 4x6x4x2 windows, each tried four ways up, those that show the published colours best."""
+    wanted = _opponents(reference_colors("after-2014"))
+    numbers = np.arange(COLUMNS * ROWS).reshape(ROWS, COLUMNS)
+    orders = [numbers[::down, ::along].ravel() for down in (1, -1) for along in (1, -1)]
+    best, found, fault = LIKE, None, ""
+    for windows in placements:
+        outlines: list[Outline] = np.rint(windows).astype(int).reshape(-1, 4, 2).tolist()
+        for cause, colors in _readings(view, outlines).items() if view.holds(windows, 1) else ():
+            for order in orders:
+                if (likeness := (_opponents(colors[order]) * wanted).mean(1).min()) > best:
+                    best, found, fault = likeness, [outlines[n] for n in order], cause
+    if fault:
+        raise IsptuneError(fault)
+    return found
+
+
+def _checker(view: View, outlines: list[Outline]) -> Checker:
+    clipped = [n for n, shape in enumerate(outlines) if view.clipped(shape)]
+    return Checker(
+        outlines, clipped, [n for n, shape in enumerate(outlines) if not is_flat(view, _upright(shape))]
     )
 
 
-def checker_sample(capture: Capture, label: str, corners: Array, edition: Edition, crop: bool) -> Sample:
+def _windows(centres: Array, side: float) -> Array:
+    """An upright square at each of 4x6 centres, well inside a patch whose flat part has this side."""
+    steps = np.stack(np.gradient(centres, axis=(0, 1)), 2)
+    lengths = np.linalg.norm(steps, axis=3)
+    share = min(0.3, 0.42 * side / float(np.median(lengths)))
+    crossing = np.abs(np.linalg.det(steps))[..., None] / np.abs(steps).sum(3)
+    half = np.clip(share * crossing.min(2), 1, WIDEST_WINDOW / 2 - 0.5)
+    return centres[:, :, None] + half[..., None, None] * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+
+
+def find_checker(view: View, attempts: Iterable[list[Patch]]) -> Checker | None:
+    """The chart, if all 24 patches are in the picture, any way up or mirrored. See `flat_patches`."""
+    found = []
+    for patches in attempts:
+        if outlines := _recognised(view, (_windows(*grid) for grid in grids(patches, COLUMNS, ROWS))):
+            found.append(_checker(view, outlines))
+            # A window that is not flat may just be misplaced, on a patch that this attempt did not see.
+            if not found[-1].uneven or len(found) == 4:
+                break
+    return min(found, key=lambda checker: len(checker.uneven), default=None)
+
+
+def checker_between(view: View, corners: Array) -> Checker:
     """`corners` is 4x2 (x, y), in any order: the chart's way up is found from its colours."""
-    height, width = capture.image.shape[:2]
-    if corners.min() < 0 or (corners.max(0) > (width, height)).any():
-        raise IsptuneError(f"{label}: corners: give [x, y] within the picture's {width}x{height} pixels")
+    if corners.min() < 0 or (corners.max(0) > (view.width, view.height)).any():
+        raise IsptuneError(f"corners: give [x, y] within the picture's {view.width}x{view.height} pixels")
     ring = cv2.convexHull(corners.astype(np.float32))[:, 0]
     if len(ring) < 4 or cv2.contourArea(ring) < COLUMNS * ROWS * 8**2:
-        raise IsptuneError(f"{label}: corners: they must span a four-sided chart of at least 48x32 pixels")
-    if not capture.raw and capture.image.ndim == 2:
-        raise IsptuneError(f"{label}: is grey; if it is a mosaic, state its `raw: {{pattern}}`")
-    if crop:  # At even offsets, which keeps the Bayer pattern.
-        left, top = (np.maximum(ring.min(0) - CONTEXT, 0).astype(int) // 2 * 2).tolist()
-        right, bottom = ((ring.max(0) + CONTEXT).astype(int) // 2 * 2).tolist()
-        capture, ring = Capture(capture.image[top:bottom, left:right].copy(), capture.raw), ring - (left, top)
-
-    colors, picture = reference_colors(edition), rendering(capture)
-    encoded = linear_to_srgb(colors.clip(0, 1))
-    placements = [_outlines(np.roll(ring[::way], turn, 0)) for way in (1, -1) for turn in range(4)]
-    likeness, outlines = max((_likeness(picture, each, encoded), each) for each in placements)
-    if likeness < 0.7:
+        raise IsptuneError("corners: they must span a four-sided chart of at least 48x32 pixels")
+    frame = np.array([[0, 0], [COLUMNS, 0], [COLUMNS, ROWS], [0, ROWS]], np.float32)
+    square = 0.5 + MIDDLE * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    cells = np.array([[np.add(square, (column, row)) for column in range(COLUMNS)] for row in range(ROWS)])
+    mappings = (cv2.getPerspectiveTransform(frame, np.roll(ring, turn, 0)) for turn in (0, 1))
+    advice = "give the patch grid's outer corners, or leave `corners` out to have the chart found"
+    if not (outlines := _recognised(view, (project(mapping, cells) for mapping in mappings))):
+        raise IsptuneError(f"corners: no ColorChecker lies between them; {advice}")
+    checker = _checker(view, outlines)
+    if checker.uneven:
         raise IsptuneError(
-            f"{label}: corners: no ColorChecker lies between them; give the patch grid's outer corners"
+            f"corners: the window on the {NAMES[checker.uneven[0]]} patch is not flat; {advice}"
         )
-
-    target, mask = np.zeros_like(picture), np.zeros(picture.shape[:2], bool)
-    patches = []
-    for shape, color, shown in zip(outlines, colors, encoded, strict=True):
-        if (pixels(capture.image, shape) >= 0.995).mean() > 0.1:
-            continue  # A clipped patch says nothing of its colour.
-        area, inside = filled(shape)
-        target[area][inside], mask[area][inside] = shown, True
-        patches.append({"outline": shape, "color": color.tolist()})
-    if len(patches) < 18:
-        raise IsptuneError(
-            f"{label}: {len(outlines) - len(patches)} patches are clipped; shorten the exposure"
-        )
-    return Sample(capture, target, mask, labels={"patches": patches})
+    return checker

@@ -1,10 +1,24 @@
 """Regions of a frame in the compact form that `Sample.labels` holds.
 
-`detail` is a list of boxes [left, top, width, height], `wedges` a list of outlines, and `patches` a list of
-{"outline": ..., "color": linear sRGB}. An outline is a polygon, as a list of [x, y] in sensor pixels.
+An outline is a polygon, as a list of [x, y] in the pixels of the sample's window. The monitor's chart has
+`detail`, a list of boxes [left, top, width, height], and `wedges`, a list of outlines. Each of `KINDS` is a
+list of {"outline": ...} with these further keys:
+
+- `patches`: `color` in linear sRGB, and on a ColorChecker its `name`.
+- `edges`: `line`, the edge's two ends from the outline's top-left corner, and `reach`, the clear pixels on
+  each side of it.
+- `greys`: `level`, the linear value that the grey has in a well-exposed picture, and on a
+  ColorChecker its `name`.
+- `leaves`: `map`, which `isptune.chart.page.leaves_seen` turns into what was printed there.
+- `field`: `corner`, which is false for the centre of a flat field.
+- `probes`: see `isptune.chart.probes`.
+
+`shot` names the capture that several samples were cut from, and `faults` and `hints` say why it lacks a kind.
+`place` has the window's `origin` in that capture, and the capture's `size` and `orientation`.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,6 +28,49 @@ from isptune.bayer import linear, mosaic
 from isptune.capture import Capture, Mask
 
 Outline = list[list[int]]
+Region = dict[str, Any]
+KINDS = ("patches", "edges", "greys", "leaves", "field", "probes")
+MID_GREY = 0.18
+
+
+def box(low: Array | Sequence[float], high: Array | Sequence[float]) -> Outline:
+    """The upright rectangle from the pixel nearest to `low` to that nearest to `high`, both [x, y]."""
+    (left, top), (right, bottom) = np.rint([low, high]).astype(int).tolist()
+    return [[left, top], [right, top], [right, bottom], [left, bottom]]
+
+
+def around(points: Array | Outline | list[Outline], margin: float = 0) -> Outline:
+    """The upright rectangle that holds these points."""
+    flat = np.reshape(points, (-1, 2))
+    return box(flat.min(0) - margin, flat.max(0) + margin)
+
+
+def slices(shape: Outline) -> tuple[slice, slice]:
+    """The rows and columns of an outline's bounding box."""
+    (left, top), _, (right, bottom), _ = around(shape)
+    return slice(top, bottom + 1), slice(left, right + 1)
+
+
+def truest(greys: list[Region]) -> list[Region]:
+    """A ColorChecker's greys if there are any, since a printer's are seldom neutral."""
+    return [grey for grey in greys if "name" in grey] or greys
+
+
+def within(point: Array, rectangles: list[Outline]) -> bool:
+    return any(((point > shape[0]) & (point < shape[2])).all() for shape in rectangles)
+
+
+def moved(region: Region, origin: Sequence[int]) -> Region:
+    """The region in a window whose top-left pixel is `origin`, [x, y]."""
+    return region | {"outline": np.subtract(region["outline"], origin).tolist()}
+
+
+def upright(points: Array | Outline, place: dict[str, Any]) -> Array:
+    """Points of a window, as shares of the width and height of the upright capture."""
+    turn = place["orientation"]
+    shares = (np.add(points, place["origin"]) + 0.5) / place["size"]
+    shares = shares[..., ::-1] if turn >= 5 else shares
+    return np.where([turn in (2, 3, 6, 7), turn in (3, 4, 7, 8)], 1 - shares, shares)
 
 
 def outline(region: Mask) -> Outline | None:

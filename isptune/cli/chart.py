@@ -1,4 +1,4 @@
-"""`isptune chart`: the pictures that a monitor shows to the camera."""
+"""`isptune chart`: the pictures that a monitor shows to the camera, and a page to print."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -46,12 +46,15 @@ def run(args: Namespace) -> None:
     if args.simulate and any((args.out / "captures").glob("*")):
         raise IsptuneError(f"{args.out / 'captures'}: holds files that --simulate could replace; move them")
 
+    from isptune.chart.page import write_page
     from isptune.chart.session import new_session
     from isptune.chart.session_files import write_session, write_simulated_captures
 
     session = new_session(sizes, args.seed)
     count = write_session(session, args.out)
     print(f"{args.out}: {count} pictures. Show each full screen, capture it, and run `isptune calibrate`.")
+    write_page(page := args.out / "print" / "page.png")
+    print(f"{page}: a page to print on matte paper, for `isptune measure` and `data.charts`.")
     if args.simulate:
         from isptune.chart.rig import Rig
 

@@ -1,66 +1,24 @@
 """The image-quality metrics of Tseng and others 2019, measured in a chart's regions. Lower is better."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
-from isptune.capture import Image, Sample
+from isptune.capture import Image
 from isptune.chart.regions import Outline, filled, pixels
-from isptune.color import delta_e76, delta_e2000, linear_to_lab, luma, srgb_to_linear
-from isptune.config.base import Section
-from isptune.errors import IsptuneError
+from isptune.color import luma
 from isptune.objectives.bands import split
-from isptune.objectives.base import Band, Metric, NoOptions, Scores
+from isptune.objectives.base import NoOptions
+from isptune.objectives.regions import Reading, RegionMetric, Seen
 from isptune.objectives.ssim import Ssim
 
-Measured = tuple[float, list[Band]]
 FSIM_TILE, FSIM_TILES = 256, 3
 """FSIM shrinks what is larger than this, and the finest detail with it. So it gets up to 3x3 tiles."""
 LEVELS = 255
 """Zipper and moire are given in 8-bit levels."""
 MOIRE_THRESHOLD = 2 / LEVELS
-
-
-def _rgb(image: Image) -> Image:
-    return image if image.ndim == 3 else np.dstack([image] * 3)
-
-
-class RegionMetric(Metric):
-    """A metric of the regions that a sample's labels list under `key`; see `isptune.chart.regions`."""
-
-    key: ClassVar[str]
-    datasets: ClassVar[str] = "`chart`"
-
-    def __init__(self, samples: Sequence[Sample], options: Any) -> None:
-        super().__init__(samples, options)
-        for sample in samples:
-            if not sample.labels.get(self.key):
-                raise IsptuneError(
-                    f"{sample.name or 'a sample'} has no {self.key!r} regions; "
-                    f"they come with the {self.datasets} dataset"
-                )
-
-    @abstractmethod
-    def compare(self, image: Image, target: Image, regions: list[Any]) -> Measured:
-        """The score of one HxWx3 frame, and its residual."""
-
-    def _compared(self, images: Sequence[Image]) -> list[Measured]:
-        return [
-            self.compare(_rgb(image), sample.target, sample.labels[self.key])
-            for image, sample in zip(images, self.samples, strict=True)
-            if sample.target is not None
-        ]
-
-    def scores(self, images: Sequence[Image]) -> Scores:
-        return np.array([score for score, _ in self._compared(images)])
-
-    def measure(self, images: Sequence[Image]) -> Measured:
-        scores, residuals = zip(*self._compared(images), strict=True)
-        return float(np.mean(scores)), [np.concatenate(parts) for parts in zip(*residuals, strict=True)]
 
 
 def fsim(image: Image, target: Image) -> float:
@@ -84,44 +42,24 @@ def _tiles(box: list[int]) -> list[tuple[slice, slice]]:
     return [(rows, columns) for rows in spans(box[1], box[3]) for columns in spans(box[0], box[2])]
 
 
-class Detail(RegionMetric):
+class MonitorMetric(RegionMetric):
+    needs_target = True
+    power = 1
+    lack = "has no {key!r} regions; they come with the `chart` dataset"
+
+
+class Detail(MonitorMetric):
     """1 - sqrt(SSIM sqrt(FSIM)) over the random ellipses."""
 
     key = "detail"
+    bounds = (0, 1)
 
-    def compare(self, image: Image, target: Image, regions: list[Any]) -> Measured:
-        tiles = [tile for box in regions for tile in _tiles(box)]
+    def read(self, seen: list[Seen]) -> Reading:
+        pairs = [(each.image[tile], each.target[tile]) for each in seen for tile in _tiles(each.region)]
         ssim = Ssim([], NoOptions())
-        similarities, residuals = zip(
-            *(ssim.compare(image[tile], target[tile], None) for tile in tiles), strict=True
-        )
-        features = np.mean([fsim(image[tile], target[tile]) for tile in tiles])
-        return float(1 - np.sqrt(max(np.mean(similarities), 0) * np.sqrt(features))), split(residuals)
-
-
-class ColorAccuracyOptions(Section):
-    shorthand = "norm"
-
-    norm: float = Field(4, ge=1, le=32)
-    """The Minkowski exponent over the patches. 1 gives their mean."""
-
-
-class ColorAccuracy(RegionMetric):
-    """CIEDE2000 between each patch's mean in linear light and its adapted reference."""
-
-    key = "patches"
-    datasets = "`chart` or the `colorchecker`"
-    Options = ColorAccuracyOptions
-    power = 0.5
-
-    def compare(self, image: Image, target: Image, regions: list[Any]) -> Measured:
-        means = [srgb_to_linear(pixels(image, patch["outline"])).mean(0, float) for patch in regions]
-        lab, wanted = (
-            linear_to_lab(np.array(colors)) for colors in (means, [patch["color"] for patch in regions])
-        )
-        errors, norm = delta_e2000(lab, wanted), self.options.norm
-        residual = (lab - wanted) * (errors / np.maximum(delta_e76(lab, wanted), 1e-9))[:, None]
-        return float(np.mean(errors**norm) ** (1 / norm)), [residual.ravel()]
+        similarities, residuals = zip(*(ssim.compare(*pair, None) for pair in pairs), strict=True)
+        features = np.mean([fsim(*pair) for pair in pairs])
+        return Reading(1 - np.sqrt(max(np.mean(similarities), 0) * np.sqrt(features)), split(residuals))
 
 
 def teeth(plane: NDArray[Any]) -> NDArray[Any]:
@@ -135,7 +73,7 @@ def teeth(plane: NDArray[Any]) -> NDArray[Any]:
     return worst
 
 
-class WedgeMetric(RegionMetric):
+class WedgeMetric(MonitorMetric):
     """The mean, over the wedges, of an artefact that the target does not have."""
 
     key = "wedges"
@@ -144,9 +82,9 @@ class WedgeMetric(RegionMetric):
     def excess(self, image: Image, target: Image, shape: Outline) -> NDArray[Any]:
         """The artefact at each pixel of one wedge, never negative."""
 
-    def compare(self, image: Image, target: Image, regions: list[Any]) -> Measured:
-        excess = np.concatenate([self.excess(image, target, shape) for shape in regions]) * LEVELS
-        return float(excess.mean(dtype=float)), [np.sqrt(excess)]
+    def read(self, seen: list[Seen]) -> Reading:
+        excess = np.concatenate([self.excess(each.image, each.target, each.region) for each in seen]) * LEVELS
+        return Reading(excess.mean(dtype=float), [np.sqrt(excess)])
 
 
 class Zipper(WedgeMetric):

@@ -1,5 +1,6 @@
 """Metrics that average an error over the trusted pixels: MSE, PSNR and L1."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,8 @@ def masked_means(errors: "Tensor", mask: "Tensor | None") -> "Tensor":
 
 class PixelMetric(Metric):
     """A metric whose residual is itself an image."""
+
+    bounds = (0, math.inf)
 
     @abstractmethod
     def compare(self, image: Image, target: Image, mask: Mask | None) -> tuple[float, Image]:
@@ -79,6 +82,7 @@ class Psnr(Mse):
     """The mean of the images' PSNRs for a peak of 1. Its loss is the geometric mean of their MSEs."""
 
     higher_is_better = True
+    bounds = (0, -10 * math.log10(MSE_FLOOR))
 
     def compare(self, image: Image, target: Image, mask: Mask | None) -> tuple[float, Image]:
         mse, residual = super().compare(image, target, mask)

@@ -47,6 +47,7 @@ class Ssim(PixelMetric):
     """An 11x11 window of sigma 1.5, population covariance, range 1, and the mean over channels."""
 
     higher_is_better = True
+    bounds = (-1, 1)
 
     def compare(self, image: Image, target: Image, mask: Mask | None) -> tuple[float, Image]:
         x, y = (np.atleast_3d(a).astype(np.float64) for a in (image, target))

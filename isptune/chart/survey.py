@@ -1,0 +1,112 @@
+"""Everything that can be measured in one capture, found once."""
+
+from dataclasses import dataclass, field
+from itertools import islice, tee
+
+import numpy as np
+
+from isptune.alignment.geometry import Array
+from isptune.bayer import shifted
+from isptune.chart.colorchecker import Checker, Edition, find_checker
+from isptune.chart.edges import find_edges
+from isptune.chart.flats import SLOPES, find_field, flat_patches
+from isptune.chart.greys import beside_edges, grey_steps
+from isptune.chart.page import PAPER, SMALLEST_LEAVES, find_page
+from isptune.chart.regions import MID_GREY, Outline, Region, truest
+from isptune.chart.view import View
+from isptune.color import LINEAR_TO_XYZ
+from isptune.errors import IsptuneError
+
+NO_CHART = "no chart was found in it: no whole ColorChecker, slanted edge, grey scale or flat field"
+
+
+@dataclass(frozen=True)
+class Found:
+    regions: dict[str, list[Region]]
+    """By their kind; see `isptune.chart.regions`. A kind that is absent has no entry."""
+    checker: Checker | None = None
+    faults: dict[str, str] = field(default_factory=dict)
+    """Why a kind that the chart surely has cannot be measured."""
+    hints: dict[str, str] = field(default_factory=dict)
+    """The same, for what may be no part of a chart."""
+
+    def white(self, view: View) -> Array | None:
+        """The linear colour that a grey of level 1 has in the capture."""
+        greys = truest(self.regions.get("greys", []))
+        if not (greys := [grey for grey in greys if grey["level"] > 0.1] or greys):
+            return None
+        return np.sum([view.color(grey["outline"]) for grey in greys], 0) / sum(
+            grey["level"] for grey in greys
+        )
+
+
+def checker_regions(checker: Checker, edition: Edition) -> dict[str, list[Region]]:
+    return {"patches": checker.patches(edition), "greys": checker.greys(edition)}
+
+
+def _check_greens(view: View) -> None:
+    """The two greens of a mosaic's cell agree. Without a ColorChecker, nothing else shows its pattern."""
+    if (raw := view.capture.raw) and (factors := view.reductions((100,))):
+        red, first, second, blue = np.moveaxis(view.stored(factors[0]), 2, 0)
+        greens, others = np.abs(first - second).mean(), np.abs(red - blue).mean()
+        if greens > 3 * others + 0.02 * (first.mean() - raw.black / raw.white):
+            patterns = " or ".join(shifted(raw.pattern, *by) for by in ((0, 1), (1, 0)))
+            raise IsptuneError(
+                f"raw.pattern: the greens show that the Bayer pattern is {patterns}, not {raw.pattern}"
+            )
+
+
+def _gain(view: View, windows: list[Outline], level: float) -> float:
+    """What would bring the brightest of a mosaic's windows up to `level`. A picture is exposed already."""
+    brightest = max([view.color(shape)[1] for shape in windows], default=1)
+    return max(level / brightest, 1) if view.capture.raw else 1
+
+
+def _levelled(view: View, windows: list[Outline], gain: float) -> list[Region]:
+    """Greys of unknown reflectance, but for those that are nearly black."""
+    weights = (0, 1, 0) if view.capture.raw else LINEAR_TO_XYZ[1]
+    greys: list[Region] = [
+        {"outline": shape, "level": float(gain * view.color(shape) @ weights)} for shape in windows
+    ]
+    return [grey for grey in greys if grey["level"] > 0.01]
+
+
+def _flat_field(view: View, windows: list[Region]) -> Found:
+    centre = windows[0]["outline"]
+    if view.clipped(centre):
+        return Found({}, faults={"field": "the flat field is clipped; shorten the exposure"})
+    return Found({"field": windows, "greys": _levelled(view, [centre], _gain(view, [centre], MID_GREY))})
+
+
+def survey(view: View, edition: Edition = "after-2014") -> Found:
+    """Raises IsptuneError, without the file's name, if the capture's colours are not as stated."""
+    if flat := find_field(view):
+        _check_greens(view)
+        return _flat_field(view, flat)
+    for_checker, for_greys = tee(flat_patches(view))
+    checker = find_checker(view, for_checker)
+    _check_greens(view)
+    page = find_page(view)
+    taken = [chart.extent for chart in (checker, page) if chart]
+    edges = find_edges(view, taken)
+    regions = checker_regions(checker, edition) if checker else {"greys": []}
+    if page or not checker:
+        windows = grey_steps(view, islice(for_greys, 3 * len(SLOPES)), taken) or beside_edges(
+            view, edges.usable
+        )
+        paper = [edge.plateaus()[1] for edge in edges.usable] or windows
+        white = Found(regions).white(view)
+        regions["greys"] += _levelled(
+            view, windows, _gain(view, paper, PAPER) if white is None else 1 / white[1]
+        )
+    regions |= {"edges": [edge.region() for edge in edges.usable], "leaves": page.leaves if page else []}
+    found = Found({kind: each for kind, each in regions.items() if each}, checker)
+    if edges.fault:
+        (found.faults if edges.on_squares or page else found.hints)["edges"] = edges.fault
+    if page and not page.leaves:
+        found.faults["leaves"] = f"its dead leaves are blurred, hidden or under {SMALLEST_LEAVES} pixels wide"
+    return found
+
+
+def why_empty(found: Found) -> str:
+    return next(iter((found.faults | found.hints).values()), NO_CHART)

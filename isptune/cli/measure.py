@@ -1,0 +1,70 @@
+"""`isptune measure`: the charts in pictures or RAW files, and their image-quality metrics."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from glob import glob
+from pathlib import Path
+from typing import Any
+
+UNITS = {
+    "mtf50": "{:.3f} cycles/pixel",
+    "overshoot": "{:.1f} %",
+    "texture": "{:.3f}",
+    "snr": "{:.1f} dB",
+    "visual_noise": "{:.2f}",
+    "color_accuracy": "{:.2f} CIEDE2000",
+    "grey_error": "{:.2f} C*ab",
+    "shading": "{:.1f} %",
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="pictures, RAW files or folders")
+    parser.add_argument(
+        "--layout",
+        type=Path,
+        metavar="FILE",
+        help="YAML with what a bare mosaic does not say: pattern, black, ...",
+    )
+    parser.add_argument(
+        "--edition",
+        choices=("after-2014", "before-2014"),
+        default="after-2014",
+        help="when the ColorChecker was made (default: after November 2014)",
+    )
+    parser.add_argument("--json", action="store_true", help="print a list with one object for each file")
+
+
+def _text(result: dict[str, Any]) -> str:
+    count = len(result["edges"])
+    charts = ["a ColorChecker"] * bool(result["patches"]) + [
+        f"{count} slanted edge{'s' * (count > 1)}"
+    ] * bool(count)
+    lines = [f"{result['file']}: {', '.join(charts)}".removesuffix(" "), *result["notes"]]
+    lines += [f"{name:<15}{unit.format(result[name])}" for name, unit in UNITS.items() if name in result]
+    return "\n  ".join(lines)
+
+
+def run(args: Namespace) -> None:
+    from isptune.config.yamlfile import read_section
+    from isptune.errors import IsptuneError
+    from isptune.io.folders import pictures_in
+    from isptune.io.rawfile import RawLayout
+    from isptune.steps.measure import measure_file
+
+    layout = args.layout and read_section(RawLayout, args.layout)
+    paths: list[Path] = []
+    for given in args.files:
+        if given.is_dir():
+            if not (inside := pictures_in(given)):
+                raise IsptuneError(f"{given}: there are no pictures or RAW files in this folder")
+            paths += inside
+        else:  # Windows leaves `*.dng` for the program to expand.
+            matches = [] if given.exists() else sorted(glob(str(given)))  # noqa: PTH207 - it may be absolute.
+            paths += map(Path, matches or [given])
+    results = (measure_file(path, layout, args.edition) for path in paths)
+    if args.json:
+        print(json.dumps(list(results), indent=1))
+    else:
+        for result in results:
+            print(_text(result), flush=True)

@@ -1,0 +1,56 @@
+"""Colour accuracy: CIEDE2000 (CIE 142) between each patch's mean in linear light and its reference."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from isptune.color import Colors, delta_e76, delta_e2000, linear_to_lab
+from isptune.config.base import Section
+from isptune.objectives.regions import Reading, RegionMetric, Seen
+
+CHECKER_MEASUREMENTS = 24 * 3
+"""More shots show the same colours."""
+
+
+def differences(lab: Colors, wanted: Colors) -> Colors:
+    """Nx3 differences in L*a*b*, each scaled to the length of its CIEDE2000."""
+    return (lab - wanted) * (delta_e2000(lab, wanted) / np.maximum(delta_e76(lab, wanted), 1e-9))[:, None]
+
+
+def patch_figure(seen: list[Seen], lab: Colors, wanted: Colors, errors: Colors) -> dict[str, Any]:
+    rows = zip(seen, *(each.round(2).tolist() for each in (lab, wanted, errors)), strict=True)
+    return {
+        "patches": [
+            {
+                "name": each.region.get("name", f"patch {number}"),
+                "lab": found,
+                "reference": true,
+                "error": error,
+            }
+            for number, (each, found, true, error) in enumerate(rows, 1)
+        ]
+    }
+
+
+class ColorAccuracyOptions(Section):
+    shorthand = "norm"
+
+    norm: float = Field(4, ge=1, le=32)
+    """The Minkowski exponent over the patches. 1 gives their mean."""
+
+
+class ColorAccuracy(RegionMetric):
+    key = "patches"
+    lack = "has no ColorChecker; this needs one in the captures, or the `chart` dataset"
+    Options = ColorAccuracyOptions
+    measurements = CHECKER_MEASUREMENTS
+
+    def read(self, seen: list[Seen]) -> Reading:
+        lab = linear_to_lab(np.array([each.color for each in seen]))
+        wanted = linear_to_lab(np.array([each.region["color"] for each in seen]))
+        residual, norm = differences(lab, wanted), self.options.norm
+        errors = np.linalg.norm(residual, axis=1)
+        return Reading(
+            np.mean(errors**norm) ** (1 / norm), [residual.ravel()], patch_figure(seen, lab, wanted, errors)
+        )

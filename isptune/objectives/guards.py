@@ -1,0 +1,109 @@
+"""The two limits that a job on charts gets by default, so that it does no harm beyond the chart.
+
+They read the probes of `isptune.chart.probes`. The default setting always meets them.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from isptune.capture import Image, Sample
+from isptune.color import LINEAR_TO_XYZ, Colors, linear_to_lab
+from isptune.config.base import Section
+from isptune.objectives.color_accuracy import differences
+from isptune.objectives.regions import Reading, RegionMetric, Seen
+
+EXCUSED = 1.5
+"""Of a cast that has another cause, only this much chroma counts."""
+
+
+def _shows_ramp(seen: list[Seen]) -> bool:
+    """An ISP that reads the original file, or is a live camera, never gets what was painted."""
+    ramp = sorted(
+        (each for each in seen if each.region["painted"] and each.region["grey"]),
+        key=lambda each: each.region["color"] or [2],
+    )
+    levels = np.array([each.color.mean() for each in ramp]).clip(0) ** 0.5
+    return (
+        len(ramp) > 1
+        and np.ptp(levels) > 0.1
+        and np.abs(np.diff(levels)).sum() < 1.1 * (levels[-1] - levels[0])
+    )
+
+
+class Guard(RegionMetric):
+    key = "probes"
+    lack = "is no capture of a printed chart"
+
+    def __init__(self, samples: Sequence[Sample], options: Any) -> None:
+        super().__init__(samples, options)
+        self._before: dict[int, Colors] = {}
+
+    def set_baseline(self, images: Sequence[Image]) -> None:
+        for shot, seen in zip(list(self.shots), self.seen(images), strict=True):
+            painted = _shows_ramp(seen)
+            self.shots[shot] = [pair for pair in self.shots[shot] if pair[1]["painted"] == painted]
+            self._before |= {id(each.region): each.color for each in seen}
+
+    def readings(self, images: Sequence[Image]) -> list[Reading]:
+        if not self._before:
+            self.set_baseline(images)
+        return super().readings(images)
+
+    def read(self, seen: list[Seen]) -> Reading:
+        before = np.array([self._before[id(each.region)] for each in seen])
+        return self.compare([each.region for each in seen], before, np.array([each.color for each in seen]))
+
+    @abstractmethod
+    def compare(self, probes: list[Any], before: Colors, after: Colors) -> Reading:
+        """From the probes' Nx3 linear colours at the default setting and at this one."""
+
+
+def _chroma(linear: Colors) -> Colors:
+    return np.hypot(*linear_to_lab(linear)[:, 1:].T)
+
+
+class GreyCast(Guard):
+    """The worst chroma C*ab on a grey ramp from black to white.
+
+    A cast is excused if the default had it too, or if it is just the white balance, which the chart shows.
+    """
+
+    def compare(self, probes: list[Any], before: Colors, after: Colors) -> Reading:
+        if not (grey := np.array([probe["grey"] for probe in probes])).any():
+            return Reading(0, [np.zeros(1)])
+        before, after = before[grey], after[grey]
+        levels = after @ LINEAR_TO_XYZ[1]
+        middle = np.abs(before @ LINEAR_TO_XYZ[1] - 0.25).argmin()
+        balance = np.outer(levels, after[middle] / max(levels[middle], 1e-6))
+        chroma = _chroma(after)
+        counted = np.maximum(
+            chroma - np.maximum(np.maximum(_chroma(before), _chroma(balance)) - EXCUSED, 0), 0
+        )
+        residual = linear_to_lab(after)[:, 1:] * (counted / np.maximum(chroma, 1e-9))[:, None]
+        return Reading(counted.max(), [residual.ravel()])
+
+
+class ColorDriftOptions(Section):
+    to_true: bool = False
+    """Count only what takes a colour further from its true value, for a job that tunes colour."""
+
+
+class ColorDrift(Guard):
+    """How far the probes have moved from the default's: the root mean square of their CIEDE2000."""
+
+    Options = ColorDriftOptions
+
+    def compare(self, probes: list[Any], before: Colors, after: Colors) -> Reading:
+        before, after = linear_to_lab(before), linear_to_lab(after)
+        if not self.options.to_true:
+            residual = differences(after, before)
+        else:
+            true = linear_to_lab(np.array([probe["color"] or (0.0, 0, 0) for probe in probes]))
+            residual = differences(after, true)
+            now, then = (np.linalg.norm(each, axis=1) for each in (residual, differences(before, true)))
+            known = np.array([probe["color"] is not None for probe in probes])
+            residual *= (known * np.maximum(now - then, 0) / np.maximum(now, 1e-9))[:, None]
+        return Reading(np.sqrt(np.square(residual).sum(1).mean()), [residual.ravel()])

@@ -1,0 +1,39 @@
+"""MTF50: where a slanted edge's frequency response (ISO 12233:2023) falls to a half, in linear light."""
+
+import numpy as np
+
+from isptune.alignment.geometry import Array
+from isptune.chart.sfr import FREQUENCIES, Profile, edge_profile
+from isptune.chart.view import luminance
+from isptune.objectives.regions import Reading, RegionMetric, Seen, curve
+
+LEAST = 0.005
+"""The score of a render in which the edge is gone."""
+
+
+class EdgeMetric(RegionMetric):
+    key = "edges"
+    lack = "has no slanted edge; capture the page that `isptune chart` writes, or any chart with one"
+
+    def profiles(self, seen: list[Seen]) -> list[Profile]:
+        return [edge_profile(luminance(each.box), each.region["line"], each.region["reach"]) for each in seen]
+
+
+def half_frequency(mtf: Array) -> float:
+    """Where a curve over `FREQUENCIES` first falls to 0.5."""
+    return max(float(np.interp(-0.5, -np.minimum.accumulate(mtf), FREQUENCIES)), LEAST)
+
+
+class Mtf50(EdgeMetric):
+    """Cycles per pixel, as the mean over the edges."""
+
+    higher_is_better = True
+    bounds = (0, float(FREQUENCIES[-1]))
+
+    def read(self, seen: list[Seen]) -> Reading:
+        curves = [profile.mtf() for profile in self.profiles(seen)]
+        each = np.array([half_frequency(mtf) for mtf in curves])
+        return Reading(each.mean(), [1 / each], curve(FREQUENCIES[:151:3], np.mean(curves, 0)[:151:3]))
+
+    def loss(self, score: float) -> float:
+        return 1 / max(score, 1e-6)

@@ -1,0 +1,71 @@
+"""A ColorChecker is judged by its patches' means, whatever the metric.
+
+Its target is flat, so a metric of pixels would reward any setting that blurs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from isptune.capture import Image, Sample
+from isptune.chart.regions import filled
+from isptune.color import linear_to_srgb, srgb_to_linear
+from isptune.objectives.base import Band, Metric, Scores
+from isptune.objectives.color_accuracy import CHECKER_MEASUREMENTS
+from isptune.objectives.regions import RegionMetric
+
+CELL, ACROSS = 16, 6
+
+
+def _swatches(image: Image, sample: Sample) -> Image:
+    """Each patch's mean in linear light as one flat cell, in rows of six."""
+    means = []
+    for patch in sample.labels["patches"]:
+        area, inside = filled(patch["outline"])
+        means.append(linear_to_srgb(srgb_to_linear(image[area][inside]).mean(0, float)))
+    cells = np.array(means, np.float32)
+    rows = cells.reshape(-1, ACROSS if len(cells) % ACROSS == 0 else len(cells), *cells.shape[1:])
+    return rows.repeat(CELL, 0).repeat(CELL, 1)
+
+
+def for_samples(kind: type[Metric], samples: Sequence[Sample]) -> type[Metric]:
+    """`kind`, or for samples labelled `means_only` a wrapper that shows it only their patches' means."""
+    if issubclass(kind, RegionMetric) or not all(sample.labels.get("means_only") for sample in samples):
+        return kind
+
+    class OnMeans(Metric):
+        measurements = CHECKER_MEASUREMENTS
+        Options, higher_is_better, bounds, power = (
+            kind.Options,
+            kind.higher_is_better,
+            kind.bounds,
+            kind.power,
+        )
+
+        def __init__(self, samples: Sequence[Sample], options: Any) -> None:
+            super().__init__(samples, options)
+            flat = [
+                replace(sample, target=_swatches(sample.target, sample), mask=None, window=None, labels={})
+                for sample in samples
+                if sample.target is not None
+            ]
+            self._inner = kind(flat, options)
+
+        def _flat(self, images: Sequence[Image]) -> list[Image]:
+            return [_swatches(*pair) for pair in zip(images, self.samples, strict=True)]
+
+        def scores(self, images: Sequence[Image]) -> Scores:
+            return self._inner.scores(self._flat(images))
+
+        def score(self, images: Sequence[Image]) -> float:
+            return self._inner.score(self._flat(images))
+
+        def measure(self, images: Sequence[Image]) -> tuple[float, list[Band]]:
+            return self._inner.measure(self._flat(images))
+
+        def loss(self, score: float) -> float:
+            return self._inner.loss(score)
+
+    return OnMeans

@@ -1,0 +1,80 @@
+"""The signal-to-noise ratio on mid grey, in linear light, with colour noise weighted as in ISO 15739."""
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from isptune.alignment.geometry import Array
+from isptune.chart.regions import MID_GREY
+from isptune.color import LINEAR_TO_XYZ, srgb_to_linear
+from isptune.objectives.regions import Reading, RegionMetric, Seen
+
+CLOSE, FARTHEST = 1.7, 3.0
+"""Factors from mid grey. Every close grey counts, and on each side the nearest one that is not too far."""
+Y = LINEAR_TO_XYZ[1]
+WEIGHTED = np.array([Y, 0.279**0.5 * ((1, 0, 0) - Y), 0.088**0.5 * ((0, 0, 1) - Y)])
+"""Y, R - Y and B - Y, scaled so that their variances add up to the noise's."""
+HIGHEST = 100
+"""The score of a grey with no noise at all."""
+
+
+def detrended(light: Array) -> Array:
+    """HxWx3 less a quadratic surface, which is uneven lighting and not noise."""
+    y, x = (
+        axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in light.shape[:2]), indexing="ij")
+    )
+    terms, values = np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y]), light.reshape(-1, 3)
+    return (values - terms @ np.linalg.lstsq(terms, values)[0]).reshape(light.shape)
+
+
+class NoiseMetric(RegionMetric):
+    """A line is fitted to the scores of the greys around mid grey, against the logarithm of their level."""
+
+    key = "greys"
+    lack = "has no patch near mid grey; capture a ColorChecker, or the page that `isptune chart` writes"
+
+    def choose(self, regions: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
+        ordered = sorted(regions, key=lambda pair: pair[1]["level"])
+        darker = [pair for pair in ordered if MID_GREY / FARTHEST < pair[1]["level"] <= MID_GREY]
+        brighter = [pair for pair in ordered if MID_GREY < pair[1]["level"] < MID_GREY * FARTHEST]
+        close = [pair for pair in ordered if MID_GREY / CLOSE < pair[1]["level"] < MID_GREY * CLOSE]
+        return [pair for pair in ordered if pair in darker[-1:] + brighter[:1] + close]
+
+    @abstractmethod
+    def noise(self, mean: Array, deviations: Array) -> tuple[float, Array]:
+        """The score of one grey, from its linear mean and its HxWx3 noise, and the noise as it counts."""
+
+    def read(self, seen: list[Seen]) -> Reading:
+        lights = [srgb_to_linear(each.box).astype(float) for each in seen]
+        scores, fields = zip(
+            *(self.noise(light.mean((0, 1)), detrended(light)) for light in lights), strict=True
+        )
+        stops = np.log([each.region["level"] / MID_GREY for each in seen])
+        sizes = np.array([field.size for field in fields])
+        weights = sizes / sizes.sum()
+        centre = weights @ stops
+        spread = weights @ np.square(stops - centre)
+        slope = weights @ ((stops - centre) * scores) / spread if spread > 0.01 else 0
+        noise = np.concatenate([field.reshape(-1, 3) for field in fields])
+        score = weights @ scores + slope * (np.clip(0, stops.min(), stops.max()) - centre)
+        return Reading(np.clip(score, min(scores), max(scores)), [noise[:, 0], noise[:, 1:].ravel()])
+
+
+class Snr(NoiseMetric):
+    """Decibels."""
+
+    higher_is_better = True
+    bounds = (-math.inf, HIGHEST)
+
+    def noise(self, mean: Array, deviations: Array) -> tuple[float, Array]:
+        relative = deviations @ WEIGHTED.T / max(mean @ Y, 1e-6)
+        if (
+            not 0.005 < mean @ Y < 0.98
+        ):  # A grey that has been clipped has lost its signal, not just its noise.
+            return 0.0, np.ones_like(relative)
+        return -10 * math.log10(max(np.square(relative).sum(2).mean(), 10 ** (-HIGHEST / 10))), relative
+
+    def loss(self, score: float) -> float:
+        return 10 ** (-score / 20)
