@@ -4,11 +4,13 @@ import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from isptune.api.previews import predictor
 from isptune.api.result import Result
 from isptune.capture import Capture, Image, Sample
 from isptune.config.base import parse
@@ -120,4 +122,5 @@ def tune(
         tuner.best_trial.scores,
         tuner.optimizer.influence(),
         lambda: resolve("pandas:DataFrame")(trial_rows(tuner.trials)),
+        _predictor=kept and partial(predictor, space, tuner.best, kept),
     )

@@ -3,12 +3,15 @@
 from functools import partial
 from pathlib import Path
 
-from isptune.api.result import Result
+from isptune.api.previews import explored, predictor
+from isptune.api.result import Predict, Result
+from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.io.files import latest_table, read_json
 from isptune.job.tuning import read_job
 from isptune.registry import resolve
 from isptune.results import read_evaluation
+from isptune.steps.record import StoredRun
 from isptune.steps.run import Run
 from isptune.steps.sequence import run_steps
 
@@ -17,6 +20,10 @@ def run(job: str | Path, out: str | Path) -> Result:
     """Tune as a job file describes, as `isptune tune` does. A second call resumes."""
     run_steps(Run(read_job(Path(job)), Path(out), str(job)))
     return load(out)
+
+
+def _predictor(stored: StoredRun, best: Params) -> Predict:
+    return predictor(stored.space, best, stored.journal, explored(stored.folder, stored.journal))
 
 
 def load(folder: str | Path) -> Result:
@@ -38,4 +45,5 @@ def load(folder: str | Path) -> Result:
         read_json(folder / "metrics.json"),
         evaluation["verdict"],
         folder / setting if evaluation["improved"] else None,
+        partial(_predictor, StoredRun(folder), params),
     )

@@ -1,15 +1,20 @@
 """What tuning found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from isptune.config.parameter import Params
+from isptune.errors import IsptuneError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from isptune.preview.preview import Prediction
+
+Predict = Callable[[Mapping[str, Any]], "Prediction"]
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,22 @@ class Result:
     verdict: str | None = None
     setting: Path | None = None
     """The file that earned the verdict, if there was a gain."""
+    _predictor: Callable[[], Predict] | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def trials(self) -> "pd.DataFrame":
         """One row a trial."""
         return self._table()
+
+    @cached_property
+    def _predict(self) -> Predict:
+        if self._predictor is None:
+            raise IsptuneError("predict: it needs the trials' pictures; give `isptune.tune` a `journal`")
+        return self._predictor()
+
+    def predict(self, changes: Mapping[str, Any] | None = None) -> "Prediction":
+        """The proxy's picture of each tuning input, at `params` with these changes. No ISP is called.
+
+        The list's `sure`, `error`, `change` and `rendered` say how far to trust it.
+        """
+        return self._predict(changes or {})

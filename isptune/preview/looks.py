@@ -42,7 +42,8 @@ SIDE_EFFECTS, FOLLOWED = 1 / 3, 0.5
 NUDGE, ROUNDS = 0.02, 3
 FEWEST_LEVELS = 6
 """A parameter with fewer values is too coarse to steer by."""
-SIDE_EFFECT_COST, TRAVEL_COST, CHANGE_COST = 3.0, 0.5, 0.005
+SIDE_EFFECT_COSTS = np.array([3, 3, 3, 3, 1, 1, 3])
+TRAVEL_COST, CHANGE_COST = 0.5, 0.005
 ERROR_COSTS = np.array([0.8, 0.8, 0.15, 0.15, 0.4, 0.15, 0.15, 0.15])
 """Against a squared step that is missed: one that was not asked for, the squared move in the cube, and in
 8-bit codes the squared change and each band's expected error. Errors in the fine bands spoil the noise."""
@@ -150,7 +151,7 @@ class Steering:
         fine = (space.levels == 0) | (space.levels >= FEWEST_LEVELS)
         axes = np.flatnonzero(fine & ~space.unordered & ~idle & (origin >= 0) & (origin <= 1))
         before, point, bias = self._read(origin), origin, np.zeros(len(goal))
-        found, weights = [(start, bias)], np.where(goal == 0, SIDE_EFFECT_COST, 1)
+        found, weights = [(start, bias)], np.where(goal == 0, SIDE_EFFECT_COSTS, 1)
         for _ in range(ROUNDS if goal.any() and len(axes) else 0):
             params = space.decode(self._search(origin, point, axes, goal - bias, weights))
             point = space.encode(params)

@@ -11,9 +11,9 @@ Evaluation = dict[str, Any]
 
 def _tuning(e: Evaluation) -> Evaluation:
     e = {"sidd_benchmark": None, "previews": [], "figures": {}, "unexplored": []} | e
-    parameter = {"log": False, "step": 0, "shape": None, "pairs": False}
+    parameter = {"log": False, "step": 0, "shape": None, "pairs": False, "columns": None}
     return e | {
-        "limits": [{"where": ""} | limit for limit in e["limits"]],
+        "limits": [{"where": "", "guard": False, "held_out": True} | limit for limit in e["limits"]],
         "parameters": [
             parameter | {"explored": row["name"] not in e["unexplored"]} | row for row in e["parameters"]
         ],

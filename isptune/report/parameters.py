@@ -28,7 +28,7 @@ def _place(row: Row, side: str) -> float | None:
 
 def at_bound(row: Row, setting: Any) -> bool:
     """Whether a scalar can go no further. For an array, whether an entry was moved to a bound."""
-    if row["frozen"] or row["low"] is None:
+    if row["frozen"] or row["low"] is None or isinstance(setting, str):
         return False
     values = np.ravel(setting)
     ends = (values <= row["low"]) | (values >= row["high"]) | (values + row["step"] * 0.999 > row["high"])
@@ -88,13 +88,20 @@ def _grids(versions: Mapping[str, Any]) -> Row:
     return {"kind": "grid", "panels": panels}
 
 
+def drawable(setting: Any) -> bool:
+    """Whether a value is an array of numbers."""
+    return isinstance(setting, list) and np.asarray(setting).dtype.kind in "iuf"
+
+
 def drawing(row: Row, versions: Mapping[str, Any]) -> Row:
     """One array in several versions of the same nesting, each under its label. The first is the baseline."""
+    if row["columns"]:
+        versions = {text: np.reshape(values, (-1, row["columns"])) for text, values in versions.items()}
     shape = np.shape(next(iter(versions.values())))
     if row["shape"] == "matrix" or shape == (3, 3):
         drawn = {
             "kind": "matrix",
-            "versions": {k: np.reshape(v, (3, 3)).tolist() for k, v in versions.items()},
+            "versions": {k: np.reshape(v, (-1, 3)).tolist() for k, v in versions.items()},
         }
     elif len(shape) == 2 and min(shape) > 1 and not row["pairs"]:
         drawn = _grids(versions)
@@ -107,7 +114,7 @@ def drawings(e: Evaluation) -> list[Row]:
     """Each array that was searched: before and after, or at each knot of a gain table."""
     found, table = [], e["table"]
     for row in e["parameters"]:
-        if isinstance(row["default"], list) and not row["frozen"]:
+        if drawable(row["default"]) and not row["frozen"]:
             after = {"Tuned": row["tuned"]}
             if table:
                 knots = zip(table["knots"], table["settings"], strict=True)

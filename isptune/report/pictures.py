@@ -61,7 +61,7 @@ def overview(path: Path) -> str:
     return _url(_overview(_codes(path)), "jpeg")
 
 
-def _regions(before: Codes, after: Codes, pixels: float) -> list[Window]:
+def _regions(change: Codes, after: Codes, pixels: float) -> list[Window]:
     """Squares of about so many pixels in all: those where the picture changed most, and its darkest."""
     count = max(int(pixels / REGION_SIDE**2 + 0.5), 1)
     height, width = (min(max(int(np.sqrt(pixels / count)), LEAST_SIDE), side) for side in after.shape[:2])
@@ -70,7 +70,8 @@ def _regions(before: Codes, after: Codes, pixels: float) -> list[Window]:
         for whole, part in zip(after.shape[:2], (height, width), strict=True)
     )
     left = [Window(y, x, height, width) for y, x in product(*starts)]
-    change = np.abs(np.atleast_3d(after).astype(np.int16) - np.atleast_3d(before))
+    moved = [change[window.slices][::3, ::3].astype(bool).mean() for window in left]
+    left = [window for window, share in zip(left, moved, strict=True) if share >= 0.8 * max(moved)]
     orders = [lambda w: -change[w.slices][::3, ::3].mean(), lambda w: after[w.slices][::3, ::3].mean()]
     chosen: list[Window] = []
     while left and len(chosen) < count:
@@ -80,8 +81,8 @@ def _regions(before: Codes, after: Codes, pixels: float) -> list[Window]:
     return chosen
 
 
-def _in_parts(shot: Shot, frame: Window, folder: Path, allowed: float, size: int) -> list[Part]:
-    """A shrunk copy of each layer, and as many of its own pixels as `allowed` bytes hold of all `size`."""
+def _in_parts(shot: Shot, frame: Window, folder: Path, allowed: float) -> list[Part]:
+    """A shrunk copy of each layer, and as many of its own pixels as `allowed` bytes hold."""
     layers = {layer: _codes(folder / file) for layer, file in shot.files.items()}
     parts = []
     for layer, codes in layers.items():
@@ -89,10 +90,16 @@ def _in_parts(shot: Shot, frame: Window, folder: Path, allowed: float, size: int
         parts.append(Part(layer, frame, _url(content, "jpeg"), quote(shot.files[layer])))
         allowed -= len(content)
     before, after, *_ = [*layers.values()] * 2
-    for window in _regions(before, after, max(allowed, 0) / size * frame.height * frame.width):
-        for layer, codes in layers.items():
-            content = encode_values(np.ascontiguousarray(codes[window.slices]), ".png")
-            parts.append(Part(layer, window, _url(content, "png")))
+    change = np.maximum(np.atleast_3d(before), np.atleast_3d(after))
+    change -= np.minimum(np.atleast_3d(before), np.atleast_3d(after))
+
+    def files(window: Window) -> dict[str, bytes]:
+        return {k: encode_values(np.ascontiguousarray(v[window.slices]), ".png") for k, v in layers.items()}
+
+    trial = _regions(change, after, 4 * LEAST_SIDE**2)[0]
+    rate = sum(map(len, files(trial).values())) / (trial.height * trial.width)
+    for window in _regions(change, after, max(allowed, 0) / rate):
+        parts += [Part(layer, window, _url(content, "png")) for layer, content in files(window).items()]
     return parts
 
 
@@ -120,7 +127,7 @@ def viewer(shots: Sequence[Shot], layers: Mapping[str, str], folder: Path) -> di
         if sizes[number] <= share:
             parts = [Part(k, frame, _url((folder / v).read_bytes(), "png")) for k, v in shot.files.items()]
         else:
-            parts = _in_parts(shot, frame, folder, share, sizes[number])
+            parts = _in_parts(shot, frame, folder, share)
         left -= min(sizes[number], share)
         region = parts[len(shot.files)].window if parts[0].file else None
         shown[number] = {"shot": shot, "frame": frame, "parts": parts, "region": region}

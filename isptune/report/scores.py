@@ -5,7 +5,8 @@ from typing import Any
 
 from isptune.report.words import change, label, score, unit, value
 
-TONES = {"Better": "good", "No gain": "bad", "No effect": "bad", "Fails a limit": "bad"}
+TONES = dict.fromkeys(["Better", "Meets the limits"], "good")
+TONES |= dict.fromkeys(["No gain", "No effect", "Fails a limit", "ISP fails"], "bad")
 
 
 def status(text: str) -> tuple[str, str]:
@@ -49,6 +50,11 @@ def margin(limit: dict[str, Any], measured: float | None) -> float | None:
         return None
     bounds = ((limit["min"], 1), (limit["max"], -1))
     return min(sign * (measured - bound) for bound, sign in bounds if bound is not None)
+
+
+def margin_text(ratio: float) -> str:
+    """From the ratio of a loss to its limit."""
+    return f"{1 - ratio:+z.0%}".replace("-", "\N{MINUS SIGN}")
 
 
 def limit_text(limit: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from isptune.report import parameters, spec, tuning_charts
 from isptune.report.evaluation import Evaluation
 from isptune.report.pictures import Shot, viewer
-from isptune.report.scores import gain_row, interval_text, limit_text, status, tone
+from isptune.report.scores import gain_row, interval_text, limit_text, margin_text, status, tone
 from isptune.report.words import change, count, duration, label, score, unit
 from isptune.results import HELD_OUT
 
@@ -61,7 +61,7 @@ def _front(e: Evaluation) -> list[dict[str, Any]]:
 
 def _limits_tile(limits: list[dict[str, Any]]) -> tuple[str, str, str, str]:
     missed = [
-        f"{limit_text(limit)}{limit['where'] and ' at ' + limit['where']}: "
+        f"{limit_text(limit)}{limit['where'] and ' in ' + limit['where']}: "
         f"is {score(limit['tuned'], limit['metric'])}"
         for limit in limits
         if not limit["passed"]
@@ -82,16 +82,27 @@ def _spent(e: Evaluation) -> str:
     return "; ".join(parts)
 
 
+def _headline_tiles(e: Evaluation) -> list[tuple[str, str, str, str]]:
+    metric = e["headline"]
+    before, after = (e["scores"][side][metric] for side in ("default", "tuned"))
+    if not e["objective"]:
+        margins = f"{margin_text(before)} → {margin_text(after)}"
+        return [("Narrowest margin", margins, "default → tuned, as a share of the limit", "")]
+    row = _metric_row(e, metric)
+    return [
+        (
+            label(metric),
+            f"{score(before, metric)} → {score(after, metric)}{unit(metric)}",
+            "default → tuned",
+            "",
+        ),
+        ("Change", change(row["mean"], metric) + unit(metric), interval_text(row), row["tone"]),
+    ]
+
+
 def summary(e: Evaluation) -> dict[str, Any]:
     """The status and the headline figures, for the top of the report and for the index."""
-    metric = e["headline"]
-    row = _metric_row(e, metric)
-    before, after = (score(e["scores"][side][metric], metric) for side in ("default", "tuned"))
-    tiles = [
-        (label(metric), f"{before} → {after}{unit(metric)}", "default → tuned", ""),
-        ("Change", change(row["mean"], metric) + unit(metric), interval_text(row), row["tone"]),
-        ("Trials", f"{e['trials']:,}", _spent(e), ""),
-    ]
+    tiles = [*_headline_tiles(e), ("Trials", f"{e['trials']:,}", _spent(e), "")]
     if e["limits"]:
         tiles.append(_limits_tile(e["limits"]))
     return {"status": status(e["status"]), "tiles": tiles, "subject": "ISP tuning"}
@@ -123,8 +134,10 @@ def page(e: Evaluation, folder: Path) -> dict[str, Any]:
         if one["pictures"]
     ]
     points = e["front"] and _front(e)
-    # With one term, the objective only repeats that term's row.
-    metrics = [name for name in e["scores"]["tuned"] if name != "loss" or headline == "loss"]
+    # With one term or none, the objective only repeats another row.
+    metrics = [
+        name for name in e["scores"]["tuned"] if name != "loss" or (headline == "loss" and e["objective"])
+    ]
     return summary(e) | {
         "where": HELD_OUT[e["held_out"]],
         "metrics": [_metric_row(e, name) for name in sorted(metrics, key=lambda name: name != headline)],

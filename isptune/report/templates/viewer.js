@@ -152,7 +152,6 @@ const viewer = (() => {
       button.setAttribute("aria-pressed", wanted === 0 ? !own : own === scale);
     }
     for (const other of shots) other.setAttribute("aria-pressed", other === shot);
-    stage.dispatchEvent(new Event("drawn"));
   }
 
   /** From the stage's middle to a pointer, in the screen's pixels. */

@@ -1,0 +1,1 @@
+"""`isptune explore`: a local page whose sliders preview a run's settings without the ISP."""

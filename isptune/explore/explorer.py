@@ -1,0 +1,164 @@
+"""What the page can ask of a run. It sends only values of the run's parameters, and they are checked."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isptune.api.previews import EXPLORED, explored, preview_of
+from isptune.capture import Image, Sample
+from isptune.config.parameter import Params
+from isptune.config.yamlfile import yaml_text
+from isptune.errors import IsptuneError
+from isptune.explore import sliders
+from isptune.explore.scores import Scores
+from isptune.explore.sheets import lay_out
+from isptune.io.files import read_json
+from isptune.objectives.objective import Objective
+from isptune.preview.looks import LOOKS, Meter, Steering
+from isptune.preview.preview import Prediction, Preview
+from isptune.steps.record import StoredRun
+from isptune.steps.run import Run
+
+
+class Explorer:
+    """Reads a run without its lock, so that one that is being tuned goes on undisturbed."""
+
+    def __init__(self, folder: Path, job: Path | None = None) -> None:
+        self.stored, self._job = StoredRun(folder), job
+        self.space = self.stored.run(job).space if job else self.stored.space
+        self.samples: list[Sample] = list(self.stored.samples)
+        self.finished, self.best = self._best()
+        self._learning, self._rendering = Lock(), Lock()
+        self._steering: Steering | None = None
+        self.preview = self._learned()
+        turns = [sample.capture.raw.orientation if sample.capture.raw else 1 for sample in self.samples]
+        self.sheets = lay_out(self.preview.whole, turns)
+        self.preview.hold(self.sheets[0].regions)
+
+    def _best(self) -> tuple[bool, Params]:
+        """Whether the search has finished, and its result or else its best trial so far."""
+        journal, search = self.stored.journal, self.stored.folder / "search.json"
+        worked = {n: record.params for n, record in enumerate(journal.records) if record.images}
+        if not worked:
+            raise IsptuneError(f"{self.stored.folder}: it holds no pictures of closed-loop trials to blend")
+        if next(iter(worked.values())).keys() != self.space.defaults.keys():
+            raise IsptuneError(f"{self._job}: its parameters are not those of {self.stored.folder}")
+        if search.exists() and (params := read_json(search)["params"]) in worked.values():
+            return True, params
+        goal = self.stored.goal
+        objective = Objective(goal.objective, self.samples, goal.metrics, goal.limits)
+        return False, worked[min(worked, key=lambda number: objective(journal.images(number)).rank)]
+
+    def _learned(self) -> Preview:
+        journal = self.stored.journal
+        try:
+            return preview_of(self.space, self.best, journal, explored(self.stored.folder, journal))
+        except IsptuneError as error:
+            raise IsptuneError(f"{self.stored.folder}: {error}") from None
+
+    def setting(self, values: Mapping[str, Any]) -> Params:
+        return self.preview.setting(values, "the page")
+
+    @cached_property
+    def layers(self) -> dict[str, list[Image]]:
+        """The pictures that do not change, for every sample."""
+        journal, best = self.stored.journal, self.preview.best_images
+        first = next(number for number, record in enumerate(journal.records) if record.images)
+        layers = {"best": best, "default": journal.images(first)}
+        targets = [sample.target for sample in self.samples if sample.target is not None]
+        if [target.shape[:2] for target in targets] == [image.shape[:2] for image in best]:
+            layers["target"] = targets
+        return layers
+
+    def picture(self, params: Params, sheet: int) -> tuple[Prediction, NDArray[np.uint8]]:
+        regions = self.sheets[sheet].regions
+        with self._learning:
+            self.preview.hold(regions)
+            prediction = self.preview.predict(params, regions)
+        return prediction, self.sheets[sheet].drawn(prediction)
+
+    def state(self, params: Params) -> dict[str, Any]:
+        return {
+            "values": {name: params[name] for name in self.space.tuned},
+            "positions": sliders.positions(self.space, params, self.best),
+        }
+
+    def steer(self, params: Params, looks: Mapping[str, float]) -> dict[str, Any]:
+        steering = self._steering = self._steering or Steering(self.preview)
+        steered = steering.steer(params, looks)
+        return self.state(steered.params) | {"unmet": steered.unmet}
+
+    @cached_property
+    def _scores(self) -> Scores:
+        return Scores(self.stored.goal, self.samples, self.layers["default"], self.layers["best"])
+
+    @cached_property
+    def _meter(self) -> Meter:
+        return Meter(self.preview.probes[0], self.preview.probe.inside)
+
+    def measure(self, params: Params) -> dict[str, Any]:
+        """The job's metrics on all the tuning crops, and how far each look lies from the best setting's."""
+        preview = self.preview
+        prediction = preview.predict(params)
+        before, after = (
+            self._meter.steps(self._meter.read(probe))
+            for probe in (preview.probes[0], preview.probe(prediction))
+        )
+        answer = {
+            "rendered": prediction.rendered,
+            "looks": dict(zip(LOOKS, (after - before).tolist(), strict=True)),
+        }
+        try:
+            return answer | {"scores": self._scores.rows(prediction)}
+        except IsptuneError as error:
+            return answer | {"scores": [], "note": f"No scores: {error}"}
+
+    def _run(self) -> Run:
+        """The run with its ISP, if that is at hand and is the one that made the trials."""
+        if not self.finished:
+            raise IsptuneError("the run has not finished, and the ISP may be in use")
+        run = self.stored.run(self._job)
+        if not (run.job.isp.builtin or run.job.isp.python or run.job.isp.command):
+            raise IsptuneError("this run's ISP is driven by ask and tell")
+        if run.trials.path.name != self.stored.journal.path.name:
+            raise IsptuneError("the ISP or the job is not as it was when the trials were made")
+        return run
+
+    def check_isp(self) -> dict[str, Any]:
+        self._run()
+        return {}
+
+    def render(self, params: Params) -> dict[str, Any]:
+        """Render a setting on the ISP, and learn from it. The folder's lock keeps a tuner off the rig."""
+        with self._rendering:
+            with self._run() as run:
+                assert run.rig
+                rendered = run.rig.submit(params, self.samples).result()
+                if rendered.error:
+                    raise IsptuneError(f"the ISP fails at this setting: {rendered.error}")
+                explored(run.folder, self.stored.journal).append(rendered.record(params), rendered.images)
+            with self._learning:
+                self.preview.hold([])
+                self.preview, self._steering = self._learned(), None
+        return {}
+
+    def save(self, params: Params) -> dict[str, Any]:
+        """Write a new file, never over another."""
+        rendered = self.preview.stored(params) is not None
+        said = (
+            "Rendered by the ISP on the tuning crops"
+            if rendered
+            else "Predicted only, never rendered by the ISP"
+        )
+        text = f"# From isptune explore. {said}. Test it on held-out scenes with isptune compare.\n"
+        (folder := self.stored.folder / EXPLORED).mkdir(exist_ok=True)
+        path = next(p for n in count(1) if not (p := folder / f"setting-{n}.yaml").exists())
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text + yaml_text(params))
+        return {"path": str(path), "rendered": rendered, "said": said}

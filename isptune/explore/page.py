@@ -1,0 +1,31 @@
+"""What the page is made from."""
+
+from isptune.explore.explorer import Explorer
+from isptune.explore.sliders import sliders
+from isptune.preview.looks import LOOKS
+from isptune.report import html
+
+
+def page(explorer: Explorer, token: str) -> str:
+    labels = {
+        "best": "Tuned" if explorer.finished else "Best so far",
+        "default": "Default",
+        "target": "Target",
+    }
+    layers = {"best": "", "preview": "Predicted"} | {layer: labels[layer] for layer in explorer.layers}
+    sheets = []
+    for sheet in explorer.sheets:
+        names = list(dict.fromkeys(explorer.samples[region.sample].name for region in sheet.regions))
+        sheets.append({"size": sheet.size, "names": names, "crops": len(sheet.regions)})
+    context = {
+        "name": explorer.stored.folder.resolve().name,
+        "token": token,
+        "simulated": explorer.stored.samples.summary.get("simulated"),
+        "finished": explorer.finished,
+        "trials": len(explorer.stored.journal.records),
+        "layers": layers,
+        "sheets": sheets,
+        "sliders": sliders(explorer.preview),
+        "looks": {name: look for name, look in LOOKS.items() if name != "tint"},
+    }
+    return html("explore", context)
