@@ -77,20 +77,21 @@ def _detail(before: _Blocks, after: _Blocks) -> Iterator[str]:
     if usable.sum() < 4 * LEAST_BLOCKS:
         return
     structure = np.sqrt(before.coarse * after.coarse)
-    low, high = np.quantile(structure[usable], [0.2, 0.7])  # Above that are edges, which denoising spares.
-    flat = usable & (structure <= low)
+    flat = usable & (structure <= np.quantile(structure[usable], 0.2))
     for name, key in (("noise", "fine"), ("colour noise", "fine_colour")):
         old, new = (np.sqrt(np.median(getattr(side, key)[flat])) for side in sides)
         if new > max(NOISE_RATIO * old, old + LEAST_NOISE):
             yield f"{name} rises from {old:.1f} to {new:.1f} (deviation in CIELAB)"
     floors = [np.median(side.fine[flat]) for side in sides]
-    busy = usable & (structure > low) & (structure < high) & (before.fine > 2 * floors[0] + 0.25)
+    # Noise, however strong, has little coarse energy beside its fine.
+    busy = usable & (before.fine > 2 * floors[0] + 0.25) & (before.coarse > 0.2 * before.fine)
     if _enough(busy):
         # Less the tone curve's slope, so that lower contrast is no loss of texture.
         curve = np.polynomial.Polynomial.fit(before.lightness[usable], after.lightness[usable], 3)
         slope = np.clip(curve.deriv()(before.lightness[busy]), 0.1, 1)
         old, new = (np.maximum(side.fine[busy] - floor, 0) for side, floor in zip(sides, floors, strict=True))
-        if (kept := np.quantile(np.sqrt(new / old) / slope, 0.25)) < TEXTURE_RATIO:
+        # A low quantile, since many of these blocks hold edges, which denoising spares.
+        if (kept := np.quantile(np.sqrt(new / old) / slope, 0.15)) < TEXTURE_RATIO:
             yield f"fine texture loses {1 - kept:.0%} of its contrast in places"
 
 
