@@ -23,7 +23,7 @@ stages:
       deps:
         - data/plan/${key}/align.json
       outs:
-        - data/${key}/aligned
+        - data/${key}/aligned: {persist: true}
       meta: {pool: cpu}
   crop:
     foreach: ${experiments}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from isptune.capture import Sample, Split
+from isptune.capture import Capture, Sample, Split
 from isptune.config.base import Section
 
 SPLIT_WORDS: dict[str, Split] = {
@@ -30,6 +30,8 @@ class Item:
     input: Path | None = None
     target: Path | None = None
     """The two files, resolved, in a dataset where other items may have the same ones."""
+    clean: Callable[[], Capture] | None = None
+    """Reads the capture whose render at the ISP's defaults is the target, in a `rendered` dataset."""
 
 
 class Dataset(Section):
@@ -37,6 +39,10 @@ class Dataset(Section):
 
     registered: ClassVar[bool] = False
     """Whether targets lie on their inputs' grid by construction, so that there is nothing to check."""
+    unaligned: ClassVar[bool] = False
+    """Whether targets never lie on their inputs' grid, so that `data.align` is on by default."""
+    rendered: ClassVar[bool] = False
+    """Whether the `align` step makes the targets by calling the ISP on each item's `clean`."""
 
     @abstractmethod
     def items(self) -> list[Item]:

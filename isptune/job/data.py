@@ -11,7 +11,7 @@ from isptune.datasets import DATASETS
 from isptune.datasets.base import Dataset
 from isptune.errors import unknown
 from isptune.io.encoding import Encoding
-from isptune.registry import lookup
+from isptune.registry import lookup, resolve
 
 
 class Look(Section):
@@ -46,6 +46,8 @@ class DataOptions(Section):
                 raise ValueError(unknown("key", key, [*DATASETS, *own]))
         if len(source) != 1:
             raise ValueError(f"name exactly one dataset, out of: {', '.join(source or DATASETS)}")
+        if (name := next(iter(source))) in DATASETS and resolve(DATASETS[name]).unaligned:
+            data = {"align": True} | data
         return {"source": source} | {key: data[key] for key in own if key in data}
 
     @field_validator("source", mode="before")

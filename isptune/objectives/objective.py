@@ -15,6 +15,7 @@ from isptune.objectives.bands import sketch
 from isptune.objectives.base import Band, Metric, NoRegions, TorchLoss
 from isptune.objectives.function import own_metric
 from isptune.objectives.limits import Limit, Line, spec_lines
+from isptune.objectives.patch_means import for_samples
 from isptune.registry import lookup
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def _configured(name: str, options: Any) -> tuple[type[Metric], Section]:
 def metric(name: str, samples: Sequence[Sample], options: Any = None) -> Metric:
     kind, parsed = _configured(name, options)
     try:
-        return kind(samples, parsed)
+        return for_samples(kind, samples)(samples, parsed)
     except IsptuneError as error:
         raise type(error)(f"{name}: {error}" if name in METRICS else str(error)) from None
 

@@ -79,4 +79,6 @@ def step_inputs(run: Run, items: list[Item], file: Callable[[Path], str | None])
         "refine": inputs("refine", **rig, **scorers, proxy=digest_part(PROXIES, job.proxy)),
         "evaluate": inputs("evaluate", **rig, **scorers, blocks=blocks, previews=files(preview_items(job))),
     }
+    if data.dataset.rendered:
+        steps["align"] = inputs("align", **examples, **rig)
     return steps | {"report": {"code": digest_code(["isptune.steps.report"])}}

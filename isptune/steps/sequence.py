@@ -24,8 +24,8 @@ STEPS = {
     "report": ["report.html"],
 }
 """Each step is the function of its name in the module of its name. These are its outputs."""
-ALWAYS = ("render", "refine", "report")
-"""The first two look at the ISP itself, and take what was rendered before from their journals."""
+ALWAYS = ("render", "refine")
+"""These look at the ISP itself, and take what was rendered before from their journals."""
 VERDICTS = ("metrics.json", "evaluation.json", "report.html")
 
 
@@ -54,7 +54,8 @@ def advance(run: Run, inputs: dict[str, Any]) -> None:
     with remembered(run.folder / ".outputs.json") as file:
         for step in (step for step in STEPS if inputs[step] is not None):
             wanted = digest(earlier, inputs[step])
-            if step in ALWAYS or made.get(step) != [wanted, _outputs(run.folder, step, file)]:
+            calls_isp = step in ALWAYS or (step == "align" and run.job.data.dataset.rendered)
+            if calls_isp or made.get(step) != [wanted, _outputs(run.folder, step, file)]:
                 if step == "evaluate":  # If it fails, no earlier verdict may stand beside the new best.yaml.
                     for name in VERDICTS:
                         (run.folder / name).unlink(missing_ok=True)
