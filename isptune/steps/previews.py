@@ -1,11 +1,12 @@
 """Captures with no target, rendered before and after tuning and checked for side effects."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from isptune.capture import Sample
+from isptune.capture import Image, Sample
 from isptune.datasets.base import Item
 from isptune.digest import digest_capture
 from isptune.errors import IsptuneError, TrialError
@@ -58,17 +59,25 @@ def _columns(run: Run, item: Item, sample: Sample) -> dict[str, float]:
     return first | ({"iso": raw.iso} if raw and raw.iso else {}) | item.columns
 
 
-def preview_rows(run: Run, settings: dict[str, Setting], details: Path) -> list[dict[str, Any]]:
-    """Each preview's `name`, `effects` and `pictures`. One is in memory at a time."""
-    rows = []
-    for number, item in enumerate(preview_items(run.job)):
+def preview_renders(run: Run, settings: Mapping[str, Setting]) -> Iterator[tuple[str, dict[str, Image], int]]:
+    """Each preview's name, its picture at every setting, and its orientation. One is in memory at a time."""
+    for item in preview_items(run.job):
         sample = item.load()
         sample = replace(sample, target=None, mask=None, name=item.name, columns=_columns(run, item, sample))
         renders = Renders(run.journal("heldout", digest_capture(sample.capture), "preview"), [sample])
-        requests = {side: Request(settings[side](sample.columns), [0]) for side in ("default", "tuned")}
+        requests = {side: Request(setting(sample.columns), [0]) for side, setting in settings.items()}
         renders.ensure(run.rig, requests.values(), f"preview {item.name}", partial(_failure, item.name))
         images = {side: renders.images(request)[0] for side, request in requests.items()}
-        turn = sample.capture.raw.orientation if sample.capture.raw else 1
-        pictures = write_pictures(details, f"preview-{number}", images, turn)
-        rows.append({"name": item.name, "effects": side_effects(**images), "pictures": pictures})
-    return rows
+        yield item.name, images, sample.capture.raw.orientation if sample.capture.raw else 1
+
+
+def preview_rows(run: Run, settings: Mapping[str, Setting], details: Path) -> list[dict[str, Any]]:
+    rendered = preview_renders(run, {side: settings[side] for side in ("default", "tuned")})
+    return [
+        {
+            "name": name,
+            "effects": side_effects(**images),
+            "pictures": write_pictures(details, f"preview-{number}", images, turn),
+        }
+        for number, (name, images, turn) in enumerate(rendered)
+    ]

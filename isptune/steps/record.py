@@ -12,9 +12,11 @@ from isptune.config.yamlfile import read_yaml
 from isptune.datasets.store import Store
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json, read_versioned, write_json
+from isptune.isps import BUILTIN
 from isptune.job.tuning import read_job
 from isptune.job.workspace import Workspace
 from isptune.objectives.goal import MARGIN, Goal
+from isptune.registry import resolve
 from isptune.results import read_evaluation
 from isptune.rig.journal import Journal
 from isptune.space import Space
@@ -60,7 +62,7 @@ def _migrated(folder: Path) -> dict[str, Any]:
         "job": None,
         "experiment": None,
         "parameters": parameters,
-        "constraints": [],
+        "constraints": resolve(BUILTIN[isp]).constraints if (isp := evaluation["isp"]) in BUILTIN else [],
         "goal": {"objective": evaluation["objective"] or MARGIN, "seed": evaluation["seed"]},
         "samples": "crops/train.zarr",
         "journal": next((journal.path.name for journal in own), "none.journal"),
