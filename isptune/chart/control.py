@@ -27,4 +27,4 @@ def controlled(capture: Capture, found: Found, balance: bool = True) -> Capture:
     black = np.float32(raw.black / raw.white)
     image = np.clip((capture.image - black) * np.float32(gain) + black, 0, 1)
     noise = raw.noise and (raw.noise[0] * gain, raw.noise[1] * gain**2)
-    return replace(capture, image=image, raw=replace(raw, noise=noise))
+    return replace(capture, image=image, raw=replace(raw, digital_gain=gain, noise=noise))

@@ -1,0 +1,241 @@
+"""`isptune measure` against planted answers."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+from scipy.special import ndtr
+
+from isptune.bayer import mosaic
+from isptune.capture import Capture, RawInfo
+from isptune.chart.colorchecker import reference_colors
+from isptune.chart.page import draw_page
+from isptune.cli import main
+from isptune.color import LINEAR_TO_XYZ, linear_to_srgb
+from isptune.io.images import write_image
+from isptune.io.rawfile import write_capture
+
+F = np.linspace(0, 1, 2001)
+
+
+@pytest.fixture
+def measure(tmp_path, capsys):
+    """Of a picture in linear light, of a capture, or of a file."""
+
+    def run(light, *flags):
+        path = light
+        if isinstance(light, Capture):
+            write_capture(path := tmp_path / "chart.dng", light)
+        elif isinstance(light, np.ndarray):
+            write_image(path := tmp_path / "chart.tif", linear_to_srgb(light.clip(0, 1)).astype(np.float32))
+        capsys.readouterr()
+        main(["measure", str(path), "--json", *map(str, flags)])
+        [result] = json.loads(capsys.readouterr().out)
+        return result
+
+    return run
+
+
+def square(sigma, slant=5, side=200, size=(300, 300), bend=0):
+    """1 inside a slanted square, under an exact Gaussian blur."""
+    y, x = np.indices(size) - np.reshape(size, (2, 1, 1)) / 2 + 0.3
+    turned = (x + 1j * y) * np.exp(1j * np.radians(slant))
+    u, v = turned.real, turned.imag
+    return ndtr((side / 2 - abs(u) - bend * v**2) / sigma) * ndtr((side / 2 - abs(v) - bend * u**2) / sigma)
+
+
+def noise(shape, sigma, seed=0):
+    return np.random.default_rng(seed).normal(0, sigma, shape)
+
+
+@pytest.mark.parametrize("sigma", [0.5, 1, 2])
+@pytest.mark.parametrize("slant", [3, -6, 10])
+def test_mtf50_of_a_gaussian_blur(measure, sigma, slant):
+    light = 0.6 - 0.45 * square(sigma, slant)
+    clean, noisy = measure(light), measure(light + noise(light.shape, 0.6 * 10 ** (-30 / 20), abs(slant)))
+    assert [edge["mtf50"] for edge in clean["edges"]] == pytest.approx([0.1874 / sigma] * 4, rel=0.01)
+    assert clean["overshoot"] < 0.1
+    assert noisy["mtf50"] == pytest.approx(0.1874 / sigma, rel=0.04)
+
+
+def test_lens_distortion_and_uneven_light_do_not_blur_an_edge(measure):
+    light = (0.6 - 0.45 * square(0.7, bend=2e-4)) * np.linspace(0.85, 1.1, 300)
+    assert measure(light)["mtf50"] == pytest.approx(0.1874 / 0.7, rel=0.02)
+
+
+def test_one_edge_across_a_small_picture(measure):
+    y, x = np.indices((80, 80)) - 40
+    result = measure(0.2 + 0.5 * ndtr((x * np.cos(0.1) + y * np.sin(0.1)) / 1.2))
+    assert [edge["mtf50"] for edge in result["edges"]] == pytest.approx([0.1874 / 1.2], rel=0.02)
+
+
+@pytest.mark.parametrize(("sigma", "amount", "radius"), [(0.6, 1, 1), (1, 2, 1), (1, 0.8, 3)])
+def test_an_unsharp_mask(measure, sigma, amount, radius):
+    wide, x = np.hypot(sigma, radius), np.linspace(0, 20, 2001)
+    result = measure(0.6 - 0.4 * ((1 + amount) * square(sigma) - amount * square(wide)))
+    mtf = (1 + amount) * np.exp(-2 * (np.pi * sigma * F) ** 2) - amount * np.exp(-2 * (np.pi * wide * F) ** 2)
+    halo = ((1 + amount) * ndtr(x / sigma) - amount * ndtr(x / wide)).max() - 1
+    assert result["mtf50"] == pytest.approx(F[np.argmax(mtf < 0.5)], rel=0.02)
+    assert result["overshoot"] == pytest.approx(100 * halo, rel=0.05)
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_mosaic_is_measured_on_its_greens_and_placed_upright(measure, orientation):
+    light = np.pad(0.6 - 0.45 * square(0.8), ((0, 0), (0, 100)), mode="edge")[..., None] * (0.5, 1, 0.7)
+    raw = RawInfo(pattern="GRBG", white=4095, orientation=orientation)
+    result = measure(Capture(mosaic(light.astype(np.float32), "GRBG"), raw))
+    assert result["mtf50"] == pytest.approx(0.1874 / 0.8, rel=0.02)
+    centre = np.mean([(edge["x"], edge["y"]) for edge in result["edges"]], 0)
+    assert centre == pytest.approx({1: (150, 150), 3: (250, 150), 6: (150, 150)}[orientation], abs=3)
+
+
+@pytest.mark.parametrize(
+    ("light", "cause"),
+    [
+        (0.6 - 0.45 * square(1, slant=0.5), "not slanted"),
+        (1.3 - 1.1 * square(1), "clipped on the bright side"),
+        (0.6 - 0.7 * square(1), "clipped on the dark side"),
+        (cv2.resize(np.random.default_rng(0).random((12, 12)), (300, 300)), "no chart"),
+    ],
+    ids=["level", "bright", "dark", "none"],
+)
+def test_what_cannot_be_measured_is_explained(measure, light, cause):
+    result = measure(light)
+    assert result["edges"] == [] and "mtf50" not in result
+    assert cause in result["notes"][0]
+
+
+def checker(gains=1.0):
+    cell = np.pad(np.ones((70, 70)), 7)[..., None]
+    return (
+        np.pad(
+            np.kron(reference_colors("after-2014").reshape(4, 6, 3) * gains - 0.01, cell),
+            ((20, 20), (30, 30), (0, 0)),
+        )
+        + 0.01
+    )
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_snr_of_planted_noise(measure, channels):
+    """The standard's weights give the same for grey noise and for noise that is independent in each colour."""
+    light = checker()
+    result = measure(light + noise((*light.shape[:2], channels), 0.004))
+    assert result["snr"] == pytest.approx(20 * np.log10(0.18 / 0.004), abs=0.4)
+
+
+def test_snr_leaves_out_uneven_light(measure):
+    light = 0.18 * np.linspace(0.7, 1.3, 400)[:, None] + noise((400, 400), 0.0018)
+    assert measure(light)["snr"] == pytest.approx(40, abs=1)
+
+
+@pytest.mark.parametrize(("period", "gain"), [(8, 2.921), (2.5, 0.847)])
+def test_visual_noise_of_a_grey_grating(measure, period, gain):
+    """At 5 and 16 cycles a degree. The gain is the standard's sensitivity there."""
+    light = np.tile(0.18 + 0.004 * np.sin(2 * np.pi * np.arange(960) / period), (960, 1))
+    per_luminance = 116 / 3 * 0.18 ** (-2 / 3)
+    assert measure(light)["visual_noise"] == pytest.approx(gain * per_luminance * 0.004 / 2**0.5, rel=0.05)
+
+
+def test_fine_colour_noise_is_less_visible_than_blotches(measure):
+    fine = noise((960, 960), 1)
+    blotches = cv2.GaussianBlur(fine, (0, 0), 2)
+    tint = np.linalg.inv(LINEAR_TO_XYZ) @ (0, 0, 0.004)
+    results = [measure(0.18 + (each / each.std())[..., None] * tint) for each in (fine, blotches)]
+    assert results[0]["snr"] == pytest.approx(results[1]["snr"], abs=2)
+    assert results[0]["visual_noise"] < 0.5 * results[1]["visual_noise"]
+
+
+def test_the_greys_chroma_and_the_patches_places(measure):
+    from skimage.color import rgb2lab
+
+    gains = np.array([1.08, 1, 0.9])
+    result = measure(np.rot90(checker(gains)))
+    lab = rgb2lab(linear_to_srgb(reference_colors("after-2014")[19:] * gains))
+    assert result["grey_error"] == pytest.approx(np.hypot(*lab[:, 1:].T).mean(), abs=0.03)
+    assert np.array(result["patches"])[[0, 23]] == pytest.approx(
+        np.array([[61.5, 491.5], [313.5, 71.5]]), abs=2
+    )
+
+
+def test_shading_of_a_planted_fall_off(measure):
+    y, x = np.indices((600, 800)) - np.array([299.5, 399.5])[:, None, None]
+    light = 0.6 * np.cos(np.arctan(np.hypot(x - 30, y) / 900)) ** 4
+    result = measure(light + noise(light.shape, 0.005))
+    assert result["shading"] == pytest.approx(100 * (1 - light[20, 20] / light[300, 400]), abs=0.5)
+    assert "shading" not in measure(checker())
+
+
+@pytest.fixture(scope="module")
+def page():
+    return cv2.resize(draw_page(), (1000, 700), interpolation=cv2.INTER_AREA)
+
+
+def blurred(light, sigma):
+    """Exactly, which a sampled kernel would not be."""
+    f = np.hypot(np.fft.fftfreq(len(light))[:, None], np.fft.rfftfreq(light.shape[1]))
+    return np.fft.irfft2(np.fft.rfft2(light) * np.exp(-2 * (np.pi * sigma * f) ** 2))
+
+
+def acutance(sigma):
+    f = F[:1001]
+    return np.average(np.exp(-2 * (np.pi * sigma * f) ** 2), weights=(40 * f) ** 0.8 * np.exp(-0.2 * 40 * f))
+
+
+def test_the_page_that_users_have_printed_never_changes(tmp_path, measure):
+    main(["chart", "--out", str(tmp_path), "--size", "640x360"])
+    codes = cv2.imread(str(tmp_path / "print" / "page.png"), cv2.IMREAD_UNCHANGED)
+    printed = [48, 90, 136, 118, 126, 48, 218, 129, 122, 151, 87, 218, 218, 159, 148, 135, 107, 48]
+    assert codes[400:1300:400, 800:2260:280].ravel().tolist() == pytest.approx(printed, abs=1)
+    result = measure(tmp_path / "print" / "page.png")
+    assert len(result["edges"]) == 16 and result["texture"] > 0.98 and result["grey_error"] < 0.01
+
+
+@pytest.mark.parametrize("sigma", [0.6, 1.5])
+def test_texture_counts_neither_noise_nor_halos(measure, page, sigma):
+    soft = blurred(page, sigma)
+    assert measure(0.8 * soft + 0.02)["texture"] == pytest.approx(acutance(sigma), abs=0.015)
+    assert measure(soft + noise(soft.shape, 0.04))["texture"] == pytest.approx(acutance(sigma), abs=0.03)
+    assert 0.97 < measure(page + 0.4 * (page - soft))["texture"] <= 1
+
+
+def test_texture_through_a_wide_lens_in_a_mirror(measure, page):
+    y, x = np.indices(page.shape, np.float32) - np.float32([420, 560])[:, None, None]
+    stretch = 1 + 3e-7 * (x * x + y * y)
+    large = cv2.GaussianBlur(draw_page(), (0, 0), 0.8)
+    seen = cv2.remap(
+        large,
+        3 * (x * stretch + 560) + 1,
+        3 * (y * stretch + 420) + 1,
+        cv2.INTER_CUBIC,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    assert measure(blurred(seen, 1)[:, ::-1])["texture"] == pytest.approx(acutance(1), abs=0.03)
+
+
+def test_the_five_squares_of_a_real_lab_chart(measure, shared, tmp_path):
+    (layout := tmp_path / "raw.yaml").write_text("{pattern: RGGB, width: 1920, height: 1080, bits: 10}")
+    result = measure(shared / "raw" / "lab" / "edges_1920x1080.raw", "--layout", layout)
+    squares = np.array([[330, 232], [1493, 202], [920, 553], [349, 910], [1510, 877]])
+    distances = np.array([np.hypot(*(squares - (edge["x"], edge["y"])).T) for edge in result["edges"]])
+    assert distances.min(1).max() < 100 and set(distances.argmin(1)) == set(range(5))
+    assert result["patches"] is None and 25 < result["snr"] < 40
+
+
+@pytest.mark.parametrize("name", ["000000000139", "000000001268", "000000002592"])
+def test_an_ordinary_scene_with_straight_edges_is_no_chart(measure, shared, name):
+    assert measure(shared / "detection" / "images" / f"{name}.jpg").keys() == {
+        "file",
+        "patches",
+        "edges",
+        "notes",
+    }
+
+
+def test_the_text_for_a_folder_and_a_pattern(tmp_path, capsys):
+    for name in ("a", "b"):
+        write_image(tmp_path / f"{name}.png", linear_to_srgb(0.6 - 0.45 * square(1)).astype(np.float32))
+    main(["measure", str(tmp_path), str(tmp_path / "b*.png")])
+    said = capsys.readouterr().out
+    assert said.count("4 slanted edges") == 3 and "mtf50          0.187 cycles/pixel" in said

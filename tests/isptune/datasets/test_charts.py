@@ -1,0 +1,207 @@
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from isptune.bayer import shifted
+from isptune.chart.regions import slices
+from isptune.chart.studio import simulated_shot
+from isptune.chart.windows import chart_windows
+from isptune.color import linear_to_srgb
+from isptune.config.base import parse
+from isptune.datasets.charts import Charts, named_columns
+from isptune.errors import IsptuneError
+from isptune.io.images import write_image
+from isptune.io.rawfile import write_capture
+from isptune.isps.raw import RawIsp, develop
+from isptune.isps.raw.registers import REGISTERS
+from isptune.objectives.base import NoRegions
+from isptune.objectives.objective import metric
+
+DEFAULTS = {name: register.default for name, register in REGISTERS.items()}
+CHECKER, PAGE = np.s_[:, 880:], np.s_[:, :880]
+shot = cache(simulated_shot)
+
+
+def part(capture, area, gain=1):
+    black = capture.raw.black / capture.raw.white
+    return replace(capture, image=((capture.image[area] - black) * gain + black).clip(0, 1))
+
+
+def score(name, frame, image=None, options=None):
+    samples = list(chart_windows(frame))
+    scorer, default = metric(name, samples, options), develop(frame.capture)
+    scorer.set_baseline([sample.cut(default) for sample in samples])
+    return scorer.score([sample.cut(default if image is None else image) for sample in samples])
+
+
+def render(frame, **changes):
+    return RawIsp().render(frame.capture, DEFAULTS | changes)
+
+
+@pytest.fixture(scope="module")
+def halves():
+    return [item.load() for item in Charts(simulate={"iso": 400}).items()]
+
+
+@pytest.fixture(scope="module")
+def checker(tmp_path_factory):
+    write_capture(path := tmp_path_factory.mktemp("checker") / "a.dng", part(shot(100), CHECKER))
+    return Charts(file=path).items()[0].load()
+
+
+def test_the_two_halves_of_a_shot_share_no_pixel_and_agree(halves):
+    for kind in ("patches", "greys", "leaves"):
+        covered = np.zeros((2, *halves[0].capture.image.shape), bool)
+        for mask, half in zip(covered, halves, strict=True):
+            for region in half.labels[kind]:
+                mask[slices(region["outline"])] = True
+        assert covered.any((1, 2)).all() and not covered.all(0).any()
+    edges = [{str(edge["outline"]) for edge in half.labels["edges"]} for half in halves]
+    assert len(edges[0] | edges[1]) == 16 and len(edges[0]) == len(edges[1]) == 8
+    for name in ("mtf50", "texture", "snr"):
+        assert score(name, halves[0]) == pytest.approx(score(name, halves[1]), rel=0.03)
+
+
+def test_a_trial_keeps_a_small_part_of_the_frame(halves):
+    kept = sum(sample.window.height * sample.window.width for sample in chart_windows(halves[0]))
+    assert kept < 0.25 * halves[0].capture.image.size
+
+
+def test_each_metric_follows_its_registers(halves):
+    frame = halves[0]
+    sharp, smooth = (
+        render(frame, sharpen_coarse=127, sharpen_overshoot=63),
+        render(frame, luma_nr_strength=64, luma_nr_threshold=100),
+    )
+    assert score("mtf50", frame, sharp) > score("mtf50", frame) and score("overshoot", frame, sharp) > 5
+    assert score("snr", frame, smooth) > score("snr", frame) + 3
+    assert score("texture", frame, smooth) < score("texture", frame) - 0.1
+
+
+@pytest.mark.parametrize("level", [0, 1])
+@pytest.mark.parametrize("name", ["mtf50", "snr", "texture"])
+def test_a_blank_render_scores_worst(halves, name, level):
+    blank = np.full((*halves[0].capture.image.shape, 3), level, np.float32)
+    assert 0 <= score(name, halves[0], blank) < 0.02
+
+
+def test_a_darker_shot_in_another_light_renders_alike(tmp_path):
+    write_capture(tmp_path / "a_6500k_800l.dng", part(shot(100), CHECKER))
+    write_capture(tmp_path / "b_2856K_20L.dng", part(shot(100, 2856), CHECKER, 0.3))
+    items = Charts(file=tmp_path).items()[:2]
+    assert [item.columns for item in items] == [
+        {"iso": 100, "cct": 6500, "lux": 800},
+        {"iso": 100, "cct": 2856, "lux": 20},
+    ]
+    assert max(score("color_accuracy", item.load()) for item in items) < 1.2
+    assert items[1].load().capture.raw.digital_gain == pytest.approx(1 / (0.3 * 0.8), rel=0.03)
+    assert score("color_accuracy", Charts(file=tmp_path, as_captured=True).items()[1].load()) > 15
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [
+        ("imx477_5000k_800l", {"cct": 5000, "lux": 800}),
+        ("alsc_3000K_1", {"cct": 3000}),
+        ("D65 6504K 0.5lux ISO 3200", {"cct": 6504, "lux": 0.5, "iso": 3200}),
+        ("chart-iso800-2856k", {"iso": 800, "cct": 2856}),
+        ("edges_4k_1920x1080_12bit_1left_imx219l", {}),
+    ],
+)
+def test_numbers_in_a_files_name(name, columns):
+    assert named_columns(Path(f"{name}.dng")) == columns
+
+
+def test_a_table_of_headerless_files_states_its_split_lights_and_gains(tmp_path):
+    for name, cct in (("a", 6500), ("b_9999k", 2856)):
+        write_capture(tmp_path / f"{name}.raw", part(shot(100, cct), CHECKER))
+    (tmp_path / "shots.csv").write_text(
+        "Input;CCT;Split;gain_r;gain_b\na.raw;6500;;1,5;2,5\nb_9999k.raw;2856 K;test;;\n"
+    )
+    raw = {"pattern": "RGGB", "width": 320, "height": 720, "bits": 12, "black": 256}
+    charts = parse(Charts, {"file": "shots.csv", "raw": raw}, "job", tmp_path)
+    first, second = charts.items()
+    assert (charts.held_out, second.split, second.columns["cct"]) == (None, "test", 2856)
+    assert first.load().capture.raw.gains == (1.5, 1, 2.5) and second.load().capture.raw.gains[2] > 3
+    assert [preview.load().labels for preview in charts.previews()] == [{}, {}]
+
+
+def test_purple_shadows_that_the_chart_hides_are_seen(checker):
+    purple = render(checker, black_level=-16, tone_0=-14)
+    assert score("color_accuracy", checker, purple, {"norm": 1}) < 3
+    assert score("grey_cast", checker) < 1 and score("grey_cast", checker, purple) > 4
+
+
+def test_a_white_balance_is_no_cast_but_a_drift(checker):
+    warm = render(checker, wb_red=16)
+    assert score("grey_cast", checker, warm) < 2.5 < score("color_drift", checker, warm)
+    assert score("color_drift", checker, render(checker, sharpen_fine=127, raw_nr_shot=200)) < 0.3
+
+
+def test_a_job_that_tunes_colour_may_move_it_only_towards_the_truth(checker):
+    wrong = replace(
+        checker, capture=replace(checker.capture, raw=replace(checker.capture.raw, gains=(1.5, 1, 1.6)))
+    )
+    right, worse = develop(checker.capture), render(wrong, wb_red=-30)
+    assert (
+        score("color_drift", wrong, right, {"to_true": True}) < 0.3 < 3 < score("color_drift", wrong, right)
+    )
+    assert score("color_drift", wrong, worse, {"to_true": True}) > 3
+
+
+def test_an_isp_that_reads_the_file_itself_is_guarded_by_the_real_patches(checker):
+    unpainted = replace(checker, capture=part(shot(100), CHECKER))
+    assert score("color_drift", unpainted, render(unpainted, saturation=200)) > 3
+
+
+@pytest.mark.parametrize("by", [(0, 1), (1, 0), (1, 1)])
+def test_a_wrong_bayer_pattern_is_named(tmp_path, by):
+    write_capture(tmp_path / "a.dng", part(shot(100), CHECKER))
+    with pytest.raises(IsptuneError, match=rf"a\.dng: raw\.pattern: .* is RGGB, not {shifted('RGGB', *by)}$"):
+        Charts(file=tmp_path, raw={"pattern": shifted("RGGB", *by)}).items()[0].load()
+
+
+def test_without_a_colorchecker_the_greens_show_a_wrong_pattern(tmp_path):
+    write_capture(tmp_path / "a.dng", part(shot(100), np.s_[100:300, 40:240]))
+    with pytest.raises(IsptuneError, match="is RGGB or BGGR, not GRBG"):
+        Charts(file=tmp_path, raw={"pattern": "GRBG"}).items()[0].load()
+
+
+def test_what_is_missing_is_named(tmp_path, checker):
+    for name, cause in (
+        ("mtf50", "no slanted edge"),
+        ("texture", "no dead leaves"),
+        ("shading", "no flat field"),
+    ):
+        with pytest.raises(NoRegions, match=cause):
+            score(name, checker)
+    with pytest.raises(IsptuneError, match="no pictures"):
+        Charts(file=tmp_path).items()
+    write_image(
+        tmp_path / "a.png", np.random.default_rng(0).random((9, 9, 3), np.float32).repeat(7, 0).repeat(31, 1)
+    )
+    with pytest.raises(IsptuneError, match=r"a\.png: no chart was found"):
+        Charts(file=tmp_path).items()[0].load()
+
+
+def test_clipped_edges_stop_a_job_that_measures_them(tmp_path):
+    write_capture(tmp_path / "a.dng", part(shot(100), PAGE, 2.2))
+    frame = Charts(file=tmp_path).items()[0].load()
+    with pytest.raises(IsptuneError, match="edges are clipped") as caught:
+        score("mtf50", frame)
+    assert not isinstance(caught.value, NoRegions) and score("snr", frame) > 25
+
+
+def test_a_flat_field(tmp_path):
+    y, x = np.indices((240, 320)) - np.array([119.5, 159.5])[:, None, None]
+    write_image(
+        tmp_path / "flat.png", linear_to_srgb(0.5 / (1 + (x * x + y * y) / 200**2)).astype(np.float32)
+    )
+    for item in Charts(file=tmp_path).items():
+        samples = list(chart_windows(item.load()))
+        assert metric("shading", samples).score([s.cut(s.capture.image) for s in samples]) == pytest.approx(
+            44, abs=2
+        )
