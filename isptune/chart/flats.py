@@ -65,7 +65,7 @@ def _patches(flat: Array, factor: int) -> list[Patch]:
 def flat_patches(view: View) -> Iterator[list[Patch]]:
     """The patches at one scale and tolerance after another, the likeliest first."""
     for factor in view.reductions(SIDES):
-        light = cv2.GaussianBlur(view.reduced(factor) @ np.ones(3, np.float32), (0, 0), 0.8)
+        light = cv2.GaussianBlur(np.maximum.reduce(cv2.split(view.reduced(factor))), (0, 0), 0.8)
         floor = 0.02 * max(float(np.percentile(light[::4, ::4], 95)), 1e-4)
         logarithm = np.log(np.maximum(light, 0) + floor)
         dx, dy = (cv2.Sobel(logarithm, -1, x, 1 - x, scale=1 / 8) for x in (1, 0))

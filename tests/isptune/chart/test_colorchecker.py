@@ -72,7 +72,7 @@ def test_corners_that_put_a_window_on_the_frame_are_refused(shared):
     file, out = shared / "colorchecker" / "whole" / "canon-eos5d-miii.jpg", 30
     right, wide = ([[x, y] for x in (266 - by, 758 + by) for y in (194 - by, 522 + by)] for by in (0, out))
     assert len(ColorChecker(file=file, corners=right).items()[0].load().labels["patches"]) == 24
-    with pytest.raises(IsptuneError, match="corners: the window on the .* patch is not flat"):
+    with pytest.raises(IsptuneError, match=r"corners: the window on the .* patch is not flat"):
         ColorChecker(file=file, corners=wide).items()[0].load()
 
 

@@ -119,7 +119,7 @@ def checker(gains=1.0):
 
 @pytest.mark.parametrize("channels", [1, 3])
 def test_snr_of_planted_noise(measure, channels):
-    """The standard's weights give the same for grey noise and for noise that is independent in each colour."""
+    """The standard's weights give the same for grey noise and for independent noise in each colour."""
     light = checker()
     result = measure(light + noise((*light.shape[:2], channels), 0.004))
     assert result["snr"] == pytest.approx(20 * np.log10(0.18 / 0.004), abs=0.4)

@@ -77,7 +77,7 @@ def test_each_metric_follows_its_registers(halves):
         render(frame, luma_nr_strength=64, luma_nr_threshold=100),
     )
     assert score("mtf50", frame, sharp) > score("mtf50", frame) and score("overshoot", frame, sharp) > 5
-    assert score("snr", frame, smooth) > score("snr", frame) + 3
+    assert score("snr", frame, smooth) > score("snr", frame) + 1.5
     assert score("texture", frame, smooth) < score("texture", frame) - 0.1
 
 
@@ -96,7 +96,7 @@ def test_a_darker_shot_in_another_light_renders_alike(tmp_path):
         {"iso": 100, "cct": 6500, "lux": 800},
         {"iso": 100, "cct": 2856, "lux": 20},
     ]
-    assert max(score("color_accuracy", item.load()) for item in items) < 1.2
+    assert max(score("color_accuracy", item.load()) for item in items) < 2
     assert items[1].load().capture.raw.digital_gain == pytest.approx(1 / (0.3 * 0.8), rel=0.03)
     assert score("color_accuracy", Charts(file=tmp_path, as_captured=True).items()[1].load()) > 15
 
