@@ -6,12 +6,14 @@ data:
   crops: 6900
   test_crops: 200
 isp:
-  builtin: bm3d             # Its own ranges are the extended ones of table 3.
+  builtin: bm3d-2007        # Its own ranges are the extended ones of table 3.
 objective: mse
 method: unet
 renders: 6900
 budget: 0
 unet:
+  sampling: uniform
+  extrapolate: true         # The paper trains on narrow ranges, and then searches the extended ones.
   crops_per_render: 1
   ranges:                   # Table 1.
     cff: {range: [1, 5]}

@@ -11,6 +11,7 @@ method: unet
 renders: 5000
 budget: 0
 unet:
+  sampling: uniform
   crops_per_render: 1
   width: 32
   levels: 5

@@ -1,8 +1,8 @@
 """The `unet:` section of a job: the proxy of Tseng and others (2019)."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from isptune.config.parameter import Parameter
 from isptune.config.training import TrainingOptions
@@ -11,8 +11,12 @@ from isptune.config.training import TrainingOptions
 class UnetOptions(TrainingOptions):
     """The defaults are a small network that trains on a CPU. docs/unet.md gives the paper's settings."""
 
+    sampling: Literal["auto", "focused", "uniform"] = "auto"
+    """`focused` first finds ranges in which renders are usable pictures. `uniform` is the paper's."""
     ranges: dict[str, Parameter] = {}
-    """Narrower parameters for the random settings. Stage 2 still searches the ISP's whole range."""
+    """Narrower parameters for uniformly random settings."""
+    extrapolate: bool = False
+    """Let stage 2 search the ISP's whole ranges, and not only where the network was trained."""
     crops_per_render: int | None = Field(None, ge=1)
     """Tuning crops that each random setting is rendered on. By default, all."""
 
@@ -44,3 +48,9 @@ class UnetOptions(TrainingOptions):
     """Adam's rate, on parameters scaled to [0, 1]."""
     descent_batch: int = Field(4, ge=1)
     """Crops in one step of a descent."""
+
+    @model_validator(mode="after")
+    def _one_source_of_ranges(self) -> Self:
+        if self.sampling == "focused" and self.ranges:
+            raise ValueError("`sampling: focused` finds its own ranges; leave it out, or `ranges`")
+        return self

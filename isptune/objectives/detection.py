@@ -36,6 +36,7 @@ class DetectorMetric(Metric):
     Options: ClassVar[type[Section]] = DetectorOptions
     higher_is_better: ClassVar[bool] = True
     needs_target = False
+    bounds: ClassVar[tuple[float, float]] = (0, 1)
 
     def __init__(self, samples: Sequence[Sample], options: Any) -> None:
         super().__init__(samples, options)

@@ -23,6 +23,7 @@ class LpipsOptions(Section):
 
 class Lpips(Metric):
     Options = LpipsOptions
+    bounds = (0, np.inf)
 
     def __init__(self, samples: Sequence[Sample], options: LpipsOptions) -> None:
         from isptune.objectives.lpips_network import LpipsScorer

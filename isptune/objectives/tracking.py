@@ -68,6 +68,8 @@ class TrackingMetric(DetectorMetric):
 class Mota(TrackingMetric):
     """1 less the misses, false boxes and identity switches per labelled box. It can be negative."""
 
+    bounds = (-np.inf, 1)
+
     def rate(self, counts: Counter[str]) -> float:
         return mota(counts)
 
@@ -83,6 +85,7 @@ class IdentitySwitches(TrackingMetric):
     """How often an object's identity changes. No objective on its own: finding nothing scores 0."""
 
     higher_is_better = False
+    bounds = (0, np.inf)
 
     def rate(self, counts: Counter[str]) -> float:
         return float(counts["switches"])

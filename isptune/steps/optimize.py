@@ -4,8 +4,8 @@ import numpy as np
 
 from isptune.config.parameter import Params
 from isptune.io.files import write_json
-from isptune.steps.render import proxy_samples
 from isptune.steps.run import Run
+from isptune.steps.train import proxy_samples
 
 MOST_SAMPLES = 64
 """Stage 2 descends on this many of the tuning crops."""
@@ -24,8 +24,8 @@ def optimize(run: Run) -> None:
     write_json(run.folder / "optimum.json", found)
 
 
-def predict(run: Run, settings: list[Params]) -> list[float]:
-    """The objective on the tuning crops, as the U-Net has it."""
+def predict(run: Run, settings: list[Params]) -> list[float | None]:
+    """The objective on the tuning crops, as the U-Net has it. None outside the ranges that it knows."""
     from isptune.proxies.unet import PROXY_FILE, predict_losses
 
     proxy, job = run.folder / "proxy" / PROXY_FILE, run.job

@@ -1,45 +1,72 @@
-"""The `render` step of the paper's method: random settings, and the examples that they give a proxy."""
+"""The `render` step of the paper's method: random settings, rendered for the U-Net to train on."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 
-from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
-from isptune.datasets.regions import cropped
 from isptune.errors import IsptuneError
-from isptune.io.files import read_json, write_json
+from isptune.io.files import write_json
 from isptune.isps.parameters import overridden
-from isptune.lazy import Lazy
-from isptune.rig.journal import Journal
+from isptune.objectives.objective import Objective
+from isptune.proxies.ranges import Ranges, find_ranges
 from isptune.rig.renders import Renders, Request, failed_at_start
-from isptune.space import Space
+from isptune.space import Space, Vector
 from isptune.steps.run import Run
 
 CURRENT = "renders/current.json"
-"""Names the journal to train on, since the machine that trains may not have the ISP that identifies it."""
-CONTEXT = 16
-"""Pixels around a region of a whole frame that the proxy is shown."""
+"""Names the journal and its records to train on, since the machine that trains may not have the ISP."""
+PROBED_CROPS = 16
+"""The most crops on which the ranges are found."""
+FEWEST = 16
+"""Renders that can both find ranges and train a network."""
 
 
-def requests_for(run: Run, crops: int) -> list[Request]:
+def _request(run: Run, draw: Callable[[np.random.Generator], Params], number: int) -> Request:
     """The defaults, then random settings. Each has its own seed, so that a larger count continues."""
+    crops = len(run.store("train"))
+    each = min(run.job.unet.crops_per_render or crops, crops)
+    params = draw(np.random.default_rng([run.job.seed, number])) if number else run.space.defaults
+    return Request(params, sorted((number * each + i) % crops for i in range(each)))
+
+
+def _focuses(run: Run, renders: Renders, uniform: Request) -> bool:
+    """By default, where uniform settings are too few for one in each corner, unless the run began so."""
     job = run.job
-    texts = dict.fromkeys(constraint.text for constraint in run.space.constraints)
-    space = Space(overridden(run.space.parameters, job.unet.ranges, "unet.ranges"), texts)
-    each = min(job.unet.crops_per_render or crops, crops)
-    return [
-        Request(
-            space.sample(np.random.default_rng([job.seed, number])) if number else run.space.defaults,
-            sorted((number * each + i) % crops for i in range(each)),
-        )
-        for number in range(job.renders)
-    ]
+    if job.unet.sampling == "focused" and job.renders < FEWEST:
+        raise IsptuneError(f"{run.source}: renders: `sampling: focused` needs at least {FEWEST}")
+    if job.unet.sampling != "auto":
+        return job.unet.sampling == "focused"
+    begun = any(record.params == uniform.params for record in renders.journal.records)
+    return FEWEST <= job.renders < 2 ** len(run.space.free) and not job.unet.ranges and not begun
+
+
+def _focused(run: Run, renders: Renders, start: Request) -> tuple[Request, Ranges, list[Request]]:
+    """The render at the centre of the ranges, the ranges, and all the renders that they took."""
+    crops = np.unique(np.linspace(0, len(renders.samples) - 1, PROBED_CROPS, dtype=int)).tolist()
+    objective = Objective({"mse": 1}, [renders.samples[i] for i in crops])
+    probes = {start.key: start}
+
+    def residuals(settings: Sequence[Params]) -> list[Vector | None]:
+        requests = [Request(params, crops) for params in settings]
+        probes.update({request.key: request for request in requests})
+        renders.ensure(run.rig, requests, "find the ranges", start=start)
+        return [
+            np.concatenate(objective(images).terms[0].bands) if images else None
+            for images in map(renders.images, requests)
+        ]
+
+    ranges = find_ranges(run.space, residuals, run.job.renders)
+    centre = Request(run.space.decode(np.array(ranges.centre)), start.samples)
+    renders.ensure(run.rig, [centre], "find the ranges", start=start)
+    return centre, ranges, [*(probes | {centre.key: centre}).values()][1:]
 
 
 def render(run: Run) -> None:
-    if not run.job.renders:
+    job, space = run.job, run.space
+    if not job.renders:
         write_json(run.folder / CURRENT, {"journal": None})
         return
     store = run.store("train")
@@ -47,30 +74,30 @@ def render(run: Run) -> None:
         raise IsptuneError(
             f"{run.source}: renders: the U-Net needs the ISP's input, which a live camera hides"
         )
+    if store[0].target is None:
+        raise IsptuneError(f"{run.source}: renders: the U-Net needs target images, and this data has none")
     renders = Renders(run.journal("renders", store.inputs), store)
-    requests = requests_for(run, len(store))
-    renders.ensure(run.rig, requests[:1], "render", failed_at_start)
-    renders.ensure(run.rig, requests, "render", start=requests[0])
-    write_json(run.folder / CURRENT, {"journal": renders.journal.path.name, "renders": len(requests)})
-
-
-def proxy_samples(run: Run) -> Sequence[Sample]:
-    """The tuning samples as a network sees them."""
-    store = run.store("train")
-    return Lazy(len(store), lru_cache(64)(lambda position: cropped(store[position], CONTEXT)))
-
-
-def examples(run: Run) -> Sequence[tuple[Sample, Params, Image]]:
-    """Each render of each crop, in an order that does not depend on which finished first."""
-    samples = proxy_samples(run)
-    journal = Journal(run.folder / "renders" / read_json(run.folder / CURRENT)["journal"])
-    renders = Renders(journal, samples)
-    requests = {renders.number(request): request for request in requests_for(run, len(samples))}
-    places = [(number, which) for number in requests for which in range(len(journal.records[number].images))]
-
-    def example(position: int) -> tuple[Sample, Params, Image]:
-        number, which = places[position]
-        params, rendered = requests[number]
-        return samples[rendered[which]], params, journal.image(number, which)
-
-    return Lazy(len(places), example)
+    narrower = overridden(space.parameters, job.unet.ranges, "unet.ranges")
+    draw = Space(narrower, dict.fromkeys(constraint.text for constraint in space.constraints)).sample
+    start = _request(run, draw, 0)
+    renders.ensure(run.rig, [start], "render", failed_at_start)
+    ranges, probes, base = Ranges.declared(space, narrower), list[Request](), None
+    if _focuses(run, renders, _request(run, draw, 1)):
+        centre, ranges, probes = _focused(run, renders, start)
+        if job.unet.skip and len(renders.images(centre)) == len(store):
+            base = renders.number(centre)
+        draw = partial(ranges.sample, space)
+    drawn = [_request(run, draw, number) for number in range(1, job.renders - len(probes))]
+    renders.ensure(run.rig, drawn, "render", start=start)
+    ranges = ranges.including(np.array([ranges.low, *(space.encode(request.params) for request in drawn)]))
+    if job.unet.extrapolate:
+        ranges = Ranges.whole(space)
+    trained = [start, *drawn] if ranges.holds(space.encode(start.params)) else drawn
+    current = {
+        "journal": renders.journal.path.name,
+        "rendered": [*map(renders.number, [start, *probes, *drawn])],
+        "trained": [*dict.fromkeys(map(renders.number, trained))],
+        "ranges": asdict(ranges),
+        "base": base,
+    }
+    write_json(run.folder / CURRENT, current)

@@ -1,7 +1,7 @@
 """Stage 1: fit the U-Net to an ISP's outputs at random settings."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from isptune.config.parameter import Params
 from isptune.config.unet import UnetOptions
 from isptune.errors import IsptuneError
 from isptune.lazy import Lazy
+from isptune.proxies.ranges import Ranges
 from isptune.proxies.unet.inputs import Conditions, channels_first, network_input, random_patch, tiles
 from isptune.proxies.unet.model import save_proxy
 from isptune.proxies.unet.network import Shape, Unet
@@ -29,16 +30,24 @@ SURVEYED = 61
 """Examples from which the data's scale is taken."""
 
 
-def _examples(renders: Renders, parts: list[tuple[int, Window]], space: Space, skip: bool) -> Lazy[Example]:
+@lru_cache(16)
+def _planes(sample: Sample, part: Window, outputs: int, skip: bool) -> Image:
+    """Kept, since setting after setting is rendered on the same crops."""
+    return network_input(sample, part, outputs, skip)
+
+
+def _examples(
+    renders: Renders, parts: list[tuple[int, Window]], space: Space, ranges: Ranges, skip: bool
+) -> Lazy[Example]:
     """Tiles of renders, made when they are asked for."""
-    conditions = Conditions(space)
+    conditions = Conditions(space, ranges)
 
     def example(position: int) -> Example:
         index, part = parts[position]
         sample, params, image = renders[index]
         output = channels_first(image[part.slices])
         return {
-            "image": network_input(sample, part, len(output), skip),
+            "image": _planes(sample, part, len(output), skip),
             "setting": conditions(torch.tensor(space.encode(params))),
             "output": output,
         }
@@ -96,7 +105,9 @@ def _psnr(output: Tensor, batch: Batch) -> dict[str, Tensor]:
     return {"psnr": -10 * error.clamp(min=1e-10).log10().mean()}
 
 
-def prepare(renders: Renders, space: Space, options: UnetOptions, seed: int) -> tuple[Unet, Task]:
+def prepare(
+    renders: Renders, space: Space, ranges: Ranges, options: UnetOptions, seed: int
+) -> tuple[Unet, Task]:
     """A new network, and the task that trains it."""
     by_setting, packed = _survey(renders)
     # Whole settings are held out, because stage 2 asks about new settings of the same crops. Never the
@@ -105,7 +116,9 @@ def prepare(renders: Renders, space: Space, options: UnetOptions, seed: int) -> 
     held = set(np.random.default_rng(seed).permutation(list(by_setting)[1:])[:count])
     trained = sorted(part for key, parts in by_setting.items() if key not in held for part in parts)
     checked = sorted(part for key in held for part in by_setting[key])
-    examples, validation = (_examples(renders, parts, space, options.skip) for parts in (trained, checked))
+    examples, validation = (
+        _examples(renders, parts, space, ranges, options.skip) for parts in (trained, checked)
+    )
     side = min(options.patch, *(min(part[2:]) for _, part in trained))
     with seeded(seed):
         network = _network(examples, packed, options)
@@ -121,11 +134,20 @@ def prepare(renders: Renders, space: Space, options: UnetOptions, seed: int) -> 
 
 
 def fit_proxy(
-    renders: Renders, space: Space, options: UnetOptions, folder: Path, seed: int
+    renders: Renders,
+    space: Space,
+    options: UnetOptions,
+    folder: Path,
+    seed: int,
+    ranges: Ranges | None = None,
 ) -> dict[str, Any]:
-    """Train a proxy and leave it in `folder`. Returns the history, whose PSNR is against the ISP's output."""
-    network, task = prepare(renders, space, options, seed)
+    """Train a proxy for settings within `ranges`, or for all, and leave it in `folder`.
+
+    Returns the history, whose PSNR is against the ISP's output.
+    """
+    ranges = ranges or Ranges.whole(space)
+    network, task = prepare(renders, space, ranges, options, seed)
     history = train(network, task, options, folder, seed, "train U-Net")
     if is_leader():
-        save_proxy(folder / PROXY_FILE, network, space)
+        save_proxy(folder / PROXY_FILE, network, space, ranges)
     return history | {"weights": sum(weight.numel() for weight in network.parameters())}

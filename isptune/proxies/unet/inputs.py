@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from isptune.bayer import linear, shifted, sites
-from isptune.capture import Capture, Image, Sample, Window
+from isptune.capture import Capture, Image, Sample, Window, shrunk
 from isptune.color import linear_to_srgb, transform
+from isptune.proxies.ranges import Ranges
 from isptune.space import Space
 from isptune.training import Batch
 
@@ -83,6 +84,21 @@ def network_input(sample: Sample, part: Window, outputs: int, skip: bool) -> Ima
     return np.repeat(planes, outputs, axis=0) if skip and len(planes) < outputs else planes
 
 
+def as_input(sample: Sample, base: Image | None) -> Sample:
+    """A sample whose capture is what the network reads.
+
+    `base` is a render that the network only has to change. It becomes the first planes. Where the target is
+    smaller than the capture, renders are shrunk to it, and so is a plain development of the capture.
+    """
+    if base is None and not sample.reduced:
+        return sample
+    (dy, dx), (_, _, height, width) = phase(sample), region(sample)
+    planes = network_input(sample, Window(-dy, -dx, height + dy, width + dx), 3, skip=True)
+    picture = shrunk(channels_last(planes[:3, dy:, dx:]), sample.reduced)
+    picture = picture if base is None else np.dstack([base, picture - np.atleast_3d(base)])
+    return replace(sample, capture=Capture(picture), window=None)
+
+
 def random_patch(example: Batch, rng: np.random.Generator, side: int) -> Batch:
     """The same square of each image in an example, at an even offset that keeps the Bayer phase."""
     top, left = (2 * int(rng.random() * ((n - side) // 2 + 1)) for n in example["image"].shape[1:])
@@ -95,22 +111,24 @@ class Conditions(torch.nn.Module):
     """Points of the unit cube as the network's input: one value a parameter, or one an unordered choice."""
 
     axes: Tensor
-    centres: Tensor
+    peaks: Tensor
     slopes: Tensor
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, ranges: Ranges) -> None:
         super().__init__()
-        # Every value is a tent over one axis. A single tent that peaks at 1 is the axis itself.
-        tents = [
-            (axis, centre, levels - 1 if named else 1)
-            for axis, levels in enumerate(space.levels.tolist())
-            for named in [space.unordered[axis] and levels > 2]
-            for centre in (np.linspace(0, 1, levels).tolist() if named else [1.0])
-        ]
-        for name, values in zip(("axes", "centres", "slopes"), zip(*tents, strict=True), strict=True):
+        # Every value is a tent over one axis. An ordered axis has one, which peaks where its range ends.
+        tents: list[tuple[int, float, float]] = []
+        for axis, (levels, low, high) in enumerate(
+            zip(space.levels.tolist(), ranges.low, ranges.high, strict=True)
+        ):
+            if space.unordered[axis] and levels > 2:
+                tents += [(axis, peak, levels - 1) for peak in np.linspace(0, 1, levels).tolist()]
+            else:
+                tents.append((axis, high, 1 / max(high - low, 1e-6)))
+        for name, values in zip(("axes", "peaks", "slopes"), zip(*tents, strict=True), strict=True):
             self.register_buffer(name, torch.tensor(values))
 
     def forward(self, points: Tensor) -> Tensor:
-        offset = (points[..., self.axes].float() - self.centres) * self.slopes
+        offset = (points[..., self.axes].float() - self.peaks) * self.slopes
         # Not abs, whose gradient at 0 would hold a point at its upper bound for good.
         return 1 - 2 * torch.where(offset > 0, offset, -offset).clamp(max=1)

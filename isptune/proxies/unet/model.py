@@ -11,11 +11,13 @@ from isptune.capture import Image, Sample, Window
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.io.weights import load_weights, save_weights
+from isptune.proxies.ranges import Ranges
 from isptune.proxies.unet.inputs import TILE, Conditions, channels_last, network_input, phase, region
 from isptune.proxies.unet.network import Shape, Unet
 from isptune.space import Space
 
-KIND, VERSION = "U-Net proxy", 1
+KIND, VERSION = "U-Net proxy", 2
+"""Version 1 has no `ranges`, and covers the whole space."""
 
 
 def _axes(space: Space) -> list[Any]:
@@ -24,8 +26,8 @@ def _axes(space: Space) -> list[Any]:
     return [[name, parameter.model_dump(mode="json", include=keys)] for name, parameter in space.free.items()]
 
 
-def save_proxy(path: Path, network: Unet, space: Space) -> None:
-    about = {"shape": asdict(network.shape), "parameters": _axes(space)}
+def save_proxy(path: Path, network: Unet, space: Space, ranges: Ranges) -> None:
+    about = {"shape": asdict(network.shape), "parameters": _axes(space), "ranges": asdict(ranges)}
     save_weights(path, KIND, VERSION, network.state_dict(), about)
 
 
@@ -40,7 +42,8 @@ class Proxy:
             self.network = Unet(Shape(**about["shape"]))
         self.network.load_state_dict(weights, assign=True)
         self.network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.conditions = Conditions(space).to(device)
+        self.ranges = Ranges(**about["ranges"]) if "ranges" in about else Ranges.whole(space)
+        self.conditions = Conditions(space, self.ranges).to(device)
         self.space, self.device = space, device
 
     def planes(self, sample: Sample, part: Window) -> torch.Tensor:

@@ -31,6 +31,9 @@ COARSE = 16
 """An axis with no more values than this is too coarse to be treated as continuous to the end."""
 ROUNDS = 8
 """The most moves along coarse axes after the descents."""
+PULL = 0.5
+"""The share of the loss that a corner of found ranges has to gain over their centre. With dozens of axes no
+render lies near a corner, and a free descent runs there on the network's errors."""
 STEP_PIXELS = {"cpu": 2**16, "cuda": 2**21}
 """Settings share a forward pass up to this many pixels: what fits a CPU's cache, or fills a GPU."""
 
@@ -75,6 +78,7 @@ class _Search:
         bar: Any,
     ) -> None:
         self.proxy, self.space, self.options, self.bar = proxy, proxy.space, options, bar
+        self.ranges = proxy.ranges
         self.coarse = self.space.unordered | ((self.space.levels > 0) & (self.space.levels <= COARSE))
         self.rng = np.random.default_rng(seed)
         self.loss = differentiable(weights, metric_options)
@@ -109,9 +113,19 @@ class _Search:
             settings = self.proxy.conditions(some).repeat_interleave(len(image), dim=0)
             with mixed_precision(points.device, self.options.precision):
                 outputs = self.proxy.network(image.repeat(len(some), 1, 1, 1), settings).clamp(0, 1)
-            yield torch.stack(
-                [self.loss(output, batch["target"], mask) for output in outputs.split(len(image))]
-            )
+            losses = [self.loss(output, batch["target"], mask) for output in outputs.split(len(image))]
+            yield torch.stack(losses) * (1 + PULL * self._distances(some))
+
+    def _distances(self, points: Tensor) -> Tensor:
+        """Each point's mean squared distance from the centre, if there is one, in halves of the ranges.
+
+        Coarse axes do not count: the network has seen each of their values often.
+        """
+        if self.ranges.centre is None:
+            return points.new_zeros(len(points))
+        low, high, centre = points.new_tensor([self.ranges.low, self.ranges.high, self.ranges.centre])
+        halves = 2 * (points - centre) / (high - low).clamp(min=1e-6)
+        return (halves.square() * points.new_tensor(~self.coarse)).mean(dim=1)
 
     def _points(self, settings: Sequence[Params]) -> Tensor:
         return torch.tensor(np.array([self.space.encode(params) for params in settings])).to(
@@ -128,6 +142,7 @@ class _Search:
     def descend(self, starts: Sequence[Params], steps: int, held: bool) -> list[Params]:
         """Adam from each start, then snapped. With `held`, only the fine axes move."""
         points = self._points(starts).requires_grad_()
+        low, high = points.new_tensor([self.ranges.low, self.ranges.high])
         adam = torch.optim.Adam([points], betas=(0.8, 0.99), eps=1e-12)
         moving = torch.tensor(~(self.coarse & held), device=points.device)
         for step in range(steps if moving.any() else 0):
@@ -138,21 +153,23 @@ class _Search:
             assert points.grad is not None
             points.grad.nan_to_num_(0, 0, 0).mul_(moving)
             adam.param_groups[0]["lr"] = self.options.descent_rate * (1 - step / steps)
+            before = points.detach().clone()
             adam.step()
-            points.detach().clamp_(0, 1)
+            # Adam's steps are alike on all axes, so each is scaled to its range.
+            points.detach().copy_(before.lerp(points.detach(), high - low).clamp(low, high))
             if self.space.constraints:
                 self._project(points.detach())
             self.bar.update()
         return self._decoded(points)
 
     def _decoded(self, points: Tensor) -> list[Params]:
-        return [self.space.decode(point) for point in points.detach().cpu().numpy()]
+        return [self.space.decode(self.ranges.nearest(point)) for point in points.detach().cpu().numpy()]
 
     def _project(self, points: Tensor) -> None:
         """Move the axes that break a constraint to where they meet it, and leave the others between steps."""
         free = self.space.free.values()
         rounded = [[p.encode(p.decode(x)) for p, x in zip(free, row, strict=True)] for row in points.tolist()]
-        repaired = self._points(self._decoded(points))
+        repaired = self._points([self.space.decode(point) for point in points.cpu().numpy()])
         points.copy_(torch.where(repaired != points.new_tensor(rounded), repaired, points))
 
     def _neighbours(self, params: Params) -> Iterator[Params]:
@@ -166,13 +183,16 @@ class _Search:
                 places = np.array([parameter.encode(value) for value in values])
             distance = np.abs(np.arange(len(places)) - np.abs(places - point[axis]).argmin())
             for place in places[distance > 0 if parameter.unordered else distance == 1]:
-                yield self.space.decode(np.where(np.arange(len(point)) == axis, place, point))
+                yield self.space.decode(
+                    self.ranges.nearest(np.where(np.arange(len(point)) == axis, place, point))
+                )
 
     def run(self) -> list[Params]:
         """The results of the descents, best first."""
         starts, steps = self.options.starts, self.options.descent_steps
-        drawn = [self.space.sample(self.rng) for _ in range(SCREENED * starts)]
-        ends = self.descend(self.ranked([self.space.defaults, *drawn], batches=2)[:starts], steps, held=False)
+        drawn = [self.ranges.sample(self.space, self.rng) for _ in range(SCREENED * starts)]
+        usual = self.space.decode(self.ranges.nearest(np.array(self.ranges.centre or self.space.origin)))
+        ends = self.descend(self.ranked([usual, *drawn], batches=2)[:starts], steps, held=False)
         ends = self.ranked(ends)
         # Snapping loses what lay between two steps, and a gradient cannot cross from one choice to another.
         for _ in range(ROUNDS if self.coarse.any() else 0):
@@ -212,7 +232,9 @@ def predict_losses(
     metric_options: MetricOptions,
     settings: Sequence[Params],
     device: str = "auto",
-) -> list[float]:
-    """The objective that the proxy expects of each setting."""
+) -> list[float | None]:
+    """The objective that the proxy expects of each setting, or None outside its ranges."""
     proxy = Proxy(proxy_file, space, choose_device(device))
-    return [promise["loss"] for promise in _promises(proxy, samples, weights, metric_options, settings)]
+    promises = _promises(proxy, samples, weights, metric_options, settings)
+    known = (proxy.ranges.holds(space.encode(params)) for params in settings)
+    return [promise["loss"] if inside else None for promise, inside in zip(promises, known, strict=True)]

@@ -11,6 +11,7 @@ from isptune.capture import Capture, RawInfo, Sample, Window
 from isptune.color import linear_to_srgb
 from isptune.config.unet import UnetOptions
 from isptune.errors import IsptuneError
+from isptune.proxies.ranges import Ranges
 from isptune.proxies.unet import PROXY_FILE, fit_proxy, optimize_proxy, predict_losses
 from isptune.proxies.unet import inputs as unet_inputs
 from isptune.proxies.unet import model as unet_model
@@ -39,7 +40,12 @@ def renders(isp, space, samples, count):
 
 def untrained(folder, space=GAIN, **shape):
     with seeded(0):
-        save_proxy(folder / PROXY_FILE, Unet(Shape(conditions=1, width=4, modulate=True, **shape)), space)
+        save_proxy(
+            folder / PROXY_FILE,
+            Unet(Shape(conditions=1, width=4, modulate=True, **shape)),
+            space,
+            Ranges.whole(space),
+        )
     return Proxy(folder / PROXY_FILE, space, CPU)
 
 
@@ -163,6 +169,15 @@ def test_tiles_meet_without_a_seam(tmp_path, monkeypatch):
         assert shifted("BGGR", tile.top, tile.left) == "RGGB"
         assert 24 <= min(tile[2:]) <= max(tile[2:]) <= 48
     assert (covered[1:, 1:] == 1).all()
+
+
+@pytest.mark.parametrize("based", [False, True])
+def test_a_mosaic_is_developed_and_shrunk_to_a_smaller_target(based):
+    colour = np.float32([0.2, 0.5, 0.7])
+    target = np.tile(linear_to_srgb(colour), (10, 12, 1))
+    sample = Sample(Capture(mosaic(np.tile(colour, (30, 36, 1)), "GBRG"), RawInfo("GBRG")), target)
+    planes = unet_inputs.as_input(sample, target / 2 if based else None).capture.image
+    np.testing.assert_allclose(planes, np.dstack([target / 2] * 2) if based else target, atol=1e-5)
 
 
 def test_the_same_seed_writes_the_same_file(tmp_path):

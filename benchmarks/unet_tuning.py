@@ -1,0 +1,74 @@
+"""The U-Net's gain beside the closed loop's. docs/benchmarks/networks.md has the figures.
+
+python -m benchmarks.unet_tuning {raw,dark,chart,rawtherapee} [--seeds N ...] [--methods ...] [--renders N]
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+from benchmarks.alexnet import alexnet_weights
+from isptune.config.base import parse
+from isptune.config.yamlfile import read_yaml
+from isptune.io.files import read_json
+from isptune.job.tuning import Job
+from isptune.objectives.objective import Objective
+from isptune.rig.journal import Journal
+from isptune.steps.render import CURRENT
+from isptune.steps.run import Run
+from isptune.steps.sequence import run_steps
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def job_for(name):
+    if name == "rawtherapee":
+        return read_yaml(EXAMPLES / "rawtherapee.yaml")
+    if name == "chart":
+        job = read_yaml(EXAMPLES / "paper-chart.yaml")
+        return job | {"metrics": {"lpips": {"weights": str(alexnet_weights())}}}
+    light = 0.25 if name == "dark" else 1
+    return {"data": {"samples": {"iso": 3200 * light, "light": light}}, "isp": {"builtin": "raw"}}
+
+
+def best_render(run):
+    """The held-out loss of the best setting that was rendered: what the renders give without a network."""
+    job, current = run.job, read_json(run.folder / CURRENT)
+    journal = Journal(run.folder / "renders" / current["journal"])
+    tuning, held_out = (Objective(job.objective, [*run.store(s)], job.metrics) for s in ("train", "test"))
+    whole = [n for n in current["rendered"] if len(journal.records[n].images) == len(tuning.samples)]
+    best = journal.records[min(whole, key=lambda number: tuning(journal.images(number)).loss)].params
+    with run:
+        return held_out(run.rig.submit(best, held_out.samples).result().images).loss
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=["raw", "dark", "chart", "rawtherapee"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument(
+        "--methods", nargs="+", choices=["loop", "focused", "uniform"], default=["loop", "focused"]
+    )
+    parser.add_argument("--renders", type=int, default=400)
+    parser.add_argument("--out", type=Path, default=Path("runs/unet"))
+    args = parser.parse_args()
+    paper = {"method": "unet", "renders": args.renders, "budget": 0}
+    methods = {
+        "loop": {"method": "kernel", "renders": 0, "budget": 100},
+        "focused": paper,
+        "uniform": paper | {"unet": {"sampling": "uniform"}},
+    }
+    for seed in args.seeds:
+        for method in args.methods:
+            job = parse(Job, job_for(args.job) | methods[method] | {"seed": seed}, args.job, EXAMPLES)
+            folder, start = args.out / f"{args.job}-{method}-{seed}", time.process_time()
+            run_steps(Run(job, folder, args.job))
+            seconds, scores = time.process_time() - start, read_json(folder / "metrics.json")
+            cells = [f"{scores['default'][k]:.4g} to {scores['tuned'][k]:.4g}" for k in ("loss", "psnr")]
+            if job.renders:
+                cells.append(f"best render {best_render(Run(job, folder, args.job)):.4g}")
+            print(f"| {folder.name} | {' | '.join(cells)} | {seconds:.0f} s |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
