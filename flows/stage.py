@@ -28,7 +28,7 @@ from isptune.rig import lock as riglock
 from .placement import DEFAULT_RIG
 from .states import LOCK, connect, plain_failures
 from .workspace.checkout import Checkout, reason
-from .workspace.clone import CURRENT, forget_prefect
+from .workspace.clone import CURRENT
 from .workspace.snapshot import lay_out, link_untracked, merge_entries, pack_entries, unpack_entries
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{16,32}$")]
@@ -65,17 +65,18 @@ def _logged(last: deque[str]) -> Iterator[None]:
     done = threading.Event()
 
     def follow() -> None:
-        place, ending = 0, False
+        ending = False
         while not ending:
             ending = done.wait(1)
-            while data := os.pread(file.fileno(), CHUNK, place):
-                place += len(data)
+            while data := reader.read(CHUNK):
                 if lines := [line for line in data.decode(errors="replace").splitlines() if line.strip()]:
                     logger.info("%s", "\n".join(lines))
                     last.extend(lines)
 
     # A file, not a pipe, which a daemon that the stage starts would hold open.
-    with tempfile.TemporaryFile() as file:
+    descriptor, name = tempfile.mkstemp()
+    with os.fdopen(descriptor, "wb") as file, Path(name).open("rb") as reader:
+        Path(name).unlink()
         before = os.dup(2)
         follower = threading.Thread(target=contextvars.copy_context().run, args=(follow,))
         follower.start()
@@ -125,7 +126,8 @@ def stage(order: WorkOrder) -> State[Any]:
     else:
         folder = Checkout(clone.root if order.in_place else clone.run_folder(order.key))
     last: deque[str] = deque(maxlen=5)
-    forget_prefect()
+    if order.files:  # Later stages may run in a clone that lacks the user's frames.
+        os.environ["ISPTUNE_COPY_FRAMES"] = "1"
     try:
         with _logged(last), ExitStack() as held:
             if order.rigs == [DEFAULT_RIG]:
@@ -137,8 +139,8 @@ def stage(order: WorkOrder) -> State[Any]:
                 entry = folder.entries()[order.name] if remote else None
     except ReproductionError as error:
         if KILLED.search(cause := reason(error)):
-            # A final state would free the rigs while what the command started still runs. The worker sets
-            # one once it has ended all that.
+            # A final state would free the rigs while the command's children may still drive them. So this
+            # process exits, and the worker sets the state once it has ended them.
             get_run_logger().warning("its command was killed: %s", cause)
             APILogWorker.drain_all(timeout=10)
             os._exit(1)

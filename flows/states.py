@@ -9,7 +9,7 @@ from dvc.exceptions import DvcException
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter
 from prefect.client.schemas.objects import FlowRun, State, StateType, WorkerStatus
-from prefect.states import Cancelled, Crashed, Failed
+from prefect.states import Cancelled, Cancelling, Crashed, Failed
 
 from isptune.errors import IsptuneError
 
@@ -20,8 +20,8 @@ STARTED = [StateType.PENDING, StateType.RUNNING, StateType.PAUSED, StateType.CAN
 UNFINISHED = [StateType.SCHEDULED, *STARTED]
 WORKER = "prefect.worker.name"
 """The label in which Prefect notes who took a run."""
-FILES, LOCK = "isptune.files", "isptune.lock"
-"""Labels that name a finished run's files and dvc.lock entries on the DVC remote."""
+FILES, LOCK, FOLDER = "isptune.files", "isptune.lock", "isptune.folder"
+"""Labels that name a finished run's files and dvc.lock entries on the DVC remote, and its own folder."""
 NO_WORKER = "NoWorker"
 PAGE = 200
 
@@ -62,10 +62,18 @@ def served(workers: set[str], pool: str, queue: str | None) -> bool:
     return bool(workers) if queue == SHARED_QUEUE else worker_name(str(queue), pool) in workers
 
 
-def close_run(client: SyncPrefectClient, run: FlowRun, cause: str) -> None:
-    """Close a run whose process has gone. The server leaves one that finished meanwhile as it is."""
-    cancelled = state_of(run).is_cancelling() or state_of(run).is_paused()
-    client.set_flow_run_state(run.id, Cancelled() if cancelled else Crashed(message=cause))
+def cancel(client: SyncPrefectClient, run: FlowRun) -> None:
+    """A run that has started stays Cancelling until its worker has ended its processes."""
+    client.set_flow_run_state(run.id, Cancelled() if state_of(run).is_scheduled() else Cancelling())
+
+
+def close_run(client: SyncPrefectClient, run: FlowRun, cause: str, cancelled: bool = False) -> None:
+    """For a run whose process has gone: cancel the runs that it started, and end it if it is still open."""
+    for child in list(unfinished(client, parent_flow_run_id={"any_": [run.id]})):
+        cancel(client, child)
+    if (state := state_of(run)).type in STARTED:
+        cancelled |= state.is_cancelling() or state.is_paused()
+        client.set_flow_run_state(run.id, Cancelled() if cancelled else Crashed(message=cause))
 
 
 def plain_failures(flow: Callable[P, State[Any]]) -> Callable[P, State[Any]]:

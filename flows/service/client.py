@@ -1,4 +1,4 @@
-"""Starting a run from the command line, following it, and bringing its result home."""
+"""Starting a run from the command line, following it, and fetching its result."""
 
 import sys
 import time
@@ -14,21 +14,23 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, LogFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
-from prefect.states import Cancelled, Cancelling
 from ruamel.yaml import YAML
 
 from isptune.errors import IsptuneError
 
-from ..states import FILES, LOCK, connect, state_of
+from ..states import FILES, FOLDER, LOCK, cancel, connect, online, state_of
 from ..workspace.checkout import Checkout, reason
 from ..workspace.clone import Clone
 from ..workspace.overrides import read_params
 from ..workspace.snapshot import lay_out, pack, pack_entries, tracked, unpack, unpack_entries
 
+MAX_UNSERVED = 90
+"""Seconds that a command waits for its workspace to be served again."""
+
 
 @contextmanager
 def connected(address: str) -> Iterator[SyncPrefectClient]:
-    """A client whose troubles, and DVC's, end in one line."""
+    """A client whose errors, and DVC's, become one line."""
     try:
         with connect() as client:
             yield client
@@ -71,7 +73,7 @@ def start(client: SyncPrefectClient, clone: Clone, names: list[str], pairs: list
 def follow(client: SyncPrefectClient, run: FlowRun) -> FlowRun:
     """Print the run's log until it has ended."""
     where = {"flow_run_id": {"any_": [run.id]}}
-    shown, ended = 0, None
+    shown, ended, served = 0, None, time.monotonic()
     while True:
         run = client.read_flow_run(run.id)
         logs = client.read_logs(LogFilter.model_validate(where), offset=shown)
@@ -87,19 +89,28 @@ def follow(client: SyncPrefectClient, run: FlowRun) -> FlowRun:
             late = time.monotonic() - ended > (20 if state_of(run).is_completed() else 2)
             if late or any(log.message.startswith("Finished in") for log in logs):
                 return run
+        elif online(client, str(run.work_pool_name)):
+            served = time.monotonic()
+        elif time.monotonic() - served > MAX_UNSERVED:
+            cancel(client, run)
+            raise IsptuneError(f"run {run.name}: its workspace is not served; start `isptune serve` there")
         time.sleep(0.2 if ended else 1)
 
 
-def cancel(client: SyncPrefectClient, run: FlowRun) -> None:
-    queued = state_of(client.read_flow_run(run.id)).is_scheduled()
-    client.set_flow_run_state(run.id, Cancelled() if queued else Cancelling())
+def outcome(run: FlowRun, fetched: Path | None = None) -> str:
+    """A run's last message, with the paths in the folder to which it was `fetched`."""
+    message = state_of(run).message or str(state_of(run).name)
+    return (
+        message.replace(str(run.labels[FOLDER]), str(fetched))
+        if fetched and FOLDER in run.labels
+        else message
+    )
 
 
-def conclude(run: FlowRun) -> None:
-    state = state_of(run)
-    if not state.is_completed():
-        raise IsptuneError(f"run {run.name}: {state.message or state.name}")
-    print(state.message, flush=True)
+def conclude(run: FlowRun, fetched: Path | None = None) -> None:
+    if not state_of(run).is_completed():
+        raise IsptuneError(f"run {run.name}: {outcome(run, fetched)}")
+    print(outcome(run, fetched), flush=True)
 
 
 def find(client: SyncPrefectClient, name: str) -> FlowRun:

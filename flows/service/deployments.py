@@ -12,6 +12,7 @@ from tzlocal import get_localzone_name
 from isptune.errors import IsptuneError
 
 from ..states import online
+from ..workspace.checkout import Checkout
 from ..workspace.clone import PIPELINE_POOL, POOLS, SHARED_QUEUE, Clone, worker_name
 from ..workspace.overrides import entries, read_params
 from .worker import FLOWS, TEMPLATE, Worker
@@ -26,7 +27,7 @@ NIGHTLY = "0 2 * * *"
 
 
 def check_pool(client: SyncPrefectClient, pool: str) -> bool:
-    """Whether the pool exists. One of another project's is an error."""
+    """Whether the pool exists. It is an error if it belongs to another project."""
     try:
         kind = client.read_work_pool(pool).type
     except ObjectNotFound:
@@ -36,21 +37,22 @@ def check_pool(client: SyncPrefectClient, pool: str) -> bool:
     return True
 
 
-def create_pools(client: SyncPrefectClient, clone: Clone) -> None:
+def register(client: SyncPrefectClient, clone: Clone, joined: bool) -> None:
+    """Create the pools and the deployments. A server that was `joined` may serve another workspace."""
+    if clone.share:
+        Checkout(clone.root).load_remote()
     for kind in [kind for kind in ABOUT if not check_pool(client, clone.pool(kind))]:
-        pool = WorkPoolCreate(
+        new = WorkPoolCreate(
             name=clone.pool(kind), type=Worker.type, description=ABOUT[kind], base_job_template=TEMPLATE
         )
-        client.create_work_pool(pool)
-
-
-def refuse_second_workspace(client: SyncPrefectClient, clone: Clone) -> None:
+        client.create_work_pool(new)
     pool = clone.pool(PIPELINE_POOL)
-    if others := online(client, pool) - {worker_name(clone.name, pool)}:
+    if joined and (others := online(client, pool) - {worker_name(clone.name, pool)}):
         raise IsptuneError(
             f"{min(others)} serves a workspace on this server already; "
             "add a worker to it with `isptune worker`, or choose other names with --prefix"
         )
+    deploy(client, clone)
 
 
 def _form(flow: Any, experiments: list[str] | None) -> dict[str, Any]:

@@ -1,8 +1,11 @@
 """Child processes that start at once and never outlive their parent.
 
-Importing Prefect and DVC takes longer than many a stage, so it is done once and every process is a fork.
-Only processes without threads fork.
+Importing Prefect and DVC takes longer than many stages do, so it is done once and every process is a fork.
+Only processes without threads fork. docs/benchmarks/orchestration.md compares this with Prefect's own worker.
 """
+
+# mypy: disable-error-code="attr-defined"
+# Windows lacks these calls, and never imports this file.
 
 import gc
 import multiprocessing
@@ -21,21 +24,22 @@ from typing import Any
 import psutil
 from setproctitle import setproctitle
 
+STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE = 2
 """Seconds between SIGTERM and SIGKILL."""
 GUARD = ["sh", "-c", f"trap '' TERM; read -r _; kill -s TERM 0; sleep {GRACE}; kill -s KILL 0"]
-"""Ends its own process group when its input closes, which needs no help from whatever was killed."""
+"""Ends its own process group when its input closes, which also happens if the parent is killed."""
 FORK = multiprocessing.get_context("fork")
 
 
 class ProcessGroups:
-    """Ties children, and all that they start, to the life of the process that made it."""
+    """Starts children that end, with all that they have started, when this process does."""
 
     def __init__(self) -> None:
         self._theirs, self._ours = os.pipe()
 
     def close_in_fork(self) -> None:
-        """Call this in a fork, whose copy of the line would keep the children alive."""
+        """Call this in a fork, whose copy of the pipe would keep the guards waiting."""
         if self._ours >= 0:
             os.close(self._ours)
         self._ours = -1
@@ -47,7 +51,7 @@ class ProcessGroups:
             os.setsid()
             self.close_in_fork()
             setproctitle(title)
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for number in STOPS:
                 signal.signal(number, signal.SIG_DFL)
             quiet = subprocess.DEVNULL
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -120,4 +124,4 @@ class ForkServer:
             self._requests.send((title, argument))
             return self._requests.recv()
         except (EOFError, OSError):
-            os._exit(1)  # The fork server was killed. Whatever started this process starts a whole one.
+            os._exit(1)  # The fork server was killed. The supervisor starts this worker again.

@@ -1,78 +1,66 @@
-"""Ending the runs that nothing else would end: those of dead workers, of empty pools and of ended parents."""
+"""Ending the runs that Prefect would leave open: those of dead workers and of pools with no worker."""
 
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import UUID
 
+import httpx
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.objects import FlowRun
-from prefect.exceptions import ObjectNotFound
-from prefect.states import Cancelled, Cancelling, Failed
+from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.states import Failed
 
-from ..states import NO_WORKER, WORKER, close_run, online, served, state_of, unfinished
+from ..states import NO_WORKER, WORKER, close_run, connect, online, served, state_of, unfinished
 from ..workspace.clone import PIPELINE_POOL, POOLS, SHARED_QUEUE, Clone
+from .deployments import deploy
 
 MAX_OFFLINE = 40
 """Seconds that a worker has been offline, after the server's own 15, when its runs count as crashed."""
-UNSERVED = 600
-"""Seconds that a pipeline run waits for the workspace to be served again."""
 
 
 class Watchdog:
-    """Times are those that it has watched itself, so a server that was down condemns nobody."""
+    """Counts only the time that it has seen pass, so that an outage of the server ends no run."""
 
     def __init__(self, client: SyncPrefectClient, clone: Clone, patience: float) -> None:
         self.client, self.clone, self.patience = client, clone, patience
-        self._since: dict[tuple[UUID, bool], float] = {}
-
-    def _abandoned(self, run: FlowRun, active: dict[UUID, FlowRun]) -> bool:
-        if not run.parent_task_run_id or state_of(run).is_cancelling():
-            return False
-        try:
-            parent = self.client.read_task_run(run.parent_task_run_id).flow_run_id
-            state = state_of(active.get(parent) or self.client.read_flow_run(parent)) if parent else None
-        except ObjectNotFound:
-            return True
-        return state is not None and (state.is_final() or state.is_cancelling() or state.is_paused())
-
-    def _patience(self, run: FlowRun) -> float:
-        return UNSERVED if run.work_pool_name == self.clone.pool(PIPELINE_POOL) else self.patience
+        self._stalled: dict[tuple[UUID, StateType], float] = {}
 
     def _no_worker(self, run: FlowRun) -> str:
-        kind = str(run.work_pool_name).removeprefix(self.clone.prefix)
         where = "" if run.work_queue_name == SHARED_QUEUE else f" in the clone {run.work_queue_name}"
-        start = "`isptune serve`" if kind == PIPELINE_POOL else f"`isptune worker {kind}`"
-        if run.work_queue_name == self.clone.name and kind != PIPELINE_POOL and not self.clone.share:
-            start += " there, or serve with --share to use other clones"
-        return (
-            f"pool {run.work_pool_name} has had no worker{where} for {self._patience(run):g} s; start {start}"
-        )
+        remedy = f"start `isptune worker {str(run.work_pool_name).removeprefix(self.clone.prefix)}`"
+        if run.work_queue_name == self.clone.name and not self.clone.share:
+            remedy += " there, or serve with --share to use other clones"
+        return f"pool {run.work_pool_name} has had no worker{where} for {self.patience:g} s; {remedy}"
 
-    def check(self) -> None:
-        client, now = self.client, time.monotonic()
+    def check(self, now: float) -> None:
+        client, stalled = self.client, {}
         pools = [self.clone.pool(kind) for kind in (PIPELINE_POOL, *POOLS)]
-        due = unfinished(client, pools, expected_start_time={"before_": datetime.now(UTC)})
-        active = {run.id: run for run in due}
-        workers = {
-            pool: online(client, str(pool)) for pool in {run.work_pool_name for run in active.values()}
-        }
-        since = {}
-        for run in active.values():
-            state, online_workers = state_of(run), workers[run.work_pool_name]
-            queued, worker = state.is_scheduled(), run.labels.get(WORKER)
-            if self._abandoned(run, active):
-                ending = Cancelled if queued else Cancelling
-                client.set_flow_run_state(run.id, ending(message="the run that started it has ended"))
-            elif not (
-                served(online_workers, str(run.work_pool_name), run.work_queue_name)
-                if queued
-                else worker in online_workers
-            ):
-                began = since[run.id, queued] = self._since.get((run.id, queued), now)
-                if queued and now - began > self._patience(run):
+        due = list(unfinished(client, pools, expected_start_time={"before_": datetime.now(UTC)}))
+        workers = {pool: online(client, pool) for pool in {str(run.work_pool_name) for run in due}}
+        for run in due:
+            state, pool, worker = state_of(run), str(run.work_pool_name), run.labels.get(WORKER)
+            if state.is_scheduled():
+                stuck = pool != pools[0] and not served(workers[pool], pool, run.work_queue_name)
+            else:  # A live worker starts a pending run at once.
+                stuck = state.is_pending() or worker not in workers[pool]
+            if stuck:
+                began = stalled[run.id, state.type] = self._stalled.get((run.id, state.type), now)
+                if state.is_scheduled() and now - began > self.patience:
                     client.set_flow_run_state(run.id, Failed(name=NO_WORKER, message=self._no_worker(run)))
-                elif not queued and now - began > MAX_OFFLINE:
-                    close_run(
-                        client, run, f"its worker {worker} in pool {run.work_pool_name} stopped answering"
-                    )
-        self._since = since
+                elif not state.is_scheduled() and now - began > MAX_OFFLINE:
+                    close_run(client, run, f"its worker {worker} in pool {pool} stopped answering")
+        self._stalled = stalled
+
+
+def watch(clone: Clone, patience: float) -> None:
+    """Check the runs every few seconds, and keep the forms in step with params.yaml."""
+    params, deployed = clone.root / "params.yaml", None
+    while True:
+        with suppress(httpx.HTTPError), connect() as client:
+            watchdog = Watchdog(client, clone, patience)
+            while True:
+                time.sleep(3)
+                watchdog.check(time.monotonic())
+                if params.exists() and deployed != (changed := params.stat().st_mtime_ns):
+                    deploy(client, clone)
+                    deployed = changed

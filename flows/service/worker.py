@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -11,6 +12,7 @@ from uuid import UUID
 
 import httpx
 import psutil
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
 from prefect.events.worker import EventsWorker
 from prefect.exceptions import ObjectNotFound
@@ -25,6 +27,7 @@ from ..states import STARTED, WORKER, close_run, connect, state_of, unfinished
 from ..sweep import sweep
 from ..workspace.clone import CURRENT, SHARED_QUEUE, Clone, worker_name
 from .processes import ForkServer, alive, end
+from .settings import forget_settings
 
 FLOWS: dict[str, Any] = {flow.name: flow for flow in (pipeline, stage, sweep)}
 TEMPLATE: dict[str, Any] = {
@@ -39,11 +42,12 @@ MAX_DISCONNECTED = 30
 def _execute(clone: Clone, run_id: UUID) -> None:
     def work() -> None:
         CURRENT.set(clone)
+        forget_settings()  # Prefect has read them, and stages must not see the credential.
         with connect() as client:
             run = client.read_flow_run(run_id)
             flow = FLOWS[client.read_flow(run.flow_id).name]
             history = sorted(client.read_flow_run_states(run_id), key=lambda state: state.timestamp)[::-1]
-        # Prefect revives a run that was given up while its worker was slow, when another has taken its place.
+        # Prefect would run a flow that was closed while its worker was slow, though another has replaced it.
         since_queued = takewhile(lambda state: not state.is_scheduled(), history)
         if not any(state.is_final() or state.is_cancelling() for state in since_queued):
             run_flow(flow, flow_run=run, return_type="state")
@@ -56,15 +60,22 @@ def _execute(clone: Clone, run_id: UUID) -> None:
         EventsWorker.drain_all(timeout=10)
 
 
+def _when_connected(work: Callable[[SyncPrefectClient], object]) -> None:
+    """Do `work` as soon as the server answers, however long it is down."""
+    while True:
+        with suppress(httpx.HTTPError), connect() as client:
+            work(client)
+            return
+        time.sleep(5)
+
+
 class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, BaseWorkerResult]):
     type = "isptune"
     job_configuration = BaseJobConfiguration
-    _description = "Runs isptune's flows in its own clone of a workspace."
 
     def __init__(self, clone: Clone, kind: str, slots: int | None) -> None:
         self._fork_server = ForkServer(partial(_execute, clone))
         self._kind = kind
-        self._running: set[UUID] = set()
         super().__init__(
             work_pool_name=clone.pool(kind),
             work_queues=[SHARED_QUEUE, clone.name],
@@ -72,19 +83,6 @@ class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, BaseWorkerResult]):
             limit=slots,
             create_pool_if_not_found=False,
         )
-
-    def _close_lost_runs(self) -> None:
-        """Close the runs that the server takes for this worker's, but that have no process here."""
-        known = self._running | self._submitting_flow_run_ids
-        with connect() as client:
-            for run in list(unfinished(client, [self._work_pool_name], STARTED)):
-                known |= self._running | self._submitting_flow_run_ids
-                if run.labels.get(WORKER) == self.name and run.id not in known:
-                    close_run(client, run, f"its process on {self.name} ended, or that worker did")
-
-    async def sync_with_backend(self) -> None:
-        await super().sync_with_backend()
-        await asyncio.to_thread(self._close_lost_runs)
 
     async def _watch(self, run: FlowRun, process: psutil.Process) -> None:
         """Return when the process has ended, or should."""
@@ -112,7 +110,10 @@ class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, BaseWorkerResult]):
     async def run(
         self, flow_run: FlowRun, configuration: BaseJobConfiguration, task_status: Any = None
     ) -> BaseWorkerResult:
-        self._running.add(flow_run.id)
+        def close(client: SyncPrefectClient) -> None:
+            with suppress(ObjectNotFound):
+                close_run(client, client.read_flow_run(flow_run.id), f"its process on {self.name} ended")
+
         pid = self._fork_server.start(f"isptune flow {flow_run.name}", flow_run.id)
         try:
             task_status.started(pid)
@@ -120,15 +121,24 @@ class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, BaseWorkerResult]):
                 await self._watch(flow_run, psutil.Process(pid))
         finally:
             await asyncio.to_thread(end, pid)
-            self._running.remove(flow_run.id)
-        await asyncio.to_thread(self._close_lost_runs)
+        await asyncio.to_thread(_when_connected, close)
         return BaseWorkerResult(identifier=str(pid), status_code=0)
 
 
-def work(clone: Clone, kind: str, slots: int | None, rigs: list[str]) -> None:
-    worker = Worker(clone, kind, slots)
-    with connect() as client:
-        while client.api_healthcheck():  # A worker outwaits a server that is down, for however long.
-            time.sleep(5)
+def close_own_runs(
+    client: SyncPrefectClient, clone: Clone, kinds: list[str], event: str, cancelled: bool = False
+) -> None:
+    """Close the runs of a clone's workers, while none of those workers runs."""
+    for run in list(unfinished(client, [clone.pool(kind) for kind in kinds], STARTED)):
+        if run.labels.get(WORKER) == (name := worker_name(clone.name, str(run.work_pool_name))):
+            close_run(client, run, f"its worker {name} {event}", cancelled)
+
+
+def work(clone: Clone, kind: str, slots: int | None, rigs: Sequence[str]) -> None:
+    def register(client: SyncPrefectClient) -> None:
         attach(client, clone.pool(kind), clone.name, rigs)
+        close_own_runs(client, clone, [kind], "was killed")
+
+    worker = Worker(clone, kind, slots)
+    _when_connected(register)
     asyncio.run(worker.start())

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from isptune.cli.server_options import add_server
+from isptune.flows.service.settings import join
 from isptune.flows.workspace.clone import Clone
 
 
@@ -15,10 +16,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     clone = Clone.here(args.prefix)
-    address = clone.join(args.server)
+    address = join(clone, args.server)
 
-    from isptune.flows.service.client import connected, fetch, find
+    from isptune.flows.service.client import connected, fetch, find, outcome
 
     with connected(address) as client:
-        folder = fetch(clone, find(client, args.name), args.out and args.out.absolute())
-    print(f"Its dvc.lock and outputs are now in {folder}")
+        ended = find(client, args.name)
+        folder = fetch(clone, ended, args.out and args.out.absolute())
+    print(f"Its dvc.lock and outputs are now in {folder}\n{outcome(ended, folder)}")

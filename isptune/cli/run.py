@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from isptune.cli.server_options import add_choices, add_server, check_choices
+from isptune.flows.service.settings import join
 from isptune.flows.workspace.clone import Clone
 
 
@@ -16,10 +17,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     clone = Clone.here(args.prefix)
     check_choices(clone, args)
-    address = clone.join(args.server)
+    address = join(clone, args.server)
 
-    from isptune.flows.service.client import cancel, conclude, connected, fetch, follow, start
-    from isptune.flows.states import FILES
+    from isptune.flows.service.client import conclude, connected, fetch, follow, start
+    from isptune.flows.states import FILES, cancel
 
     with connected(address) as client:
         started = start(client, clone, args.experiment, args.set)
@@ -30,11 +31,10 @@ def run(args: Namespace) -> None:
         try:
             ended = follow(client, started)
         except KeyboardInterrupt:
-            cancel(client, started)
+            cancel(client, client.read_flow_run(started.id))
             raise
-        try:
-            conclude(ended)
-        finally:  # What a failed run did finish is worth having too.
-            if "source" in started.parameters and FILES in ended.labels:
-                out = clone.root / "runs" / ended.name if args.set else None
-                print(f"Its dvc.lock and outputs are now in {fetch(clone, ended, out)}")
+        fetched = None
+        if "source" in started.parameters and FILES in ended.labels:  # Also what a failed run did finish.
+            fetched = fetch(clone, ended, clone.root / "runs" / ended.name if args.set else None)
+            print(f"Its dvc.lock and outputs are now in {fetched}")
+        conclude(ended, fetched)

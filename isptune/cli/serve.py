@@ -2,11 +2,15 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
-from isptune.cli.server_options import add_choices, add_server, check_choices, positive
-from isptune.errors import IsptuneError
-from isptune.flows.workspace.clone import POOLS, Clone
+from isptune.cli.server_options import add_choices, add_server, check_choices, positive, require_linux
+from isptune.errors import IsptuneError, plain_errors
+from isptune.flows.service.settings import join
+from isptune.flows.workspace.clone import PIPELINE_POOL, POOLS, Clone
+
+if TYPE_CHECKING:
+    from isptune.flows.service.supervisor import Supervisor
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -31,6 +35,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    require_linux("serve")
     if (args.experiment or args.set) and not args.once:
         raise IsptuneError("--experiment and --set belong to a run: add --once, or use `isptune run`")
     if args.server and (args.host or args.port is not None):
@@ -39,21 +44,35 @@ def run(args: Namespace) -> None:
     if args.once:
         check_choices(clone, args)
 
-    from isptune.flows.service.serving import own_server, run_once, served, until_stopped
+    from isptune.flows.service.own_server import own_server
     from isptune.flows.service.supervisor import Supervisor
 
     supervisor = Supervisor(clone.state / "logs")
-    server = (
-        nullcontext(clone.join(args.server))
-        if args.server
-        else own_server(supervisor, clone, args.host or "127.0.0.1", args.port)
-    )
-    pools = list(dict.fromkeys(args.pools))
-    with server as address, served(supervisor, clone, address, pools, args.patience, bool(args.server)):
+    if args.server:
+        _serve(supervisor, clone, join(clone, args.server), args)
+    else:
+        with own_server(supervisor, clone, args.host or "127.0.0.1", args.port) as address:
+            _serve(supervisor, clone, address, args)
+
+
+def _serve(supervisor: "Supervisor", clone: Clone, address: str, args: Namespace) -> None:
+    from isptune.flows.service.client import conclude, connected, follow, start
+    from isptune.flows.service.deployments import register
+    from isptune.flows.service.watchdog import watch
+    from isptune.flows.service.worker_group import worker_group
+
+    def run_once() -> None:
+        with plain_errors(), connected(address) as client:
+            conclude(follow(client, start(client, clone, args.experiment, args.set)))
+
+    with connected(address) as client:
+        register(client, clone, joined=bool(args.server))
+    with worker_group(supervisor, clone, [PIPELINE_POOL, *dict.fromkeys(args.pools)]):
+        supervisor.start("watchdog", lambda: watch(clone, args.patience))
         print(f"Prefect's UI is at {address}")
         if not args.server:
             print(f"Its password is the line in {clone.state / 'credential'}")
         print("Ctrl-C stops everything.", flush=True)
         if args.once:
-            sys.exit(run_once(supervisor, clone, address, args.experiment, args.set))
-        until_stopped(supervisor)
+            sys.exit(0 if supervisor.run("client", run_once) else 1)
+        supervisor.until_interrupted()

@@ -1,9 +1,18 @@
 """Command-line options that `serve`, `worker`, `run` and `fetch` have in common."""
 
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
+from isptune.errors import IsptuneError
 from isptune.flows.workspace.clone import Clone
 from isptune.flows.workspace.overrides import check_names, combine, overridden, read_params
+
+
+def require_linux(command: str) -> None:
+    if sys.platform != "linux":
+        raise IsptuneError(
+            f"`isptune {command}` needs Linux; here, use `dvc repro` or `isptune run --server`"
+        )
 
 
 def positive(text: str) -> int:

@@ -1,10 +1,10 @@
 """`isptune worker POOL`."""
 
-import math
 from argparse import ArgumentParser, Namespace
 
-from isptune.cli.server_options import add_server, positive
+from isptune.cli.server_options import add_server, positive, require_linux
 from isptune.errors import IsptuneError
+from isptune.flows.service.settings import join
 from isptune.flows.workspace.clone import POOLS, Clone
 
 
@@ -27,14 +27,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    require_linux("worker")
     if args.rig and "capture" not in args.pools:
         raise IsptuneError("--rig: only a capture worker drives rigs")
     clone = Clone.here(args.prefix, share=True)
-    address = clone.join(args.server)
+    address = join(clone, args.server)
 
     from isptune.flows.service.client import connected
     from isptune.flows.service.deployments import check_pool
-    from isptune.flows.service.serving import until_stopped
     from isptune.flows.service.supervisor import Supervisor
     from isptune.flows.service.worker_group import worker_group
     from isptune.flows.workspace.checkout import Checkout
@@ -46,9 +46,8 @@ def run(args: Namespace) -> None:
         if not all(check_pool(client, clone.pool(kind)) for kind in pools):
             raise IsptuneError(f"{address}: no workspace is served there; see `isptune serve` and --prefix")
     supervisor = Supervisor(clone.state / "logs")
-    # How long a stage waits for a worker is for the served workspace to say.
-    with worker_group(supervisor, clone, pools, math.inf, args.slots, args.rig):
+    with worker_group(supervisor, clone, pools, args.slots, args.rig):
         print(
             f"The clone {clone.name} works for {address} in {', '.join(pools)}. Ctrl-C stops it.", flush=True
         )
-        until_stopped(supervisor)
+        supervisor.until_interrupted()
