@@ -24,20 +24,11 @@ from isptune.io.files import write_text
 from . import summary
 from .scheduler import GOOD, Scheduler, Step
 from .stage import Digest, WorkOrder, installed_code
-from .states import FILES, LOCK, connect, plain_failures, unfinished
+from .states import FILES, FOLDER, LOCK, connect, plain_failures, unfinished
+from .workspace import snapshot
 from .workspace.checkout import Checkout, Entries
 from .workspace.clone import CURRENT, POOLS, Clone
 from .workspace.overrides import Overrides, check_names, combine, overridden, read_params
-from .workspace.snapshot import (
-    lay_out,
-    link_untracked,
-    merge_entries,
-    pack,
-    pack_entries,
-    tracked,
-    unpack,
-    unpack_entries,
-)
 
 SCORES = "scores"
 
@@ -80,8 +71,8 @@ def _copy(
     checkout: Checkout, folder: Path, archive: bytes, entries: Entries, names: list[str], overrides: Overrides
 ) -> Checkout:
     """The run's own workspace, with its overrides in params.yaml."""
-    copy = lay_out(folder, archive, checkout)
-    write_text(folder / "params.yaml", unpack(archive)["params.yaml"][0].decode())
+    copy = snapshot.lay_out(folder, archive, checkout)
+    write_text(folder / "params.yaml", snapshot.unpack(archive)["params.yaml"][0].decode())
     check_names(params := read_params(folder), names)
     if overrides:
         commands = copy.commands()
@@ -90,22 +81,25 @@ def _copy(
             raise IsptuneError(
                 "these overrides would change a command or an output in dvc.yaml; edit params.yaml"
             )
-    link_untracked(copy, checkout)
-    merge_entries(copy, entries, once=bool(overrides))
+    snapshot.link_untracked(copy, checkout)
+    snapshot.merge_entries(copy, entries, once=bool(overrides))
     return copy
 
 
 def _conclude(steps: list[Step], folder: Path, overrides: Overrides, shared: bool) -> State[Any]:
+    """A run fails if a stage does, or if a result misses a limit."""
     name, logger = runtime.flow_run.name, get_run_logger()
-    failed = [step for step in steps if step.status == "failed"]
-    ran = sum(step.status == "ran" for step in steps)
-    verdict = f"{ran} of {len(steps)} stages ran. The results are in {folder}"
-    if failed:
-        verdict = "; ".join(f"{step.node.name}: {step.error}" for step in failed)
-    parts = [summary.text(verdict)]
+    errors = [f"{step.node.name}: {step.error}" for step in steps if step.status == "failed"]
+    evaluations = summary.evaluations(steps)
+    missed = any(not limit["passed"] for e in evaluations.values() for limit in e.get("limits", []))
+    lines = errors + [line for item in evaluations.items() for line in summary.verdict(*item)]
+    if not errors:
+        ran = sum(step.status == "ran" for step in steps)
+        lines.append(f"{ran} of {len(steps)} stages ran. The results are in {folder}")
+    parts = list(map(summary.text, lines))
     if shared:
         parts.append(f"In another clone: isptune fetch {summary.text(name)}")
-    if scores := summary.scores(steps):
+    if scores := summary.scores(steps, evaluations):
         create_table_artifact(scores, key=SCORES, description="Held-out scores")
         parts += ["## Scores", summary.table(scores)]
     if overrides:
@@ -119,7 +113,7 @@ def _conclude(steps: list[Step], folder: Path, overrides: Overrides, shared: boo
             f"{key} {value:.5g}" for key, value in row.items() if isinstance(value, int | float)
         )
         logger.info("%s: %s: %s", row["experiment"], row["score"], values)
-    return Failed(message=verdict) if failed else Completed(message=verdict)
+    return (Failed if errors or missed else Completed)(message="\n".join(lines))
 
 
 @flow(name="pipeline")
@@ -137,8 +131,8 @@ def pipeline(
 
     Args:
         experiments: Entries of params.yaml. With none, all of them.
-        budget: Closed-loop trials.
-        seed: Draws the split, the crops and the search.
+        budget: How many settings the search tries on the ISP.
+        seed: Seeds the search and the U-Net. The split and the crops do not depend on it.
         method: The proxy.
         renders: Random settings to train the U-Net on.
         overrides: Any other keys of the chosen experiments.
@@ -153,20 +147,14 @@ def pipeline(
     order = WorkOrder(name="", origin=clone.name, key=key, in_place=not changes and not source)
     with connect() as client, _exclusive(client, clone, key):
         folder = checkout = Checkout(clone.root)
-        files = tracked(checkout) if not source and (changes or clone.share) else []
+        files = snapshot.tracked(checkout) if not source and (changes or clone.share) else []
         if source:
-            archive, entries = checkout.get(source.files), unpack_entries(checkout.get(source.lock))
-            folder = _copy(checkout, clone.run_folder(key), archive, entries, names, changes)
-            files = list(unpack(archive))
+            archive, entries = checkout.get(source.files), snapshot.unpack_entries(checkout.get(source.lock))
+            files = list(snapshot.unpack(archive))
         elif changes:
-            folder = _copy(
-                checkout,
-                clone.run_folder(key),
-                pack(checkout.root, files),
-                checkout.entries(),
-                names,
-                changes,
-            )
+            archive, entries = snapshot.pack(checkout.root, files), checkout.entries()
+        if not order.in_place:
+            folder = _copy(checkout, clone.run_folder(key), archive, entries, names, changes)
         check_names(read_params(folder.root), names)
         with folder.locked():
             graph = folder.graph(names)
@@ -175,7 +163,10 @@ def pipeline(
             else:
                 folder.restore(folder.sources(), clone.share)
             if clone.share:
-                order.files, order.code = folder.put(pack(folder.root, files), remote=True), installed_code()
+                order.files, order.code = (
+                    folder.put(snapshot.pack(folder.root, files), remote=True),
+                    installed_code(),
+                )
                 folder.push(folder.sources())
         steps = Scheduler(client, clone, folder, graph, order).run()
         if order.files:
@@ -183,6 +174,7 @@ def pipeline(
             with folder.locked():
                 folder.push(folder.outputs(good))
                 done = {name: entry for name, entry in folder.entries().items() if name in good}
-            labels = {FILES: order.files, LOCK: folder.put(pack_entries(done), remote=True)}
+            labels = {FILES: order.files, LOCK: folder.put(snapshot.pack_entries(done), remote=True)}
+            labels[FOLDER] = str(folder.root)
             client.update_flow_run_labels(runtime.flow_run.id, labels)  # type: ignore[arg-type]
         return _conclude(steps, folder.root, changes, clone.share)

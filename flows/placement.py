@@ -1,12 +1,13 @@
-"""Which rigs a stage drives, and which workers can take it.
+"""Which pool a stage belongs in, which rigs it drives, and which workers can take it.
 
-A stage's run holds a rig by bearing its tag, from its creation until it has ended. That needs no lease, so
-it holds across a restart of the server, and a rig is free as soon as the worker has seen the stage's end.
+A rig is booked while an unfinished stage run has its tag. Unlike a lease, a tag does not expire when the
+server restarts, and the rig is free as soon as the worker has seen the stage end.
 """
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from prefect.client.orchestration import SyncPrefectClient
 
@@ -17,22 +18,31 @@ from isptune.isps.options import IspOptions
 from .states import online, served, unfinished
 from .workspace.checkout import Node
 from .workspace.clone import SHARED_QUEUE, Clone
-from .workspace.overrides import read_params
+from .workspace.overrides import fold, read_params
 
 DEFAULT_RIG = "default"
-"""The rig of a command that names none: nothing says that two such commands drive different cameras."""
+"""The rig of a command that names none. Two such commands may drive the same camera, so they take turns."""
 
 
-def rigs_of(node: Node, folder: Path) -> list[str]:
-    """The rigs that can serve a stage. None for software, which any number of stages can run at once."""
-    if node.pool != "capture":
-        return []
-    entry = (read_params(folder).get("experiments") or {}).get(node.entry) or {}
-    section = next((value for key, value in entry.items() if str(key).casefold() == "isp"), None)
-    if section is None:
-        return [DEFAULT_RIG]
+def _get(section: Any, *keys: str) -> Any:
+    for key in keys:
+        items = section.items() if isinstance(section, dict) else ()
+        section = next((value for name, value in items if fold(name) == key), None)
+    return section
+
+
+def needs(node: Node, folder: Path) -> tuple[str, list[str]]:
+    """A stage's pool, and the rigs that can serve it. Software needs none, and runs in any number at once."""
+    assert node.pool
+    entry = (_get(read_params(folder), "experiments") or {}).get(node.entry)
+    # With `data.add_noise`, the targets are the ISP's own renders of the clean files.
+    renders_targets = node.name.startswith("align@") and _get(entry, "data", "add_noise")
+    if node.pool != "capture" and not renders_targets:
+        return node.pool, []
+    if (section := _get(entry, "isp")) is None:
+        return "capture", [DEFAULT_RIG]
     isp = parse(IspOptions, section, f"params.yaml: experiments.{node.entry}.isp", folder, present=False)
-    return isp.rigs or ([DEFAULT_RIG] if isp.command and not isp.workers and not isp.dask else [])
+    return "capture", isp.rigs or ([DEFAULT_RIG] if isp.command and not isp.workers and not isp.dask else [])
 
 
 def tag(rig: str) -> str:
@@ -69,11 +79,8 @@ def place(
     def reach(queue: str) -> list[str]:
         return [rig for rig in rigs if queue in owners.get(rig, [queue])]
 
-    queues = (
-        [clone_name]
-        if clone_name
-        else [*dict.fromkeys(q for rig in rigs for q in owners.get(rig, [SHARED_QUEUE]))]
-    )
+    anywhere = dict.fromkeys(queue for rig in rigs for queue in owners.get(rig, [SHARED_QUEUE]))
+    queues = [clone_name] if clone_name else list(anywhere)
     if not reach(queues[0]):
         raise IsptuneError(
             f"rig {rigs[0]!r} is attached to {owners[rigs[0]][0]}; serve with --share to use it"

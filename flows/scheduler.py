@@ -13,7 +13,7 @@ from prefect.deployments import run_deployment
 
 from isptune.errors import IsptuneError
 
-from .placement import place, rigs_of, tag
+from .placement import needs, place, tag
 from .stage import WorkOrder
 from .states import LOCK, NO_WORKER, WORKER, online, served, state_of
 from .workspace.checkout import Checkout, Node
@@ -33,11 +33,12 @@ class Step:
 
     node: Node
     status: Status = "waiting"
+    pool: str = ""
     rigs: list[str] = field(default_factory=list)
     run: FlowRun | None = None
     crashes: int = 0
     clone: str | None = None
-    """Where an attempt has left its journal or checkpoint."""
+    """The clone in which an attempt has left its journal or checkpoint."""
     error: str = ""
     announced: bool = False
 
@@ -69,7 +70,7 @@ class Scheduler:
         return all(self.steps[name].status in GOOD for name in step.node.upstream)
 
     def _find_stale(self) -> None:
-        """Ask DVC about each stage whose inputs are final. Steps are in order, so one pass does it."""
+        """Ask DVC about each stage whose inputs are final. Steps are in order, so one pass is enough."""
         folder = self.folder
         with folder.locked():
             for step in filter(self._ready, self._with("waiting")):
@@ -81,7 +82,7 @@ class Scheduler:
                     folder.reproduce(name)
                     step.status = "ran"
                 else:
-                    step.status, step.rigs = "stale", rigs_of(step.node, folder.root)
+                    step.status, (step.pool, step.rigs) = "stale", needs(step.node, folder.root)
                     if self.clone.share:
                         folder.push([*folder.inputs(name), *folder.outputs([name], persistent=True)])
 
@@ -95,10 +96,8 @@ class Scheduler:
 
     def _submit(self, step: Step) -> None:
         node, clone = step.node, self.clone
-        assert node.pool
-        with FileLock(
-            clone.state / "booking.lock"
-        ):  # Every pipeline run of this workspace is on this machine.
+        # A file lock is enough, since every pipeline run of this workspace is on this machine.
+        with FileLock(clone.state / "booking.lock"):
             placed = place(self.client, clone, step.rigs, step.clone if clone.share else clone.name)
             if placed is None:
                 if not step.announced:
@@ -107,7 +106,7 @@ class Scheduler:
                 return
             queue, rigs = placed
             run: Any = run_deployment(
-                clone.deployment("stage", node.pool),
+                clone.deployment("stage", step.pool),
                 parameters={"order": self._order(node, rigs).model_dump()},
                 flow_run_name=node.name,
                 work_queue_name=queue,
@@ -115,7 +114,7 @@ class Scheduler:
                 timeout=0,
             )
         step.status, step.run = "running", run
-        pool = clone.pool(node.pool)
+        pool = clone.pool(step.pool)
         self.logger.info(
             "%s goes to pool %s%s", node.name, pool, f", rig {' and '.join(rigs)}" if rigs else ""
         )

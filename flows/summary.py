@@ -1,4 +1,4 @@
-"""Markdown for the UI: the scores of a run, and what became of each stage."""
+"""What a run's page says: the verdicts, the scores, and what became of each stage."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from isptune.io.files import read_json
+from isptune.results import EVALUATION
 
 from .scheduler import GOOD, Step
 
@@ -42,10 +43,32 @@ def _rows(name: str, file: Path) -> Scores:
     return list(rows.values())
 
 
-def scores(steps: Iterable[Step]) -> Scores:
-    """From the `metrics` files of the stages that are up to date."""
-    good = [step.node for step in steps if step.status in GOOD]
-    return [row for node in good for file in node.metrics for row in _rows(node.entry or node.name, file)]
+def evaluations(steps: Iterable[Step]) -> dict[Path, dict[str, Any]]:
+    """By their folder. A stage that failed or was skipped may have left an old one, which is passed over."""
+    files = [file for step in steps if step.status in GOOD for file in step.node.outputs]
+    found = {file.parent: read_json(file) for file in files if file.name == EVALUATION}
+    return {folder: e for folder, e in found.items() if isinstance(e, dict) and "verdict" in e}
+
+
+def verdict(folder: Path, evaluation: dict[str, Any]) -> list[str]:
+    """The report's own words, and where it and the file that earned them are."""
+    status = f"{evaluation['status']}. " if "status" in evaluation else ""
+    files = {"Result": evaluation.get("deliverable"), "Report": "report.html"}
+    paths = [
+        f"{label}: {folder / name}" for label, name in files.items() if name and (folder / name).exists()
+    ]
+    return [f"{folder.name}: {status}{evaluation['verdict']}", *evaluation.get("notes", []), *paths]
+
+
+def scores(steps: Iterable[Step], evaluations: dict[Path, dict[str, Any]]) -> Scores:
+    """From the `metrics` files of the stages that are up to date, each with its experiment's status."""
+    statuses = {folder: {"status": e["status"]} for folder, e in evaluations.items() if "status" in e}
+    files = [(step.node, file) for step in steps if step.status in GOOD for file in step.node.metrics]
+    return [
+        row | statuses.get(file.parent, {})
+        for node, file in files
+        for row in _rows(node.entry or node.name, file)
+    ]
 
 
 def stages(steps: Iterable[Step]) -> str:
@@ -53,7 +76,7 @@ def stages(steps: Iterable[Step]) -> str:
         [
             {
                 "stage": step.node.name,
-                "pool": step.node.pool or "",
+                "pool": step.pool or step.node.pool or "",
                 "outcome": f"{step.status}: {step.error}" if step.error else step.status,
                 "worker": step.worker,
                 "seconds": round(step.run.total_run_time.total_seconds(), 1) if step.run else "",

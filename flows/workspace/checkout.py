@@ -32,6 +32,7 @@ class Node:
     pool: str | None
     """None for data that `dvc add` or `dvc import` tracks."""
     upstream: frozenset[str]
+    outputs: tuple[Path, ...]
     metrics: tuple[Path, ...]
 
     @property
@@ -96,9 +97,10 @@ class Checkout:
                 if pool not in POOLS:
                     raise IsptuneError(f"dvc.yaml: {stage.addressing}: meta: {unknown('pool', pool, POOLS)}")
                 upstream = frozenset(other.addressing for other in graph.successors(stage))
+                outputs = tuple(Path(out.fs_path) for out in stage.outs)
                 metrics = tuple(Path(out.fs_path) for out in stage.outs if out.is_metric)
                 nodes[stage.addressing] = Node(
-                    stage.addressing, pool if stage in own else None, upstream, metrics
+                    stage.addressing, pool if stage in own else None, upstream, outputs, metrics
                 )
         return nodes
 
@@ -142,8 +144,9 @@ class Checkout:
         known = [
             Path(out.fs_path) for out in self.index.outs if out.hash_info and out.use_cache and out.is_in_repo
         ]
-        # A target could be taken for a stage's name, or for `file:stage` if the root has a colon.
-        return [f"./{path.relative_to(self.root)}" for path in paths if any(map(path.is_relative_to, known))]
+        recorded = [path for path in paths if any(map(path.is_relative_to, known))]
+        # Without the dot, a target could be taken for a stage's name, or for `file:stage` if it has a colon.
+        return [f"./{path.relative_to(self.root).as_posix()}" for path in recorded]
 
     def push(self, paths: Iterable[Path]) -> None:
         with self.locked():
@@ -159,7 +162,7 @@ class Checkout:
                 self.repo.checkout(targets, force=force, allow_missing=not required)
 
     def restore_absent(self, paths: Iterable[Path], remote: bool) -> None:
-        """What is there stays: it may be a journal that is ahead of its record."""
+        """Files that exist are left alone: a journal may hold trials that DVC has not recorded yet."""
         self.restore([path for path in paths if not path.exists()], remote, required=False)
 
     def entries(self) -> Entries:

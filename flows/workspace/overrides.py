@@ -13,8 +13,8 @@ from isptune.errors import IsptuneError, unknown
 from isptune.job.workspace import KINDS
 
 WORD = re.compile(r"(?!.*\.\.)\w[\w./+-]*", re.ASCII)
-"""Means nothing to a shell, is no option, and as a path stays inside the workspace."""
-FIXED = {"command", "apply", "python", "template", "directory", "rigs", "dask", "version"}
+"""Text that a shell does not interpret, that is no option, and that as a path stays in the workspace."""
+FIXED = {"command", "apply", "python", "config", "template", "directory", "rigs", "dask", "version"}
 """Keys that say what is run, and where."""
 MAX_LENGTH = 500
 
@@ -22,13 +22,14 @@ Overrides = dict[str, Any]
 """Dotted keys inside an entry of params.yaml, each with its new value."""
 
 
-def _fold(key: object) -> str:
+def fold(key: object) -> str:
+    """A key as a job reads it."""
     return str(key).casefold().replace("-", "_")
 
 
 def _check(path: list[str], value: Any) -> None:
     key = ".".join(path)
-    if _fold(path[0]) == "isp" and len(path) > 1 and _fold(path[1]) in FIXED:
+    if fold(path[0]) == "isp" and len(path) > 1 and fold(path[1]) in FIXED:
         raise IsptuneError(f"override {key!r}: this key says what is run, so it is set in params.yaml only")
     for text in [*path, *([value] if isinstance(value, str) else [])]:
         if not WORD.fullmatch(text):
@@ -63,7 +64,7 @@ def parse_override(key: str, text: str) -> Overrides:
 def combine(pairs: Sequence[tuple[str, str]]) -> Overrides:
     overrides: Overrides = {}
     for key, text in pairs:
-        if _fold(key.strip()) in map(_fold, overrides):
+        if fold(key.strip()) in map(fold, overrides):
             raise IsptuneError(f"override {key!r}: it is given twice")
         overrides |= parse_override(key, text)
     return overrides
@@ -78,7 +79,7 @@ def _replaced(section: Any, path: list[str], value: Any, where: str) -> Any:
             f"params.yaml: {where} is {section!r:.40}, which has no key {path[0]!r} to override"
         )
     section = section or {}
-    key = path[0] if path[0] in section else next((k for k in section if _fold(k) == _fold(path[0])), path[0])
+    key = path[0] if path[0] in section else next((k for k in section if fold(k) == fold(path[0])), path[0])
     return section | {key: _replaced(section.get(key), path[1:], value, f"{where}.{key}")}
 
 

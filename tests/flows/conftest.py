@@ -21,10 +21,23 @@ from isptune.workspace import create
 
 HERE = Path(__file__).parent
 PATIENCE = 300
+WITHOUT_POSIX = """
+import os, signal, sys
+from isptune.cli import main
+
+for name in "fork setsid killpg getpgid getpgrp pread symlink".split():
+    delattr(os, name)
+del signal.SIGHUP
+sys.modules["setproctitle"] = sys.modules["isptune.flows.service.processes"] = None
+main()
+"""
 
 
 class Lab:
     """Runs commands as a user would, and keeps track of what it starts."""
+
+    portable = ("python", "-c", WITHOUT_POSIX)
+    """The `isptune` command, without the calls that Windows lacks."""
 
     def __init__(self, root):
         self.root = root
@@ -169,7 +182,7 @@ class Server:
         return process
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def lab(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("lab"))
     yield lab
@@ -177,7 +190,7 @@ def lab(tmp_path_factory):
         lab.stop(process)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def add_remote(lab):
     from moto.server import ThreadedMotoServer
 
@@ -202,7 +215,7 @@ def add_remote(lab):
     s3.stop()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def server(lab, add_remote):
     """Serves the small pipeline, and has no workers for stages."""
     folder = add_remote(lab.workspace("served", "small"))
@@ -210,7 +223,7 @@ def server(lab, add_remote):
     return Server(lab, folder, process)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def bench(lab, server):
     """A capture worker in a clone of its own."""
     return server.worker(lab.clone(server.folder, "bench"), "capture")
@@ -226,20 +239,16 @@ def hold(lab):
     path.unlink(missing_ok=True)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def tuning(lab):
     """Make a workspace with the real pipeline and a small job, whose pictures DVC tracks."""
-
-    def make(name):
-        folder = lab.workspace(name, "tuning")
-        rows = ["input,target,scene"]
-        for number in range(2):
-            target = np.random.default_rng(number).uniform(0.2, 0.8, (32, 32, 3)).astype(np.float32)
-            write_image(folder / "data" / "pairs" / f"in{number}.png", target / 1.6)
-            write_image(folder / "data" / "pairs" / f"out{number}.png", target)
-            rows.append(f"in{number}.png,out{number}.png,{number}")
-        (folder / "data" / "pairs" / "pairs.csv").write_text("\n".join(rows))
-        lab.run(folder, "dvc", "add", "data/pairs")
-        return folder
-
-    return make
+    first = lab.workspace("tuning", "tuning")
+    rows = ["input,target,scene"]
+    for number in range(2):
+        target = np.random.default_rng(number).uniform(0.2, 0.8, (32, 32, 3)).astype(np.float32)
+        write_image(first / "data" / "pairs" / f"in{number}.png", target / 1.6)
+        write_image(first / "data" / "pairs" / f"out{number}.png", target)
+        rows.append(f"in{number}.png,out{number}.png,{number}")
+    (first / "data" / "pairs" / "pairs.csv").write_text("\n".join(rows))
+    lab.run(first, "dvc", "add", "data/pairs")
+    return lambda name: shutil.copytree(first, lab.root / name)

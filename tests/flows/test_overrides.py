@@ -59,6 +59,7 @@ def test_values_are_typed(text, value):
         ("isp.command", "[touch, made]"),
         ("ISP.Apply", "[touch, made]"),
         ("isp", "{command: [touch, made]}"),
+        ("isp.config", "other.json"),
         ("isp.rigs", "[other]"),
         ("data..crop", "8"),
         ("", "8"),

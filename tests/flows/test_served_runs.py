@@ -1,8 +1,10 @@
 """Runs of a one-stage pipeline, through a real server and real workers."""
 
 import json
+import re
 import signal
 import stat
+from pathlib import Path
 
 import httpx
 import psutil
@@ -16,6 +18,12 @@ def started(lab, count=1):
     return lab.until(
         lambda: len(s := [e for e in lab.events("shots") if e["event"] == "start"]) >= count and s
     )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def unserved(server):
+    """A run that waits for a gpu worker while the other tests go on."""
+    return server.start(experiments=["network"], seed=1)
 
 
 def test_the_server_is_private(server):
@@ -54,10 +62,13 @@ def test_the_nightly_schedule_is_off_and_forms_follow_params(lab, server):
     assert [(s["schedule"]["cron"], s["active"]) for s in nightly()["schedules"]] == [("0 3 29 2 *", True)]
 
 
-def test_a_pool_without_a_worker_is_named(server):
-    state = server.ended(server.start(experiments=["network"], seed=1))
-    assert state["type"] == "FAILED"
-    assert "pool gpu has had no worker" in state["message"]
+def test_edits_succeed_while_workers_poll(server, bench):
+    """Prefect's own SQLite settings answer about one in ten of these with 503."""
+    deployment = server.get("/deployments/name/pipeline/run")["id"]
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2099-01-01T00:00:00Z"}}
+    for _ in range(30):
+        run = server.post(f"/deployments/{deployment}/create_flow_run", state=later)
+        assert server.http.delete(f"/flow_runs/{run['id']}").status_code == 204
 
 
 def test_typed_text_reaches_no_command(server):
@@ -111,9 +122,11 @@ def test_a_run_from_the_ui(lab, server, bench, program):
     assert (server.folder / "params.yaml").read_bytes() == params
 
     mine = lab.clone(server.folder, "mine")
-    fetch = ("isptune", "fetch", run["name"], "--server", server.address)
+    fetch = (*lab.portable, "fetch", run["name"], "--server", server.address)
     assert "params.yaml differs" in lab.run(mine, *fetch, ok=False, **server.env)
-    lab.run(mine, *fetch, "--out", "result", **server.env)
+    said = lab.run(mine, *fetch, "--out", "result", **server.env)
+    assert "camera: Better. PSNR" in said
+    assert str(mine / "result/data/camera/shipped.json") in said
     assert json.loads((mine / "result/data/camera/metrics.json").read_text())["tuned"]["psnr"] == 27.041
     assert "up to date" in lab.run(mine / "result", "dvc", "status", "shoot@camera")
 
@@ -143,7 +156,7 @@ def test_a_sweep_keeps_its_runs_apart_and_takes_turns_on_the_rig(lab, server, be
     assert shots[0]["folder"] != shots[2]["folder"]
     assert not any(shot["credential"] for shot in shots)
     table = server.artifact(sweep, "sweep")["data"]
-    assert "| 21 | camera | psnr | 20 | 21.021 |" in table
+    assert "| 21 | camera | psnr | 20 | 21.021 | Better |" in table
     assert "| 22 | camera | psnr | 20 | 21.022 |" in table
     assert (server.folder / "params.yaml").read_bytes() == params
     assert not (server.folder / "data" / "camera").exists()
@@ -174,6 +187,47 @@ def test_a_failing_stage_is_not_retried_and_its_log_is_in_the_ui(lab, server, be
     lab.until(lambda: "shooting camera" in str(server.post("/logs/filter", logs=where)), pause=1)
 
 
+def test_a_missed_limit_fails_the_run_with_the_reports_words(lab, server, bench):
+    said = lab.run(server.folder, "isptune", "run", "--experiment", "camera", "--set", "budget=0", ok=False)
+    (run,) = server.post(
+        "/flow_runs/filter", flow_runs={"name": {"any_": [re.search(r"Run (\S+)", said)[1]]}}
+    )
+    assert run["state_type"] == "FAILED"
+    for text in (said, run["state"]["message"]):
+        assert "camera: Fails a limit. PSNR *20* to 21 dB.\nThe lens was cleaned.\n" in text
+        assert Path(re.search(r"(/\S+/shipped\.json)", text)[1]).is_file()
+    assert r"Fails a limit. PSNR \*20\* to 21 dB." in server.artifact(run["id"], "summary")["data"]
+
+
+WATCH = """
+import sys
+from isptune.flows.service.settings import join
+from isptune.flows.workspace.clone import Clone
+
+join(clone := Clone.here(), None)
+from isptune.flows.service.watchdog import Watchdog
+from isptune.flows.states import connect
+
+with connect() as client:
+    watchdog = Watchdog(client, clone, patience=1000)
+    for now in (0, 39, 41):
+        watchdog.check(now)
+        print(*(client.read_flow_run(run).state_name for run in sys.argv[1:]))
+"""
+
+
+def test_a_dead_machines_stages_count_as_crashed(lab, server):
+    deployment = server.get("/deployments/name/stage/cpu")["id"]
+    order = {"name": "lost", "origin": "dead", "key": "0" * 16, "in_place": True}
+    run = {"parameters": {"order": order}, "labels": {"prefect.worker.name": "cpu@dead"}}
+    runs = [
+        server.post(f"/deployments/{deployment}/create_flow_run", state={"type": state}, **run)["id"]
+        for state in ("PENDING", "RUNNING", "CANCELLING")
+    ]
+    states = lab.run(server.folder, "python", "-c", WATCH, *runs).splitlines()
+    assert states == ["Pending Running Cancelling"] * 2 + ["Crashed Crashed Cancelled"]
+
+
 def test_cancelling_leaves_no_orphan(lab, server, bench, hold):
     run = server.start(experiments=["camera"], overrides=[{"key": "own_session", "value": "true"}])
     processes = [psutil.Process(pid) for pid in started(lab)[0]["pids"]]
@@ -196,3 +250,9 @@ def test_joining_a_server_and_leaving_it_with_ctrl_c(lab, server, hold):
     assert all(map(lab.gone, processes))
     assert [server.ended(r)["type"] for r in (run, server.children(run)[0]["id"])] == ["CANCELLED"] * 2
     assert "Traceback" not in joined.log.read_text()
+
+
+def test_a_pool_without_a_worker_is_named(server, unserved):
+    state = server.ended(unserved)
+    assert state["type"] == "FAILED"
+    assert "pool gpu has had no worker" in state["message"]

@@ -12,6 +12,13 @@ from isptune.config.yamlfile import read_yaml
 pytestmark = pytest.mark.xdist_group("prefect")
 
 
+def assert_verdict(output, folder):
+    evaluation = read_yaml(folder / "data" / "gain" / "evaluation.json")
+    assert evaluation["status"] in output
+    assert evaluation["verdict"] in output
+    assert str(folder / "data" / "gain" / "report.html") in output
+
+
 def reproduced(lab, folder):
     """The stages that `dvc repro` finds stale."""
     return re.findall(r"Running stage '(.*)'|Stage '(.*)' is cached", lab.run(folder, "dvc", "repro"))
@@ -41,6 +48,7 @@ def test_serve_once_runs_each_stage_in_its_pool(lab, local):
         assert pool == stage.get("do", stage)["meta"]["pool"]
     assert {pool for _, pool in pools} == {"cpu", "gpu", "capture"}
     assert "gain: psnr: default" in output
+    assert_verdict(output, folder)
     assert not [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(folder)]
     assert reproduced(lab, folder) == [("plan", "")]
 
@@ -51,13 +59,16 @@ def test_two_clones_and_a_killed_worker_give_the_local_result(
     folder, _, local_calls = local
     starter = add_remote(tuning("starter"))
     desk = server.worker(lab.clone(server.folder, "desk"), "gpu", "cpu")
-    run = lab.start(starter, "isptune", "run", "--server", server.address, ready="has started", **server.env)
+    run = lab.start(
+        starter, *lab.portable, "run", "--server", server.address, ready="has started", **server.env
+    )
     lab.until(lambda: len(lab.events("calls")) == 6 or run.poll() is not None)
     interrupted = psutil.Process(lab.events("calls")[5]["pid"])
     lab.child(bench, "isptune worker capture").kill()
     lab.until(lambda: lab.gone(interrupted))
     assert run.wait(1800) == 0, run.log.read_text()
     assert "refine@gain crashed" in run.log.read_text()
+    assert_verdict(run.log.read_text(), starter)
     assert lab.stop(desk) == 0
 
     settings = [call["setting"] for call in lab.events("calls")]

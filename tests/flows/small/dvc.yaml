@@ -8,6 +8,8 @@ stages:
         - experiments.${key}
       outs:
         - data/${key}/journal: {persist: true}
+        - data/${key}/evaluation.json
+        - data/${key}/shipped.json
       metrics:
         - data/${key}/metrics.json
       meta: {pool: "${item.pool}"}

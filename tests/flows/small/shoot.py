@@ -38,4 +38,14 @@ if entry["budget"] == 13:
     sys.exit("error: the lens cap is on")
 scores = {"default": {"psnr": 20.0}, "tuned": {"psnr": 20 + entry["budget"] + entry["seed"] / 1000}}
 journal.with_name("metrics.json").write_text(json.dumps(scores))
+passed = entry["budget"] != 0
+evaluation = {
+    "status": "Better" if passed else "Fails a limit",
+    "verdict": "PSNR *20* to 21 dB.",
+    "limits": [{"metric": "psnr", "passed": passed}],
+    "notes": ["The lens was cleaned."],
+    "deliverable": "shipped.json",
+}
+journal.with_name("evaluation.json").write_text(json.dumps(evaluation))
+journal.with_name("shipped.json").write_text("{}")
 note("end")
