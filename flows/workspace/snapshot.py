@@ -1,7 +1,7 @@
 """A run's own copy of a workspace.
 
-What git tracks travels, as it is on disk, in one archive in DVC's cache. What DVC tracks is pulled. Anything
-else, such as untracked data or a virtual environment, is a link into the clone that holds the copy.
+The files that git tracks are copied as they are on disk, through one archive in DVC's cache. What DVC tracks
+is pulled. Anything else, such as untracked data, is a link into the clone that holds the copy.
 """
 
 import hashlib
@@ -12,13 +12,13 @@ import shutil
 import subprocess
 import tarfile
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from configobj import ConfigObj
 from filelock import FileLock
 
 from isptune.digest import digest
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, check_version
 from isptune.io.files import read_json, replacing, write_json
 
 from .checkout import Checkout, Entries
@@ -28,8 +28,14 @@ MAX_BYTES = 200_000_000
 PRIVATE = {".git", ".dvc", ".prefect", "dvc.lock"}
 
 
+def _inside(path: PurePath) -> bool:
+    """Windows has drives and reads either slash, and it and macOS ignore letter case."""
+    top = path.parts[0].casefold().rstrip(". ") if path.parts else ""
+    return bool(top) and top not in PRIVATE and not path.anchor and ".." not in path.parts
+
+
 def tracked(clone: Checkout) -> list[str]:
-    """The files that travel."""
+    """The files to copy, with forward slashes on every platform."""
     listed = subprocess.run(["git", "ls-files", "-z"], cwd=clone.root, capture_output=True, check=False)
     with clone.locked():
         sources = clone.sources()
@@ -39,13 +45,13 @@ def tracked(clone: Checkout) -> list[str]:
         names = {"params.yaml", ".dvcignore", *(stage.relpath for stage in clone.index.stages)}
         outputs = set(clone.outputs())
     names |= set(os.fsdecode(listed.stdout).split("\0"))
-    paths = [clone.root / name for name in sorted(names) if name.partition("/")[0] not in PRIVATE]
+    paths = [clone.root / name for name in sorted(names) if _inside(PurePath(name))]
     paths = [path for path in paths if path.is_file() and path not in outputs]
     if sum(path.stat().st_size for path in paths) > MAX_BYTES:
         raise IsptuneError(
             f"{clone.root}: git tracks more than the limit of {MAX_BYTES // 10**6} MB; give data to `dvc add`"
         )
-    return [str(path.relative_to(clone.root)) for path in paths]
+    return [path.relative_to(clone.root).as_posix() for path in paths]
 
 
 def pack(folder: Path, names: Iterable[str]) -> bytes:
@@ -64,12 +70,10 @@ def unpack(archive: bytes) -> dict[str, tuple[bytes, int]]:
     """The content and the mode of each file."""
     files = {}
     with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        if int(dict(tar.pax_headers).get("isptune.version", VERSION)) > VERSION:
-            raise IsptuneError("this run's files were packed by a newer isptune; upgrade this clone's")
+        check_version("this run's files", int(dict(tar.pax_headers).get("isptune.version", 1)), VERSION)
         for member in tar:
-            path = Path(member.name)
             file = tar.extractfile(member) if member.isfile() else None
-            if file is None or path.is_absolute() or ".." in path.parts or path.parts[0] in PRIVATE:
+            if file is None or not _inside(PurePath(member.name)):
                 raise IsptuneError(f"this run's files hold {member.name!r}, which is no file of a workspace")
             files[member.name] = file.read(), member.mode & 0o755
     return files
@@ -81,8 +85,7 @@ def pack_entries(entries: Entries) -> bytes:
 
 def unpack_entries(data: bytes) -> Entries:
     lock = json.loads(data)
-    if lock["version"] > VERSION:
-        raise IsptuneError("this run's dvc.lock was packed by a newer isptune; upgrade this clone's")
+    check_version("this run's dvc.lock", lock["version"], VERSION)
     return lock["stages"]
 
 
@@ -118,7 +121,7 @@ def _link(source: Path, folder: Path, made: set[Path], owned: set[Path], top: bo
 
 
 def _unlink(folder: Path, clone: Path) -> None:
-    """Remove the links into the clone, lest a file be written through one."""
+    """Remove the links into the clone, so that no file is written through one."""
     for parent, folders, files in os.walk(folder):
         for path in [Path(parent, name) for name in folders + files]:
             if path.is_symlink() and path.readlink() == clone / path.relative_to(folder):
@@ -160,24 +163,25 @@ def link_untracked(copy: Checkout, clone: Checkout) -> None:
 
 
 def merge_entries(copy: Checkout, entries: Entries, once: bool = False) -> None:
-    """Take over another folder's dvc.lock entries, where they are news or, with `once`, the first.
+    """Take over those of another folder's dvc.lock entries that have changed since the last call.
 
-    The outputs that they supersede are dropped. Others stay, so that an interrupted stage resumes.
+    With `once`, only for stages that have no entry yet. Superseded outputs are deleted. Others stay,
+    so that an interrupted stage resumes.
     """
     note = copy.root / ".dvc" / "tmp" / "adopted.json"
     with copy.locked():
         seen = read_json(note) if note.exists() else {}
         own, stages = copy.entries(), copy.commands()
-        news = {
+        changed = {
             name: entry
             for name, entry in entries.items()
             if name in stages
             and seen.get(name) != digest(entry)
             and not (once and (name in seen or name in own))
         }
-        for path in copy.outputs(name for name, entry in news.items() if entry != own.get(name)):
+        for path in copy.outputs(name for name, entry in changed.items() if entry != own.get(name)):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
             path.unlink(missing_ok=True)
-        copy.record(news)
-        write_json(note, seen | {name: digest(entry) for name, entry in news.items()})
+        copy.record(changed)
+        write_json(note, seen | {name: digest(entry) for name, entry in changed.items()})

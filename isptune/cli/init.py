@@ -1,8 +1,10 @@
 """`isptune init DIR`."""
 
+import shlex
+import subprocess
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from shlex import quote
 
 from isptune.workspace import create
 
@@ -13,4 +15,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     create(args.folder)
-    print(f"Next:\n  cd {quote(str(args.folder))}\n  dvc repro\nThe report will be data/index.html.")
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    print(f"Next:\n  {join(['cd', str(args.folder)])}\n  dvc repro\nThe report will be data/index.html.")

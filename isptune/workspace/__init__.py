@@ -19,9 +19,9 @@ FILES = {
 
 def _run(folder: Path, *words: str, check: bool = True) -> bool:
     quiet = os.environ | {"DVC_NO_ANALYTICS": "1"}
-    done = subprocess.run(words, cwd=folder, env=quiet, capture_output=True, text=True, check=False)
+    done = subprocess.run(words, cwd=folder, env=quiet, capture_output=True, check=False)
     if check and done.returncode:
-        raise IsptuneError(f"{folder}: {done.stderr.strip()}")
+        raise IsptuneError(f"{folder}: {done.stderr.decode(errors='replace').strip()}")
     return not done.returncode
 
 
@@ -36,12 +36,15 @@ def create(folder: Path) -> None:
     new = not (folder / ".git").exists()
     _run(folder, "git", "init", "--quiet")
     _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
-    (folder / ".dvc" / "config").write_text("[core]\n    analytics = false\n    check_update = false\n")
+    (folder / ".dvc" / "config").write_bytes(b"[core]\n    analytics = false\n    check_update = false\n")
     for source, name in FILES.items():
         with (folder / name).open("ab") as file:
             file.write(b"\n" * bool(file.tell()) + (STARTER / source).read_bytes())
     if new:
+        # DVC hashes bytes, so git on Windows must not change the ends of lines.
+        with (folder / ".gitattributes").open("ab") as file:
+            file.write(b"\n" * bool(file.tell()) + b"* -text\n")
         known = _run(folder, "git", "var", "GIT_COMMITTER_IDENT", check=False)
         author = [] if known else ["-c", "user.name=isptune", "-c", "user.email=isptune@localhost"]
-        _run(folder, "git", "add", "--force", ".dvc/config", *FILES.values())
+        _run(folder, "git", "add", "--force", ".dvc/config", ".gitattributes", *FILES.values())
         _run(folder, "git", *author, "commit", "--quiet", "--message", "Start an isptune workspace")

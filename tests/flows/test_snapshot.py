@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import tarfile
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 from dvc.repo import Repo
@@ -162,8 +162,24 @@ def test_stored_formats(monkeypatch):
         unpack_entries(json.dumps({"version": 2}).encode())
 
 
-@pytest.mark.parametrize("name", ["../outside", ".dvc/config"])
-def test_an_archive_stays_inside_its_folder(tmp_path, name):
+@pytest.mark.parametrize(
+    "name",
+    [
+        "../outside",
+        "/outside",
+        ".dvc/config",
+        ".",
+        ".GIT/config",
+        ".git./config",
+        r"a\..\..\b",
+        r"\b",
+        "C:b",
+        "D:/b",
+    ],
+)
+def test_an_archive_stays_inside_its_folder(tmp_path, monkeypatch, name):
+    if "\\" in name or ":" in name:
+        monkeypatch.setattr(snapshot, "PurePath", PureWindowsPath)
     with tarfile.open(tmp_path / "files.tar", "w") as tar:
         tar.addfile(tarfile.TarInfo(name))
     with pytest.raises(IsptuneError, match="no file of a workspace"):
