@@ -23,12 +23,12 @@ class Sheet:
     orientations: list[int]
 
     def _places(self) -> Iterator[Window]:
-        """Upright and in rows, which make the sheet about 4:3."""
+        """Upright and in rows, which make the sheet as wide as a screen."""
         sizes = [
             region.window[2:][:: -1 if turn > 4 else 1]
             for region, turn in zip(self.regions, self.orientations, strict=True)
         ]
-        room = math.sqrt(1.4 * sum((height + GAP) * (width + GAP) for height, width in sizes))
+        room = math.sqrt(1.7 * sum((height + GAP) * (width + GAP) for height, width in sizes))
         top = left = tallest = 0
         for height, width in sizes:
             if left and left + width / 2 > room:

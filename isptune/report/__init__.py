@@ -8,7 +8,7 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from isptune.io.files import write_text
-from isptune.report import metaisp, scores, tuning, words
+from isptune.report import comparison, metaisp, scores, tuning, words
 from isptune.report.evaluation import completed
 from isptune.results import read_evaluation
 
@@ -34,6 +34,11 @@ def write_report(folder: Path, index: str | None = None) -> None:
     e = completed(read_evaluation(folder))
     context = {"e": e, "index": index, **KINDS[e["kind"]].page(e, folder)}
     write_text(folder / "report.html", html(e["kind"], context))
+
+
+def write_comparison(content: dict[str, Any], folder: Path) -> None:
+    """Write `folder`/report.html for the `content` of its comparison.json."""
+    write_text(folder / "report.html", html("comparison", comparison.page(content, folder)))
 
 
 def write_index(reports: Mapping[str, dict[str, Any]], path: Path) -> None:

@@ -20,11 +20,11 @@ def tone(difference: float | None, higher_is_better: bool) -> str:
     return "good" if (difference > 0) == higher_is_better else "bad"
 
 
-def gain_row(metric: str, gain: dict[str, Any], higher_is_better: bool) -> dict[str, Any]:
+def gain_row(metric: str, gain: dict[str, Any], higher_is_better: bool, reach: float = 0) -> dict[str, Any]:
     """A score's change, with its interval placed on a line from 0 to 100 that has no change at 50."""
     has_interval = gain["low"] is not None
     ends = [gain["low"], gain["mean"], gain["high"]] if has_interval else [gain["mean"] or 0] * 3
-    reach = max(map(abs, ends)) or 1
+    reach = reach or max(map(abs, ends)) or 1
     return gain | {
         "metric": metric,
         "tone": "" if has_interval and ends[0] <= 0 <= ends[2] else tone(gain["mean"], higher_is_better),

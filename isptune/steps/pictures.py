@@ -55,11 +55,11 @@ def _layers(held: HeldOut, settings: Mapping[str, Setting], number: int) -> dict
     return {name: image for name, image in known.items() if image is not None}
 
 
-def _assembled(held: HeldOut, settings: Mapping[str, Setting], name: str) -> dict[str, Any]:
-    """Each layer of a frame, with all its scored regions in their places."""
+def _assembled(held: HeldOut, settings: Mapping[str, Setting], first: dict[str, Any]) -> dict[str, Any]:
+    """Each layer of a frame, with all its scored regions whose places the store knows."""
     frames: dict[str, Any] = {}
     for number, entry in enumerate(held.store.entries):
-        if entry["name"] != name:
+        if entry["name"] != first["name"] or not (entry.get("frame") or entry["capture"] == first["capture"]):
             continue
         (top, left), size = _place(held.store[number], entry)
         for layer, image in _layers(held, settings, number).items():
@@ -78,7 +78,7 @@ def frame_pictures(
     """The `pictures` of a sample's frame, and a `view` that says so where only parts of it were scored."""
     entry, raw = held.store.entries[number], held.store[number].capture.raw
     in_parts = entry["window"] or entry.get("frame")
-    images = _assembled(held, settings, entry["name"]) if in_parts else _layers(held, settings, number)
+    images = _assembled(held, settings, entry) if in_parts else _layers(held, settings, number)
     return {
         "pictures": write_pictures(details, str(number), images, raw.orientation if raw else 1),
         "view": "grey parts were not scored" if in_parts else None,
