@@ -36,7 +36,9 @@ def shrunk(image: Image, size: tuple[int, ...] | None) -> Image:
         return image
     import cv2
 
-    small = cv2.resize(np.ascontiguousarray(image, np.float32), size[1::-1], interpolation=cv2.INTER_AREA)
+    small: Any = cv2.resize(
+        np.ascontiguousarray(image, np.float32), size[1::-1], interpolation=cv2.INTER_AREA
+    )
     return np.rint(small * 65535) / np.float32(65535)  # A journal stores 16-bit values in half the space.
 
 

@@ -71,6 +71,13 @@ def resample(image: Image, positions: Array, zoom: float) -> Image:
     return np.clip(warped, image.min(), image.max(), out=warped)
 
 
+def relative_size(reference: Image, image: Image) -> float:
+    """The image's pixels for each of the reference's, along a line. 1 where the two do not overlap."""
+    pictures = _checked(reference, "reference"), _checked(image, "image")
+    canvas = lay_out(find_homography(*pictures).homography, reference.shape, image.shape)
+    return canvas.zoom if canvas else 1.0
+
+
 def align(reference: Image, image: Image, options: AlignOptions | None = None) -> Aligned:
     """Warp `image` onto `reference`. Each is HxW or HxWx3, of any size and look.
 

@@ -9,6 +9,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.representer import SafeRepresenter
 
 from isptune.config.base import S, parse
 from isptune.config.textfile import read_text
@@ -98,10 +99,21 @@ def read_section(model: type[S], path: Path) -> S:
     return parse(model, read_yaml(path), str(path), path.parent)
 
 
+class _Representer(SafeRepresenter):
+    def represent_list(self, data: Any) -> Any:
+        """A list of plain values goes on one line, or a long table would take a line for each entry."""
+        nested = any(isinstance(item, list | dict) for item in data)
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=not nested)
+
+
+_Representer.add_representer(list, _Representer.represent_list)
+
+
 def yaml_text(value: Any) -> str:
     """Block-style YAML that 1.1 readers such as PyYAML and 1.2 readers agree on."""
     yaml = YAML(typ="safe", pure=True)
     yaml.version = (1, 1)  # Quotes `on` and `no`, and writes 1.0e-05 in place of 1e-05.
+    yaml.Representer = _Representer
     yaml.default_flow_style = False
     yaml.representer.sort_base_mapping_type_on_output = False
     stream = io.StringIO()

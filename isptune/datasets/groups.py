@@ -22,7 +22,7 @@ def _start(path: Path) -> tuple[int, int]:
 def _pixels(path: Path) -> object:
     with suppress(IsptuneError):  # Whoever loads the file knows its layout, and reports its faults.
         image = read_image(path)
-        return image.shape, hashlib.sha256(image).digest()
+        return image.shape, hashlib.sha256(image.data).digest()
     return None
 
 

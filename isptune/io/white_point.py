@@ -37,5 +37,6 @@ def balance_for(
         return np.tensordot(weights, matrices, 1)
 
     slope = (x - 0.332) / (0.1858 - y)
-    neutral = at(np.polyval([449, 3525, 6823.3, 5520.33], slope)) @ [x, y, 1 - x - y]  # McCamy 1992.
+    kelvin = 449 * slope**3 + 3525 * slope**2 + 6823.3 * slope + 5520.33  # McCamy 1992.
+    neutral = at(kelvin) @ [x, y, 1 - x - y]
     return tuple((neutral[1] / neutral).tolist()), camera_matrix(at(6500))

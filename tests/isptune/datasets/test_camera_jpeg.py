@@ -1,0 +1,49 @@
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+
+from isptune.alignment.pairs import align_sample
+from isptune.bayer import mosaic, orient
+from isptune.capture import Capture, RawInfo
+from isptune.color import srgb_to_linear
+from isptune.datasets.camera_jpeg import CameraJpeg
+from isptune.datasets.samples import photos
+from isptune.errors import IsptuneError
+from isptune.io.rawfile import write_capture
+
+
+def shoot(folder, name, orientation=1, barrel=0.0, gain=1.0):
+    """A DNG, and beside it an upright JPEG of a third of its size, less a rim and corrected for the lens."""
+    scene = cv2.resize(photos()[name](), (600, 450), interpolation=cv2.INTER_AREA)
+    info = RawInfo(white=4095, orientation=orientation)
+    write_capture(folder / f"{name}.dng", Capture(mosaic(srgb_to_linear(scene), "RGGB"), info))
+    lens = np.array([[400, 0, 299.5], [0, 400, 224.5], [0, 0, 1]])
+    seen = cv2.undistort(scene, lens, np.array([-barrel, 0, 0, 0]))[9:-9, 12:-12]
+    small = orient(gain * cv2.resize(seen, (192, 144), interpolation=cv2.INTER_AREA), orientation)
+    PIL.Image.fromarray(np.uint8(small * 255 + 0.5)).save(
+        folder / f"{name.upper()}.JPG", quality=98, subsampling=0
+    )
+    return scene
+
+
+@pytest.mark.parametrize(("orientation", "barrel"), [(1, 0), (6, 0.08), (3, 0.03)])
+def test_the_jpeg_lies_on_the_mosaics_frame_at_its_own_size(tmp_path, orientation, barrel):
+    scene = shoot(tmp_path, "astronaut", orientation, barrel)
+    [item] = CameraJpeg(folder=tmp_path).items()
+    pair = align_sample(item.load(), keep_small=True)
+    assert pair.scale == pytest.approx(1 / 3, rel=0.06) and pair.mask.mean() > 0.75
+    assert np.abs(pair.cut(scene) - pair.target)[pair.mask].mean() < 0.015
+
+
+def test_a_real_embedded_jpeg(shared):
+    pair = align_sample(CameraJpeg(folder=shared / "camera-jpeg").items()[3].load(), keep_small=True)
+    assert pair.scale == pytest.approx(640 / 2272, rel=0.005) and pair.mask.mean() > 0.95
+
+
+def test_a_missing_half_is_named(tmp_path):
+    with pytest.raises(IsptuneError, match="holds no RAW files"):
+        CameraJpeg(folder=tmp_path).items()
+    write_capture(tmp_path / "a.dng", Capture(np.zeros((64, 64), np.float32), RawInfo()))
+    with pytest.raises(IsptuneError, match=r"a\.dng: holds no JPEG, and there is no a\.jpg"):
+        CameraJpeg(folder=tmp_path).items()[0].load()
