@@ -123,7 +123,10 @@ class Explorer:
         """The run with its ISP, if that is at hand and is the one that made the trials."""
         if not self.finished:
             raise IsptuneError("the run has not finished, and the ISP may be in use")
-        run = self.stored.run(self._job)
+        try:
+            run = self.stored.run(self._job)
+        except IsptuneError as error:
+            raise IsptuneError(f"{error}; --job names the job file") from None
         if not (run.job.isp.builtin or run.job.isp.python or run.job.isp.command):
             raise IsptuneError("this run's ISP is driven by ask and tell")
         if run.trials.path.name != self.stored.journal.path.name:

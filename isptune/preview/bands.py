@@ -41,7 +41,7 @@ def blurred(plane: Image, sigma: float) -> Image:
 
 def _parts(channels: Planes) -> Iterator[tuple[int, Image]]:
     for plane, bands in zip(np.ascontiguousarray(channels), BANDS, strict=True):
-        blurs = [plane, *(blurred(plane, sigma) for sigma in SIGMAS), np.float32(0)]
+        blurs = [plane, *(blurred(plane, sigma) for sigma in SIGMAS), np.zeros_like(plane)]
         for scale, (band, stride) in enumerate(zip(bands, STRIDES, strict=True)):
             yield band, (blurs[scale] - blurs[scale + 1])[::stride, ::stride] * stride
 

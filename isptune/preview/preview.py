@@ -109,7 +109,7 @@ class Preview:
     def hold(self, regions: Sequence[Region]) -> None:
         """Keep in memory the renders of as many of these regions as fit, and of no others."""
         sizes = np.cumsum([self._bytes(region) for region in regions]) * len(self.renders)
-        wanted = regions[: np.searchsorted(sizes, HELD_BYTES, "right")]
+        wanted = regions[: int((sizes <= HELD_BYTES).sum())]
         self._held = {region: self._held[region] for region in wanted if region in self._held}
         if missing := [region for region in wanted if region not in self._held]:
             self._held = self._held | self._read(missing, self.renders)

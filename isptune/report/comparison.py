@@ -31,7 +31,9 @@ def _standing(c: Comparison, key: str) -> str:
         return f"{text}, the same as {reference}"
     relation = {"good": "better than", "bad": "worse than", "": "not clearly different from"}[row["tone"]]
     spread = (
-        "no interval" if row["low"] is None else f"95% interval {row['low']:+{form}} to {row['high']:+{form}}"
+        ("from one picture" if row["count"] == 1 else "no interval")
+        if row["low"] is None
+        else f"95% interval {row['low']:+{form}} to {row['high']:+{form}}"
     )
     return f"{text}, {relation} {reference} ({row['mean']:+{form}}; {spread})"
 

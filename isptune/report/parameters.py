@@ -47,6 +47,7 @@ def rows(e: Evaluation) -> list[Row]:
         | {
             "places": [_place(row, "default"), _place(row, "tuned")],
             "bar": 100 * (row["influence"] or 0) / most,
+            "at_bound": row["at_bound"] or (drawable(row["tuned"]) and at_bound(row, row["tuned"])),
             "bound_knots": [knot for knot, setting in knots if at_bound(row, setting[row["name"]])],
         }
         for row in ordered
@@ -94,14 +95,22 @@ def drawable(setting: Any) -> bool:
 
 
 def drawing(row: Row, versions: Mapping[str, Any]) -> Row:
-    """One array in several versions of the same nesting, each under its label. The first is the baseline."""
+    """One array in several versions of the same nesting, each under its label. The first is the baseline.
+
+    Versions that are equal are drawn once.
+    """
+    groups = {
+        repr(one): [text for text, other in versions.items() if other == one] for one in versions.values()
+    }
+    if len(groups) > 1:
+        versions = {", ".join(texts): versions[texts[0]] for texts in groups.values()}
     if row["columns"]:
         versions = {text: np.reshape(values, (-1, row["columns"])) for text, values in versions.items()}
     shape = np.shape(next(iter(versions.values())))
     if row["shape"] == "matrix" or shape == (3, 3):
         drawn = {
             "kind": "matrix",
-            "versions": {k: np.reshape(v, (-1, 3)).tolist() for k, v in versions.items()},
+            "versions": {k: np.reshape(v, (-1, 3)).round(4).tolist() for k, v in versions.items()},
         }
     elif len(shape) == 2 and min(shape) > 1 and not row["pairs"]:
         drawn = _grids(versions)
