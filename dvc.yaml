@@ -4,7 +4,7 @@
 # digests and the code digest that this stage depends on. A stage reruns only when its file or an earlier
 # stage's output changes. `meta.pool` is the kind of worker that Prefect sends a stage to.
 vars:  # So that params.yaml may leave a section out.
-  - {experiments: {}, models: {}, studies: {}}
+  - {experiments: {}, models: {}, looks: {}, studies: {}}
 
 stages:
   plan:
@@ -14,6 +14,7 @@ stages:
       - params.yaml:
     outs:
       - data/plan
+      - data/looks.d/models.json  # So that `align` finds the folder in every clone.
     meta: {pool: cpu}
 
   align:
@@ -22,6 +23,7 @@ stages:
       cmd: python -m isptune.stages.align ${key}
       deps:
         - data/plan/${key}/align.json
+        - data/looks.d
       outs:
         - data/${key}/aligned: {persist: true}
       meta: {pool: cpu}
@@ -146,6 +148,15 @@ stages:
         - data/${key}/model.safetensors
         - data/${key}/finetune.json
       meta: {pool: gpu}
+  look:  # DVC has no optional dependency, so `align` depends on a folder, which this fills.
+    foreach: ${looks}
+    do:
+      cmd: python -m isptune.stages.look ${item} ${key}
+      deps:
+        - data/${item}/model.safetensors
+      outs:
+        - data/looks.d/${key}.safetensors
+      meta: {pool: cpu}
   evaluate_model:
     foreach: ${models}
     do:

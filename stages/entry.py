@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from isptune.steps.run import Run
 
 DATA = Path("data")
+LOOKS = DATA / "looks.d"
+"""No entry of params.yaml can have this name."""
 
 
 def open_run(workspace: Workspace, name: str, present: bool) -> "Run":

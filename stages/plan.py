@@ -9,16 +9,32 @@ from pathlib import Path
 from typing import Any
 
 from isptune.digest import digest_code, digest_source, plain, remembered
-from isptune.errors import plain_errors
+from isptune.errors import IsptuneError, plain_errors
 from isptune.io.files import write_json
 from isptune.job.workspace import Workspace, read_workspace
 from isptune.metaisp.inputs import stage_inputs
 from isptune.steps.inputs import step_inputs
 from isptune.steps.job_checks import check_job
+from isptune.steps.run import Run
 
-from .entry import DATA, open_run
+from .entry import DATA, LOOKS, open_run
 
 REPORT = "isptune.report"
+
+
+def _check_look(workspace: Workspace, run: Run) -> None:
+    """A model of this workspace has to come through the `look` stage, or its targets would be stale."""
+    look = run.job.data.look
+    if not look or "${looks}" not in Path("dvc.yaml").read_text(encoding="utf-8"):
+        return
+    model = look.model.resolve()
+    if model.parent == LOOKS.resolve() and model.stem not in workspace.looks:
+        raise IsptuneError(f"{run.source}: data.look.model: `looks:` does not name {model.stem!r}")
+    if model.parent.parent == DATA.resolve() and (name := model.parent.name) in workspace.models:
+        raise IsptuneError(
+            f"{run.source}: data.look.model: write {LOOKS.as_posix()}/{name}.safetensors, and add"
+            f" `looks: {{{name}: {name}}}` to params.yaml, so that the model is trained first"
+        )
 
 
 def _entries(
@@ -26,6 +42,7 @@ def _entries(
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     for name in workspace.experiments:
         run = open_run(workspace, name, present=True)
+        _check_look(workspace, run)
         yield name, step_inputs(run, check_job(run), file)
     for name in workspace.models:
         stages = stage_inputs(workspace.entry("models", name), file)
@@ -38,11 +55,16 @@ def _entries(
 def plan() -> None:
     workspace = read_workspace()
     with remembered(DATA / ".digests.json") as file:
-        entries = dict(_entries(workspace, file))
+        # DVC itself follows the looks, which may not be trained yet.
+        looks = LOOKS.resolve()
+        entries = dict(
+            _entries(workspace, lambda path: None if path.parent.resolve() == looks else file(path))
+        )
     for name, stages in entries.items():
         for stage, inputs in stages.items():
             script = digest_source(Path(__file__).with_name(f"{stage}.py"))
             write_json(DATA / "plan" / name / f"{stage}.json", {"inputs": inputs, "script": script})
+    write_json(LOOKS / "models.json", workspace.looks)
     (DATA / "summaries").mkdir(exist_ok=True)
     index = {"names": [*workspace.experiments, *workspace.models], "code": digest_code([REPORT])}
     write_json(DATA / "plan" / "index.json", index)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, SerializeAsAny, TypeAdapter, ValidationInfo, field_validator
 
 from isptune.config.alignment import AlignOptions
-from isptune.config.base import SWITCHED, File, Section
+from isptune.config.base import SWITCHED, Location, Section
 from isptune.datasets import DATASETS
 from isptune.datasets.base import Dataset
 from isptune.errors import unknown
@@ -17,7 +17,8 @@ from isptune.registry import lookup, resolve
 class Look(Section):
     """A trained MetaISP whose rendering of each input is the target."""
 
-    model: File
+    model: Location
+    """It need not exist until the `align` step, since the pipeline may train it first."""
     name: str
 
 

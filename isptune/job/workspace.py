@@ -24,9 +24,11 @@ class Workspace(Section):
 
     experiments: dict[str, Any] = {}
     models: dict[str, Any] = {}
+    looks: dict[str, str] = {}
+    """Names for models that experiments use as a `look`, and that are therefore trained first."""
     studies: dict[str, Any] = {}
 
-    @field_validator("experiments", "models", "studies")
+    @field_validator("experiments", "models", "looks", "studies")
     @classmethod
     def _plain_names(cls, entries: dict[str, Any]) -> dict[str, Any]:
         for name in entries:
@@ -42,6 +44,9 @@ class Workspace(Section):
             if name.casefold() in seen:
                 raise ValueError(f"the name {name!r} is taken: each entry needs a folder of its own in data/")
             seen.add(name.casefold())
+        for name in self.looks.values():
+            if name not in self.models:
+                raise ValueError(f"looks: {unknown('model', name, self.models)}")
         return self
 
     def entry(self, kind: str, name: str, present: bool = True, folder: Path = Path()) -> Any:
