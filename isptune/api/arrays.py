@@ -122,5 +122,5 @@ def tune(
         tuner.best_trial.scores,
         tuner.optimizer.influence(),
         lambda: resolve("pandas:DataFrame")(trial_rows(tuner.trials)),
-        _predictor=kept and partial(predictor, space, tuner.best, kept),
+        _predictor=partial(predictor, space, tuner.best, kept) if kept else None,
     )

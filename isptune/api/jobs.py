@@ -34,12 +34,14 @@ def load(folder: str | Path) -> Result:
         raise IsptuneError(f"{folder}: it holds a MetaISP model, not a tuning run")
     params = {row["name"]: row["tuned"] for row in evaluation["parameters"]}
     search = read_json(folder / "search.json")
-    scores = next((t["scores"] for t in search["history"] if t["params"] == params and not t["error"]), {})
+    scores = [
+        trial["scores"] for trial in search["history"] if trial["params"] == params and not trial["error"]
+    ]
     table = partial(resolve("pandas:read_csv"), latest_table(folder / "trials.csv"))
     setting = evaluation.get("setting", "details/table.csv" if evaluation["table"] else "best.yaml")
     return Result(
         params,
-        scores,
+        scores[0] if scores else {},
         search["influence"],
         table,
         read_json(folder / "metrics.json"),

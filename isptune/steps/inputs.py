@@ -35,7 +35,7 @@ SEARCH = GOAL | LOOP | PROOF | {"method", "renders", "seed", "unet"}
 IGNORED = {
     "align": SEARCH | CROPS | {"table"},
     "crop": SEARCH | _within("table", ["shared", "single"]),
-    "render": LOOP | PROOF | DESCENT | {"data", "method", "table"},
+    "render": GOAL | LOOP | PROOF | DESCENT | {"data", "method", "table"},
     "train": GOAL | LOOP | PROOF | DESCENT | {"data", "isp", "method", "table"},
     "optimize": LOOP | PROOF | {"data", "isp", "method", "table"},
     "refine": PROOF | {"data", "unet"},
