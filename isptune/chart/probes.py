@@ -83,10 +83,8 @@ def _stored(light: Colors, capture: Capture) -> Array:
         coded = linear_to_srgb(light)
         coded = np.rint(coded * 255) / 255 if capture.lossless_bits() == 8 else coded
         return coded if capture.image.ndim == 3 else coded[..., 1]
-    counts = raw.black + mosaic(light, raw.pattern) * (raw.white - raw.black)
-    if raw.white >= 255:  # Dithered, since rounding to counts would itself tint the darkest greys.
-        counts = np.floor(counts + np.random.default_rng(0).random(counts.shape))
-    return np.minimum(counts / raw.white, 1)
+    black = raw.black / raw.white
+    return black + mosaic(light, raw.pattern) * (1 - black)
 
 
 def real_probes(regions: dict[str, list[Region]]) -> list[Region]:

@@ -15,8 +15,8 @@ from isptune.config.base import Section
 from isptune.objectives.color_accuracy import differences
 from isptune.objectives.regions import Reading, RegionMetric, Seen
 
-EXCUSED = 1.5
-"""Of a cast that has another cause, only this much chroma counts."""
+GROWTH, UNEXCUSED = 1.5, 1.0
+"""A cast that the default has too is excused, but for this chroma. It may grow with a stronger matrix."""
 
 
 def _shows_ramp(seen: list[Seen]) -> bool:
@@ -61,29 +61,27 @@ class Guard(RegionMetric):
         """From the probes' Nx3 linear colours at the default setting and at this one."""
 
 
-def _chroma(linear: Colors) -> Colors:
-    return np.hypot(*linear_to_lab(linear)[:, 1:].T)
+def _casts(greys: Colors, middle: int) -> Colors:
+    """Nx2: the a* and b* of linear greys, beyond what the white balance of the middle one explains."""
+    levels = greys @ LINEAR_TO_XYZ[1]
+    balanced = np.outer(levels, greys[middle] / max(levels[middle], 1e-6))
+    lab, explained = (linear_to_lab(each)[:, 1:] for each in (greys, balanced))
+    # White is neutral where it clips, whatever the balance.
+    share = np.clip((lab * explained).sum(1) / (np.square(explained).sum(1) + 1e-9), 0, 1)
+    return lab - share[:, None] * explained
 
 
 class GreyCast(Guard):
-    """The worst chroma C*ab on a grey ramp from black to white.
-
-    A cast is excused if the default had it too, or if it is just the white balance, which the chart shows.
-    """
+    """The worst chroma C*ab on a grey ramp from black to white, apart from the white balance."""
 
     def compare(self, probes: list[Any], before: Colors, after: Colors) -> Reading:
         if not (grey := np.array([probe["grey"] for probe in probes])).any():
             return Reading(0, [np.zeros(1)])
-        before, after = before[grey], after[grey]
-        levels = after @ LINEAR_TO_XYZ[1]
-        middle = np.abs(before @ LINEAR_TO_XYZ[1] - 0.25).argmin()
-        balance = np.outer(levels, after[middle] / max(levels[middle], 1e-6))
-        chroma = _chroma(after)
-        counted = np.maximum(
-            chroma - np.maximum(np.maximum(_chroma(before), _chroma(balance)) - EXCUSED, 0), 0
-        )
-        residual = linear_to_lab(after)[:, 1:] * (counted / np.maximum(chroma, 1e-9))[:, None]
-        return Reading(counted.max(), [residual.ravel()])
+        middle = int(np.abs(before[grey] @ LINEAR_TO_XYZ[1] - 0.25).argmin())
+        casts = _casts(after[grey], middle)
+        now, then = np.hypot(*casts.T), np.hypot(*_casts(before[grey], middle).T)
+        counted = np.maximum(now - np.maximum(GROWTH * then - UNEXCUSED, 0), 0)
+        return Reading(counted.max(), [(casts * (counted / np.maximum(now, 1e-9))[:, None]).ravel()])
 
 
 class ColorDriftOptions(Section):
@@ -92,18 +90,26 @@ class ColorDriftOptions(Section):
 
 
 class ColorDrift(Guard):
-    """How far the probes have moved from the default's: the root mean square of their CIEDE2000."""
+    """How far the probes have moved from the default's, under a Minkowski norm of 4.
+
+    Colours count by CIEDE2000, and greys by plain distance in CIELAB, as CIEDE2000 forgives a lifted black.
+    """
 
     Options = ColorDriftOptions
 
     def compare(self, probes: list[Any], before: Colors, after: Colors) -> Reading:
-        before, after = linear_to_lab(before), linear_to_lab(after)
-        if not self.options.to_true:
-            residual = differences(after, before)
-        else:
-            true = linear_to_lab(np.array([probe["color"] or (0.0, 0, 0) for probe in probes]))
-            residual = differences(after, true)
-            now, then = (np.linalg.norm(each, axis=1) for each in (residual, differences(before, true)))
+        grey = np.array([[probe["grey"]] for probe in probes])
+
+        def between(linear: Colors, wanted: Colors) -> Colors:
+            lab, other = linear_to_lab(linear), linear_to_lab(wanted)
+            return np.where(grey, lab - other, differences(lab, other))
+
+        if self.options.to_true:
+            true = np.array([probe["color"] or (0.0, 0, 0) for probe in probes])
+            residual = between(after, true)
+            now, then = (np.linalg.norm(each, axis=1) for each in (residual, between(before, true)))
             known = np.array([probe["color"] is not None for probe in probes])
             residual *= (known * np.maximum(now - then, 0) / np.maximum(now, 1e-9))[:, None]
-        return Reading(np.sqrt(np.square(residual).sum(1).mean()), [residual.ravel()])
+        else:
+            residual = between(after, before)
+        return Reading(np.mean(np.square(residual).sum(1) ** 2) ** 0.25, [residual.ravel()])
