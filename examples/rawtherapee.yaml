@@ -10,7 +10,7 @@ isp:
   noisy: false
   parameters:                 # Section.Key. Each starts at its value in the profile.
     Exposure.Compensation: {range: [-1, 2], type: float}    # The profile has 0, which would stay an integer.
-    Exposure.Curve: {range: [0, 1], shape: rising, pairs: true}
+    Exposure.Curve: {range: [0, 1], shape: rising, pairs: true}    # It starts with more contrast than the targets.
     Exposure.Saturation: {range: [-50, 50]}
     Sharpening.Amount: {range: [1, 400]}
     Sharpening.Radius: {range: [0.3, 2]}
@@ -22,5 +22,8 @@ isp:
     Directional Pyramid Denoising.Gamma: {range: [1, 3]}
     RAW Bayer.Method: {choices: [amaze, rcd, lmmse, igv]}
     RAW Bayer.CcSteps: {range: [0, 3], type: int}
+  constraints:
+    - Exposure.Curve[1] == 0     # Black stays black,
+    - Exposure.Curve[-1] == 1    # and white stays white.
 objective: mse
 budget: 100

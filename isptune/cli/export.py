@@ -5,18 +5,21 @@ import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from isptune.errors import IsptuneError, unknown
+from isptune.errors import IsptuneError, described
 from isptune.export import ALIASES, FORMATS
 from isptune.io.files import replacing
-from isptune.registry import resolve
+from isptune.registry import lookup
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("result", type=Path, metavar="DIR", help="a result folder, or a best.yaml")
     parser.add_argument("--out", type=Path, metavar="FILE", help="where to write (default: print)")
     form = parser.add_mutually_exclusive_group()
-    form.add_argument("--format", help=f"{', '.join(FORMATS)} (default: by the suffix of --out, or json)")
+    form.add_argument(
+        "--format", help=f"{', '.join(FORMATS)} or module:name (default: by the suffix of --out, or json)"
+    )
     form.add_argument(
         "--into",
         type=Path,
@@ -41,14 +44,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _format(args: argparse.Namespace) -> str:
-    name = (args.format or (args.out.suffix[1:] if args.out else "json")).lower()
-    if ALIASES.get(name, name) not in FORMATS:
-        cause = unknown("format", name, FORMATS)
-        raise IsptuneError(
-            f"{'--format' if args.format else args.out}: {cause}; for a format of your own, use --template"
-        )
-    return FORMATS[ALIASES.get(name, name)]
+def _format(args: argparse.Namespace) -> Any:
+    name = args.format or (args.out.suffix[1:] if args.out else "json")
+    try:
+        return lookup(FORMATS, ALIASES.get(name.lower(), name), "format")
+    except IsptuneError as error:
+        advice = "" if ":" in name else "; for a format of your own, use --template"
+        raise IsptuneError(f"{'--format' if args.format else args.out}: {error}{advice}") from None
+
+
+def _text(args: argparse.Namespace, tuning: Any) -> str:
+    write = _format(args)
+    try:
+        text = write(tuning)
+    except IsptuneError:
+        raise
+    except Exception as error:
+        raise IsptuneError(f"--format: {args.format} raised {described(error)}") from None
+    if not isinstance(text, str):
+        raise IsptuneError(f"--format: {args.format} must return text, not {text!r:.40}")
+    return text
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -83,7 +98,7 @@ def run(args: argparse.Namespace) -> None:
         content, absent = filled(tuning, args.template)
         notes = [f"{args.template}: has no placeholder for: {', '.join(absent)}"] if absent else []
     else:
-        content = resolve(_format(args))(tuning).encode()
+        content = _text(args, tuning).encode()
     in_place = args.into and args.out and args.into.resolve() == args.out.resolve()
     if (
         args.out

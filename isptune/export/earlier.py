@@ -22,5 +22,6 @@ def is_earlier(old: bytes, new: bytes, tuning: Tuning) -> bool:
     """
     before, after = (content.decode(errors="replace") for content in (old, new))
     lost = _tokens(before) - _tokens(after) - _tokens(" ".join(map(str, sum(BOOLEANS, tuning.choices))))
+    lost -= {"logarithm", "of"}  # From a gain table's `advice`.
     values = sum(len(flat(value)) for row in tuning.rows for value in row.values())
     return SIGNATURE in before or (len(lost) <= values and all(token[0].isdigit() for token in lost))

@@ -24,6 +24,14 @@ class Tuning:
     """The verdict, if that was no better than the start."""
     paths: dict[str, list[str]] = field(default_factory=dict)
     """The parameters' places, if the job had a tuning file."""
+    interpolation: str = "log"
+    """Whether a gain table was scored with blends that are `linear` in its key, or in the key's `log`."""
+
+    @property
+    def advice(self) -> str:
+        """What firmware must do for a gain table's scores to hold."""
+        key = "the key" if self.interpolation == "linear" else "the logarithm of the key"
+        return f"Between knots, interpolate linearly in {key}."
 
     @property
     def values(self) -> dict[str, list[Value]]:
@@ -99,6 +107,7 @@ def read_tuning(source: Path, point: int | None = None, single: bool = False) ->
         rows,
         column,
         choices=tuple(choice for row in parameters for choice in row["choices"] or []),
+        interpolation=(evaluation.get("table") or {}).get("interpolation", "log"),
         no_gain=_no_gain(evaluation, point, single),
         paths={row["name"]: row["paths"] for row in parameters if row.get("paths") is not None},
     )

@@ -5,4 +5,4 @@ from isptune.export.tuning import Tuning
 
 
 def text(tuning: Tuning) -> str:
-    return yaml_text(tuning.document)
+    return (f"# {tuning.advice}\n" if tuning.column else "") + yaml_text(tuning.document)

@@ -67,7 +67,10 @@ class Document:
             return (
                 f"no value is at {path!r}: line {self.line(lists[0])} has {size_text(self.value(lists[0]))}"
             )
-        return f"no value is at {path!r}{self.finder.hint(path)}"
+        hint = self.finder.hint(path)
+        if not hint and "\xa0" in self.syntax.text:
+            hint = f" (line {self.syntax.line(self.syntax.text.index(chr(0xA0)))} has a no-break space)"
+        return f"no value is at {path!r}{hint}"
 
     def place(self, path: str) -> Place:
         """The one place that a path names."""
@@ -139,7 +142,7 @@ class Document:
                 at, text = syntax.insertion(
                     document.parent(path), path.rpartition(".")[2], syntax.list_text(words)
                 )
-                document = self._of(syntax.text[:at] + text + syntax.text[at:])
+                document = self._of(syntax.source[:at] + text + syntax.source[at:])
         return document
 
     def _of(self, text: str) -> "Document":
@@ -156,7 +159,7 @@ class Document:
         ]:
             fewer = [i for i in kept if i != dropped]
             path = label(tuple(address[i] for i in fewer)).lstrip("$.")
-            if [found.address for found in self.finder.places(path)] == [address]:
+            if [found.address for found in self.finder.places(path, 2)] == [address]:
                 kept, best = fewer, path
         return best
 
@@ -195,7 +198,7 @@ class Document:
 
     def written(self, edits: Iterable[Edit]) -> tuple[bytes, list[Change]]:
         """The file with the edits made. Raises IsptuneError."""
-        text = self.syntax.text
+        text = self.syntax.source
         owners: dict[int, str] = {}
         spans: dict[tuple[int, int], str] = {}
         changes = []
@@ -230,7 +233,7 @@ class Document:
 
 
 def _format(path: Path, text: str) -> str:
-    opening = re.sub(r"\A(?:\s*+(?:[#;]|//).*)*+\s*", "", text)
+    opening = re.sub(r"\A(?:\s*+(?:[#;]|//)[^\r\n]*)*+\s*", "", text)
     found = next((name for name, pattern in OPENINGS.items() if re.match(pattern, opening)), "yaml")
     commented = found == "json" and text.lstrip().startswith("#")
     return SUFFIXES.get(path.suffix.lower(), "yaml" if commented else found)
@@ -239,6 +242,8 @@ def _format(path: Path, text: str) -> str:
 @lru_cache(maxsize=4)
 def _parsed(path: Path, content: bytes) -> Document:
     text, codec = decode_file(path, MAX_BYTES)
+    if not text.strip():
+        raise IsptuneError(f"{path}: the file is empty")
     order = "utf-16-be" if content.startswith(b"\xfe\xff") else "utf-16-le"
     codec = {"ascii": "utf-8", "utf-8-sig": "utf-8", "utf-16": order}.get(codec.lower(), codec)
     try:

@@ -15,7 +15,7 @@ from isptune.placeholders import value_text
 from isptune.space.arrays import array_of
 from isptune.tuning_files.document import Document
 from isptune.tuning_files.paths import Place, label
-from isptune.tuning_files.proposals import has, propose, words
+from isptune.tuning_files.proposals import SIGNED, has, propose, words
 from isptune.tuning_files.syntax import Address, each_leaf
 
 MAX_AXES = 40
@@ -24,7 +24,7 @@ MAX_LINES = 2000
 NOT_TUNING = (
     r"version|app|id|index|idx|width|height|sizes?|window|bits?|depth|bpp|format|count|num|iter|rows|cols|"
     r"columns|stride|addr(?:ess)?|debug|save|log|verbose|platform|sensor info|crop|resize|display|osd|"
-    r"cadence|channel map|intervals|pattern|cct$|ct$|iso$|lux$|^scale|conversion|dpi|revision|date|serial"
+    r"border|cadence|channel map|intervals|pattern|c?ct$|iso$|lux$|^scale|conversion|dpi|revision|date"
 )
 BLOCKS = (
     r"sharp\w*|usm|unsharp|edge",
@@ -87,18 +87,15 @@ def _quoted(text: str) -> str:
 def _line(document: Document, place: Place) -> _Line | None:
     path = document.short_path(place)
     curve = (
-        document.curve(place)
-        if has(r"\w*curve\d?", words(path)) and document.path.suffix.lower() == ".pp3"
-        else place
+        document.path.suffix.lower() == ".pp3" and "curve" in path.lower() and isinstance(place.leaves, list)
     )
     try:
         document.check_editable(document.place(path))
-        value = plain_value(document.value(curve))
-        if not (spec := propose(path, value)) or has(NOT_TUNING, words(path)) > (
-            spec.get("shape") in ("rising", "matrix")
-        ):
+        value = plain_value(document.value(document.curve(place) if curve else place))
+        spec = propose(path, value)
+        if not spec or (curve and not spec.get("pairs")):  # RawTherapee has other kinds of curve too.
             return None
-        if curve != place and not spec.get("pairs"):  # One of RawTherapee's other kinds of curve.
+        if has(NOT_TUNING, words(path)) and spec.get("shape") not in ("rising", "matrix"):
             return None
         if "range" in spec and "type" not in spec and all(type(entry) is int for entry in flat(value)):
             spec["type"] = "float"
@@ -146,7 +143,9 @@ def _choose(lines: list[_Line], document: Document) -> None:
     for line in lines:
         reasons = [blocks.get(line.address[:size]) for size in range(len(line.address))]
         reasons += [reason for pattern, reason in REASONS.items() if has(pattern, words(line.path))]
-        line.off = next(filter(None, reasons), "a switch" if "choices" in line.spec else "")
+        if line.value == 0 and not has(SIGNED, words(line.path)):
+            reasons.append("0 says nothing of its range")
+        line.off = "a switch" if "choices" in line.spec else next(filter(None, reasons), "")
     candidates = (
         [line for line in lines if not line.off] or [line for line in lines if "range" in line.spec] or lines
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from isptune.config.parameter import flat
-from isptune.tuning_files.syntax import NUMBER, Field, Group, Leaf, MalformedError, Syntax, keys
+from isptune.tuning_files.syntax import NUMBER, Field, Group, Leaf, MalformedError, Syntax, each_leaf, keys
 
 LINE = re.compile(r"^([ \t]*)([^\r\n]*)", re.MULTILINE)
 SECTION = re.compile(r"\[(.+)\]\s*(?:[#;].*)?")
@@ -21,31 +21,45 @@ class Ini(Syntax):
     def parse(self) -> None:
         self.groups.append(Group((), 0, after=self.newline))
         self._equals = "="
-        value = None  # Where the latest value starts, and how far its key is indented.
+        indent = None  # That of the latest key, whose value may go on in the next line.
+        comma = False
         for line in LINE.finditer(self.text):
             content, start = line[2].rstrip(), line.start(2)
             end, group = start + len(content), self.groups[-1]
             if not content or content.startswith(("#", ";", "//")):
                 continue
-            continued = value and (len(line[1]) > value[1] or self.text[value[0] : start].strip()[-1:] == ",")
-            if value and continued and (numbers := self.numbers(value[0], end)):
-                self.fields[-1] = replace(self.fields[-1], leaves=numbers)
+            continued = indent is not None and (len(line[1]) > indent or comma)
+            comma = content.endswith((",", "[", "{"))
+            if continued and (entries := self._more_entries(start, end)) is not None:
+                self.fields[-1] = replace(self.fields[-1], leaves=entries)
             elif section := SECTION.fullmatch(content):
                 self.groups.append(group := Group(keys(section[1].strip()), end))
-                value = None
+                indent = None
             elif content[0] != "[" and (key := KEY.match(content)):
                 self._equals = key[2] or key[4]
-                value = start + key.end(), len(line[1])
-                self.fields.append(
-                    Field((*group.address, *keys(key[1] or key[3])), self._value(value[0], end))
-                )
-            elif value and continued:
-                self.locked.append((value[0], end, "the text on line {} goes on over several lines"))
+                indent = len(line[1])
+                address = (*group.address, *keys(key[1] or key[3]))
+                self.fields.append(Field(address, self._value(start + key.end(), end)))
+            elif continued:
+                first = next(each_leaf(self.fields[-1].leaves)).start
+                self.locked.append((first, end, "the text on line {} goes on over several lines"))
             else:
                 raise MalformedError(
                     self.line(start), f"expected [section] or key=value, not {content!r:.40}"
                 )
             self.groups[-1] = Group(group.address, line.end(), self.newline)
+
+    def _more_entries(self, start: int, end: int) -> list[Leaf] | None:
+        """The latest value with this line's numbers added, if both are numbers."""
+        own, more = self.fields[-1].leaves, self._value(start, end)
+        parts = [
+            part if isinstance(part, list) else [part] * bool(part.word.strip("[]{},;"))
+            for part in (own, more)
+        ]
+        if any(isinstance(leaf.value, str) for part in parts for leaf in part[:1]) or not any(parts):
+            return None
+        parts[0] += parts[1]
+        return parts[0]
 
     def _value(self, start: int, end: int) -> Leaf | list[Leaf]:
         if quoted := QUOTED.match(self.text[start:end]):

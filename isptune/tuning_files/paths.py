@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from itertools import islice
 from typing import NamedTuple
 
 from isptune.constraints import parse_index
@@ -95,14 +96,13 @@ class Finder:
             for key in {"", *map(str.casefold, own)}:
                 self._by_key.setdefault(key, []).append(field)
 
-    def places(self, path: str) -> list[Place]:
+    def places(self, path: str, most: int | None = None) -> list[Place]:
         """The values whose address ends in `path`, or with `$` in front is `path`."""
         parts, whole = split(path), path.startswith("$")
-        words = [part.casefold() for part in parts if not INDEX.fullmatch(part)]
-        near = min((self._by_key.get(word, []) for word in words or [""]), key=len)
         first = max((i + 1 for i, part in enumerate(parts) if not INDEX.fullmatch(part)), default=0)
+        near = min((self._by_key.get(part.casefold(), []) for part in parts[:first] or [""]), key=len)
         for fold in (str, str.casefold):
-            found = [
+            matches = (
                 place
                 for field in near
                 for cut in range(first, len(parts) + 1)
@@ -112,8 +112,8 @@ class Finder:
                     or (field.implied and _ends_in(field.address[:-1], parts[:cut], whole, fold))
                 )
                 and (place := _part(field, parts[cut:]))
-            ]
-            if found:
+            )
+            if found := list(islice(matches, most)):
                 return found
         return []
 

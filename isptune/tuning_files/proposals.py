@@ -10,6 +10,8 @@ from isptune.space.arrays import grid_columns
 
 LONGEST_FREE = 12
 SHARES = r"strength|ratio|weight|alpha|blend|mix"
+SIGNED = r"saturation|contrast|brightness|hue|tint|chromaticity|compensation"
+"""Controls that go both ways from 0."""
 
 
 def words(path: str) -> str:
@@ -39,8 +41,12 @@ def _spec(low: float, high: float, whole: bool, /, **keys: Any) -> dict[str, Any
 
 def _scalar(name: str, value: float) -> dict[str, Any]:
     whole = isinstance(value, int)
+    if has(r"exposure compensation|ev", name) and abs(value) <= 4:  # In stops, even if written as 0.
+        return _spec(value - 1, value + 1, False)
     if value < 0:
         return _spec(2 * value, -value, whole)
+    if value == 0 and has(SIGNED, name):
+        return _spec(-40, 40, True) if whole else _spec(-0.5, 0.5, False)
     if value == 0:
         return _spec(0, 4 if whole else 1, whole)
     if has(r"gains?|wb|balance", name) and (not whole or value > 16):

@@ -97,8 +97,11 @@ class Syntax(ABC):
     """Whether one key holds all the others."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
-        self.newline = "\r\n" if "\r\n" in text else "\n"
+        self.source = text
+        self.text = re.sub(r"\r(?!\n)", "\n", text)
+        """The source with a line feed at the end of each line. Both have the same length."""
+        ending = re.search(r"\r\n?|\n", text)
+        self.newline = ending[0] if ending else "\n"
         self.fields: list[Field] = []
         self.groups: list[Group] = []
         self.locked: list[tuple[int, int, str]] = []
@@ -129,8 +132,13 @@ class Syntax(ABC):
 
     def indent(self, place: int) -> str | None:
         """A line break and the white space before `place`, if nothing else stands before it on its line."""
-        before = self.text[self.text.rfind("\n", 0, place) + 1 : place]
-        return None if before.strip() else self.newline + before
+        start = self.skip_back(place, " \t")
+        return self.newline + self.text[start:place] if self.text[start - 1 : start] in ("\n", "") else None
+
+    def skip_back(self, place: int, characters: str) -> int:
+        while place and self.text[place - 1] in characters:
+            place -= 1
+        return place
 
     def numbers(self, start: int, end: int) -> list[Leaf] | None:
         """The entries, if this part of the text is a list of numbers such as `1;0.5;` or `[1 2 3]`."""

@@ -105,7 +105,7 @@ class Xml(Syntax):
         for key, value in element.attributes.items():
             implied = key.lower() == "value" and not element.texts
             self.fields.append(Field((*address, *keys(key.rpartition(":")[2])), value, implied))
-        at = element.end and len(self.text[: element.end].rstrip()) if not element.texts else 0
+        at = 0 if element.texts else self.skip_back(element.end, " \t\r\n")
         lead = element.children and self.indent(element.children[-1].start)
         self.groups.append(Group(address, at, lead or "", attributes_at=element.attributes_end))
         self._children(element, address)

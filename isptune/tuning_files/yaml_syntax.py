@@ -6,7 +6,6 @@ from typing import Any
 
 import yaml
 
-from isptune.config.yamlfile import yaml_text
 from isptune.tuning_files.nesting import Collection, Nested
 from isptune.tuning_files.syntax import Group, Leaf, MalformedError
 
@@ -34,7 +33,9 @@ class Yaml(Nested):
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = (
-                "it takes spaces here, not tabs" if "\t" in text.split("\n")[line - 1 :][0] else error.problem
+                "it takes spaces here, not tabs"
+                if "\t" in "".join(text.split("\n")[line - 1 : line])
+                else error.problem
             )
             raise MalformedError(line, f"not valid YAML: {cause}") from None
         except yaml.reader.ReaderError as error:
@@ -102,7 +103,8 @@ class Yaml(Nested):
     def word_text(self, word: str, old: Leaf) -> str:
         if old.quote == "'" and word.isprintable():
             return "'" + word.replace("'", "''") + "'"
-        plain = not old.quote and re.fullmatch(r"[\w.-]+", word) and yaml_text([word]) == f"- {word}\n"
+        typed = word.lower() in ("y", "n", "null") or Leaf(0, 0, word).value != word
+        plain = not old.quote and not typed and re.fullmatch(r"[^\W\d][\w.-]*", word)
         return word if plain else json.dumps(word, ensure_ascii=False)
 
     def insertion(self, group: Group, key: str, value: str) -> tuple[int, str]:

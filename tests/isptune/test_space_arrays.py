@@ -1,4 +1,6 @@
 import json
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,6 +56,12 @@ def test_six_knots_follow_the_usual_tone_curves_to_40_db(wanted):
     space = Space({"lut": {"range": [0, 1], "shape": "rising", "default": X}})
     found = space.decode(space.encode({"lut": wanted.tolist()}))["lut"]
     assert np.sqrt(np.mean((found - wanted) ** 2)) < 0.01
+
+
+def test_a_planted_curve_matrix_and_grid_are_recovered_together():
+    recover = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/tuning_files.py"))["recover"]
+    start, _, end = recover(0)
+    assert start < 20 and end > 40
 
 
 def test_a_grid_is_told_from_a_curve():

@@ -90,6 +90,59 @@ def test_a_gain_table_in_every_format(export, compiled, tmp_path):
     assert json.loads(export("--single", table=TABLE)) == BEST
 
 
+ARRAYS = {"ccm": [[1.5, -0.5], [0.0, 1.0]], "lut": [0, 7, 9]}
+ARRAY_TABLE = {"column": "cct", "knots": [3000, 5000], "settings": [{"ccm": [1.5, 2.5]}, {"ccm": [3.5, 4.5]}]}
+
+
+def test_arrays_in_every_format(export, compiled, tmp_path):
+    assert (
+        json.loads(export(best=ARRAYS)) == yaml.safe_load(export("--format", "yaml", best=ARRAYS)) == ARRAYS
+    )
+    (row,) = csv.DictReader(export("--format", "csv", best=ARRAYS).splitlines())
+    assert (len(row), row["ccm[0][1]"], row["lut[2]"]) == (7, "-0.5", "9")
+    export("--out", "t.h", best=ARRAYS)
+    assert (
+        compiled('float m[2][2] = ISPTUNE_CCM; int t[] = ISPTUNE_LUT; printf("%g %d", m[0][1], t[1]);')
+        == "-0.5 7"
+    )
+    export("--out", "t.h", table=ARRAY_TABLE)
+    assert compiled('float m[ISPTUNE_KNOTS][2] = ISPTUNE_CCM; printf("%g", m[1][0]);') == "3.5"
+    (tmp_path / "t.txt").write_text("{ccm}; {lut}")
+    assert export("--template", "t.txt", best=ARRAYS) == "[[1.5, -0.5], [0.0, 1.0]]; [0, 7, 9]"
+    for last in (8, 9):
+        export("--out", "t.json", best={"lut": list(range(last * 10, last * 10 + 20))})
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("t.ini", "[c]\ncct={0};{3};\n[m]\nx=1"),
+        ("t.json", '{{"cct": [{0}, {3}], "ccm": [[{1}, {2}], [{4}, {5}]]}}'),
+        ("t.xml", '<r><set cct="{0}"><ccm>{1} {2}</ccm></set><set cct="{3}"><ccm>{4} {5}</ccm></set></r>'),
+    ],
+)
+def test_a_gain_table_of_arrays_goes_into_a_file(update, name, form):
+    places = {"ccm": None} if name == "t.ini" else {}
+    after = update(name, form.format(1, 0.5, 0.5, 2, 0.5, 0.5), places, table=ARRAY_TABLE)
+    assert after == form.format(3000, 1.5, 2.5, 5000, 3.5, 4.5)
+
+
+def test_an_integer_stays_one_and_only_a_meant_key_is_added(update, export, tmp_path):
+    text = '{"black": 64, "nr": 1, "sdn": {}}'
+    assert (
+        update("t.json", text, best={"black": 70.4, "sdn.x": 0.5})
+        == '{"black": 70, "nr": 1, "sdn": {"x": 0.5}}'
+    )
+    with pytest.raises(SystemExit, match=r"line 1 holds an integer, and 0\.4 is far from one"):
+        update("t.json", text, best={"nr": 0.4})
+    export("--into", "t.json", "--fractions", best={"nr": 0.4})
+    assert json.loads((tmp_path / "t.json").read_text())["nr"] == 0.4
+    parameters = [{"name": "both", "choices": None, "paths": ["black", "nr"]}]
+    assert update("t.json", text, best={"both": 2.5}, parameters=parameters) == text.replace(
+        "64", "2.5"
+    ).replace("1", "2.5")
+
+
 def test_a_parameter_may_be_named_like_the_column(export):
     assert json.loads(export(table=TABLE | {"column": "nr"}))[0] == {"nr_knot": 100, "nr": 0.5, "gamma": 2}
 
@@ -117,6 +170,18 @@ def test_only_an_earlier_export_is_replaced(export, tmp_path, words):
         with pytest.raises(SystemExit, match="more than an earlier export"):
             export("--out", *words, parameters=parameters)
         assert out.read_text() == text
+
+
+def test_a_table_says_how_it_is_interpolated(export):
+    assert "logarithm" in export("--format", "c", table=TABLE)
+    assert "linearly in the key" in export("--format", "yaml", table=TABLE | {"interpolation": "linear"})
+
+
+def test_a_format_of_the_users_own(export, tmp_path):
+    (tmp_path / "Regs.py").write_text("def text(t): return f'R={t.rows[0][\"radius\"]}'\ndef bad(t): 1 / 0")
+    assert export("--format", "Regs:text") == "R=3"
+    with pytest.raises(SystemExit, match="Regs:bad raised ZeroDivisionError"):
+        export("--format", "Regs:bad")
 
 
 def test_a_point_of_the_tradeoff(export):

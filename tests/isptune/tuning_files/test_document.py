@@ -81,7 +81,7 @@ def xml_file(rng, blocks):
 
 def read_ini(text):
     parser = configparser.ConfigParser(inline_comment_prefixes="#")
-    parser.read_string(text)
+    parser.read_string(text.replace("\r", "\n"))
     return {name: {key: numbers(value) for key, value in parser[name].items()} for name in parser.sections()}
 
 
@@ -115,7 +115,7 @@ def test_only_the_tuned_values_differ_and_the_usual_parser_reads_them(suffix, tm
     for seed in range(40):
         rng = random.Random(seed)
         before = generated(rng)
-        text = write(rng, before).replace("\n", rng.choice(["\n", "\r\n"]))
+        text = write(rng, before).replace("\n", rng.choice(["\n", "\r\n", "\r"]))
         codec = rng.choice(["utf-8", "utf-8-sig", "utf-16"])
         path = tmp_path / f"{seed}.{rng.choice([suffix, 'cfg'])}"
         path.write_bytes(text.encode(codec))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -164,18 +165,15 @@ def test_a_drafted_job_runs_on_a_real_file(shared, toy, name):
     assert len(build_space(parse(IspOptions, everything, "isp")).tuned) == len(everything["parameters"])
 
     # The ISP keeps each file that it gets, and is right once that differs from the user's.
-    script = (
-        'cp "$1" "seen-$(ls | wc -l)"; if cmp -s "$1" "$2"; then cp "$3" "$4"; else cp target0.npy "$4"; fi'
-    )
+    script = 'cp "$1" "seen-$(ls | wc -l)"; cp "$3" "$4"; cmp -s "$1" "$2" || cp target0.npy "$4"'
     (toy.folder / "pairs.csv").write_text("input,target\nin0.npy,target0.npy")
     command = ["sh", "-c", script, "isp", "{config}", str(original), "{input}", "{output}"]
     keys = {"input_format": "npy", "output_format": "npy", "whole_frames": True, "noisy": False}
     toy.tune(isp | keys | {"command": command}, budget=4)
-    write_tuned(parse(IspOptions, isp, "isp"), toy.out, toy.read("best.yaml"))
     seen = sorted(toy.folder.glob("seen-*"), key=lambda file: int(file.name[5:]))
     assert seen[0].read_bytes() == original.read_bytes()
     before = dict(leaves(read(original.read_text())))
-    for file in (seen[-1], toy.out / "tuned" / name):
+    for file in (*seen[-2:], toy.out / "tuned" / name):
         after = dict(leaves(read(file.read_text())))
         assert [(path, type(value)) for path, value in before.items()] == [
             (p, type(v)) for p, v in after.items()
@@ -186,6 +184,34 @@ def test_a_drafted_job_runs_on_a_real_file(shared, toy, name):
             any(f".{key}." in f"{path}." for key in keys) for path in before if before[path] != after[path]
         )
     assert (toy.out / "tuned" / name).read_bytes() != original.read_bytes()
+
+
+CURVE_ISP = """
+import json, sys
+import numpy as np
+curve = json.load(open(sys.argv[1]))["gamma"]["curve"]
+np.save(sys.argv[3], np.interp(np.load(sys.argv[2]) * 255, curve[::2], curve[1::2]).astype("f") / 255)
+"""
+
+
+def test_a_gain_table_of_curves_keeps_their_x_values(toy):
+    (toy.folder / "isp.py").write_text(CURVE_ISP)
+    (toy.folder / "a.json").write_text('{"gamma": {"curve": [0, 0, 150, 150, 255, 255]}}')
+    rows = [
+        f"in{n}.npy,target{n}.npy,{iso},{'test' if n > 1 else 'train'}"
+        for n, iso in enumerate([100, 900, 300])
+    ]
+    (toy.folder / "pairs.csv").write_text("\n".join(["input,target,iso,split", *rows]))
+    isp = {
+        "command": [sys.executable, "isp.py", "{config}", "{input}", "{output}"],
+        "config": "a.json",
+        "parameters": {"curve": {"range": [0, 255], "shape": "rising", "pairs": True}},
+    }
+    isp |= {"input_format": "npy", "output_format": "npy", "whole_frames": True, "noisy": False}
+    assert toy.tune(isp, budget=10, table={"knots": [100, 900], "single": 7})["improved"]
+    for iso in (100, 900):
+        curve = json.loads((toy.out / f"tuned/iso-{iso}/a.json").read_text())["gamma"]["curve"]
+        assert curve[::2] == [0, 150, 255] and type(curve[3]) is int and curve[3] > 160
 
 
 def test_a_draft_replaces_no_file(tmp_path):
