@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from isptune.chart.regions import Region
     from isptune.chart.survey import Found
 
-GREY_CAST, COLOR_DRIFT = 2.5, 2.0
+GREY_CAST, COLOR_DRIFT = 2.0, 2.0
 COLOR_BLIND = {"mtf50", "overshoot", "texture", "snr", "visual_noise", "grey_cast", "color_drift"}
 """A job with only these metrics has no reason to change colour or tone."""
 

@@ -74,6 +74,8 @@ def _casts(greys: Colors, middle: int) -> Colors:
 class GreyCast(Guard):
     """The worst chroma C*ab on a grey ramp from black to white, apart from the white balance."""
 
+    power = 1
+
     def compare(self, probes: list[Any], before: Colors, after: Colors) -> Reading:
         if not (grey := np.array([probe["grey"] for probe in probes])).any():
             return Reading(0, [np.zeros(1)])
