@@ -1,6 +1,6 @@
 """MetaISP and look matching. docs/benchmarks/metaisp.md has the figures.
 
-python benchmarks/metaisp.py {ablations,real,develop,matching,speed} [--out DIR] [--data DIR]
+python benchmarks/metaisp.py {ablations,real,camera,develop,matching} [--out DIR] [--data DIR]
 """
 
 import argparse
@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from isptune.bayer import linear, pack
-from isptune.capture import Capture, Window
+from isptune.capture import Capture, Sample, Window
 from isptune.config.base import parse
 from isptune.io.files import read_json, write_json, write_text
 from isptune.io.rawfile import RawLayout, read_capture, write_capture
@@ -176,6 +176,31 @@ def real(args: argparse.Namespace) -> None:
         )
 
 
+def camera(args: argparse.Namespace) -> None:
+    """Learn a camera's own look, leaving out one scene at a time. RawTherapee sees each scene's own JPEG."""
+    from isptune.alignment.pairs import align_sample
+    from isptune.io.images import read_image
+    from isptune.metaisp.aligned import open_part
+    from isptune.metaisp.evaluate import score
+
+    rows = {}
+    for path in sorted((args.data / "camera-jpeg").iterdir()):
+        settings = {"data": {"camera_jpeg": {"folder": str(path.parent), "test": path.name}}}
+        data, folder = _aligned(settings, args.out / f"{path.stem}-data"), args.out / path.stem
+        ours = _train(_settings(settings, 0, args.steps), data, folder)["devices"]["camera"]
+        matched = ["-p", args.profiles / "Auto-Matched Curve - ISO Low.pp3", "-t", "-b16", "-c", path]
+        command = ["rawtherapee-cli", "-q", "-Y", "-o", folder / "matched.tif", *matched]
+        subprocess.run(list(map(str, command)), check=True, capture_output=True)
+        (sample,) = open_part(data / pipeline.ALIGNED, "test")
+        theirs = align_sample(Sample(sample.capture, read_image(folder / "matched.tif")))
+        both = replace(sample, mask=sample.mask & sample.cut(theirs.mask))
+        sides = ours, ours["global"], score(sample.cut(theirs.target), both)
+        rows[path.stem] = [side[key] for key in ("delta_e76", "psnr") for side in sides]
+    print("Delta E 76, then PSNR: network, best global mapping, RawTherapee")
+    for name, row in (rows | {"Mean": np.mean([*rows.values()], axis=0)}).items():
+        print(f"| {name} | {' | '.join(f'{value:.2f}' for value in row)} |")
+
+
 def develop(args: argparse.Namespace) -> None:
     """Memory and time for 12 MP, and tiles against one whole frame."""
     from isptune.metaisp.develop import render
@@ -225,7 +250,7 @@ def matching(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ablations, real, develop, matching)}
+    parts = {part.__name__: part for part in (ablations, real, camera, develop, matching)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument(

@@ -1,5 +1,6 @@
 """One entry of `models:` in params.yaml. docs/metaisp.md explains each key."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, TypeAdapter, ValidationInfo, field_validator, model_validator
@@ -7,11 +8,10 @@ from pydantic import Field, SerializeAsAny, TypeAdapter, ValidationInfo, field_v
 from isptune.config.alignment import AlignOptions
 from isptune.config.base import LISTED, SWITCHED, File, Section
 from isptune.config.training import TrainingOptions
-from isptune.errors import unknown
 from isptune.isps.options import Word
 from isptune.metaisp.sources import SOURCES
 from isptune.metaisp.sources.base import Source
-from isptune.registry import resolve
+from isptune.registry import lookup
 
 
 class NetworkOptions(Section):
@@ -82,9 +82,8 @@ class MetaIspOptions(Section):
         if not isinstance(data, dict) or len(data) != 1:
             raise ValueError(f"name exactly one source, out of: {', '.join(SOURCES)}")
         ((key, options),) = data.items()
-        if (name := str(key).casefold()) not in SOURCES:
-            raise ValueError(unknown("source", key, SOURCES))
-        kind = resolve(SOURCES[name])
+        name = str(key) if ":" in str(key) else str(key).casefold().replace("-", "_")
+        kind = lookup(SOURCES, name, "source", (info.context or {}).get("folder", Path()), Source)
         return TypeAdapter(dict[str, kind]).validate_python({name: options}, context=info.context)  # type: ignore[valid-type]
 
     @field_validator("devices")

@@ -3,10 +3,13 @@ import numpy as np
 import pytest
 
 from isptune.alignment.check import misalignment
+from isptune.bayer import mosaic, pack
+from isptune.capture import Capture, RawInfo
 from isptune.config.base import parse
 from isptune.datasets.looks import Looks
 from isptune.datasets.phones import PHONES, finish
 from isptune.errors import IsptuneError
+from isptune.io.rawfile import write_capture
 from isptune.metaisp.options import MetaIspOptions
 
 
@@ -82,10 +85,10 @@ def test_the_zurich_layout(tmp_path):
 
 
 def listed(folder, text):
-    for name in "abc":
-        save(folder / f"{name}.png", np.zeros((8, 12), np.uint16))
+    for level, name in enumerate("abc"):
+        save(folder / f"{name}.png", np.full((8, 12), level, np.uint16))
         for number in (1, 2):
-            save(folder / f"{name}{number}.jpg", np.zeros((30, 20, 3), np.uint8))
+            save(folder / f"{name}{number}.jpg", np.full((30, 20, 3), 60 * level + 20 * number, np.uint8))
     (folder / "shots.csv").write_text(text)
     return source(folder, manifest={"file": "shots.csv", "raw": {"pattern": "RGGB", "orientation": 6}})
 
@@ -153,3 +156,24 @@ def test_the_looks_dataset_is_repeatable_and_misaligned():
     np.testing.assert_array_equal(item.load().target, item.load().target)
     assert item.load().capture.raw
     assert misalignment(item.load())
+
+
+def test_raw_files_with_small_jpegs_are_shrunk_to_them(tmp_path):
+    for number, name in enumerate("abc", 1):
+        light = np.tile(np.float32([0.1, 0.2, 0.3]) * number, (96, 128, 1))
+        write_capture(tmp_path / f"{name}.dng", Capture(mosaic(light, "GBRG"), RawInfo("GBRG")))
+        save(tmp_path / f"{name}.JPG", np.full((24 * number, 32 * number, 3), 60 * number, np.uint8))
+    shots = source(tmp_path, **{"Camera-JPEG": {"folder": ".", "test": "B"}}).shots()
+    assert [shot.part for shot in shots] == ["train", "test", "train"]
+    views = [shot.load() for shot in shots]
+    assert [view.capture.image.shape for view in views] == [(24, 32), (48, 64), (96, 128)]
+    assert pack(views[0].capture.image, "GBRG").mean((0, 1)) == pytest.approx([0.1, 0.2, 0.2, 0.3], abs=1e-3)
+    with pytest.raises(IsptuneError, match=r"test: unknown file 'd\.dng'"):
+        source(tmp_path, camera_jpeg={"folder": ".", "test": "d.dng"}).shots()
+
+
+def test_a_source_of_ones_own(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from isptune.metaisp.sources.simulated import Simulated\nclass Shots(Simulated):\n    extra: int = 0"
+    )
+    assert source(tmp_path, **{"mine:Shots": {"extra": 3}}).extra == 3
