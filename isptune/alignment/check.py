@@ -1,4 +1,4 @@
-"""A quick test of whether a target lies on its input's pixels.
+"""A quick test of whether a target, or an ISP's output, lies on its input's pixels.
 
 It speaks only on positive evidence: some other placement fits clearly better, or both pictures are rich
 in detail and share none of it. Noise, blur, darkness and flatness give no evidence, and so no complaint.
@@ -6,6 +6,7 @@ in detail and share none of it. Noise, blur, darkness and flatness give no evide
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,7 +15,7 @@ from isptune.alignment.correlation import chance, correlate, correlation, peak
 from isptune.alignment.geometry import Array, blur, fit_within, length
 from isptune.alignment.photometry import grey, normalise, structure
 from isptune.bayer import orient
-from isptune.capture import Sample
+from isptune.capture import Mask, Sample
 
 SMALLEST_SIDE = 48
 OVERVIEW_PIXELS = 256 * 256
@@ -30,6 +31,18 @@ TURNS = {
     7: "transposed and rotated",
     8: "rotated by 90 degrees",
 }
+
+
+class Misfit(NamedTuple):
+    words: str
+    """A sentence about {this} picture and the {other}."""
+    shift: Array | None = None
+    """(x, y), where the picture is only shifted."""
+    orientation: int | None = None
+    """The EXIF orientation that turns it back, where it is only turned."""
+
+    def said(self, this: str, other: str) -> str:
+        return self.words.format(this=this, other=other)
 
 
 def _detail(plane: Array, weight: Array, sigma: float) -> Array:
@@ -87,15 +100,16 @@ def _brightness(picture: Array, mosaic: bool) -> Array:
     return cv2.GaussianBlur(picture, (3, 3), 0) if mosaic else grey(picture)
 
 
-def _moved(shift: Array) -> str:
-    return f"the target is shifted against the input by about ({shift[0]:z.0f}, {shift[1]:z.0f}) pixels"
+def _moved(shift: Array) -> Misfit:
+    by = f"about ({shift[0]:z.0f}, {shift[1]:z.0f}) pixels"
+    return Misfit(f"the {{this}} is shifted against the {{other}} by {by}", shift)
 
 
-def _whole(ours: Array, theirs: Array, weight: Array, step: float) -> str | None:
+def _whole(ours: Array, theirs: Array, weight: Array, step: float, least: float) -> Misfit | None:
     """A shift, turn or flip of the whole frame, seen in copies that are `step` times smaller."""
     for sigma in 1, 2.5:
         first, second = _detail(ours, weight, sigma), _detail(theirs, weight, sigma)
-        if (shift := _better_shift(first, second, LARGEST_SHIFT * sigma)) is not None:
+        if (shift := _better_shift(first, second, least * sigma)) is not None:
             return _moved(shift * step)
         if (fit := correlation(first, second)) > 0.5:
             return None
@@ -103,38 +117,47 @@ def _whole(ours: Array, theirs: Array, weight: Array, step: float) -> str | None
             turned = orient(second, orientation)
             better = correlation(first, turned) if turned.shape == first.shape else 0
             if better > max(fit, 0) + 0.3 and better > 6 * chance(first, turned):
-                return f"the target is {name}"
+                return Misfit(f"the {{this}} is {name}", orientation=orientation)
     return None
 
 
-def misalignment(sample: Sample) -> str | None:
-    """Why the target does not fit its input, or None if it does or if there is no telling."""
-    source, target, mosaic = sample.cut(sample.capture.image), sample.target, sample.capture.raw is not None
-    if target is None or not source.size or min(*source.shape[:2], *target.shape[:2]) < SMALLEST_SIDE:
+def misfit(source: Array, target: Array, mask: Mask | None, mosaic: bool, least: float) -> Misfit | None:
+    """How `target` is off `source` by over `least` pixels, or None if it is not or if there is no telling."""
+    if not source.size or min(*source.shape[:2], *target.shape[:2]) < SMALLEST_SIDE:
         return None
     if source.shape[:2] != target.shape[:2]:
         sizes = [f"{picture.shape[1]}x{picture.shape[0]}" for picture in (target, source)]
-        return f"the target is {sizes[0]} and the input {sizes[1]}"
-    trusted = np.ones(target.shape[:2], bool) if sample.mask is None else sample.mask
+        return Misfit(f"the {{this}} is {sizes[0]} and the {{other}} {sizes[1]}")
+    trusted = np.ones(target.shape[:2], bool) if mask is None else mask
     planes = _brightness(source, mosaic), grey(target), trusted.view(np.uint8)
     ours, theirs, weight = (fit_within(plane, OVERVIEW_PIXELS) for plane in planes)
     if correlation(_detail(ours, weight, 1), _detail(theirs, weight, 1)) < -0.5:
         return None  # A negative, in its place.
-    if cause := _whole(ours, theirs, weight, target.shape[1] / ours.shape[1]):
+    if cause := _whole(ours, theirs, weight, target.shape[1] / ours.shape[1], least):
         return cause
 
     # Tiles at full size show small shifts of a large frame, and a zoom or a slight rotation of any.
     shifts, matched = [], 0
     for tile in _tiles(target.shape):
         here, there = (_detail(plane[tile], planes[2][tile], 1) for plane in planes[:2])
-        if (shift := _better_shift(here, there, LARGEST_SHIFT)) is not None:
+        if (shift := _better_shift(here, there, least)) is not None:
             shifts.append(shift)
         elif correlation(here, there) > 0.3:
             matched += 1
     if len(shifts) >= max(2, matched):
         if np.ptp(shifts, axis=0).max() < 1.5:
             return _moved(np.mean(shifts, axis=0))
-        return f"parts of the target are up to {length(np.array(shifts)).max():.0f} pixels off the input"
+        most = length(np.array(shifts)).max()
+        return Misfit(f"parts of the {{this}} are up to {most:.0f} pixels off the {{other}}")
     if not matched and weight.mean() > 0.5 and _unrelated(ours, theirs, weight):
-        return "the target shows another scene than the input, or another view of it"
+        return Misfit("the {this} shows another scene than the {other}, or another view of it")
     return None
+
+
+def misalignment(sample: Sample) -> str | None:
+    """Why a target does not fit its input, if that can be seen."""
+    if sample.target is None:
+        return None
+    mosaic = sample.capture.raw is not None and not sample.reduced
+    found = misfit(sample.cut(sample.capture.image), sample.target, sample.mask, mosaic, LARGEST_SHIFT)
+    return found and found.said("target", "input")

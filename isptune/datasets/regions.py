@@ -2,18 +2,32 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from isptune import bayer
-from isptune.capture import Capture, Sample, Window
+from isptune.capture import Capture, Sample, Split, Window
 
 TRUSTED = 0.8
 """A region is preferred if its mask keeps at least this share."""
 EXACT_CHOICE = 256
 """More regions than this are drawn at random, which covers a dataset as well."""
 POOL = 2000
+AnySample = TypeVar("AnySample", bound=Sample)
+
+
+@dataclass(frozen=True, eq=False)
+class Placed(Sample):
+    """A sample that knows where it was cut from."""
+
+    item: tuple[str, Split | None] = ("", None)
+    """Its example's name and stated split."""
+    origin: Window | None = None
+    """Its window in the frame."""
+    frame: tuple[int, ...] = ()
+    """The frame's height and width."""
 
 
 @dataclass(frozen=True)
@@ -35,19 +49,32 @@ def _spans(length: int, geometry: Geometry) -> list[tuple[int, int]]:
     return [(first + i * size, size) for i in range(count)]
 
 
+def _trusted(sample: Sample, windows: list[Window]) -> list[Window]:
+    if sample.mask is None:
+        return windows
+    kept = np.array([np.mean(sample.region(window).mask) for window in windows])  # type: ignore[arg-type]
+    return [w for w, share in zip(windows, kept, strict=True) if share > TRUSTED * kept.max()]
+
+
 def tiles(sample: Sample, geometry: Geometry) -> list[Window | None]:
     """Regions that do not overlap and are worth scoring. None stands for the whole frame."""
     shape = sample.capture.image.shape[:2]
     if sample.labels:
         return [None]
+    scored = replace(geometry, size=round(geometry.size / sample.scale))
     windows = [
         Window(top, left, height, width)
-        for (top, height), (left, width) in product(*(_spans(length, geometry) for length in shape))
+        for (top, height), (left, width) in product(*(_spans(length, scored) for length in shape))
     ]
-    if sample.mask is not None:
-        kept = np.array([sample.mask[window.slices].mean() for window in windows])
-        windows = [w for w, share in zip(windows, kept, strict=True) if share > TRUSTED * kept.max()]
-    return [None if window[2:] == shape else window for window in windows]
+    return [None if window[2:] == shape else window for window in _trusted(sample, windows)]
+
+
+def parts(sample: Sample, window: Window, size: int) -> list[Window]:
+    """A tile, cut into smaller ones that are worth scoring."""
+    geometry = Geometry(round(size / sample.scale), 0, 0)
+    spans = product(*(_spans(length, geometry) for length in window[2:]))
+    windows = [Window(window.top + y, window.left + x, height, width) for (y, height), (x, width) in spans]
+    return _trusted(sample, windows)
 
 
 def describe(capture: Capture, window: Window | None) -> NDArray[np.float64]:
@@ -99,20 +126,15 @@ def cover(features: NDArray[np.float64], groups: list[str], count: int) -> list[
     return sorted(rows[chosen].tolist())
 
 
-def region(sample: Sample, window: Window | None) -> Sample:
-    """A full-frame sample, scored only inside `window`."""
-    if window is None:
-        return sample
-    target, mask = (None if array is None else array[window.slices] for array in (sample.target, sample.mask))
-    return replace(sample, target=target, mask=mask, window=window)  # type: ignore[arg-type]
-
-
-def cropped(sample: Sample, margin: int) -> Sample:
+def cropped(sample: AnySample, margin: int) -> AnySample:
     """The same region, with its capture cut down to it and a margin. The Bayer phase is kept."""
     if sample.window is None:
         return sample
     top, left, height, width = sample.window
     y, x = (max(start - margin, 0) // 2 * 2 for start in (top, left))
     image = sample.capture.image[y : top + height + margin, x : left + width + margin]
-    capture = Capture(np.ascontiguousarray(image), sample.capture.raw, bits=sample.capture.bits)
-    return replace(sample, capture=capture, window=Window(top - y, left - x, height, width))
+    capture = replace(sample.capture, image=image.copy(), path=None)
+    # Copies, since a view would keep its whole frame in memory.
+    target, mask = (None if array is None else array.copy() for array in (sample.target, sample.mask))
+    window = Window(top - y, left - x, height, width)
+    return replace(sample, capture=capture, target=target, mask=mask, window=window)  # type: ignore[arg-type]

@@ -10,6 +10,9 @@ from isptune.config.base import Section
 
 BLACK, WHITE = 16 / 255, 235 / 255
 """The ends of video's limited range."""
+Layout = Literal["raw", "planar", "nv12", "nv21", "p010", "i420", "yuv422p", "yuv444p", "yuyv", "uyvy"]
+"""The order of the numbers in a headerless picture. The first two hold RGB or grey."""
+Matrix = Literal["bt601", "bt709", "bt2020"]
 
 
 class Encoding(Section):

@@ -1,37 +1,56 @@
 """An ISP that is a program, or a camera behind one."""
 
-import json
 import shutil
-import subprocess
 import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-import psutil
+import numpy as np
 
-from isptune.capture import Capture, Image
+from isptune.capture import Capture, Image, shrunk
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError, unknown
 from isptune.io.images import read_image, unorient
-from isptune.io.rawfile import encode_capture
+from isptune.io.rawfile import CAMERA_SUFFIXES, encode_capture, read_rendered
 from isptune.isps.base import Isp
 from isptune.isps.config_file import ConfigFile, template_text
 from isptune.isps.options import IspOptions
-from isptune.placeholders import fill, names_in
+from isptune.isps.process import kill_tree, run_command
+from isptune.placeholders import fill, json_text, names_in
 
-RESERVED = ("input", "output", "params", "config", "width", "height", "rig", "scene")
-LOG_TAIL = 4000
+RESERVED = ("input", "output", "params", "config", "width", "height", "rig", "scene", "shot")
+SHOT = "shot."
 _ENCODED: WeakKeyDictionary[Capture, dict[tuple[str, int | None], bytes]] = WeakKeyDictionary()
+_STAMPS: WeakKeyDictionary[Capture, tuple[int, int]] = WeakKeyDictionary()
 
 
 def placeholders(options: IspOptions) -> set[str]:
     return names_in("\n".join([*(options.command or []), *(options.apply or []), template_text(options)]))
+
+
+def _shot_names(options: IspOptions) -> set[str] | None:
+    """Which of a shot's values the command has a placeholder for. None for all of them."""
+    names = placeholders(options) - options.parameters.keys()
+    return None if "shot" in names else {name.removeprefix(SHOT) for name in names if name.startswith(SHOT)}
+
+
+def told(values: Mapping[str, float], options: IspOptions) -> dict[str, float]:
+    """Those of a shot's values that reach the command, which has to find all that it asks for."""
+    names = _shot_names(options)
+    for name in (names or set()) - values.keys():
+        known = unknown("value", name, values) if values else "it has no RAW metadata and no columns"
+        raise IsptuneError(f"isp.command: {{{SHOT}{name}}} is not known for this shot: {known}")
+    return {name: values[name] for name in sorted(values if names is None else names)}
+
+
+def told_columns(options: IspOptions) -> Callable[[str], bool]:
+    """Whether a column reaches the command, so that its renders depend on it."""
+    names = _shot_names(options)
+    return lambda column: names is None or column in names
 
 
 def check_command(options: IspOptions, parameters: Iterable[str]) -> None:
@@ -86,6 +105,9 @@ def write_input(capture: Capture, stem: Path, options: IspOptions) -> Path:
     if options.input_format == "original":
         if capture.path is None:
             raise IsptuneError("isp.input_format: `original` needs inputs that are files")
+        stat = capture.path.stat()
+        if _STAMPS.setdefault(capture, (stat.st_size, stat.st_mtime_ns)) != (stat.st_size, stat.st_mtime_ns):
+            raise IsptuneError(f"{capture.path}: it has changed during the run; run the job again")
         return shutil.copyfile(capture.path, stem.with_suffix(capture.path.suffix))
     encoded = _ENCODED.setdefault(capture, {})
     key = options.input_format, options.input_bits
@@ -96,27 +118,46 @@ def write_input(capture: Capture, stem: Path, options: IspOptions) -> Path:
     return path
 
 
+def _likeness(image: Image, capture: Capture) -> float:
+    """The correlation of two pictures' thumbnails, or -2 if they have different shapes."""
+    pair = image, capture.image
+    if np.prod([picture.shape[0] - picture.shape[1] for picture in pair]) < 0:
+        return -2
+    first, second = (np.atleast_3d(shrunk(picture, (16, 16))).mean(2).ravel() for picture in pair)
+    return float(np.corrcoef(first, second)[0, 1]) if first.std() and second.std() else 0
+
+
+def _as_the_sensor_lies(read: Callable[[int], Image], capture: Capture) -> Image:
+    """Some programs turn a RAW file upright and others do not, so the picture is compared with its input.
+
+    Where it shows too little for that, a camera's own file counts as turned and a headerless one as not.
+    """
+    assert capture.raw and capture.path
+    likely, other = read(1), read(capture.raw.orientation)
+    if capture.path.suffix.lower() in CAMERA_SUFFIXES:
+        likely, other = other, likely
+    return other if _likeness(other, capture) > _likeness(likely, capture) + 0.2 else likely
+
+
 def read_output(path: Path, capture: Capture, options: IspOptions) -> Image:
-    """An ISP's image on its input's grid. From the camera's own RAW file it comes turned upright."""
-    image = read_image(path)
-    turned = options.input_format == "original"
-    return unorient(image, capture.raw.orientation) if turned and capture.raw else image
+    """The picture that an ISP wrote for a capture."""
+    original = options.input_format == "original"
 
+    def read(turned_by: int) -> Image:
+        if options.headerless:
+            from isptune.isps.headerless import read_headerless
 
-def kill_tree(pid: int) -> None:
-    with suppress(psutil.NoSuchProcess):
-        root = psutil.Process(pid)
-        for process in [root, *root.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+            height, width = (side - 2 * options.border for side in capture.image.shape[:2])
+            size = (width, height) if max(turned_by, options.output.orientation) >= 5 else (height, width)
+            return unorient(read_headerless(path, size, options), turned_by)
+        if not original:
+            return read_image(path)
+        raw = capture.raw and replace(capture.raw, orientation=turned_by)
+        return read_rendered(path, replace(capture, raw=raw), options.border)
 
-
-def _wait(process: subprocess.Popen[bytes], timeout: float | None) -> int | None:
-    """The exit status, or None on a time-out. Popen's own time-out polls, which adds up to 50 ms a call."""
-    waiter = threading.Thread(target=process.wait, daemon=True)
-    waiter.start()
-    waiter.join(timeout)
-    return process.returncode
+    turned = original and capture.raw and capture.raw.orientation != 1
+    stated = "orientation" in options.output.model_fields_set
+    return _as_the_sensor_lies(read, capture) if turned and not stated else read(1)
 
 
 class CommandIsp(Isp):
@@ -128,26 +169,29 @@ class CommandIsp(Isp):
         self.started = started
         """Told the id of each process."""
         self.timeout = options.timeout
-        self.pid: int | None = None
+        self.shot: Mapping[str, float] = {}
+        """The values of the shot that is rendered next."""
+        self._pid: int | None = None
         self._config = ConfigFile(options)
         self._used = placeholders(options)
-        self._applied: Params | None = None
+        self._applied: tuple[Params, Mapping[str, float]] | None = None
 
     def render(self, capture: Capture, params: Params) -> Image:
         options = self.options
         assert options.command
-        with tempfile.TemporaryDirectory(prefix="isptune-") as name:
+        # Windows cannot remove a file that a daemon, such as adb's, still holds open.
+        with tempfile.TemporaryDirectory(prefix="isptune-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            output = folder / f"output.{options.output_format}"
-            values = self._placeholders(capture, params, folder) | {"output": output}
+            output = folder / f"output{options.output_suffix}"
+            shot = told(self.shot, options)
+            values = self._placeholders(capture, params, shot, folder) | {"output": output}
             if config := self._config.write(folder, params, values):
                 values["config"] = config
-            if params != self._applied and (options.apply or options.settle):
-                self._applied = None
+            applied, self._applied = self._applied, None  # After a failure, the rig's state is unknown.
+            if applied != (params, shot) and (options.apply or options.settle):
                 self._run(options.apply or options.command, values, folder)
                 time.sleep(options.settle)
                 output.unlink(missing_ok=True)
-            self._applied = None  # After a failure, the rig's state is unknown.
             log = self._run(options.command, values, folder)
             if not output.exists():
                 for other in folder.glob("output.*"):
@@ -160,51 +204,40 @@ class CommandIsp(Isp):
                 image = read_output(output, capture, options)
             except IsptuneError as error:
                 raise TrialError(f"{str(error).replace(str(output), '{output}')}{log}") from None
-            self._applied = params
+            self._applied = params, shot
             return image
 
-    def _placeholders(self, capture: Capture, params: Params, folder: Path) -> dict[str, object]:
+    def _placeholders(
+        self, capture: Capture, params: Params, shot: Mapping[str, float], folder: Path
+    ) -> dict[str, object]:
         height, width = capture.image.shape[:2]
         values: dict[str, object] = {"width": width, "height": height, "rig": self.rig}
-        values |= {"scene": capture.scene, **params}
-        values["params"] = setting = folder / "params.json"
-        setting.write_text(json.dumps(params), encoding="utf-8")
+        for name, content in (("params", params), ("shot", shot)):
+            if name in self._used:
+                values[name] = path = folder / f"{name}.json"
+                path.write_text(json_text(content), encoding="utf-8")
+        values |= {"scene": capture.scene, **{SHOT + name: value for name, value in shot.items()}, **params}
         if "input" in self._used:
             if not capture.image.size:
                 raise IsptuneError("isp.command: it takes {input}, but the data has no inputs")
             values["input"] = write_input(capture, folder / "input", self.options)
         return values
 
+    def _note_process(self, pid: int) -> None:
+        self._pid = pid
+        if self.started:
+            self.started(pid)
+
     def _run(self, words: list[str], values: dict[str, object], folder: Path) -> str:
-        """Run one command, and return the end of what it printed."""
-        # A file, not a pipe: a daemon that the command starts, such as adb's, would hold a pipe open.
-        with (folder / "log").open("w+b") as log:
-            try:
-                process = subprocess.Popen(
-                    [fill(word, values) for word in words],
-                    cwd=self.options.directory,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                )
-            except OSError as error:
-                raise IsptuneError(f"isp.command: cannot run {words[0]!r}: {error.strerror}") from None
-            self.pid = process.pid
-            try:
-                if self.started:
-                    self.started(process.pid)
-                status = _wait(process, self.timeout)
-            finally:
-                if process.returncode is None:
-                    kill_tree(process.pid)
-                    process.wait()
-                self.pid = None
-            log.seek(max(0, log.seek(0, 2) - LOG_TAIL))
-            printed = log.read().decode(errors="replace").strip()
-        printed = printed and f"; it printed:\n{printed}"
-        if status is None:
-            raise TrialError(f"the command timed out after {self.timeout:g} s{printed}")
-        if status:
-            ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-            raise TrialError(f"the command {ending}{printed}")
-        return printed
+        filled = [fill(word, values) for word in words]
+        try:
+            return run_command(
+                filled, self.options.directory, folder / "log", self.timeout, self._note_process
+            )
+        finally:
+            self._pid = None
+
+    def stop(self) -> None:
+        """End the command that another thread is waiting for."""
+        if pid := self._pid:
+            kill_tree(pid)

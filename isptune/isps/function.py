@@ -1,8 +1,9 @@
-"""An ISP that is a Python function."""
+"""An ISP that is a user's Python function or class."""
 
 import sys
 from collections.abc import Callable
 from copy import deepcopy
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from isptune.capture import Capture, Image
 from isptune.config.parameter import Params
 from isptune.isps.base import Isp
+from isptune.registry import Own
 
 Render = Callable[[Any, Params], Any]
 
@@ -26,15 +28,22 @@ class FunctionIsp(Isp):
 
 def module_name(reference: str) -> str:
     """The module of `module:function`, which may also be written as a relative path."""
-    return reference.rpartition(":")[0].removesuffix(".py").removeprefix("./").replace("/", ".")
+    return Own(reference).module
 
 
-def named_function(reference: str, folder: Path) -> Render:
-    """`module:function`, looked up from `folder` by the worker process that calls it."""
+@cache
+def _loaded(reference: str, folder: Path) -> Isp:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    named = getattr(import_module(module_name(reference)), reference.rpartition(":")[2])
+    return named() if isinstance(named, type) and issubclass(named, Isp) else FunctionIsp(named)
 
-    def call(image: Any, params: Params) -> Any:
-        if str(folder) not in sys.path:
-            sys.path.insert(0, str(folder))
-        return getattr(import_module(module_name(reference)), reference.rpartition(":")[2])(image, params)
 
-    return call
+class NamedIsp(Isp):
+    """`module:function` or `module:Class`, looked up from `folder` by the worker process that calls it."""
+
+    def __init__(self, reference: str, folder: Path) -> None:
+        self.reference, self.folder = str(reference), folder
+
+    def render(self, capture: Capture, params: Params) -> Image:
+        return _loaded(self.reference, self.folder).render(capture, params)

@@ -1,53 +1,49 @@
-"""What makes two ISPs the same one, so that their trials may share a journal."""
+"""What names an ISP's journals: its options, its code and its files. The checks measure the rest."""
 
 import shutil
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from isptune.digest import digest_file, imported_files, source_closure
-from isptune.io.files import read_json, write_json
-from isptune.isps.build import builtin_class
+from isptune.digest import digest_file, digest_part, imported_files, read_note, source_closure
+from isptune.io.files import write_json
+from isptune.isps import BUILTIN
+from isptune.isps.build import builtin_class, shipped
+from isptune.isps.config_file import stated_paths
 from isptune.isps.function import module_name
 from isptune.isps.options import IspOptions
 
 SCRIPTS = {".py", ".sh", ".bash", ".m", ".js", ".pl", ".rb", ".lua", ".ps1", ".bat"}
-REWRITES = 3
-"""A file that changes in this many calls of a run, and in most of them, is not being edited by a person."""
+Stamps = dict[str, tuple[int, int] | None]
 
 
 class Identity:
-    """What makes two ISPs the same one: their options, their code, and the files that their command names.
+    """An ISP's options, its code, and the files that its command names.
 
-    A named file whose content changes during a run may be the ISP's output. It is noted at `note` with the
-    digest that it had `before`, which stands in for it while it stays as the run `left` it. That is unknown
-    after a kill, and of no account for a `log`: a file that most calls change.
+    A named file may change while the ISP's pictures are seen to stay the same. It is then noted at `note`
+    with the digest that it had `before`, which stands in for it while it stays as the run `left` it. A `log`
+    is one that the ISP wrote during that very check, and its content never counts.
     """
 
     def __init__(self, options: IspOptions, note: Path) -> None:
         self.options = options
         self._note = note
-        self._written: dict[str, dict[str, Any]] = read_json(note) if note.exists() else {}
         words = [*(options.command or []), *(options.apply or [])]
         names = {word.rpartition("=")[2] for word in words if "{" not in word} - {"", *words[:1]}
         self._scripts = sorted(name for name in names if Path(name).suffix in SCRIPTS)
         self._modules = [
             word for flag, word in pairwise(words) if flag == "-m" and word.replace(".", "_").isidentifier()
         ]
-        self._stamps = {name: self._stamp(name) for name in sorted(names - set(self._scripts))}
-        self._latest = {name: digest_file(options.directory / name) for name in self._stamps}
-        self._files = dict(self._latest)
-        for name in self._files.keys() & self._written.keys():
-            left, found = self._written[name]["left"], self._latest[name]
-            if left and found and left != found:
-                del self._written[name]
-            else:
-                self._files[name] = self._written[name]["before"]
-        self._calls = 0
-        self._changes: Counter[str] = Counter()
+        self._files = {
+            name: digest_file(options.directory / name) for name in sorted(names - set(self._scripts))
+        }
+        self._written = {
+            name: entry
+            for name, entry in read_note(note).items()
+            if name in self._files and (entry.get("left") or self._files[name]) == self._files[name]
+        }
+        self._files |= {name: entry["before"] for name, entry in self._written.items()}
+        self._checked = self.stamps()
 
     def _stamp(self, name: str) -> tuple[int, int] | None:
         try:
@@ -76,41 +72,35 @@ class Identity:
         """JSON data. `program` also covers a program on the PATH, which other machines may not have."""
         driving = {"parameters", "constraints", "start", "directory", "margin", "noisy", "timeout", "retries"}
         driving |= {"workers", "rigs", "dask", "whole_frames"}
-        builtin = builtin_class(self.options)
+        options = self.options
+        if shipped(options) and (kind := builtin_class(options)):
+            code: Any = kind.revision
+        elif options.builtin:
+            code = digest_part(BUILTIN, options.builtin, options.directory)
+        else:
+            code = [*map(digest_file, self._code(program))]
         return {
-            "options": self.options.model_dump(exclude=driving, exclude_defaults=True),
-            "code": builtin.revision if builtin else [*map(digest_file, self._code(program))],
+            "options": options.model_dump(exclude=driving, exclude_defaults=True),
+            "code": code,
             "files": {name: found for name, found in self._files.items() if found},
+            **({"paths": stated_paths(options)} if options.config else {}),
         }
 
-    def _save(self, ended: bool = False) -> None:
-        for name in self._files.keys() & self._written.keys():
-            entry = self._written[name]
-            entry["left"] = self._latest[name] if ended and not entry["log"] else None
-        if self._written or self._note.exists():
+    def stamps(self) -> Stamps:
+        """The size and time of each named file but the logs."""
+        return {name: self._stamp(name) for name in self._files if not self._written.get(name, {}).get("log")}
+
+    def files_changed(self) -> bool:
+        """Whether a named file has been written since the ISP's pictures were last checked."""
+        return self.stamps() != self._checked
+
+    def note_writes(self, before_check: Stamps) -> None:
+        """Call it when a check has shown the ISP unchanged, with the `stamps` from just before that."""
+        changed = {name: stamp for name, stamp in self.stamps().items() if stamp != self._checked[name]}
+        for name, stamp in changed.items():
+            log = stamp != before_check[name]
+            left = None if log else digest_file(self.options.directory / name)
+            self._written[name] = {"before": self._files[name], "log": log, "left": left}
+        if changed:
             write_json(self._note, self._written)
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """The time in which the ISP may write."""
-        self._save()
-        try:
-            yield
-        finally:
-            self._save(ended=True)
-
-    def watch(self) -> None:
-        """Note the files that have changed. Call it after each call of the ISP."""
-        self._calls += 1
-        for name, before in self._files.items():
-            noted = self._written.get(name)
-            if (noted and noted["log"]) or (stamp := self._stamp(name)) == self._stamps[name]:
-                continue
-            self._stamps[name] = stamp
-            if (found := digest_file(self.options.directory / name)) != self._latest[name]:
-                self._latest[name] = found
-                self._changes[name] += 1
-                log = self._changes[name] >= REWRITES and 2 * self._changes[name] > self._calls
-                if log or not noted:
-                    self._written[name] = {"before": before, "log": log}
-                    self._save()
+        self._checked = self.stamps()

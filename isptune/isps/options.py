@@ -2,13 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from isptune.config.base import File, Location, Section
-from isptune.errors import unknown
+from isptune.io.encoding import Encoding, Layout, Matrix
 from isptune.isps import BUILTIN
+from isptune.registry import entry_name
 
 
 def _words(command: Any) -> Any:
@@ -22,13 +23,28 @@ def _words(command: Any) -> Any:
 
 
 def _suffix(name: Any) -> Any:
-    return {"tiff": "tif", "jpeg": "jpg"}.get(name := str(name).lower().lstrip("."), name)
+    others = {"tiff": "tif", "jpeg": "jpg", "yuv420p": "i420", "yuy2": "yuyv"}
+    return others.get(name := str(name).lower().lstrip("."), name)
 
 
 Word = Annotated[str, Field(coerce_numbers_to_str=True)]
 Command = Annotated[list[Word], BeforeValidator(_words)]
 InputFormat = Annotated[Literal["png", "tif", "dng", "raw", "npy", "original"], BeforeValidator(_suffix)]
-OutputFormat = Annotated[Literal["png", "tif", "jpg", "npy", "exr"], BeforeValidator(_suffix)]
+OutputFormat = Annotated[Literal["png", "tif", "jpg", "npy", "exr", Layout], BeforeValidator(_suffix)]
+
+
+class Output(Encoding):
+    """What the ISP's pictures do not say about themselves."""
+
+    offset: tuple[int, int] = (0, 0)
+    """How many pixels the picture lies to the right of its input, and below it."""
+    orientation: int = Field(1, ge=1, le=8)
+    """The EXIF orientation that turns it to lie as its input does."""
+    matrix: Matrix | None = None
+    header: int = Field(0, ge=0)
+    """Bytes before the first row of a headerless file."""
+    stride: int | None = Field(None, ge=1)
+    byte_order: Literal["little", "big"] = "little"
 
 
 class IspOptions(Section):
@@ -48,6 +64,7 @@ class IspOptions(Section):
     settle: float = Field(0, ge=0)
     input_format: InputFormat = "png"
     output_format: OutputFormat = "png"
+    output: Output = Output()
     input_bits: Literal[8, 16] | None = None
     directory: Location = Field(Path(), validate_default=True)
     depends: list[File] = []
@@ -66,9 +83,7 @@ class IspOptions(Section):
     @field_validator("builtin")
     @classmethod
     def _known(cls, name: str | None) -> str | None:
-        if name is not None and name.lower() not in BUILTIN:
-            raise ValueError(unknown("ISP", name, BUILTIN))
-        return name and name.lower()
+        return name if name is None or ":" in name else entry_name(BUILTIN, name, "ISP")
 
     @field_validator("start")
     @classmethod
@@ -81,7 +96,7 @@ class IspOptions(Section):
         kinds = [kind for kind in ("builtin", "python", "command") if getattr(self, kind)]
         if len(kinds) > 1:
             raise ValueError(f"give only one of {' and '.join(kinds)}")
-        if not self.builtin and not self.parameters:
+        if not (self.builtin or self.names_a_class or self.parameters):
             raise ValueError("give `builtin`, or the `parameters` of your own ISP")
         if self.python and not re.fullmatch(r".+:\w+", self.python):
             raise ValueError(f"python: write module:function, not {self.python!r}")
@@ -94,7 +109,37 @@ class IspOptions(Section):
             raise ValueError("each of the `rigs` is one worker; leave out `workers` and `dask`")
         if len(set(self.rigs)) < len(self.rigs):
             raise ValueError("rigs: a rig is named twice")
+        if self.writes_yuv and not (self.output.range and self.output.matrix):
+            raise ValueError(
+                f"output: {self.output_format} does not say what its numbers mean; state them, "
+                "as in `output: {range: limited, matrix: bt709}`"
+            )
+        for key in {"matrix", "header", "stride", "byte_order"} & self.output.model_fields_set:
+            if not (self.writes_yuv if key == "matrix" else self.headerless):
+                raise ValueError(f"output.{key}: it has no meaning for output_format: {self.output_format}")
         return self
+
+    @property
+    def names_a_class(self) -> bool:
+        """By its capital letter: a function's module is imported only by the worker that calls it."""
+        return (self.python or "").rpartition(":")[2][:1].isupper()
+
+    @property
+    def headerless(self) -> bool:
+        return self.output_format in get_args(Layout)
+
+    @property
+    def writes_yuv(self) -> bool:
+        return self.headerless and self.output_format not in ("raw", "planar")
+
+    @property
+    def output_suffix(self) -> str:
+        return ".yuv" if self.writes_yuv else ".raw" if self.headerless else f".{self.output_format}"
+
+    @property
+    def edge(self) -> int:
+        """Pixels along each side of an input that may be missing from the output."""
+        return self.border + max(map(abs, self.output.offset))
 
     @property
     def takes_whole_frames(self) -> bool:

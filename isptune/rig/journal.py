@@ -1,6 +1,6 @@
 """An append-only file of trials and their images, which survives a crash at any moment.
 
-After the line `isptune-journal 1`, each record is: the lengths of its JSON and of its pixels, a CRC-32 of
+After the line `isptune-journal 2`, each record is: the lengths of its JSON and of its pixels, a CRC-32 of
 those lengths and one of the body, the JSON, then the pixels. docs/formats.md has the details.
 """
 
@@ -9,7 +9,7 @@ import math
 import os
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
@@ -20,12 +20,13 @@ import numpy as np
 from isptune.capture import Image
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, check_version
+from isptune.rig.compression import SCALES, compress, decompress
 
-MAGIC, VERSION = b"isptune-journal ", 1
+MAGIC, VERSION = b"isptune-journal ", 2
+FIRST_LINE = b"%s%d\n" % (MAGIC, VERSION)
 LENGTHS = struct.Struct("<IQ")
 CHECKS = struct.Struct("<II")
 HEADER = LENGTHS.size + CHECKS.size
-SCALES = {"|u1": 255, "<u2": 65535, "<f4": 1}
 
 
 @dataclass(frozen=True)
@@ -36,21 +37,18 @@ class Record:
     samples: list[int] | None = None
     """Which of the journal's samples were rendered. None for all."""
     voids: int = 0
-    """How many records before this one to disregard, because the rig itself was down."""
-    images: list[tuple[str, list[int]]] = field(default_factory=list)
-    """The stored type and shape of each."""
+    """How many records before this one to disregard, because the rig was down or had changed."""
+    images: list[list[Any]] = field(default_factory=list)
+    """The stored type and shape of each, then the lengths of its compressed frames. Version 1 had none."""
 
 
-def _smallest(image: Image) -> Any:
-    """The image in the smallest type that gives it back exactly."""
-    for dtype in ("|u1", "<u2"):
-        scale = np.float32(SCALES[dtype])
-        probe = image.flat[:256]
-        if np.array_equal(np.rint(probe * scale) / scale, probe):
-            codes = np.rint(np.clip(image, 0, 1) * scale).astype(dtype)
-            if np.array_equal(codes / scale, image):
-                return np.ascontiguousarray(codes)
-    return np.ascontiguousarray(image, "<f4")
+def _size(dtype: str, shape: list[int], *frames: int) -> int:
+    return sum(frames) or np.dtype(dtype).itemsize * math.prod(shape)
+
+
+def is_version_1(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.readline(64) == MAGIC + b"1\n"
 
 
 class Journal:
@@ -64,6 +62,8 @@ class Journal:
         self._end = 0
         if path.exists():
             self._scan()
+        self.found = len(self.records)
+        """How many records it had when it was opened."""
 
     def _scan(self) -> None:
         size = self.path.stat().st_size
@@ -100,23 +100,28 @@ class Journal:
             del self.records[-record.voids :], self._places[-record.voids :]
         else:
             self.records.append(record)
-            sizes = (np.dtype(dtype).itemsize * math.prod(shape) for dtype, shape in record.images)
+            sizes = (_size(*image) for image in record.images)
             self._places.append(list(accumulate(sizes, initial=place)))
 
     def append(self, record: Record, images: Sequence[Image] = ()) -> None:
         """Return once the record is on disk."""
-        arrays = [_smallest(image) for image in images]
-        record = replace(record, images=[(array.dtype.str, list(array.shape)) for array in arrays])
-        text = json.dumps(vars(record)).encode()
-        body = b"".join([text, *arrays])
+        stored, frames = [], []
+        for image in images:
+            dtype, own = compress(image)
+            stored.append([dtype, list(image.shape), *map(len, own)])
+            frames += own
+        record = replace(record, images=stored)
+        text = json.dumps(vars(record), separators=(",", ":")).encode()
+        body = b"".join([text, *frames])
         lengths = LENGTHS.pack(len(text), len(body) - len(text))
         header = lengths + CHECKS.pack(zlib.crc32(lengths), zlib.crc32(body))
-        if not self._end:
-            header = b"%s%d\n%s" % (MAGIC, VERSION, header)
+        start = self._end or len(FIRST_LINE)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with self.path.open("ab") as file:
-                file.truncate(self._end)
+            with self.path.open("r+b" if self._end else "wb") as file:
+                file.write(FIRST_LINE)  # A file of version 1 is a valid one of version 2.
+                file.seek(start)
+                file.truncate()
                 file.writelines([header, body])
                 file.flush()
                 os.fsync(file.fileno())
@@ -124,14 +129,27 @@ class Journal:
             raise IsptuneError(
                 f"{self.path}: {error.strerror}. Earlier trials are safe; run the same command to resume"
             ) from None
-        self._add(record, self._end + len(header) + len(text))
-        self._end += len(header) + len(body)
+        self._add(record, start + HEADER + len(text))
+        self._end = start + HEADER + len(body)
+
+    def void(self, count: int) -> None:
+        """Disregard the last `count` records from now on."""
+        if count > 0:
+            self.append(Record({}, voids=count))
+
+    def images(self, number: int, only: Iterable[int] | None = None) -> list[Image]:
+        """One record's images, or `only` some of them."""
+        stored, images = self.records[number].images, []
+        with self.path.open("rb") as file:
+            for which in range(len(stored)) if only is None else only:
+                dtype, shape, *frames = stored[which]
+                file.seek(self._places[number][which])
+                if frames:
+                    images.append(decompress(dtype, shape, [file.read(length) for length in frames]))
+                else:
+                    values = np.frombuffer(file.read(_size(dtype, shape)), dtype)
+                    images.append((values / np.float32(SCALES[dtype])).reshape(shape))
+        return images
 
     def image(self, number: int, which: int) -> Image:
-        """One image of one record."""
-        dtype, shape = self.records[number].images[which]
-        values = np.fromfile(self.path, dtype, math.prod(shape), offset=self._places[number][which])
-        return (values / np.float32(SCALES[dtype])).reshape(shape)
-
-    def images(self, number: int) -> list[Image]:
-        return [self.image(number, which) for which in range(len(self.records[number].images))]
+        return self.images(number, [which])[0]

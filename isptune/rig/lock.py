@@ -18,12 +18,18 @@ BOOKED = "ISPTUNE_BOOKED_RIGS"
 """A JSON list of the rigs that a scheduler gave this stage. Others may be in use on other machines."""
 
 
+def _folder() -> Path:
+    """One that all of this machine's users share, as their temporary folders on Windows and macOS are not."""
+    common = os.environ.get("PROGRAMDATA", "C:/ProgramData") if sys.platform == "win32" else "/tmp"
+    return Path(os.environ.get("ISPTUNE_LOCKS") or Path(common, "isptune-rigs"))
+
+
 class RigLock:
     """An OS file lock, which ends with its holder, and a note of a command that may outlive it."""
 
     def __init__(self, rig: str) -> None:
         self.rig = rig
-        folder = Path(os.environ.get("ISPTUNE_LOCKS", "/tmp/isptune-rigs"))
+        folder = _folder()
         with suppress(FileExistsError):
             folder.mkdir(parents=True)
             folder.chmod(0o777)  # Everyone on this machine shares its rigs.
@@ -49,9 +55,10 @@ class RigLock:
             time.sleep(0.1)
 
     def started(self, pid: int) -> None:
-        self._note.unlink(missing_ok=True)  # It may be another user's.
-        with suppress(psutil.NoSuchProcess), self._note.open("x") as note:
-            note.write(f"{pid} {psutil.Process(pid).create_time()}")
+        with suppress(psutil.NoSuchProcess, PermissionError):  # Windows keeps another user's note from us.
+            self._note.unlink(missing_ok=True)
+            with self._note.open("x") as note:
+                note.write(f"{pid} {psutil.Process(pid).create_time()}")
 
     def release(self) -> None:
         self._lock.release()

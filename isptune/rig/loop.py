@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 
-from isptune.capture import Image
+import numpy as np
+
+from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.errors import TrialError
 from isptune.progress import progress
@@ -14,14 +16,26 @@ from isptune.rig.renders import MissingRender, failed_at_start
 from isptune.rig.rig import Rendered, Rig
 from isptune.tuner.tuner import Tuner
 
+CONTEXT = 8
+"""Pixels around a chart's regions that a trial keeps."""
+
+
+def scored_part(image: Image, sample: Sample) -> Image:
+    """Of a chart, which is rendered whole, only its regions. The rest is zero, and takes no room on disk."""
+    if not sample.labels or sample.mask is None:
+        return image
+    import cv2
+
+    near = cv2.dilate(sample.mask.view(np.uint8), np.ones((2 * CONTEXT + 1,) * 2, np.uint8))
+    return image * near.reshape(near.shape + (1,) * (image.ndim - 2))
+
 
 def stored(
     journal: Journal, count: int, only: Sequence[int] | None = None
 ) -> Iterator[tuple[Record, list[Image]]]:
     """A journal's first records with their images, or with `only` some of them."""
     for number, record in enumerate(journal.records[:count]):
-        which = range(len(record.images)) if only is None or record.error else only
-        yield record, [journal.image(number, i) for i in which]
+        yield record, journal.images(number, None if record.error else only)
 
 
 def replay(tuner: Tuner, records: Iterable[tuple[Record, list[Image]]]) -> None:
@@ -78,6 +92,7 @@ class Loop:
         if rendered.error and params == trials[0].params and last_failures(trials) >= STREAK:
             raise give_back(self._journal, rendered.error, last_failures(trials[self._earlier :]))
         record = rendered.record(params)
+        images = list(map(scored_part, rendered.images, self._tuner.objective.samples))
         if self._journal:
-            self._journal.append(record, rendered.images)
-        replay(self._tuner, [(record, rendered.images)])
+            self._journal.append(record, images)
+        replay(self._tuner, [(record, images)])

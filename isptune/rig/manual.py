@@ -10,29 +10,31 @@ from isptune.errors import IsptuneError, TrialError
 from isptune.io.files import replacing
 from isptune.isps.command import read_output, write_input
 from isptune.isps.options import IspOptions
-from isptune.rig.executors import regions_of, shots
 from isptune.rig.renders import MissingRender
+from isptune.rig.shots import regions_of, shots
 
 
 def request_id(missing: MissingRender) -> str:
-    return digest(missing.params, [digest_capture(shot.capture) for shot in shots(missing.samples)])
+    captures = dict.fromkeys(sample.capture for sample in missing.samples)
+    return digest(missing.params, [*map(digest_capture, captures)])
 
 
 def write_request(pending: Path, missing: MissingRender, options: IspOptions) -> dict[str, Any]:
     """Replace the folder `pending` with the inputs to render, and describe the request."""
-    calls = shots(missing.samples)
+    calls = shots(missing.samples, options)
     with replacing(pending) as folder:
         folder.mkdir()
         return {
             "id": request_id(missing),
             "params": missing.params,
             "scenes": [shot.capture.scene for shot in calls if not shot.capture.image.size],
+            "shots": [shot.values for shot in calls],
             "inputs": [
                 write_input(shot.capture, folder / f"input-{number}", options).name
                 for number, shot in enumerate(calls)
                 if shot.capture.image.size
             ],
-            "outputs": [f"output-{n}.{options.output_format}" for n in range(len(calls))],
+            "outputs": [f"output-{n}{options.output_suffix}" for n in range(len(calls))],
         }
 
 
@@ -46,13 +48,13 @@ def in_asked_order(images: Sequence[Path], request: dict[str, Any]) -> Sequence[
 
 
 def read_answer(files: Sequence[Path], missing: MissingRender, options: IspOptions) -> list[Image]:
-    calls = shots(missing.samples)
+    calls = shots(missing.samples, options)
     if len(files) != len(calls):
         raise IsptuneError(f"the setting needs {len(calls)} images, in the order asked, not {len(files)}")
     images = []
     for path, shot in zip(files, calls, strict=True):
         try:
-            images += regions_of(read_output(path, shot.capture, options), shot, options.border)
+            images += regions_of(read_output(path, shot.capture, options), shot, options)
         except TrialError as error:
             raise IsptuneError(f"{path}: {error}; if the setting is at fault, tell --failed") from None
     return images

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Protocol
 
 from isptune.errors import IsptuneError, TrialError
-from isptune.rig.journal import Journal, Record
+from isptune.rig.journal import Journal
 
 STREAK = 8
 """After this many failures in a row, the first setting is tried again to see whether the rig is down."""
@@ -22,8 +22,8 @@ def last_failures(attempts: Sequence[Attempt]) -> int:
 
 def give_back(journal: Journal | None, error: TrialError, failures: int) -> IsptuneError:
     """Void the journal's last `failures` records, and return the error that ends the run."""
-    if journal and failures:
-        journal.append(Record({}, voids=failures))
+    if journal:
+        journal.void(failures)
     return IsptuneError(
         "the ISP has stopped working, even at its starting values. Mend it, then run the same "
         f"command to resume: {error}"

@@ -2,11 +2,12 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from queue import Queue
-from threading import Event, Lock
+from threading import Event
 from typing import Self
 
 from isptune.capture import Image, Sample
@@ -17,10 +18,14 @@ from isptune.isps.base import Isp
 from isptune.isps.command import CommandIsp
 from isptune.isps.options import IspOptions
 from isptune.isps.parameters import build_space
+from isptune.isps.process import unwinding_on_signals
 from isptune.registry import resolve
 from isptune.rig import lock as riglock
-from isptune.rig.executors import DaskExecutor, Executor, ProcessExecutor, Shot, shots
+from isptune.rig.executors import DaskExecutor, Executor, ProcessExecutor
+from isptune.rig.findings import Delay
 from isptune.rig.journal import Record
+from isptune.rig.shots import Shot, shots
+from isptune.rig.worker import Worker
 
 FIRST_TIMEOUT = 3600.0
 LEAST_TIMEOUT = 60.0
@@ -40,30 +45,34 @@ class Rendered:
         return Record(params, self.seconds, str(self.error) if self.error else None, samples)
 
 
+def _joined(calls: Iterable[Rendered]) -> Rendered:
+    parts = list(calls)
+    error = next((part.error for part in parts if part.error), None)
+    images = [] if error else [image for part in parts for image in part.images]
+    return Rendered(images, sum(part.seconds for part in parts), error)
+
+
 class Rig:
     """Starts its executors, and takes its rigs, at the first call: a run that renders nothing needs none."""
 
-    def __init__(
-        self,
-        isp: Isp | None,
-        options: IspOptions,
-        in_process: bool = False,
-        after_call: Callable[[], None] = lambda: None,
-    ) -> None:
+    def __init__(self, isp: Isp | None, options: IspOptions, in_process: bool = False) -> None:
         """`isp` is None for a command. `in_process` holds unless `options` ask for workers or a time-out."""
-        self._after_call = after_call
         self.isp = isp
         self.options = options
+        self.delay = Delay()
+        self.watch: Callable[[bool], None] | None = None
+        """Called before each trial, and with True after a doubtful frame. With one, frames are retaken."""
+        self.calls = 0
+        """Frames that were asked for, without those that were discarded or retaken."""
         self._in_process = in_process and not options.workers and not options.timeout
-        self._executors: list[Executor] = []
-        self._locks: list[riglock.RigLock] = []
-        self._free: Queue[Executor] = Queue()
+        self._workers: list[Worker] = []
+        self._free: Queue[Worker] = Queue()
+        self._held = ExitStack()
         self._closed = Event()
-        self._noting = Lock()
         self._slowest: tuple[float, int] | None = None
 
     def _make_executors(self) -> list[Executor]:
-        options, border = self.options, self.options.border
+        options = self.options
         if options.dask:
             try:
                 client = resolve("distributed:Client")(options.dask, timeout=10, set_as_default=False)
@@ -71,27 +80,31 @@ class Rig:
             except (OSError, ValueError) as error:
                 raise IsptuneError(f"isp.dask: {str(error).splitlines()[0]}") from None
             isp = self.isp or CommandIsp(options)
-            return [DaskExecutor(isp, border, client) for _ in range(sum(client.nthreads().values()))]
+            return [DaskExecutor(isp, options, client) for _ in range(sum(client.nthreads().values()))]
         if options.rigs:
-            self._locks = riglock.acquire(options.rigs)
-            return [Executor(CommandIsp(options, lock.rig, lock.started), border) for lock in self._locks]
+            locks = riglock.acquire(options.rigs)
+            for lock in locks:
+                self._held.callback(lock.release)
+            return [Executor(CommandIsp(options, lock.rig, lock.started), options) for lock in locks]
         if self.isp is None:
-            return [Executor(CommandIsp(options), border) for _ in range(options.workers or 1)]
+            return [Executor(CommandIsp(options), options) for _ in range(options.workers or 1)]
         if self._in_process and not self.isp.slow:
-            return [Executor(self.isp, border)]
+            return [Executor(self.isp, options)]
         count = options.workers or ((os.cpu_count() or 1) if self.isp.slow else 1)
-        return [ProcessExecutor(self.isp, border) for _ in range(count)]
+        return [ProcessExecutor(self.isp, options) for _ in range(count)]
 
     @property
     def width(self) -> int:
         """How many calls run at once."""
-        if not self._executors:
-            self._executors = self._make_executors()
-            for executor in self._executors:
-                self._free.put(executor)
-            self._calls = ThreadPoolExecutor(len(self._executors))
-            self._trials = ThreadPoolExecutor(len(self._executors) + 1)
-        return len(self._executors)
+        if not self._workers:
+            self._workers = [Worker(executor) for executor in self._make_executors()]
+            self._calls = self._held.enter_context(ThreadPoolExecutor(len(self._workers)))
+            self._trials = ThreadPoolExecutor(len(self._workers) + 1)
+            self._held.callback(self._trials.shutdown, cancel_futures=True)
+            for worker in self._workers:
+                self._free.put(worker)
+                self._held.callback(worker.executor.stop)
+        return len(self._workers)
 
     def in_flight(self, samples: Sequence[Sample]) -> int:
         """How many closed-loop trials to run at once. One, unless the job asks for workers."""
@@ -121,56 +134,72 @@ class Rig:
             return TrialError(f"given a Bayer mosaic as a PNG ({advice}), {error}")
         return error
 
-    def _call(self, shot: Shot, params: Params, failed: Event) -> Rendered:
+    def _call(
+        self, worker: Worker, shot: Shot, params: Params, failed: Event, delay: Delay | None
+    ) -> Rendered:
+        """`delay` is None for a trial's call, which has the rig's own."""
         pixels = shot.size[0] * shot.size[1]
-        executor = self._free.get()
-        began = time.perf_counter()
+        take = worker.take_sound if self.watch and delay is None else worker.take
         error = None
-        try:
+        with worker.lock:
+            began = time.perf_counter()
             for _ in range(1 + self.options.retries):
                 if failed.is_set() or self._closed.is_set():
                     break
+                self.calls += 1
                 try:
-                    images = executor.render(shot, params, self._timeout(pixels))
+                    images = take(shot, params, self._timeout(pixels), delay or self.delay)
                     self._check_scale(images, shot, params)
                 except TrialError as caught:
                     error = self._explained(caught, shot)
                 else:
-                    seconds = time.perf_counter() - began
+                    seconds = time.perf_counter() - began - worker.executor.waited
                     self._slowest = max(self._slowest or (0, 0), (seconds, pixels))
                     return Rendered(images, seconds)
-            failed.set()  # The trial's other calls would be wasted.
-            return Rendered([], time.perf_counter() - began, error)
+        failed.set()  # The trial's other calls would be wasted.
+        return Rendered([], time.perf_counter() - began, error)
+
+    def _on_any(self, shot: Shot, params: Params, failed: Event) -> Rendered:
+        worker = self._free.get()
+        try:
+            return self._call(worker, shot, params, failed, None)
         finally:
-            self._free.put(executor)
-            with self._noting:
-                self._after_call()
+            self._free.put(worker)
 
     def render(self, params: Params, samples: Sequence[Sample]) -> Rendered:
         failed = Event()
         each = self._calls.map if self.width > 1 else map
-        parts = list(each(lambda shot: self._call(shot, params, failed), shots(samples)))
-        error = next((part.error for part in parts if part.error), None)
-        images = [] if error else [image for part in parts for image in part.images]
-        return Rendered(images, sum(part.seconds for part in parts), error)
+        return _joined(each(lambda shot: self._on_any(shot, params, failed), shots(samples, self.options)))
+
+    def probe(self, params: Params, samples: Sequence[Sample], delay: Delay | None = None) -> Rendered:
+        """Render for a check: always on the first executor, since rigs differ, and with no retake."""
+        assert self.width
+        failed, worker, delay = Event(), self._workers[0], delay or self.delay
+        return _joined(
+            self._call(worker, shot, params, failed, delay) for shot in shots(samples, self.options)
+        )
+
+    def _watch(self, always: bool) -> None:
+        doubtful = [worker for worker in self._workers if worker.doubtful]
+        for worker in doubtful:
+            worker.doubtful = False
+        if self.watch and (always or doubtful):
+            self.watch(bool(doubtful))
 
     def submit(self, params: Params, samples: Sequence[Sample]) -> Future[Rendered]:
         """Start a trial. With one executor it runs here and now, on the caller's own thread."""
+        self._watch(always=True)
         if self.width > 1:
             return self._trials.submit(self.render, params, samples)
         future: Future[Rendered] = Future()
         future.set_result(self.render(params, samples))
+        self._watch(always=False)
         return future
 
     def __enter__(self) -> Self:
+        self._held.enter_context(unwinding_on_signals())
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
-        for executor in self._executors:
-            executor.stop()
-        if self._executors:
-            self._trials.shutdown(cancel_futures=True)
-            self._calls.shutdown()
-        for lock in self._locks:
-            lock.release()
+        self._held.close()

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from isptune.digest import digest
+from isptune.digest import digest, read_note
 from isptune.errors import IsptuneError, TrialError
-from isptune.io.files import read_json, write_json
+from isptune.io.files import write_json
 from isptune.results import read_evaluation
 from isptune.rig.manual import in_asked_order, read_answer, request_id, write_request
 from isptune.rig.renders import MissingRender
@@ -37,7 +37,7 @@ def _state(run: Run, inputs: dict[str, Any]) -> str:
 
 
 def _last_request(run: Run) -> dict[str, Any]:
-    return read_json(run.folder / REQUEST) if (run.folder / REQUEST).exists() else {}
+    return read_note(run.folder / REQUEST)
 
 
 def ask(run: Run) -> dict[str, Any]:
@@ -52,7 +52,8 @@ def ask(run: Run) -> dict[str, Any]:
                 request = write_request(pending, missing, run.job.isp)
         write_json(run.folder / REQUEST, request | {"state": _state(run, inputs), "asked": True})
     paths = {key: [str(pending / name) for name in request[key]] for key in ("inputs", "outputs")}
-    return {"done": False} | {key: request[key] for key in ("id", "params", "scenes")} | paths
+    told = {"shots": request["shots"]} if any(request.get("shots", ())) else {}
+    return {"done": False} | {key: request[key] for key in ("id", "params", "scenes")} | paths | told
 
 
 def tell(run: Run, images: Sequence[Path] = (), failure: str | None = None) -> None:

@@ -1,11 +1,263 @@
-"""Measuring the ISP before a search, and watching it until the search ends."""
+"""Measuring the ISP before a search, and watching it until the search ends.
 
-from collections.abc import Callable
-from typing import Any
+Each state that the ISP has been found in has its own journals, and its findings in a file beside them.
+"""
 
-from isptune.steps.run import Run
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+from isptune.config.parameter import Params
+from isptune.digest import digest, read_note
+from isptune.errors import IsptuneError, TrialError, check_version
+from isptune.io.files import write_json
+from isptune.objectives.objective import Objective
+from isptune.rig.findings import VERSION, Findings, Reference
+from isptune.rig.journal import Journal
+from isptune.rig.probe import scored_signature
+from isptune.rig.renders import MissingRender
+from isptune.rig.watch import Changed, has_changed
+from isptune.steps.preflight import Estimate, localities, measure, stores_to_try
+from isptune.steps.run import Run, space_identity
+
+T = TypeVar("T")
+LONG = 60
+"""Seconds. A shorter run does not say how long it will take."""
+CHANGED = "The ISP changed {}, so the trials from before were set aside."
+
+
+class _Unmeasured(Exception):
+    """Trials that were made without checks are about to be added to."""
+
+
+def _refuse(_: bool) -> None:
+    raise _Unmeasured
+
+
+class _Checks:
+    """The checks of a step whose journals are in the folder `kind`."""
+
+    def __init__(self, run: Run, kind: str, depends: list[Any], stores: list[str], trials: int) -> None:
+        self.run, self._kind, self._depends, self._stores, self._trials = run, kind, depends, stores, trials
+        self._plain = run.store("train").inputs
+        self._changed: set[Path] = set()
+        self.estimate: Estimate | None = None
+
+    def _journal(self) -> Journal:
+        return self.run.journal(self._kind, self.run.tuning.inputs, *self._depends)
+
+    def _file(self, state: str) -> Path:
+        return self.run.folder / self._kind / f"{digest(self.run.isp_digest, state, self._plain)}.json"
+
+    def _states(self) -> Iterator[str]:
+        return (digest(self._kind, self._plain, self._depends, number) for number in count())
+
+    def _stored(self, state: str) -> Findings | None:
+        """A state's findings. If only its trials are there, the findings that nothing has been measured."""
+        run, file = self.run, self._file(state or digest(self._depends))
+        with suppress(KeyError, TypeError):
+            data = read_note(file)
+            check_version(file, data["version"], VERSION)
+            return Findings.read(data)
+        for name in dict.fromkeys(["", *(self._stores if state else ())]):
+            inputs = run.tuning_store(name).inputs if name else self._plain
+            if run.journal_path(self._kind, state, inputs, *self._depends).exists():
+                return Findings(state, name)
+        only_unet = not (state or run.job.budget) and run.journal_path("renders", "", self._plain).exists()
+        return Findings() if only_unet else None
+
+    def _known(self) -> tuple[list[Findings], str]:
+        """The states that this job has trials or findings of, the latest first, and the name of a new one."""
+        known = [*filter(None, [self._stored("")])]
+        for state in self._states():
+            if not (findings := self._stored(state)):
+                break
+            known.insert(0, findings)
+        return [findings for findings in known if self._usable(findings)], state
+
+    def _usable(self, findings: Findings) -> bool:
+        if findings.store and not self.run.has_store(findings.store):
+            return False
+        return findings.inputs in ("", self.run.tuning_store(findings.store).inputs)
+
+    def _save(self, findings: Findings) -> None:
+        write_json(self._file(findings.state or digest(self._depends)), findings.data())
+        self.run.adopt(findings)
+
+    def _is_as_it_was(self) -> bool:
+        """Repeat the last trial and the defaults on one call each; on a noisy rig, the references."""
+        run, journal, findings = self.run, self._journal(), self.run.findings
+        good = [number for number, record in enumerate(journal.records) if not record.error]
+        probe, writes = run.probe("resume"), run.identity.stamps()
+        if good and not findings.varies:
+            record, entries = journal.records[good[-1]], run.tuning.entries
+            rendered = record.samples or range(len(entries))
+            call = [p for p in rendered if entries[p]["capture"] == entries[rendered[0]]["capture"]]
+            samples = [run.tuning[position] for position in call]
+            seen = scored_signature(journal.images(good[-1], range(len(call))), samples)
+            with suppress(TrialError):  # With the rig away, a finished run can still be read.
+                if has_changed(probe, Reference(record.params, [seen]), samples, findings.noise):
+                    return False
+                run.identity.note_writes(writes)
+        try:
+            if run.watch:
+                run.watch.repeat([0] if good and not findings.varies else None)
+        except Changed:
+            return False
+        return True
+
+    def _measure(self, start: Findings, stores: list[str], results: list[Params]) -> tuple[Findings, bool]:
+        run = self.run
+        run.adopt(start)
+        if run.job.limits:  # A limit that nothing can measure is refused before any call.
+            Objective(run.job.objective, list(run.tuning_store(stores[0])), run.job.metrics, run.job.limits)
+        findings, self.estimate, local = measure(run, start, stores, self._trials, results)
+        if self.estimate.seconds > LONG:
+            print(f"The run takes {self.estimate}.", file=sys.stderr)
+        return findings, local
+
+    def start_anew(self, notes: list[str], stores: list[str] | None = None, results: Any = ()) -> None:
+        findings, local = self._measure(
+            Findings(self._known()[1], notes=notes), stores or self._stores, [*results]
+        )
+        if not local:
+            raise IsptuneError(
+                "the ISP renders a crop otherwise than its frame, so a U-Net would learn the wrong pictures; "
+                "set isp.whole_frames: true, or raise isp.margin if its filters are only wide"
+            )
+        self._save(findings)
+
+    def establish(self, during: bool = False) -> None:
+        """Take up the state that the ISP is in, or measure a new one."""
+        run, (known, _) = self.run, self._known()
+        for findings in known:
+            if self._file(findings.state) not in self._changed:
+                run.adopt(findings)
+                if run.driven or self._is_as_it_was():
+                    return
+        when = "during the run" if during else "since the last run"
+        self.start_anew([CHANGED.format(when)] if known or during else [])
+
+    def catch_up(self) -> None:
+        """Measure the ISP of trials that were made without checks, and keep them unless it fails those."""
+        before = self.run.findings
+        findings, local = self._measure(before, [before.store], [])
+        if local and not findings.delay.frames:
+            self._save(findings)
+        else:
+            self.start_anew(
+                ["The earlier trials were made without checks that the ISP fails, and were set aside."]
+            )
+
+    def _holds_on_frames(self, results: list[Params]) -> bool:
+        """What shows in frames only may have been off at both of the settings that were compared."""
+        run, journal, findings = self.run, self._journal(), self.run.findings
+        comparisons = localities(run, run.probe("result", results), findings.store, first=2)
+        for params, locality in zip(results, comparisons, strict=False):
+            trials = (
+                n for n, record in enumerate(journal.records) if record.params == params and not record.error
+            )
+            images = next((journal.images(number, locality.call) for number in trials), [])
+            with suppress(TrialError):  # The held-out frames will show that failure.
+                if not locality.holds(params, findings.noise, images, result=True):
+                    return False
+        return True
+
+    def _confirm(self, results: list[Params]) -> bool:
+        """The checks that end a search. If its crops misled it, others are taken up and it is not done."""
+        run, findings, stores = self.run, self.run.findings, self._stores
+        new = findings.confirmed != digest(results)
+        if run.watch and (new or run.watch.behind):
+            run.watch.repeat([len(findings.references) - 1] if run.driven else None)
+        if not (new and findings.references):
+            return True
+        if stores == [""] or self._holds_on_frames(results):
+            self._save(replace(findings, confirmed=digest(results)))
+            return True
+        further = stores[stores.index(findings.store) + 1 :] if findings.store in stores else stores[-1:]
+        note = "The first result did not hold on whole frames, so the search was repeated."
+        self.start_anew([note], further, results)
+        return False
+
+    def _attempt(self, work: Callable[[], T]) -> T:
+        run = self.run
+        if run.findings.inputs:
+            return work()
+        if run.rig:
+            run.rig.watch = _refuse
+        try:
+            return work()
+        except MissingRender:
+            raise _Unmeasured from None
+        finally:
+            run.adopt(run.findings)
+
+    def around(self, work: Callable[[], T], results: Callable[[T], list[Params]]) -> T:
+        """Do `work` until it has been done on one state of the ISP, and on crops that stand for frames."""
+        run = self.run
+        self.establish()
+        while True:
+            try:
+                done = self._attempt(work)
+                if self._confirm(results(done)):
+                    return done
+            except _Unmeasured:
+                self.catch_up()
+            except Changed:
+                if self._changed:
+                    raise IsptuneError(
+                        "the ISP drifts: its picture of a known setting changed twice in this run. Let the "
+                        "rig and its lights warm up, fix exposure and white balance, and run it again"
+                    ) from None
+                self._changed.add(self._file(run.findings.state))
+                run.identify_again()
+                self.establish(during=True)
+
+
+def _search_checks(run: Run) -> _Checks:
+    job = run.job
+    extra = job.tradeoff.points * job.tradeoff.trials if job.tradeoff else 0
+    extra += len(job.landscapes.parameters) * job.landscapes.points if job.landscapes else 0
+    depends = [space_identity(run.space), job.seed, job.method]
+    return _Checks(run, "journal", depends, stores_to_try(run), job.budget + extra)
 
 
 def checked(run: Run, search: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """The result of `search`, which holds the best `params`, with what the checks found under `checks`."""
-    return search() | {"checks": {"notes": []}}
+
+    def results(found: dict[str, Any]) -> list[Params]:
+        """Of a gain table also the last knot, where filters are widest."""
+        return [found["params"], *found.get("table", {}).get("settings", [])[-1:]]
+
+    return _search_checks(run).around(search, results) | {"checks": run.findings.data()}
+
+
+def checked_renders(run: Run, render: Callable[[], T]) -> T:
+    """The same for the renders that a U-Net learns from, which are of train.zarr itself."""
+    job, crops = run.job, len(run.store("train"))
+    trials = -(-job.renders * min(job.unet.crops_per_render or crops, crops) // crops)
+    return _Checks(run, "renders", [], [""], trials).around(render, lambda _: [])
+
+
+def check(run: Run) -> list[str]:
+    """Measure the ISP as a new search would, and say what was found."""
+    job, checks = run.job, _search_checks(run)
+    Objective(job.objective, list(run.store("train")), job.metrics, job.limits)
+    checks.start_anew([])
+    findings, store = run.findings, run.tuning
+    calls = f"{len(store.calls)} call{'s' * (len(store.calls) > 1)}"
+    whole = store.entries[0]["frame"] is None
+    noise = (
+        f"vary by {(findings.noise[0] / 2) ** 0.5:.2%} of full scale" if findings.varies else "repeat exactly"
+    )
+    return [
+        "The ISP and the data pass the checks.",
+        f"A trial scores {len(store)} regions in {calls}, {'on whole frames' if whole else 'on crops'}.",
+        *([f"Captures of one setting {noise}."] if findings.references else []),
+        *findings.notes,
+        f"The run takes {checks.estimate}.",
+    ]

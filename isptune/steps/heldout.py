@@ -1,9 +1,10 @@
 """Rendering settings on the held-out samples, and scoring them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import accumulate, chain, cycle, groupby
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
 from isptune.objectives.base import Metric
 from isptune.objectives.objective import metric, metric_class
+from isptune.rig.findings import Reference
 from isptune.rig.renders import Renders, Request
+from isptune.rig.signature import Signature, distance, signature
+from isptune.rig.watch import has_changed
 from isptune.steps.crop import proved_on_frames
 from isptune.steps.run import Run
 
@@ -53,10 +57,10 @@ class HeldOut:
     def _batched(self) -> Iterator[list[int]]:
         batch: list[int] = []
         pixels = 0
-        for _, shot in groupby(range(len(self.store)), lambda i: self.store.entries[i]["capture"]):
-            batch += shot
+        for call in self.store.calls:
+            batch += call
             pixels += self.store.pixels(batch[-1])
-            if pixels >= BATCH_PIXELS:
+            if pixels >= BATCH_PIXELS or self.run.findings.varies:
                 yield batch
                 batch, pixels = [], 0
         if batch:
@@ -66,20 +70,77 @@ class HeldOut:
         groups = groupby(batch, lambda i: setting(self.store.entries[i]["columns"]))
         return [Request(params, list(group)) for params, group in groups]
 
-    def _failure(self, name: str, error: TrialError) -> IsptuneError:
-        tuned_on = self.run.store("train").pixels(0)
-        larger = proved_on_frames(self.run.job.isp) and self.store.pixels(0) > tuned_on
+    def _failure(self, where: str, error: TrialError) -> IsptuneError:
+        larger = proved_on_frames(self.run.job.isp) and self.store.pixels(0) > self.run.tuning.pixels(0)
         advice = " (they are whole frames; isp.whole_frames: false crops them)" if larger else ""
-        return IsptuneError(f"the ISP fails on the held-out scenes{advice} at the {name} setting: {error}")
+        return IsptuneError(f"the ISP fails on the held-out scenes{advice}{where}: {error}")
 
-    def render(self, settings: dict[str, Setting]) -> None:
+    def _render_each(self, settings: dict[str, Setting]) -> None:
         for name, setting in settings.items():
             self.renders.ensure(
                 self.run.rig,
                 (request for batch in self._batches for request in self._requests(setting, batch)),
                 f"held-out scenes, {name}",
-                partial(self._failure, name),
+                partial(self._failure, f" at the {name} setting"),
             )
+
+    def _in_turn(self, settings: dict[str, Setting]) -> list[list[Request]]:
+        """Each frame's requests. The order alternates, so that a steady drift favours no setting."""
+        orders = cycle([list(settings.values()), list(settings.values())[::-1]])
+        return [
+            list({request.key: request for each in order for request in self._requests(each, batch)}.values())
+            for batch, order in zip(self._batches, orders, strict=False)
+        ]
+
+    def _render_in_turn(self, settings: dict[str, Setting]) -> None:
+        """These settings have a journal of their own, and a frame that was left half done is done again."""
+        turns = self._in_turn(settings)
+        journal = self.run.journal("heldout", self.store.inputs, turns)
+        if not self.run.driven:
+            done = max(end for end in accumulate(map(len, turns), initial=0) if end <= len(journal.records))
+            journal.void(len(journal.records) - done)
+        self.renders = Renders(journal, self.store)
+        self.renders.ensure(self.run.rig, chain(*turns), "held-out scenes", partial(self._failure, ""))
+
+    def _stored(self, setting: Setting, call: list[int]) -> Signature:
+        return signature([self.image(setting, sample) for sample in call])
+
+    def _repeats(self, settings: dict[str, Setting]) -> bool:
+        """Capture again where two settings differ most, as one bad frame there would decide the verdict."""
+        first, *others = settings.values()
+        gaps = [
+            (distance(self._stored(first, call), self._stored(other, call))[0], other, call)
+            for call in self.store.calls
+            for other in others
+        ]
+        gap, other, call = max(gaps, key=lambda each: each[0], default=(0, first, []))
+        # Without their labels, all of their pixels are compared, as all are kept.
+        samples, probe = [replace(self.store[i], labels={}) for i in call], self.run.probe()
+        for setting in (other, first) if gap else ():
+            known = Reference(setting(samples[0].columns), [self._stored(setting, call)])
+            with suppress(TrialError):
+                if has_changed(probe, known, samples, self.run.findings.noise):
+                    return False
+        return True
+
+    def render(self, settings: dict[str, Setting]) -> None:
+        """Render what is missing, and on a user's rig see that it can be repeated."""
+        run, rig = self.run, self.run.rig
+        for last in (False, True):
+            calls = rig.calls if rig else 0
+            (self._render_in_turn if run.findings.varies else self._render_each)(settings)
+            if not (rig and run.watch) or rig.calls == calls:
+                break
+            if len(self.store.calls) > 1 or run.identity.files_changed():
+                run.watch.repeat([0])
+            if self._repeats(settings):
+                break
+            journal = self.renders.journal
+            journal.void(len(journal.records))
+            if last:
+                raise IsptuneError("the ISP's held-out frames do not repeat: the rig drifts or drops frames")
+            self.renders = Renders(journal, self.store)
+            self.notes = ["A held-out frame did not repeat, so all of them were captured again."]
 
     def image(self, setting: Setting, sample: int) -> Image:
         batch = next(batch for batch in self._batches if sample in batch)

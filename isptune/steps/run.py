@@ -7,18 +7,26 @@ from typing import TYPE_CHECKING, Any, Self
 
 from filelock import FileLock, Timeout
 
-from isptune.digest import digest
+from isptune.digest import digest, read_note
 from isptune.errors import IsptuneError
-from isptune.isps.build import build_isp
+from isptune.isps.build import build_isp, shipped
 from isptune.isps.identity import Identity
 from isptune.isps.parameters import build_space
 from isptune.job.tuning import Job
+from isptune.rig.findings import Findings
 from isptune.rig.journal import Journal
 from isptune.space import Space
+from isptune.steps.migration import continued
 
 if TYPE_CHECKING:
+    from isptune.datasets.frames import Frames
     from isptune.datasets.store import Store
+    from isptune.rig.probe import Probe
     from isptune.rig.rig import Rig
+    from isptune.rig.watch import Watch
+
+FRAMES = "frames"
+"""The tuning store whose regions come with their whole frames."""
 
 
 def exclusive(folder: Path) -> Any:
@@ -39,7 +47,7 @@ class Run:
     """A context that holds the folder's lock, and the rig once something needs it."""
 
     def __init__(self, job: Job, folder: Path, source: str, driven: bool = False) -> None:
-        self.job = job
+        self.job = continued(job, folder)
         self.folder = folder
         self.source = source
         """Where the job is written, for messages."""
@@ -60,13 +68,37 @@ class Run:
         return Identity(self.job.isp, self.folder / ".isp-writes.json")
 
     @cached_property
-    def _isp(self) -> str:
+    def isp_digest(self) -> str:
         return digest(self.identity.value())
+
+    def _forget(self, *cached: str) -> None:
+        for name in cached:
+            vars(self).pop(name, None)
+
+    def identify_again(self) -> None:
+        """After the ISP has changed, its files may have too."""
+        self._forget("identity", "isp_digest")
+
+    @cached_property
+    def findings(self) -> Findings:
+        """Those of the search in progress, or else of the last one."""
+        checks = read_note(self.folder / "search.json").get("checks", {})
+        return Findings.read(checks) if "state" in checks else Findings()
+
+    def adopt(self, findings: Findings) -> None:
+        """Drive the ISP, choose the tuning samples and name the journals by these findings."""
+        self.findings = findings
+        self._forget("tuning", "watch")
+        if self.rig:
+            self.rig.delay, self.rig.watch = findings.delay, self.watch
 
     @property
     def noisy(self) -> bool | None:
         """Whether a setting's image differs from call to call, where that is known."""
-        return False if self.job.isp.builtin else self.job.isp.noisy
+        measured = self.findings.varies if self.findings.references else None
+        return (
+            False if shipped(self.job.isp) else measured if self.job.isp.noisy is None else self.job.isp.noisy
+        )
 
     @cached_property
     def rig(self) -> "Rig | None":
@@ -75,19 +107,62 @@ class Run:
         if self.driven:
             return None
         options = self.job.isp
-        self._held.enter_context(self.identity.running())
-        rig = Rig(build_isp(options), options, bool(options.builtin), self.identity.watch)
-        return self._held.enter_context(rig)
+        self.rig = rig = self._held.enter_context(Rig(build_isp(options), options, shipped(options)))
+        self.adopt(self.findings)
+        return rig
+
+    def probe(self, *purpose: Any) -> "Probe":
+        """Where checks get their captures. A person's answers are kept for each `purpose`."""
+        from isptune.rig.probe import Probe
+
+        return Probe(self.rig or self.journal("journal", "checks", self.store("train").inputs, *purpose))
+
+    @cached_property
+    def watch(self) -> "Watch | None":
+        from isptune.rig.watch import Watch
+
+        if not self.findings.references:
+            return None
+        probe = self.probe("watch", self.driven and len(self.trials.records))
+        return Watch(
+            probe,
+            self.findings,
+            lambda: [self.tuning[position] for position in self.tuning.calls[0]],
+            self.identity,
+            lambda: self.rig.calls if self.rig else 0,
+            self._journals.values,
+        )
+
+    @cached_property
+    def frames(self) -> "Frames":
+        from isptune.datasets.frames import Frames
+
+        data, isp = self.job.data, self.job.isp
+        return Frames(data.dataset, isp.border, data.inputs, data.targets, isp.input_format == "original")
+
+    def _open(self, path: Path) -> "Store":
+        from isptune.datasets.store import Store
+        from isptune.isps.command import told_columns
+
+        return Store(path, lambda: self.frames, told_columns(self.job.isp))
 
     def store(self, side: str) -> "Store":
-        from isptune.datasets.store import Store
+        return self._open(self.folder / "crops" / f"{side}.zarr")
 
-        return Store(self.folder / "crops" / f"{side}.zarr")
+    def _tuning_path(self, name: str) -> Path:
+        return self.folder / "crops" / "train.zarr" / (name and f"{name}.zarr")
 
-    @property
+    def has_store(self, name: str) -> bool:
+        return self._tuning_path(name).is_dir()
+
+    def tuning_store(self, name: str) -> "Store":
+        """One form of the tuning regions; with no name, train.zarr itself."""
+        return self._open(self._tuning_path(name))
+
+    @cached_property
     def tuning(self) -> "Store":
         """The samples that the closed loop renders."""
-        return self.store("train")
+        return self.tuning_store(self.findings.store)
 
     @property
     def trials(self) -> Journal:
@@ -95,9 +170,12 @@ class Run:
         job = self.job
         return self.journal("journal", self.tuning.inputs, space_identity(self.space), job.seed, job.method)
 
+    def journal_path(self, kind: str, state: str, *depends: Any) -> Path:
+        return self.folder / kind / f"{digest(self.isp_digest, *filter(None, [state]), *depends)}.journal"
+
     def journal(self, kind: str, *depends: Any) -> Journal:
-        """The journal in the subfolder `kind` that is for this ISP and `depends`, and for no others."""
-        path = self.folder / kind / f"{digest(self._isp, *depends)}.journal"
+        """The journal in the subfolder `kind` that is for this state of the ISP and `depends` alone."""
+        path = self.journal_path(kind, self.findings.state, *depends)
         if path not in self._journals:
             self._journals[path] = Journal(path)
         return self._journals[path]

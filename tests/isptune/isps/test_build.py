@@ -11,43 +11,33 @@ def identity(folder, **way):
     return Identity(IspOptions(**way, parameters={"gain": {}}, directory=folder), folder / "note.json")
 
 
-def run(folder, *contents):
-    """One call for each content, which the named file then has. The result is the ISP's identity."""
+def run(folder, before_check, during_check=None):
+    """The named file is written, and a check then finds the ISP unchanged. The result is its identity."""
     isp = identity(folder)
-    with isp.running():
-        for number, content in enumerate(contents):
-            (folder / "named.txt").write_text(content)
-            os.utime(folder / "named.txt", (number, number))
-            isp.watch()
+    (folder / "named.txt").write_text(before_check)
+    os.utime(folder / "named.txt", (1, 1))
+    stamps = isp.stamps()
+    if during_check:
+        (folder / "named.txt").write_text(during_check)
+    isp.note_writes(stamps)
+    assert not isp.files_changed()
     return isp.value()
 
 
-@pytest.mark.parametrize("during", ["1111", "1331", "1133"])
-def test_an_edit_counts_though_the_file_was_saved_during_a_run(tmp_path, during):
+def test_a_file_that_changed_to_no_effect_counts_again_when_it_is_edited(tmp_path):
     (tmp_path / "named.txt").write_text("1")
-    first = run(tmp_path, *during)
-    assert run(tmp_path) == first
+    assert run(tmp_path, "1 # a comment") == (first := identity(tmp_path).value())
     (tmp_path / "named.txt").write_text("2")
-    planned = identity(tmp_path).value()
-    assert planned != first
-    assert run(tmp_path, "2", "4") == planned == identity(tmp_path).value()
+    assert identity(tmp_path).value() != first
 
 
 def test_a_log_may_be_shared_or_deleted(tmp_path):
     (tmp_path / "named.txt").write_text("old")
-    first = run(tmp_path, "a", "ab", "abc")
-    (tmp_path / "named.txt").write_text("abc, and another run's lines")
-    assert run(tmp_path) == first
+    first = run(tmp_path, "a", "ab")
+    (tmp_path / "named.txt").write_text("ab, and another run's lines")
+    assert identity(tmp_path).value() == first
     (tmp_path / "named.txt").unlink()
-    assert run(tmp_path) == first
-
-
-def test_a_kill_in_a_call_that_wrote_changes_nothing(tmp_path):
-    first = run(tmp_path, "a rare warning")
-    killed = identity(tmp_path)
-    with killed.running():
-        (tmp_path / "named.txt").write_text("a rare warning, and another")
-        assert identity(tmp_path).value() == first
+    assert identity(tmp_path).value() == first
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_damage_before_good_records_is_reported_and_not_cut_away(tmp_path, place
 
 
 def test_a_newer_version_is_refused(tmp_path):
-    (tmp_path / "journal").write_bytes(b"isptune-journal 2\n")
+    (tmp_path / "journal").write_bytes(b"isptune-journal 3\n")
     with pytest.raises(IsptuneError, match="newer isptune"):
         Journal(tmp_path / "journal")
 
@@ -115,47 +115,48 @@ def test_a_full_disk_stops_plainly_and_resumes(toy):
     assert resumed == settings(toy)
 
 
-def test_what_is_reused_and_what_is_kept_apart(toy):
-    def tuning_calls(*args, **keys):
-        before = len(toy.calls())
-        toy.tune(*args, **keys)
-        return (len(toy.calls()) - before) // 2
+def new_trials(toy, *args, **keys):
+    """A trial's seconds tell it from another of the same setting."""
 
-    assert tuning_calls(budget=10) == 10 + 2  # The defaults and the result on the held-out scenes.
-    assert tuning_calls(budget=10) == 0
-    assert tuning_calls(budget=14) in (4, 5)
-    assert tuning_calls(budget=14, objective="l1") <= 1
+    def recorded():
+        return {r.seconds for path in toy.out.glob("journal/*.journal") for r in Journal(path).records}
+
+    before = recorded()
+    toy.tune(*args, **keys)
+    return len(recorded() - before)
+
+
+def test_what_is_reused_and_what_is_kept_apart(toy):
+    assert new_trials(toy, budget=6) == 6
+    assert new_trials(toy, budget=8) == 2
+    assert new_trials(toy, budget=8, objective="l1") == 0
     for scene in range(4):
         np.save(toy.folder / f"target{scene}.npy", np.load(toy.folder / f"in{scene}.npy"))
-    assert tuning_calls(budget=14) == 0
+    assert new_trials(toy, budget=8) == 0
     assert toy.read("best.yaml") == {"gain": 1, "lift": 0}
-    assert toy.read("evaluation.json")["verdict"].startswith("No better than the starting point")
 
     source = (toy.folder / "toy.py").read_text()
     (toy.folder / "toy.py").write_text(source.replace('params["gain"] *', '0.8 * params["gain"] *'))
-    assert tuning_calls(budget=5) >= 5
+    assert new_trials(toy, budget=2) == 2
     (toy.folder / "toy.py").write_text(source)
     narrower = {"python": "toy:render", "parameters": toy.parameters | {"lift": {"range": [0, 0.1]}}}
-    assert tuning_calls(narrower, budget=5) >= 5
+    assert new_trials(toy, narrower, budget=2) == 2
     original = np.load(toy.folder / "in0.npy")
     np.save(toy.folder / "in0.npy", original * 0.9)
-    assert tuning_calls(budget=5) >= 5
+    assert new_trials(toy, budget=2) == 2
     np.save(toy.folder / "in0.npy", original)
-    assert tuning_calls(budget=14) == 0
+    assert new_trials(toy, budget=8) == 0
 
 
-def test_a_named_file_is_part_of_the_isp_unless_the_isp_writes_it(toy):
+def test_a_named_file_is_part_of_the_isp_unless_the_isp_writes_it(toy, monkeypatch):
+    monkeypatch.setattr("isptune.rig.timing.PAUSES", ())
     (toy.folder / "calls.log").touch()
     (toy.folder / "lut.txt").write_text("one")
-    command = [sys.executable, "toy.py", "{input}", "{output}", "{params}", "calls.log", "--lut=lut.txt"]
-    isp = {"command": command, "input_format": "npy", "output_format": "npy"}
-    toy.tune(isp, budget=2)
-    calls = len(toy.calls())
-    toy.tune(isp, budget=2)
-    assert len(toy.calls()) == calls
+    command = ["sh", "-c", 'echo >> calls.log; cp "$1" "$2"', "{params}", "{input}", "{output}"]
+    isp = {"command": [*command, "calls.log", "--lut=lut.txt"], "input_format": "npy", "output_format": "npy"}
+    assert [new_trials(toy, isp, budget=2) for _ in range(2)] == [2, 0]
     (toy.folder / "lut.txt").write_text("two")
-    toy.tune(isp, budget=2)
-    assert len(toy.calls()) == 2 * calls
+    assert new_trials(toy, isp, budget=2) == 2
 
 
 def test_a_second_writer_is_refused(toy):

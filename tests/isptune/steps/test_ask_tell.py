@@ -6,6 +6,7 @@ import pytest
 
 from isptune.cli import main
 from isptune.rig.journal import Journal
+from isptune.steps.record import StoredRun
 
 FORMATS = {"input_format": "npy", "output_format": "npy"}
 
@@ -31,7 +32,7 @@ def test_ask_replays_nothing_after_tell(drive, monkeypatch):
     drive("tell")
     with pytest.raises(SystemExit, match="no setting is waiting"):
         drive("tell", "--failed")
-    monkeypatch.delattr(Journal, "image")
+    monkeypatch.delattr(Journal, "images")
     second = drive("ask")
     assert second == drive("ask")
     assert second.keys() == first.keys() == {"done", "id", "params", "scenes", "inputs", "outputs"}
@@ -55,10 +56,12 @@ def test_the_request_that_tell_wrote_gives_way_to_a_change(toy, drive, change):
 
 
 def test_images_with_the_requested_names_are_taken_in_the_requested_order(toy, drive):
-    request = answer(drive("ask"))
+    toy.job(FORMATS | {"whole_frames": True})
+    while len((request := answer(drive("ask")))["outputs"]) == 1:  # The checks take one frame.
+        drive("tell")
     expected = [np.load(name).mean() for name in request["outputs"]]
     drive("tell", "--images", *request["outputs"][::-1])
-    images = Journal(next(toy.out.glob("journal/*"))).images(0)
+    images = StoredRun(toy.out).journal.images(0)
     assert [image.mean() for image in images] == pytest.approx(expected)
 
 

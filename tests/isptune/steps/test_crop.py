@@ -8,7 +8,7 @@ from isptune import IsptuneError, bayer
 from isptune.capture import Capture, RawInfo, Sample, Window
 from isptune.datasets import store as stores
 from isptune.datasets.base import Item
-from isptune.datasets.regions import Geometry, cover, cropped, region, tiles
+from isptune.datasets.regions import Geometry, cover, cropped, tiles
 from isptune.datasets.split import split_items
 from isptune.datasets.store import Store, write_store
 
@@ -55,7 +55,7 @@ def test_crops_keep_the_bayer_phase_and_their_targets():
         frame = Sample(Capture(mosaic + target / 100, RawInfo("GBRG")), target)
         covered = np.zeros((height, width))
         for window in tiles(frame, Geometry(size, margin, border)):
-            crop = cropped(region(frame, window), margin)
+            crop = cropped(frame.region(window), margin)
             np.testing.assert_allclose(crop.capture.image[:2, :2], mosaic[:2, :2], atol=0.011)
             np.testing.assert_allclose(
                 (crop.cut(crop.capture.image) - crop.target / 100) * 10 % 1 % 0.9999, 0, atol=1e-3

@@ -29,14 +29,15 @@ def test_a_target_may_lack_the_border_that_the_isp_trims(toy):
     assert toy.tune({"python": "trims:render", "border": 2})["tuned"]["psnr"] > 45
 
 
-def test_the_proof_is_on_whole_frames_while_tuning_is_on_crops(toy):
+def test_an_isp_that_measures_its_input_gets_frames_unless_the_job_says_crops(toy):
     (toy.folder / "auto.py").write_text("render = lambda x, p: p['gain'] * x + p['lift'] + x.mean() - 0.3")
     change(toy, "in", lambda image: image - image.mean() + 0.3)
     for scene in range(4):
         np.save(toy.folder / f"target{scene}.npy", np.load(toy.folder / f"in{scene}.npy"))
     isp = {"python": "auto:render", "margin": 0}
     assert toy.tune(isp, data=SMALL_CROPS, budget=1)["default"]["psnr"] > 80
-    assert Run(None, toy.out, "").store("train").pixels(0) == 8 * 8
+    assert float(toy.trials()[0]["loss"]) < 1e-8
+    assert "whole frames" in toy.read("evaluation.json")["notes"][0]
     assert toy.tune(isp | {"whole_frames": False}, data=SMALL_CROPS, budget=1)["default"]["psnr"] < 50
 
 

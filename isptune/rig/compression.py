@@ -1,0 +1,52 @@
+"""Lossless compression of one image, for the journal."""
+
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+
+from isptune.capture import Image
+
+SCALES = {"|u1": 255, "<u2": 65535, "<f4": 1}
+"""The stored types, each with its value for white."""
+LEVEL = 1
+"""Higher levels search for repeats, of which a noisy picture has none."""
+
+
+def _smallest(image: Image) -> NDArray[Any]:
+    """The image in the smallest type that gives it back exactly."""
+    for dtype in ("|u1", "<u2"):
+        scale = np.float32(SCALES[dtype])
+        probe = image.flat[:256]
+        if np.array_equal(np.rint(probe * scale) / scale, probe):
+            codes = np.rint(np.clip(image, 0, 1) * scale).astype(dtype)
+            if np.array_equal(codes / scale, image):
+                return codes
+    return np.array(image, "<f4")
+
+
+def compress(image: Image) -> tuple[str, list[bytes]]:
+    """The stored type, and one Zstandard frame for each of its bytes. docs/formats.md has the steps."""
+    stored = np.ascontiguousarray(_smallest(image))
+    size = stored.itemsize
+    codes = stored.view(f"<i{size}")
+    if codes.shape[2:] == (3,):
+        codes[..., 0] -= codes[..., 1]
+        codes[..., 2] -= codes[..., 1]
+    steps = codes.copy()
+    steps[:, 1:] -= codes[:, :-1]
+    # Small steps of either sign become small numbers, whose high bytes are zero.
+    folded = (steps << 1) ^ (steps >> 8 * size - 1)
+    planes = folded.view(np.uint8).reshape(-1, size).T
+    return stored.dtype.str, [bytes(imagecodecs.zstd_encode(plane.tobytes(), LEVEL)) for plane in planes]
+
+
+def decompress(dtype: str, shape: list[int], frames: list[bytes]) -> Image:
+    planes = [np.frombuffer(imagecodecs.zstd_decode(frame), np.uint8) for frame in frames]
+    folded = np.stack(planes, axis=1).view(f"<u{len(frames)}").reshape(shape)
+    codes = np.cumsum((folded >> 1) ^ -(folded & 1), axis=1, dtype=folded.dtype)
+    if codes.shape[2:] == (3,):
+        codes[..., 0] += codes[..., 1]
+        codes[..., 2] += codes[..., 1]
+    return codes.view(dtype) / np.float32(SCALES[dtype])

@@ -1,0 +1,203 @@
+"""Mistakes of format that would be tuned into the result: unused bits, limited range, BGR, a shift.
+
+Each test speaks only on positive evidence, and never about a key that the job states.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isptune import bayer
+from isptune.capture import Capture, Image, Sample, Window, shrunk
+from isptune.io.encoding import Encoding
+from isptune.isps.options import IspOptions
+
+Cells = NDArray[np.float32]
+"""Nx3: the means of small squares, which hold less noise than pixels."""
+CELL, MOST_CELLS = 4, 256
+FAR_DARKER = 3
+LEAST_SHIFT = 0.9
+"""Pixels. A demosaic that works on 2x2 cells moves a picture by 0.7."""
+
+
+def _cells(image: NDArray[Any], like: Image) -> Cells:
+    size = tuple(min(max(side // CELL, 1), MOST_CELLS) for side in like.shape[:2])
+    small = np.atleast_3d(shrunk(image.astype(np.float32, copy=False), size))
+    return np.broadcast_to(small, (*size, 3)).reshape(-1, 3)
+
+
+def _input_picture(sample: Sample) -> Image:
+    capture, window = sample.capture, sample.window or Window(0, 0, *sample.capture.image.shape[:2])
+    image = capture.image[window.slices]
+    if not capture.raw or min(image.shape) < 2:
+        return image
+    planes = bayer.pack(
+        bayer.linear(Capture(image, capture.raw)), bayer.shifted(capture.raw.pattern, *window[:2])
+    )
+    return np.sqrt(planes[..., [0, 1, 3]].clip(0))
+
+
+@dataclass(frozen=True)
+class _Pictures:
+    """The inputs, the targets or the outputs of some regions."""
+
+    images: Sequence[Image]
+    outputs: Sequence[Image]
+    trusted: NDArray[np.bool_]
+
+    @cached_property
+    def cells(self) -> Cells:
+        return np.concatenate(list(map(_cells, self.images, self.outputs)))[self.trusted]
+
+    @cached_property
+    def peak(self) -> float:
+        return max(float(image.max()) for image in self.images)
+
+    @cached_property
+    def bits(self) -> int | None:
+        """The fewer bits that would hold them, if they are 16-bit codes that are implausibly dark."""
+        top = round(self.peak * 65535)
+        bits = next((b for b in (8, 10, 12) if 2 ** (b - 3) <= top < 2**b), 14 if top == 2**14 - 1 else None)
+        codes = np.concatenate([image[::4, ::4].ravel() for image in self.images]) * 65535.0
+        whole = np.abs(codes - np.rint(codes)).max() < 0.01
+        return bits if bits and whole and (np.rint(codes) % 257).any() else None
+
+    @cached_property
+    def levels(self) -> NDArray[np.float64]:
+        """In 8-bit codes: the darkest 0.1% and 1%, then the brightest 1% and 0.1%."""
+        return np.quantile(self.cells, [0.001, 0.01, 0.99, 0.999]) * 255
+
+    def limited(self, beside: "_Pictures") -> bool:
+        """Whether they stay within 16 to 235, and pile up at an end where `beside` reach black or white."""
+        lowest, low, high, highest = self.levels
+        black = low < min(17.5, lowest + 1.2) and beside.levels[1] < 4
+        white = high > 233.5 and beside.levels[2] > 251
+        return bool(lowest > 14 and highest < 237 and (black or white))
+
+    @cached_property
+    def chroma(self) -> NDArray[np.float64]:
+        """What green does not explain of red and of blue, which white balance and tone hardly move."""
+        cells = self.cells.astype(float)
+        terms = np.vander(cells[:, 1], 3)
+        rest = cells[:, ::2] - terms @ np.linalg.lstsq(terms, cells[:, ::2])[0]
+        return rest / (rest.std(0) + 1e-3)
+
+    def swapped(self, beside: "_Pictures") -> bool:
+        """Whether their red is the blue of `beside`, and their blue its red."""
+        fits = self.chroma.T @ beside.chroma / len(self.chroma)
+        crossed = fits[0, 1] + fits[1, 0]
+        return len(self.chroma) >= 48 and bool(crossed > max(1.2, np.trace(fits) + 0.6))
+
+
+class Formats:
+    """Compares regions' outputs, at the defaults and at another setting, with their inputs and targets."""
+
+    def __init__(self, samples: Sequence[Sample], outputs: Sequence[Sequence[Image]]) -> None:
+        first, like = samples[0], outputs[0]
+        masks = [
+            np.ones(i.shape[:2]) if s.mask is None else s.mask for s, i in zip(samples, like, strict=True)
+        ]
+        trusted = np.concatenate(list(map(_cells, masks, like)))[:, 0] > 0.99
+        trusted |= not trusted.any()
+        targets = [sample.target for sample in samples if sample.target is not None]
+        self.outputs = [_Pictures(images, like, trusted) for images in outputs]
+        self.target = _Pictures(targets, like, trusted) if targets else None
+        live = not first.capture.image.size
+        self.scene = None if live else _Pictures([*map(_input_picture, samples)], like, trusted)
+        self.input = None if first.capture.raw else self.scene
+        self.mosaic = first.capture.raw is not None
+
+    def _bits(self, inputs: Encoding, targets: Encoding, output: Encoding) -> str | None:
+        def advice(what: str, bits: int, key: str) -> str:
+            return (
+                f"{what} look like {bits}-bit values in 16-bit words; set {key}: {{bits: {bits}}}, "
+                "or 16 if they are really that dark"
+            )
+
+        target, brightest = self.target, max(self.outputs, key=lambda pictures: pictures.peak)
+        if target and target.bits and not targets.bits:
+            night = target.bits == 12 and target.peak * 65535 < 4094.5 and brightest.peak < 2 * target.peak
+            if not night:
+                return advice("the targets", target.bits, "data.targets")
+        if output.bits or (target.peak if target else 1) < FAR_DARKER * brightest.peak:
+            return None
+        if self.input and self.input.bits:
+            return None if inputs.bits else advice("the inputs", self.input.bits, "data.inputs")
+        bits = self.outputs[0].bits and brightest.bits
+        return advice("the ISP's pictures", bits, "isp.output") if bits else None
+
+    def _range(self, inputs: Encoding, targets: Encoding, output: Encoding) -> str | None:
+        def advice(what: str, key: str) -> str:
+            return (
+                f"{what} look like video's limited range, with black at 16 and white at 235; "
+                f"set {key}: {{range: limited}}, or `full` if that is their look"
+            )
+
+        default, wanted = self.outputs[0], self.target or self.input
+        if self.target and not targets.range and self.target.limited(default):
+            return advice("the targets", "data.targets")
+        if self.target and self.input and self.input.limited(self.target):
+            passed_on = default.levels[1] > 8 and not inputs.range
+            return advice("the inputs", "data.inputs") if passed_on else None
+        always = all(other.levels[0] > 14 and other.levels[3] < 237 for other in self.outputs)
+        if wanted and not output.range and always and default.limited(wanted):
+            return advice("the ISP's pictures", "isp.output")
+        return None
+
+    def _order(self, inputs: Encoding, targets: Encoding, output: Encoding) -> str | None:
+        wanted = self.target or self.scene
+        coloured = next((pictures for pictures in self.outputs if pictures.chroma.std() > 0.5), None)
+        if not (wanted and coloured and coloured.swapped(wanted)):
+            return None
+        if "rgb" in (inputs.order, targets.order, output.order):
+            return None
+        keys = "isp.output"
+        if self.target and not (self.scene and coloured.swapped(self.scene)):
+            keys = f"data.targets or {'data.inputs' if self.input else 'isp.output'}, whichever is BGR,"
+        other = "targets" if self.target else "inputs"
+        pattern = ". A wrong Bayer pattern looks the same" if self.mosaic else ""
+        return (
+            f"red and blue are swapped between the ISP's pictures and the {other}, "
+            f"as if one were BGR; under {keys} set {{order: bgr}}, or `rgb` if that is meant{pattern}"
+        )
+
+    def fault(self, inputs: Encoding, targets: Encoding, output: Encoding) -> str | None:
+        tests = (self._bits, self._range, self._order)
+        return next(filter(None, (test(inputs, targets, output) for test in tests)), None)
+
+
+def _target_frame(samples: Sequence[Sample]) -> Sample | None:
+    """What a live camera should see, as far as the regions' targets show it."""
+    size = samples[0].capture.image.shape[:2]
+    if samples[0].target is None or samples[0].reduced:
+        return None
+    frame = np.full((*size, *samples[0].target.shape[2:]), samples[0].target.mean())
+    known = np.zeros(size, bool)
+    for sample in samples:
+        area = (sample.window or Window(0, 0, *size)).slices
+        frame[area], known[area] = sample.target, True if sample.mask is None else sample.mask
+    return Sample(Capture(frame), None, known)
+
+
+def misplaced(samples: Sequence[Sample], output: Image, options: IspOptions) -> str | None:
+    """Why the whole `output` of the samples' call does not lie on their pixels, if it does not."""
+    from isptune.alignment.check import misfit
+
+    live = not samples[0].capture.image.size
+    scene = _target_frame(samples) if live else Sample(samples[0].capture, None)
+    if scene is None:
+        return None
+    found = misfit(scene.capture.image, output, scene.mask, scene.capture.raw is not None, LEAST_SHIFT)
+    if found is None:
+        return None
+    advice = "if that is meant, set"
+    if found.shift is not None:
+        x, y = np.rint(found.shift).astype(int) + options.output.offset
+        advice = f"set isp.output: {{offset: [{x}, {y}]}}, or"
+    elif found.orientation and options.output.orientation == 1:
+        advice = f"set isp.output: {{orientation: {found.orientation}}}, or"
+    return f"{found.said('output', 'target' if live else 'input')}; {advice} data.check_alignment: false"

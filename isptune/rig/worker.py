@@ -1,0 +1,82 @@
+"""Getting a sound frame from one executor: waiting for a late setting, and replacing a dropped frame."""
+
+import time
+import zlib
+from contextlib import suppress
+from threading import Lock
+
+import numpy as np
+
+from isptune.capture import Image
+from isptune.config.parameter import Params
+from isptune.errors import TrialError
+from isptune.rig.executors import Executor
+from isptune.rig.findings import Delay
+from isptune.rig.shots import Shot
+
+BLACK = 2 / 255
+RETAKES = 2
+"""Frames that repeat the one before are taken again until this many have proved to be right."""
+
+
+def _featureless(images: list[Image]) -> bool:
+    colour = images[0][0, 0]
+    if all((image[-1, -1] == colour).all() and (image == colour).all() for image in images):
+        return True
+    return all(image[::8, ::8].max() < BLACK and image.max() < BLACK for image in images)
+
+
+def blank(images: list[Image], shot: Shot) -> bool:
+    """Whether a call's regions are black or of one colour, as a dropped frame is, though its input is not."""
+    scene = shot.capture.image
+    inputs = [scene[window.slices] if window else scene for window, _ in shot.regions]
+    return _featureless(images) and not (scene.size and _featureless(inputs))
+
+
+def _checksum(images: list[Image]) -> list[int]:
+    return [zlib.crc32(np.ascontiguousarray(image)) for image in images]
+
+
+class Worker:
+    """An executor, with what it rendered last. Hold `lock` to use it."""
+
+    def __init__(self, executor: Executor) -> None:
+        self.executor = executor
+        self.lock = Lock()
+        self.doubtful = False
+        """Whether a frame stayed blank or unchanged, which may be the setting's doing or the rig's."""
+        self._asked: tuple[object, ...] = ()
+        self._given: list[int] = []
+        self._retakes = RETAKES
+        self._unchanged = 0
+
+    def take(self, shot: Shot, params: Params, timeout: float, delay: Delay) -> list[Image]:
+        """One frame, after those that still show an earlier request."""
+        asked, self._asked = self._asked, ()
+        if asked != (shot.capture, params):
+            ready = time.monotonic() + delay.seconds
+            for _ in range(delay.frames):
+                with suppress(TrialError):  # It may be the last call's picture, and have that one's size.
+                    self.executor.render(shot, params, timeout)
+            if delay.seconds:
+                time.sleep(max(0, ready - time.monotonic()))
+        images = self.executor.render(shot, params, timeout)
+        self._asked = shot.capture, params
+        return images
+
+    def take_sound(self, shot: Shot, params: Params, timeout: float, delay: Delay) -> list[Image]:
+        """`take`, and again if the frame is blank, or is the last request's to the bit."""
+        new = self._asked != (shot.capture, params)
+        images = self.take(shot, params, timeout, delay)
+        given = _checksum(images)
+        stale = new and given == self._given
+        if blank(images, shot) or (stale and self._retakes > 0):
+            images = self.take(shot, params, timeout, delay)
+            given, first = _checksum(images), given
+            self._retakes += stale * (RETAKES if given != first else -1)
+            self.doubtful |= blank(images, shot)
+        # An idle parameter gives the same picture twice, but a frozen rig does so for ever.
+        self._unchanged = self._unchanged + new if given == self._given else 0
+        self.doubtful |= new and self._unchanged == 2 * RETAKES
+        self._given = given
+        return images

@@ -1,0 +1,260 @@
+"""The checks that come before the first trial, and the form of the tuning crops that passes them."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import cycle
+
+import numpy as np
+
+from isptune.capture import Image, Sample
+from isptune.config.parameter import Params
+from isptune.datasets.store import Store
+from isptune.errors import IsptuneError, TrialError
+from isptune.isps.build import shipped
+from isptune.rig.compression import compress
+from isptune.rig.faults import Formats, misplaced
+from isptune.rig.findings import Delay, Findings, Reference
+from isptune.rig.locality import Locality, shared_regions
+from isptune.rig.probe import Probe, scored_signature
+from isptune.rig.renders import failed_at_start
+from isptune.rig.signature import Distance, Signature
+from isptune.rig.timing import Timing, measure_by_hand, measure_timing
+from isptune.space import Space
+from isptune.steps.run import FRAMES, Run
+
+PIXELWISE = {"mse", "psnr", "l1", "ssim", "delta_e"}
+"""Metrics that mean the same on a small crop as on a large one."""
+
+
+def other_settings(space: Space) -> Iterator[Params]:
+    """Settings that turn on what the defaults leave off: a bold one, then milder ones in case it fails."""
+    start = space.origin
+    level = np.where(space.levels > 1, 1 / np.maximum(space.levels - 1, 1), 0)
+    for step in (np.maximum(0.35, level), np.maximum(0.1, level), 0.05 * ~space.unordered):
+        params = space.decode(np.clip(start + np.where(start <= 0.5, step, -step), 0, 1))
+        if params != space.defaults:
+            yield params
+
+
+def frames_store(run: Run) -> str:
+    """The tuning store that needs no check, since the ISP gets what it will get on the held-out scenes."""
+    return FRAMES if run.has_store(FRAMES) else ""
+
+
+def stores_to_try(run: Run) -> list[str]:
+    """The forms of the tuning crops, cheapest first. The last one is taken on trust."""
+    job = run.job
+    searched = {*job.objective, *job.limits, *(job.tradeoff.between if job.tradeoff else ())}
+    checkable = shipped(job.isp) or run.has_store(FRAMES)
+    size = "small" if checkable and searched <= PIXELWISE and run.has_store("small") else "large"
+    packed = [name for name in (size, f"{size}-wide") if run.has_store(name)]
+    if packed and shipped(job.isp):
+        return packed[:1]
+    return list(dict.fromkeys([*(packed or [""]), frames_store(run)])) if job.budget else [""]
+
+
+def localities(run: Run, probe: Probe, name: str, first: int = 0) -> Iterator[Locality]:
+    """Comparisons of a store's crops with one frame after another, from the `first`, if it needs any."""
+    if name != frames_store(run) and not shipped(run.job.isp):
+        crops, frames = run.tuning_store(name), run.tuning_store(frames_store(run))
+        groups = shared_regions(crops, frames)
+        first = min(first, len(groups) - 1)
+        for frame, positions in cycle(groups[first:] + groups[:first]):
+            yield Locality(probe, crops, frames, frame, positions)
+
+
+def _fails_on_frames(error: TrialError) -> IsptuneError:
+    return IsptuneError(
+        f"the ISP renders crops, but fails on a whole frame (isp.whole_frames: false keeps to crops): {error}"
+    )
+
+
+def _failure(run: Run, probe: Probe, name: str, error: TrialError) -> IsptuneError:
+    """What to say when the defaults fail on the last store too."""
+    with suppress(TrialError):
+        if name == FRAMES:
+            probe.images(run.space.defaults, run.store("train")[:1])
+            return _fails_on_frames(error)
+    return failed_at_start(error)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    calls: int
+    seconds: float
+    size: int
+    """Bytes."""
+
+    def __str__(self) -> str:
+        seconds, size = self.seconds, self.size
+        time = f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+        time = f"{seconds / 3600:.1f} h" if seconds > 5400 else time
+        disk = f"{size / 1e9:,.1f} GB" if size > 1e9 else f"{max(size / 1e6, 1):.0f} MB"
+        return f"about {self.calls:,} calls, {time} of the ISP's time and {disk} of disk"
+
+
+class Measurement:
+    """One store's first call, captured at the defaults and at another setting."""
+
+    def __init__(self, run: Run, probe: Probe, name: str) -> None:
+        self._run, self._probe, self.name = run, probe, name
+        self._store = run.tuning_store(name)
+        self._samples = [self._store[position] for position in self._store.calls[0]]
+        self.settings = [run.space.defaults]
+        self._images: dict[int, list[Image]] = {}
+        """The latest capture of each setting."""
+        self._whole: Image | None = None
+        self._seconds = np.inf
+
+    def _capture(self, setting: int, delay: Delay | None = None) -> Signature:
+        samples, first = self._samples, self._samples[0]
+        extra = [Sample(first.capture, None)] if not setting and (first.window or first.reduced) else []
+        images = self._probe.images(self.settings[setting], [*samples, *extra], delay)
+        self._images[setting] = images[: len(samples)]
+        self._whole = self._whole if setting else images[-1]
+        self._seconds = min(self._seconds, self._probe.seconds)
+        return scored_signature(self._images[setting], samples)
+
+    def _capture_another(self, delay: Delay | None) -> Signature | None:
+        for params in () if shipped(self._run.job.isp) else other_settings(self._run.space):
+            self.settings[1:] = [params]
+            with suppress(TrialError):
+                second = self._capture(1, delay)
+                if not self._probe.blank:
+                    return second
+        del self.settings[1:]
+        self._images.pop(1, None)
+        return None
+
+    def timing(self, known: Delay | None) -> Timing:
+        """Measure the noise, and the delay unless it is `known`. A TrialError is the defaults' failure."""
+        delay = known or Delay()
+        first = self._capture(0, delay)
+        if (second := self._capture_another(delay)) is None:
+            again = [] if shipped(self._run.job.isp) else [self._capture(0, delay)]
+            return Timing(delay, ([first, *again],))
+        if self._run.driven:
+            return measure_by_hand(self._capture, first, second)
+        timing = measure_timing(lambda setting: self._capture(setting, delay), first, second)
+        return replace(timing, delay=known or timing.delay)
+
+    def check_formats(self) -> None:
+        job = self._run.job
+        fault = None
+        if job.data.check_alignment and not shipped(job.isp) and self._whole is not None:
+            fault = misplaced(self._samples, self._whole, job.isp)
+        formats = Formats(self._samples, list(self._images.values()))
+        if fault := fault or formats.fault(job.data.inputs, job.data.targets, job.isp.output):
+            raise IsptuneError(fault)
+
+    def is_local(self, noise: Distance, results: list[Params]) -> bool:
+        """Each setting is compared on another frame. A person is asked for the last one only."""
+        known = [(params, self._images[number]) for number, params in enumerate(self.settings)]
+        settings = [(params, []) for params in results] + known[-1 if self._run.driven else 0 :][::-1]
+        comparisons = localities(self._run, self._probe, self.name)
+        compared = self.name == frames_store(self._run) or shipped(self._run.job.isp)
+        for (params, images), locality in zip(settings, comparisons, strict=False):
+            try:
+                if not locality.holds(
+                    params, noise, images if locality.call[0] == 0 else (), params in results
+                ):
+                    return False
+                compared = True
+            except TrialError as error:
+                if params == self.settings[0]:
+                    raise _fails_on_frames(error) from None
+        return compared
+
+    def estimate(self, trials: int, delay: Delay, width: int) -> Estimate:
+        """For `trials` more, and the held-out scenes. A frame is taken to cost as much for each pixel."""
+        store, held_out = self._store, self._run.store("test")
+        some = self._images[0][:16]
+        each = sum(len(b"".join(compress(image)[1])) for image in some) / sum(
+            i[..., :1].size for i in map(np.atleast_3d, some)
+        )
+        frames = 1 + delay.frames
+        calls, seconds, size = 0, 0.0, 0.0
+        for part, times in ((store, trials), (held_out, 2)):
+            for call in part.calls:
+                calls += times * frames
+                larger = max(1, part.pixels(call[0]) / store.pixels(0))
+                seconds += times * max(frames * self._seconds * larger, delay.seconds + self._seconds)
+            size += times * each * _scored_pixels(part)
+        return Estimate(calls, seconds / width, round(size))
+
+
+def _scored_pixels(store: Store) -> int:
+    shapes = (
+        entry["target"]["shape"] if entry["target"] else (entry["window"] or [0] * 4)[2:]
+        for entry in store.entries
+    )
+    return sum(shape[0] * shape[1] or store.pixels(position) for position, shape in enumerate(shapes))
+
+
+def _notes(name: str, refused: TrialError | None, delay: Delay) -> list[str]:
+    notes = []
+    if name == FRAMES:
+        why = "fails on crops" if refused else "renders a crop otherwise than its frame"
+        notes.append(f"It was tuned on whole frames, because the ISP {why}.")
+    if delay.frames:
+        frames = "a frame was" if delay.frames == 1 else f"{delay.frames} frames were"
+        wait = f", and {delay.seconds:.2g} s allowed," if delay.seconds else ""
+        notes.append(f"The ISP applies a setting late, so {frames} discarded{wait} after each change.")
+    return notes
+
+
+@contextmanager
+def _asking_again(probe: Probe) -> Iterator[None]:
+    """After a refusal, a person's answers are asked for again: they may mend the fault on their side."""
+    try:
+        yield
+    except IsptuneError:
+        probe.forget()
+        raise
+
+
+def measure(
+    run: Run, start: Findings, names: list[str], trials: int, results: list[Params]
+) -> tuple[Findings, Estimate, bool]:
+    """The findings on the first of the stores `names` that renders as frames do, or else on the last.
+
+    Also what `trials` will cost, and whether that store does. `results` are further settings to compare at.
+    """
+    probe = run.probe("start", names)
+    delay: Delay | None = None
+    refused, formats_checked = None, False
+    with _asking_again(probe):
+        for name in names:
+            if refused and name != names[-1]:
+                continue
+            measurement = Measurement(run, probe, name)
+            writes = run.identity.stamps()
+            try:
+                timing = measurement.timing(delay)
+            except TrialError as error:
+                if name == names[-1]:
+                    raise _failure(run, probe, name, error) from None
+                refused = error
+                continue
+            run.identity.note_writes(writes)
+            if not formats_checked:
+                measurement.check_formats()
+            delay, formats_checked = timing.delay, True
+            if run.rig:
+                run.rig.delay = delay
+            if local := measurement.is_local(timing.noise, results):
+                break
+    assert delay is not None
+    estimate = measurement.estimate(trials, delay, run.rig.width if run.rig else 1)
+    if estimate.size > (free := shutil.disk_usage(run.folder).free):
+        raise IsptuneError(
+            f"the run needs {estimate}, but {run.folder} has {free / 1e9:,.1f} GB free; "
+            "make room, or lower `budget`, data.crops or data.test_crops"
+        )
+    references = [] if shipped(run.job.isp) else list(map(Reference, measurement.settings, timing.captures))
+    found = replace(
+        start, store=name, inputs=run.tuning_store(name).inputs, delay=delay, references=references
+    )
+    return replace(found, notes=start.notes + _notes(name, refused, delay)), estimate, local
