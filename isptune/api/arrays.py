@@ -22,10 +22,10 @@ from isptune.isps.options import IspOptions
 from isptune.objectives.goal import Goal
 from isptune.objectives.objective import Objective
 from isptune.registry import resolve
-from isptune.rig.executors import shots
 from isptune.rig.journal import Journal
 from isptune.rig.loop import Loop
 from isptune.rig.rig import Rig
+from isptune.rig.shots import shots
 from isptune.space import Space
 from isptune.steps.run import exclusive, space_identity
 from isptune.tuner.arrays import checked_image, target_samples

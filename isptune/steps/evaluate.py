@@ -225,6 +225,7 @@ def evaluate(run: Run) -> None:
         **_compared(held, scored, search),
         **{key: search[key] for key in counted},
         "renders": job.renders,
+        "varies": search["checks"]["varies"],
         "changed": any(params != run.space.defaults for params in tuned),
         "history": [
             {key: row[key] for key in ("trial", "loss", "best", "promised", "error")}

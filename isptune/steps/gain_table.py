@@ -6,7 +6,7 @@ from dataclasses import replace
 from isptune.config.parameter import Params
 from isptune.isps.parameters import overridden
 from isptune.objectives.objective import Objective
-from isptune.rig.journal import Journal
+from isptune.rig.journal import Journal, Record, is_version_1
 from isptune.rig.loop import Loop, replay, stored
 from isptune.space import Space
 from isptune.steps.run import Run, space_identity
@@ -48,7 +48,10 @@ def tune_knots(run: Run, single: Tuner) -> Iterator[tuple[Tuner, list[Trial]]]:
     lowest = min((trial for trial in single.trials if not trial.error), key=lambda trial: trial.rank).params
     start = lowest if _journal(run, _knot_space(run, lowest), owns[0]).records else single.best
     space = _knot_space(run, start)
-    confirmed = run.journal("journal", run.tuning.inputs, "confirmed")
+
+    def shares(record: Record) -> bool:
+        return not record.error and all(record.params[name] == start[name] for name in table.shared)
+
     for knot, own in zip(table.knots, owns, strict=True):
         samples = [every[i] for i in own]
         limits = {
@@ -61,14 +64,20 @@ def tune_knots(run: Run, single: Tuner) -> Iterator[tuple[Tuner, list[Trial]]]:
         known = (
             (replace(record, seconds=0), images)
             for record, images in stored(run.trials, table.single, own)
-            if not record.error and all(record.params[name] == start[name] for name in table.shared)
+            if shares(record)
         )
         replay(tuner, known)
         earlier = len(tuner.trials)
         tuner.budget = earlier + job.budget - table.single
-        # Release 0.1 kept a knot's last trial in another journal.
-        last = [n for n, record in enumerate(confirmed.records) if record.samples == own][-1:]
-        shared = (n for n in last if all(confirmed.records[n].params[k] == start[k] for k in table.shared))
-        replay(tuner, ((confirmed.records[n], confirmed.images(n)) for n in shared))
-        Loop(tuner, _journal(run, space, own)).run(run.rig, f"tune {table.column} {knot:g}")
+        journal = _journal(run, space, own)
+        if len(journal.records) == job.budget - table.single - 1 > 0 and is_version_1(journal.path):
+            # Release 0.1 kept a knot's last trial, if it needed one, in another journal.
+            confirmed = run.journal("journal", run.tuning.inputs, "confirmed")
+            last = [n for n, record in enumerate(confirmed.records) if record.samples == own][-1:]
+            replay(
+                tuner,
+                ((confirmed.records[n], confirmed.images(n)) for n in last if shares(confirmed.records[n])),
+            )
+            tuner.budget = len(tuner.trials) + len(journal.records)
+        Loop(tuner, journal).run(run.rig, f"tune {table.column} {knot:g}")
         yield tuner, tuner.trials[earlier:]

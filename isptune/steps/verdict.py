@@ -10,6 +10,8 @@ QUOTED = {"mse": "psnr", "soft_map": "map"}
 """The unit in which people quote an objective."""
 NEGLIGIBLE = 0.002
 """A smaller share of the loss is no gain. For MSE it is 0.01 dB."""
+CAPTURE_NOISE = 0.1
+"""On a rig whose captures vary, an uncertain gain below this share of the loss may be their noise."""
 LISTED = 6
 """The most limits, or previews, that a verdict names. The report has them all."""
 KEEP = "Keep the setting that you have."
@@ -105,7 +107,8 @@ def _finding(e: Evaluation, headline: str) -> Finding:
     if all(gained) and (doubt := _doubt(e, headline)):
         if e["images_worse"]:
             doubt += f" {count(e['images_worse'], 'picture')} got worse."
-        improved = not e["images_worse"] or after < before
+        chance = e["varies"] and -e["gains"]["loss"]["mean"] < CAPTURE_NOISE * e["scores"]["default"]["loss"]
+        improved = not (e["images_worse"] or chance) or after < before
         return improved, "Gain not certain", said("An uncertain gain over", doubt)
     if all(gained):
         return True, "Better", said("Better than")

@@ -59,7 +59,7 @@ def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
     calls = len(toy.calls())
     output = run("dvc", "exp", "run", "-S", "experiments.toy.budget=9")
     assert set(re.findall(r"Running stage '(.+?)'", output)) - {"plan"} == TUNING
-    assert len({str(params) for params in toy.calls()[calls:]}) <= 5 + 1
+    assert len({str(params) for params in toy.calls()[calls:]}) <= 5 + 3  # The checks repeat three.
     changes = json.loads(run("dvc", "metrics", "diff", "--json"))["data/toy/metrics.json"]
     assert changes["trials"] == {"old": 4, "new": 9, "diff": 5}
     assert "data/toy/trials.csv" in json.loads(run("dvc", "plots", "show", "--json"))["data"]

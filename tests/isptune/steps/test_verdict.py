@@ -34,7 +34,7 @@ def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=(), **m
             "held_out": "scenes",
             "simulated": False,
             **{"inert": False, "changed": True, "failed": 0, "images_worse": 0, "previews": []},
-            **{"conflicts": [], "conflict_losses": []},
+            **{"varies": False, "conflicts": [], "conflict_losses": []},
             **more,
         }
     )
@@ -53,6 +53,12 @@ def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=(), **m
             False,
             "Gain not certain",
             ".*1 picture got worse",
+        ),
+        (
+            {"scores": BETTER | {"loss": (1, 0.97)}, "count": 1, "varies": True},
+            False,
+            "Gain not certain",
+            "An",
         ),
         ({"scores": BETTER, "changed": False}, False, "No gain", "No better than"),
         ({"scores": {"psnr": (30, 30.001), "loss": (1, 0.9998)}, "spread": 0}, False, "No gain", "No better"),
