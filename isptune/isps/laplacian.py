@@ -14,6 +14,7 @@ from isptune.capture import Capture, Image
 from isptune.color import LINEAR_TO_XYZ, linear_to_srgb, luma, transform
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
+from isptune.io.images import LINEAR_SUFFIXES
 from isptune.isps.base import Isp
 
 DEPTH = 8
@@ -83,7 +84,7 @@ def _tone_map(light: Image, levels: int, alpha: float, beta: float) -> Image:
 
 
 class LocalLaplacian(Isp):
-    """Filters luminance and keeps colour ratios. `encoding: auto` takes an image that exceeds 1 as HDR."""
+    """Filters luminance and keeps colour ratios. An HDR file or a value above 1 marks linear light."""
 
     parameters: ClassVar[Mapping[str, Any]] = {
         "levels": {"range": [2, 16], "type": "int", "default": 8},
@@ -103,7 +104,8 @@ class LocalLaplacian(Isp):
         image = np.maximum(capture.image, 0).astype(np.float32, copy=False)
         setting = int(params["levels"]), float(params["alpha"]), float(params["beta"])
         encoding = params.get("encoding", "auto")
-        if encoding == "linear" or (encoding == "auto" and image.max() > 1):
+        hdr = image.max() > 1 or (capture.path and capture.path.suffix.lower() in LINEAR_SUFFIXES)
+        if encoding == "linear" or (encoding == "auto" and hdr):
             return _tone_map(image, *setting)
         grey = luma(image)
         return np.clip(_scaled(image, (local_laplacian(grey, *setting) + EPSILON) / (grey + EPSILON)), 0, 1)

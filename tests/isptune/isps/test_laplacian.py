@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.ndimage import correlate1d, map_coordinates
@@ -96,3 +98,9 @@ def test_thirty_trials_recover_planted_parameters(scale):
     result = isptune.tune(render, LocalLaplacian.parameters, inputs, targets, budget=30)
     assert psnr(render(unseen, planted), render(unseen, {})) < 33
     assert np.mean((render(unseen, planted) - render(unseen, result.params)) ** 2) < 1e-4
+
+
+def test_a_dark_hdr_file_is_linear_too():
+    light = np.random.default_rng(0).random((20, 24, 3), np.float32) / 50
+    found = LocalLaplacian().render(Capture(light, path=Path("night.EXR")), SPACE.defaults)
+    np.testing.assert_array_equal(found, render(light, {"encoding": "linear"}))
