@@ -13,6 +13,7 @@ from isptune.capture import Capture, Image
 from isptune.config.base import Folder
 from isptune.datasets.views import Views
 from isptune.errors import IsptuneError
+from isptune.io.folders import pictures_in
 from isptune.io.images import read_image
 from isptune.io.rawfile import RawLayout, read_capture
 from isptune.io.tables import read_table
@@ -34,9 +35,7 @@ class Metadata(NamedTuple):
 
 
 def _pictures(folder: Path) -> dict[str, Path]:
-    """A folder's pictures by stem, without the hidden companions that macOS leaves."""
-    paths = sorted(folder.iterdir()) if folder.is_dir() else []
-    return {p.stem: p for p in paths if p.suffix.lower() in (".png", ".jpg", ".jpeg") and p.name[0] != "."}
+    return {path.stem: path for path in pictures_in(folder)} if folder.is_dir() else {}
 
 
 def _scene_of(patch: str) -> str:
