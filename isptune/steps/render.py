@@ -14,6 +14,7 @@ from isptune.objectives.objective import Objective
 from isptune.proxies.ranges import Ranges, find_ranges
 from isptune.rig.renders import Renders, Request, failed_at_start
 from isptune.space import Space, Vector
+from isptune.steps.check import checked_renders
 from isptune.steps.run import Run
 
 CURRENT = "renders/current.json"
@@ -64,18 +65,8 @@ def _focused(run: Run, renders: Renders, start: Request) -> tuple[Request, Range
     return centre, ranges, [*(probes | {centre.key: centre}).values()][1:]
 
 
-def render(run: Run) -> None:
-    job, space = run.job, run.space
-    if not job.renders:
-        write_json(run.folder / CURRENT, {"journal": None})
-        return
-    store = run.store("train")
-    if not store[0].capture.image.size:
-        raise IsptuneError(
-            f"{run.source}: renders: the U-Net needs the ISP's input, which a live camera hides"
-        )
-    if store[0].target is None:
-        raise IsptuneError(f"{run.source}: renders: the U-Net needs target images, and this data has none")
+def _render(run: Run) -> None:
+    job, space, store = run.job, run.space, run.store("train")
     renders = Renders(run.journal("renders", store.inputs), store)
     narrower = overridden(space.parameters, job.unet.ranges, "unet.ranges")
     draw = Space(narrower, dict.fromkeys(constraint.text for constraint in space.constraints)).sample
@@ -101,3 +92,17 @@ def render(run: Run) -> None:
         "base": base,
     }
     write_json(run.folder / CURRENT, current)
+
+
+def render(run: Run) -> None:
+    if not run.job.renders:
+        write_json(run.folder / CURRENT, {"journal": None})
+        return
+    store = run.store("train")
+    if not store[0].capture.image.size:
+        raise IsptuneError(
+            f"{run.source}: renders: the U-Net needs the ISP's input, which a live camera hides"
+        )
+    if store[0].target is None:
+        raise IsptuneError(f"{run.source}: renders: the U-Net needs target images, and this data has none")
+    checked_renders(run, partial(_render, run))
