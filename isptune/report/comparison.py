@@ -30,11 +30,9 @@ def _standing(c: Comparison, key: str) -> str:
     if not row["mean"]:
         return f"{text}, the same as {reference}"
     relation = {"good": "better than", "bad": "worse than", "": "not clearly different from"}[row["tone"]]
-    spread = (
-        ("from one picture" if row["count"] == 1 else "no interval")
-        if row["low"] is None
-        else f"95% interval {row['low']:+{form}} to {row['high']:+{form}}"
-    )
+    spread = "from one picture" if row["count"] == 1 else "no interval"
+    if row["low"] is not None:
+        spread = f"95% interval {row['low']:+{form}} to {row['high']:+{form}}"
     return f"{text}, {relation} {reference} ({row['mean']:+{form}}; {spread})"
 
 
