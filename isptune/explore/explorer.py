@@ -35,6 +35,7 @@ class Explorer:
         self.samples: list[Sample] = list(self.stored.samples)
         self.finished, self.best = self._best()
         self._learning, self._rendering = Lock(), Lock()
+        self._isp_confirmed = False
         self._steering: Steering | None = None
         self.preview = self._learned()
         turns = [sample.capture.raw.orientation if sample.capture.raw else 1 for sample in self.samples]
@@ -142,7 +143,10 @@ class Explorer:
         with self._rendering:
             with self._run() as run:
                 assert run.rig
-                rendered = run.rig.submit(params, self.samples).result()
+                if run.watch and not self._isp_confirmed:
+                    run.watch.repeat([0])
+                self._isp_confirmed = True
+                rendered = run.rig.submit(params, list(run.tuning)).result()
                 if rendered.error:
                     raise IsptuneError(f"the ISP fails at this setting: {rendered.error}")
                 explored(run.folder, self.stored.journal).append(rendered.record(params), rendered.images)

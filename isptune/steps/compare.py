@@ -3,24 +3,24 @@
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from isptune.config.parameter import Params
+from isptune.datasets.frames import Frames
 from isptune.datasets.store import Store
-from isptune.digest import digest
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json, replacing, write_json
+from isptune.isps.command import told_columns
 from isptune.isps.start import read_setting
-from isptune.job.tuning import Job
 from isptune.objectives.interval import paired_gain
 from isptune.objectives.side_effects import side_effects
 from isptune.report import write_comparison
 from isptune.report.words import value
 from isptune.results import read_evaluation
-from isptune.rig.journal import Journal
 from isptune.steps.evaluate import settings_of
 from isptune.steps.heldout import HeldOut, Scored, Setting
 from isptune.steps.pictures import frame_pictures, pictured, write_pictures
@@ -36,25 +36,32 @@ MOST_SETTINGS = 12
 class _Guest(Run):
     """A run's own ISP, on another's held-out samples and by its metrics. Its journals stay as they are."""
 
-    def __init__(self, own: Run, host: Job, samples: Path) -> None:
-        super().__init__(
-            host.model_copy(update={"isp": own.job.isp, "table": own.job.table}), own.folder, own.source
+    def __init__(self, own: Run, host: Run, metrics: dict[str, Any]) -> None:
+        super().__init__(own.job, own.folder, own.source)
+        self.job = host.job.model_copy(
+            update={"isp": own.job.isp, "table": own.job.table, "metrics": metrics}
         )
-        self._samples = samples
+        self._own, self.host = own, host
+
+    @cached_property
+    def frames(self) -> Frames:
+        return self._own.frames
 
     def store(self, side: str) -> Store:
-        return Store(self._samples / "crops" / "test.zarr") if side == "test" else super().store(side)
+        if side != "test":
+            return super().store(side)
+        return Store(self.host.store(side).path, lambda: self.host.frames, told_columns(self.job.isp))
 
-    def journal(self, kind: str, *depends: Any) -> Journal:
+    def journal_path(self, kind: str, state: str, *depends: Any) -> Path:
         """A held-out journal starts as a copy of the run's, so that nothing is rendered twice."""
+        original = super().journal_path(kind, state, *depends)
         if kind != "heldout":
-            return super().journal(kind, *depends)
-        name = f"{digest(self._isp, *depends)}.journal"
-        original, copy = self.folder / kind / name, self.folder / FOLDER / kind / name
+            return original
+        copy = self.folder / FOLDER / kind / original.name
         if original.exists() and not (copy.exists() and copy.stat().st_mtime >= original.stat().st_mtime):
             with replacing(copy) as partial:
                 shutil.copyfile(original, partial)
-        return super().journal(f"{FOLDER}/{kind}", *depends)
+        return copy
 
 
 @dataclass
@@ -113,7 +120,12 @@ def _evaluation(folder: Path) -> dict[str, Any]:
     return evaluation
 
 
-def _other_run(label: str, folder: Path, host: Run) -> _Entry:
+def _same_samples(one: Path, other: Path) -> bool:
+    """Whether two runs are scored on the same regions of the same captures."""
+    return len({Store(folder / "crops" / "test.zarr").inputs for folder in (one, other)}) == 1
+
+
+def _other_run(label: str, folder: Path, host: _Guest) -> _Entry:
     """Its own ISP renders it. If its job is gone the host's does, provided that is the same and has room."""
     evaluation, ours = _evaluation(folder), _evaluation(host.folder)
     try:
@@ -126,12 +138,12 @@ def _other_run(label: str, folder: Path, host: Run) -> _Entry:
         entry = _fixed(label, host, params, notes)
     else:
         _check_fit(own, host)
-        entry = _result(label, _Guest(own, host.job, host.folder), {})
+        entry = _result(label, _Guest(own, host.host, host.job.metrics), {})
     seen = set(evaluation["data"]["train_scenes"]) - set(evaluation["data"]["test_scenes"])
     if shared := seen & set(ours["data"]["test_scenes"]):
         entry.notes.append(f"It was tuned on {len(shared)} of these scenes, which favours it.")
-    if evaluation["data"]["test_scenes"] != ours["data"]["test_scenes"]:
-        entry.notes.append("Its own report is on other scenes, so its scores there differ.")
+    if not _same_samples(folder, host.folder):
+        entry.notes.append("Its own report is on other pictures, so its scores there differ.")
     return entry
 
 
@@ -157,15 +169,16 @@ def _entries(sources: Sequence[Path], changes: Params, job: Path | None) -> list
     first, labels = sources[0], _labels(sources)
     if not first.is_dir():
         raise IsptuneError(f"{first}: the first to compare must be a run's folder, which gives the scenes")
-    _evaluation(first)
+    for source in filter(Path.is_dir, sources):
+        _evaluation(source)
     own = StoredRun(first).run(job)
     _check_fit(own, own)
-    inputs, metrics = own.store("test").inputs, dict(own.job.metrics)
-    for source in sources[1:]:
-        if (source / "crops").is_dir() and Store(source / "crops" / "test.zarr").inputs == inputs:
+    metrics = dict(own.job.metrics)
+    for source in filter(Path.is_dir, sources[1:]):
+        if _same_samples(source, first):
             goal = StoredRun(source).goal
             metrics = dict.fromkeys([*goal.objective, *goal.limits]) | goal.metrics | metrics
-    host = _Guest(own, own.job.model_copy(update={"metrics": metrics}), first)
+    host = _Guest(own, own, metrics)
     entries = [_fixed("Default", host, host.space.defaults), _result(labels[0], host, {})]
     for label, source in zip(labels[1:], sources[1:], strict=True):
         if source.is_dir():
@@ -191,6 +204,8 @@ def _render(run: Run, own: Mapping[str, _Entry], details: Path, previews: dict[i
                 details, f"preview-{number}", {key: images[key] for key in own}, turn
             )
             row["effects"] |= {key: side_effects(images["default"], images[key]) for key in own}
+    if run.findings.varies and len(own) > 2:
+        held.notes.append("The rig varies, so the settings were captured anew and in turn.")
     scored = held.score(settings)
     for key, entry in own.items():
         entry.scored = scored[key]

@@ -45,7 +45,7 @@ def result(tmp_path_factory):
         "data": {"manifest": "pairs.csv"},
         "isp": {"python": "report_isp:render", "parameters": parameters},
         "budget": 25,
-        "limits": {"ssim": {"min": 0.1}, "psnr": {"max": 200}},
+        "limits": {"ssim": {"min": 0.1}, "psnr": {"max": 99.9}},
         "landscapes": ["gain", HOSTILE],
     }
     write_json(folder / "job.yaml", job)

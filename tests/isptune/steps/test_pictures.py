@@ -4,7 +4,7 @@ import pytest
 from isptune.io.images import read_image
 
 
-@pytest.mark.parametrize("whole_frames", [True])
+@pytest.mark.parametrize("whole_frames", [True, False])
 def test_scored_regions_stand_in_their_places_in_the_frame(toy, whole_frames):
     rng = np.random.default_rng(0)
     for scene in range(4):
