@@ -20,9 +20,9 @@ def _check_capture(capture: Capture, again: Capture) -> None:
 def check_dataset(dataset: Dataset) -> None:
     """Takes an instance, since what a dataset lists depends on its options. It loads the first example."""
     items = dataset.items()
-    names = [item.name for item in items]
+    names = [(item.name, item.split) for item in items]
     assert names and len(set(names)) == len(names), "there must be examples, each with a name of its own"
-    assert names == [item.name for item in dataset.items()], "the examples must come in a fixed order"
+    assert names == [(i.name, i.split) for i in dataset.items()], "the examples must come in a fixed order"
     assert all(path.is_file() for item in items for path in item.files), "`files` must exist"
     split_items(items, 0.3)
     sample = items[0].load()
