@@ -76,14 +76,21 @@ def _integral(spec: Mapping[str, Any], shipped: Value) -> bool:
     if len(bounds) != 2 or not all(isinstance(number, int | float) and number % 1 == 0 for number in numbers):
         return False
     # An identity matrix or a straight line is often written as 0s and 1s, and has no other whole form.
-    unit = str(spec.get("shape", "free")).lower() != "free" and max(map(abs, entries)) <= 1
+    unit = str(spec.get("shape", "free")).lower() != "free" and max(map(abs, entries), default=0) <= 1
     return not (unit and bounds[1] - bounds[0] <= FEW_LEVELS)
 
 
 def _shipped(document: Document, places: list[Place], spec: Mapping[str, Any]) -> Value:
     """The one value that a parameter's places hold."""
     first = places[0]
-    value = plain_value(file_value(document, first, spec))
+    try:
+        value = plain_value(file_value(document, first, spec))
+        if spec.get("pairs") and value == [0]:
+            raise ValueError(
+                "the curve has no points; write a straight one, such as 1;0;0;0.25;0.25;0.5;0.5;1;1;"
+            )
+    except ValueError as error:
+        raise ValueError(f"line {document.line(first)}: {error}") from None
     leaves = list(each_leaf(first.leaves))
     text = document.syntax.text[leaves[0].start : leaves[-1].end]
     if re.fullmatch(r"-?\d+,\d+", text) and document.syntax.sections and "shape" not in spec:

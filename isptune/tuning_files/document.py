@@ -80,14 +80,11 @@ class Document:
         return places[0]
 
     def curve(self, place: Place) -> Place:
-        """The x, y pairs at a place. RawTherapee writes a curve's type before them."""
-        if (
-            self.syntax.sections
-            and isinstance(place.leaves, list)
-            and len(place.leaves) % 2
-            and place.leaves[1:]
-        ):
-            return Place((*place.address, "1:"), place.leaves[1:])
+        """The x, y pairs at a place. RawTherapee writes a curve's type before them, as in `1;0;0;1;1;`."""
+        leaves = place.leaves
+        if self.syntax.sections and isinstance(leaves, list) and len(leaves) % 2 and leaves[1:]:
+            typed = leaves[0].word in ("1", "3", "4") and self.syntax.text[leaves[0].end] == ";"
+            return Place((*place.address, "1:"), leaves[1:]) if typed else place
         return place
 
     def value(self, place: Place, words: Sequence[Scalar] = ()) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from isptune.config.yamlfile import MAX_DEPTH
-from isptune.tuning_files.syntax import Address, Field, Group, Leaves, MalformedError, Syntax, keys
+from isptune.tuning_files.syntax import Address, Field, Group, Leaf, Leaves, MalformedError, Syntax, keys
 
 
 @dataclass
@@ -57,7 +57,13 @@ class Nested(Syntax):
 
     def close(self) -> Collection:
         closed = self.opened.pop()
-        mixed = closed.is_mapping or not all(closed.items)
+        if not closed.is_mapping and not closed.items:
+            self.locked.append(
+                (closed.start, closed.start + 1, "the list on line {} is empty; give it entries first")
+            )
+            self.value(Leaf(closed.start, closed.start + 1, ""))
+            return closed
+        mixed = closed.is_mapping or None in closed.items
         if mixed:
             self.fields += [Field((*closed.address, i), item) for i, item in enumerate(closed.items) if item]
         self.value(None if mixed else closed.items)

@@ -115,7 +115,8 @@ class Finder:
             )
             if found := list(islice(matches, most)):
                 return found
-        return []
+        dotted = re.sub(r"/@?|(?<=\w)@", ".", path)  # As XPath has it.
+        return self.places(dotted, most) if dotted != path else []
 
     def groups(self, parts: Sequence[str], whole: bool) -> list[Group]:
         """The mappings, sections or elements at a path's `parts`."""

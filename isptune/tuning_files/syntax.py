@@ -148,4 +148,6 @@ class Syntax(ABC):
 
 
 def keys(name: str) -> Address:
-    return tuple(name.split("."))
+    """A key's part of an address. Register dumps have keys such as `gamma[3]`."""
+    parts = re.split(r"\.|(\[\d+\])", name)
+    return tuple(int(part[1:-1]) if number % 2 else part for number, part in enumerate(parts) if part)
