@@ -212,9 +212,8 @@ def _builtin_parameters(
 def build_space(options: IspOptions) -> Space:
     kind = builtin_class(options)
     notes: list[str] = []
-    parameters = (
-        _builtin_parameters(kind.parameters, options, notes) if kind else _own_parameters(options, notes)
-    )
+    own = kind.parameters if kind else {}
+    parameters = _builtin_parameters(own, options, notes) if own else _own_parameters(options, notes)
     try:
         space = Space(parameters, [*(kind.constraints if kind else ()), *options.constraints], notes)
     except IsptuneError as error:
