@@ -2,22 +2,26 @@
 data:
   camera_jpeg: photos    # EDIT: a folder of RAW files from one camera, in one picture style.
 isp:
-  command: [rawtherapee-cli, -q, -Y, -o, "{output}", -p, "{config}", -t, -b8, -c, "{input}"]
+  command: [rawtherapee-cli, -q, -Y, -o, "{output}", -p, "{config}", -t, -b16, -c, "{input}"]
   config: rawtherapee.pp3
-  input_format: original    # RawTherapee has its own colour matrix for each camera, so it gets the camera's file.
+  input_format: dng    # Crops of the RAW files, which render ten times faster than the files themselves.
   output_format: tif
   noisy: false
   parameters:
-    Exposure.Compensation: {range: [-1, 1.5]}
+    Exposure.Compensation: {range: [-1, 1]}
     Exposure.Curve: {range: [0, 1], shape: rising, pairs: true, knots: 7}
-    Exposure.CurveMode: {choices: [Standard, FilmLike, WeightedStd]}
-    Exposure.Saturation: {range: [-50, 50]}
-    # The mixer's rows are free to change their sums, which also sets the white balance.
-    Channel Mixer.Red: {range: [-400, 1500]}
-    Channel Mixer.Green: {range: [-400, 1500]}
-    Channel Mixer.Blue: {range: [-400, 1500]}
+    Luminance Curve.Chromaticity: {range: [-30, 60]}
+    # The mixer sets white balance, hue and saturation. Green[1] would repeat the exposure.
+    Channel Mixer.Red[0]: {range: [600, 1400]}
+    Channel Mixer.Red[1]: {range: [-400, 400]}
+    Channel Mixer.Red[2]: {range: [-400, 400]}
+    Channel Mixer.Green[0]: {range: [-400, 400]}
+    Channel Mixer.Green[2]: {range: [-400, 400]}
+    Channel Mixer.Blue[0]: {range: [-400, 400]}
+    Channel Mixer.Blue[1]: {range: [-400, 400]}
+    Channel Mixer.Blue[2]: {range: [600, 1400]}
   constraints:
     - Exposure.Curve[1] == 0     # Black stays black,
     - Exposure.Curve[-1] == 1    # and white stays white.
 objective: delta_e
-budget: 60
+budget: 100

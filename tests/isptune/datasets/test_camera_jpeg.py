@@ -6,11 +6,22 @@ import pytest
 from isptune.alignment.pairs import align_sample
 from isptune.bayer import mosaic, orient
 from isptune.capture import Capture, RawInfo
+from isptune.cli import main
 from isptune.color import srgb_to_linear
+from isptune.config.yamlfile import read_yaml, yaml_text
 from isptune.datasets.camera_jpeg import CameraJpeg
 from isptune.datasets.samples import photos
 from isptune.errors import IsptuneError
 from isptune.io.rawfile import write_capture
+
+ISP = """
+import cv2, numpy as np
+from isptune.color import linear_to_srgb
+
+def render(image, p):
+    rgb = cv2.cvtColor(np.uint16(image * 65535), cv2.COLOR_BayerRGGB2RGB) / np.float32(65535)
+    return np.clip(p["gain"] * linear_to_srgb(rgb), 0, 1)
+"""
 
 
 def shoot(folder, name, orientation=1, barrel=0.0, gain=1.0):
@@ -34,6 +45,17 @@ def test_the_jpeg_lies_on_the_mosaics_frame_at_its_own_size(tmp_path, orientatio
     pair = align_sample(item.load(), keep_small=True)
     assert pair.scale == pytest.approx(1 / 3, rel=0.06) and pair.mask.mean() > 0.75
     assert np.abs(pair.cut(scene) - pair.target)[pair.mask].mean() < 0.015
+
+
+def test_a_planted_gain_is_found_and_missing_detail_is_no_error(tmp_path):
+    for name in list(photos())[:3]:
+        shoot(tmp_path, name, gain=0.8)
+    (tmp_path / "box.py").write_text(ISP)
+    isp = {"python": "box:render", "parameters": {"gain": {"range": [0.5, 1.5], "default": 1}}}
+    (tmp_path / "job.yaml").write_text(yaml_text({"data": {"camera_jpeg": "."}, "isp": isp, "budget": 8}))
+    main(["tune", str(tmp_path / "job.yaml"), "--out", str(tmp_path / "run")])
+    assert read_yaml(tmp_path / "run" / "best.yaml")["gain"] == pytest.approx(0.8, abs=0.01)
+    assert read_yaml(tmp_path / "run" / "metrics.json")["tuned"]["psnr"] > 38
 
 
 def test_a_real_embedded_jpeg(shared):
