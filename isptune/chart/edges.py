@@ -13,7 +13,7 @@ from isptune.chart.view import View
 
 SIDES = (1200, 400, 250)
 """Lines are sought in the picture shrunk to these sizes."""
-MOST_LINES = 300
+MOST_LINES, MOST_EDGES = 300, 40
 SHORTEST, LONGEST = 24, 320
 """The length that is measured, in pixels."""
 REACH, LEAST_REACH, MOST_REACH = 20, 8, 64
@@ -71,7 +71,7 @@ def _outline(line: Array, reach: int) -> Outline:
 
 
 def _lines(view: View, factor: int) -> Iterator[Array]:
-    """Straight steps with enough contrast."""
+    """Straight steps between two even sides."""
     codes = cv2.GaussianBlur(view.codes(factor), (0, 0), 0.7)
     found = cv2.createLineSegmentDetector().detect(codes)[0]
     lines = [] if found is None else sorted(found.reshape(-1, 2, 2).astype(float), key=_length, reverse=True)
@@ -79,8 +79,8 @@ def _lines(view: View, factor: int) -> Iterator[Array]:
         if _length(line) >= max((SHORTEST + 6) / factor, 8):
             points = np.linspace(*line, 9)[1:-1] + 3 * np.array([-1, 1])[:, None, None] * _normal(line)
             x, y = np.rint(points).astype(int).clip(0, np.subtract(codes.shape[::-1], 1)).T
-            left, right = codes[y, x].mean(0)
-            if max(left, right) > 1.12 * min(left, right):
+            (left, right), spread = codes[y, x].mean(0), codes[y, x].std(0).max()
+            if abs(right - left) > max(0.12 * min(left, right), 4 * spread):
                 yield (line[:: 1 if right > left else -1] + 0.5) * factor - 0.5
 
 
@@ -181,8 +181,10 @@ def _fault(view: View, edge: Edge) -> str:
 @dataclass(frozen=True)
 class Edges:
     usable: list[Edge]
-    on_squares: bool
-    """Whether they are sides of squares, and so surely a chart's."""
+    squares: list[Edge]
+    """All sides of squares, slanted or not."""
+    surely: bool
+    """Whether slanted squares were seen, which only a chart has."""
     fault: str = ""
     """Why none is usable, where some were seen."""
 
@@ -200,9 +202,13 @@ def find_edges(view: View, taken: list[Outline]) -> Edges:
         if not known and (edge := _edge(view, line)):
             edges.append(edge)
     squares = _sides_of_squares(edges)
-    lone = [] if taken else [edge for edge in edges if _stands_alone(view, edge)]
     slanted = [edge for edge in squares if edge.slant >= LEAST_SLANT]
-    faults = [_fault(view, edge) for edge in slanted or lone or squares]
-    usable = [edge for edge, fault in zip(slanted or lone or squares, faults, strict=True) if not fault]
+    # The borders of grey patches have any contrast, and a chart's own squares have the standard's 4:1.
+    slanted = [
+        edge for edge in slanted if 2.8 < edge.profile.bright / max(edge.profile.dark, 1e-9) < 6
+    ] or slanted
+    seen = slanted or [edge for edge in edges if not taken and _stands_alone(view, edge)] or squares
+    faults = [_fault(view, edge) for edge in seen]
+    usable = [edge for edge, fault in zip(seen, faults, strict=True) if not fault][:MOST_EDGES]
     fault = "" if usable or not faults else f"its edges are {max(faults, key=faults.count)}"
-    return Edges(usable, bool(slanted), fault)
+    return Edges(usable, squares, bool(slanted), fault)

@@ -21,7 +21,7 @@ UNEVEN = 0.2
 """The parts of a flat window lie within this share of its level, in linear light."""
 WIDEST_WINDOW = 64
 """More pixels a side would slow each trial, and add little to a mean or a deviation."""
-FIELD_WINDOW = 1 / 24
+SMALLEST_FIELD, FIELD_WINDOW = 48, 1 / 24
 FIELD_INSET = 8
 """Many ISPs trim or mirror this many pixels at each side of a frame."""
 
@@ -52,7 +52,7 @@ def _patches(flat: Array, factor: int) -> list[Patch]:
         if parent < 0 and area >= SMALLEST_AREA and hole < 0.1 * area:
             rectangle = cv2.minAreaRect(contour)
             short, long = sorted(rectangle[1])
-            if area > 0.7 * short * long and long < 2.5 * short:
+            if area > 0.7 * short * long and long < 5 * short:
                 moments = cv2.moments(contour)
                 points = np.vstack(
                     [np.divide([moments["m10"], moments["m01"]], area), cv2.boxPoints(rectangle)]
@@ -89,14 +89,17 @@ def is_flat(view: View, shape: Outline, uneven: float = UNEVEN) -> bool:
 
 def find_field(view: View) -> list[Region]:
     """The centre and the corners of a capture of an evenly lit, blank surface, or nothing."""
-    if not (factors := view.reductions((64,))):
+    if min(view.height, view.width) < SMALLEST_FIELD or not (factors := view.reductions((48,))):
         return []
     light = view.reduced(factors[0]).mean(2)
     if light.min() <= 0 or light.max() < 0.02:
         return []
     y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in light.shape), indexing="ij")
     terms, values = polyvander2d(x.ravel(), y.ravel(), [6, 6]), np.log(light.ravel())
-    if np.percentile(np.abs(values - terms @ np.linalg.lstsq(terms, values)[0]), 99.5) > 0.06:
+    rest = (values - terms @ np.linalg.lstsq(terms, values)[0]).reshape(light.shape)
+    noise = np.median(np.abs(np.diff(rest)))
+    # The outermost rows of a sensor are often not picture.
+    if noise > 0.1 or np.percentile(np.abs(rest[1:-1, 1:-1]), 99.5) > 0.05 + 3.5 * noise:
         return []
     size = np.array([view.width, view.height])
     half = np.clip(FIELD_WINDOW * size.min(), 12, WIDEST_WINDOW) / 2

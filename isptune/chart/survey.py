@@ -8,7 +8,7 @@ import numpy as np
 from isptune.alignment.geometry import Array
 from isptune.bayer import shifted
 from isptune.chart.colorchecker import Checker, Edition, find_checker
-from isptune.chart.edges import find_edges
+from isptune.chart.edges import Edges, find_edges
 from isptune.chart.flats import SLOPES, find_field, flat_patches
 from isptune.chart.greys import beside_edges, grey_steps
 from isptune.chart.page import PAPER, SMALLEST_LEAVES, find_page
@@ -17,7 +17,7 @@ from isptune.chart.view import View
 from isptune.color import LINEAR_TO_XYZ
 from isptune.errors import IsptuneError
 
-NO_CHART = "no chart was found in it: no whole ColorChecker, slanted edge, grey scale or flat field"
+NO_CHART = "no chart was found in it (a whole ColorChecker, slanted edges, a grey scale or a flat field)"
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _check_greens(view: View) -> None:
     if (raw := view.capture.raw) and (factors := view.reductions((100,))):
         red, first, second, blue = np.moveaxis(view.stored(factors[0]), 2, 0)
         greens, others = np.abs(first - second).mean(), np.abs(red - blue).mean()
-        if greens > 3 * others + 0.02 * (first.mean() - raw.black / raw.white):
+        if greens > 3 * others + 0.02 * max(first.mean() - raw.black / raw.white, 0.01):
             patterns = " or ".join(shifted(raw.pattern, *by) for by in ((0, 1), (1, 0)))
             raise IsptuneError(
                 f"raw.pattern: the greens show that the Bayer pattern is {patterns}, not {raw.pattern}"
@@ -78,11 +78,15 @@ def _flat_field(view: View, windows: list[Region]) -> Found:
     return Found({"field": windows, "greys": _levelled(view, [centre], _gain(view, [centre], MID_GREY))})
 
 
+def _greys(view: View, windows: list[Outline], edges: Edges, white: Array | None) -> list[Region]:
+    """A grey scale's windows, or else those beside edges. `white` is a ColorChecker's, if there is one."""
+    windows = windows or beside_edges(view, edges.usable or edges.squares)
+    paper = [edge.plateaus()[1] for edge in edges.usable] or windows
+    return _levelled(view, windows, _gain(view, paper, PAPER) if white is None else 1 / white[1])
+
+
 def survey(view: View, edition: Edition = "after-2014") -> Found:
     """Raises IsptuneError, without the file's name, if the capture's colours are not as stated."""
-    if flat := find_field(view):
-        _check_greens(view)
-        return _flat_field(view, flat)
     for_checker, for_greys = tee(flat_patches(view))
     checker = find_checker(view, for_checker)
     _check_greens(view)
@@ -91,22 +95,19 @@ def survey(view: View, edition: Edition = "after-2014") -> Found:
     edges = find_edges(view, taken)
     regions = checker_regions(checker, edition) if checker else {"greys": []}
     if page or not checker:
-        windows = grey_steps(view, islice(for_greys, 3 * len(SLOPES)), taken) or beside_edges(
-            view, edges.usable
-        )
-        paper = [edge.plateaus()[1] for edge in edges.usable] or windows
-        white = Found(regions).white(view)
-        regions["greys"] += _levelled(
-            view, windows, _gain(view, paper, PAPER) if white is None else 1 / white[1]
-        )
+        steps = grey_steps(view, islice(for_greys, 3 * len(SLOPES)), taken)
+        regions["greys"] += _greys(view, steps, edges, Found(regions).white(view))
     regions |= {"edges": [edge.region() for edge in edges.usable], "leaves": page.leaves if page else []}
+    if not (taken or edges.fault or any(regions.values())) and (flat := find_field(view)):
+        return _flat_field(view, flat)
     found = Found({kind: each for kind, each in regions.items() if each}, checker)
     if edges.fault:
-        (found.faults if edges.on_squares or page else found.hints)["edges"] = edges.fault
+        (found.faults if edges.surely or page else found.hints)["edges"] = edges.fault
     if page and not page.leaves:
         found.faults["leaves"] = f"its dead leaves are blurred, hidden or under {SMALLEST_LEAVES} pixels wide"
     return found
 
 
 def why_empty(found: Found) -> str:
-    return next(iter((found.faults | found.hints).values()), NO_CHART)
+    hint = "".join(f"; if it shows one, {hint}" for hint in found.hints.values())
+    return next(iter(found.faults.values()), NO_CHART + hint)

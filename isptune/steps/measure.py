@@ -78,5 +78,5 @@ def measure_file(path: Path, layout: RawLayout | None, edition: Edition) -> dict
         "patches": checker and [centre(outline) for outline in checker.outlines],
         "edges": sorted(edges, key=lambda edge: (edge["y"], edge["x"])),
         **_scores(capture, regions, MEASURED),
-        "notes": notes or ([] if "edges" in regions else list(found.hints.values())),
+        "notes": notes or list(found.hints.values()),
     }
