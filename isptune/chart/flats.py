@@ -34,6 +34,11 @@ class Patch:
     side: float
     """The side of a square of its area."""
 
+    @property
+    def filled(self) -> float:
+        """The share of that rectangle which it covers."""
+        return self.side**2 / cv2.contourArea(self.corners.astype(np.float32))
+
     def window(self, share: float, widest: float) -> Outline:
         """An upright square in its middle, `share` as wide as the largest that fits."""
         steps = np.diff(self.corners[:3], axis=0)

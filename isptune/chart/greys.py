@@ -14,32 +14,48 @@ TINT = 0.15
 """Greys agree within this in the logarithms of red / green and of blue / green."""
 CAST = 0.7
 """In a finished picture they are also this near to neutral."""
+NEIGHBOURS = 2.5
+"""The greatest distance between the centres of two steps, in their sides."""
+FILLED, UNEVEN = 0.85, 0.1
 FEWEST_LEVELS, LEAST_RANGE = 4, 3.0
 
 
 def _steps(view: View, patches: list[Patch]) -> list[Outline]:
-    """The largest set of patches of one size and tint, if their levels make a scale."""
-    windows = [(patch.window(0.75, WIDEST_WINDOW), patch.side) for patch in patches]
-    windows = [(shape, side) for shape, side in windows if view.holds(shape) and not view.clipped(shape)]
+    """The chains of neighbouring patches of one size and tint whose levels make a scale."""
+    windows = [(patch, patch.window(0.75, WIDEST_WINDOW)) for patch in patches]
+    windows = [pair for pair in windows if view.holds(pair[1]) and not view.clipped(pair[1])]
     if len(windows) < FEWEST_LEVELS:
         return []
-    colors = np.log(np.array([view.color(shape) for shape, _ in windows]).clip(1e-3))
-    tints, sizes = colors[:, ::2] - colors[:, 1:2], np.log([side for _, side in windows])
-    alike = (np.abs(tints[:, None] - tints).max(2) < TINT) & (np.abs(sizes[:, None] - sizes) < 0.4)
-    if not view.capture.raw:
-        alike &= np.abs(tints).max(1) < CAST
-    group = max(alike, key=lambda row: len(np.unique(colors[row, 1] // 0.2)))
-    kept = [n for n in np.flatnonzero(group) if is_flat(view, windows[n][0])]
-    levels = np.sort(colors[kept, 1])
-    if np.count_nonzero(np.diff(levels) > 0.1) < FEWEST_LEVELS - 1 or np.ptp(levels) < np.log(LEAST_RANGE):
-        return []
-    return [windows[n][0] for n in kept]
+    colors = np.log(np.array([view.color(shape) for _, shape in windows]).clip(1e-3))
+    tints = colors[:, ::2] - colors[:, 1:2]
+    centres, sides = (np.array(each) for each in zip(*((p.centre, p.side) for p, _ in windows), strict=True))
+    joined = np.linalg.norm(centres[:, None] - centres, axis=2) < NEIGHBOURS * sides
+    joined &= (np.abs(tints[:, None] - tints).max(2) < TINT) & (np.abs(np.log(sides[:, None] / sides)) < 0.3)
+    joined &= np.abs(tints).max(1) < (np.inf if view.capture.raw else CAST)
+    chains = np.arange(len(windows))
+    for first, second in np.argwhere(np.triu(joined & joined.T, 1)):
+        chains[chains == chains[second]] = chains[first]
+    scales = []
+    for chain in np.unique(chains):
+        members = np.flatnonzero(chains == chain)
+        kept = [n for n in members if len(members) >= FEWEST_LEVELS and is_flat(view, windows[n][1], UNEVEN)]
+        levels = np.sort(colors[kept, 1])
+        if np.count_nonzero(np.diff(levels) > 0.1) >= FEWEST_LEVELS - 1 and np.ptp(levels) > np.log(
+            LEAST_RANGE
+        ):
+            # A chain's tint may wander. Its greys are those that agree with most.
+            scales += [n for n in kept if np.abs(tints[n] - np.median(tints[kept], 0)).max() < TINT]
+    return [windows[n][1] for n in scales]
 
 
 def grey_steps(view: View, attempts: Iterable[list[Patch]], taken: list[Outline]) -> list[Outline]:
     """Windows in a grey scale's patches, outside the rectangles `taken`. See `flat_patches`."""
     chosen = (
-        [patch for patch in patches if patch.side >= SMALLEST_SIDE and not within(patch.centre, taken)]
+        [
+            patch
+            for patch in patches
+            if patch.side >= SMALLEST_SIDE and patch.filled > FILLED and not within(patch.centre, taken)
+        ]
         for patches in attempts
     )
     return max((_steps(view, patches) for patches in chosen), key=len, default=[])
