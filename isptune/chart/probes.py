@@ -1,12 +1,14 @@
-"""Colours that no chart has, painted into a free part of a capture so that every trial renders them too.
+"""What no chart has, painted into a free part of a capture so that every trial renders it too.
 
-A chart's darkest patch reflects 3%, and its colours are moderate. A setting can fit them all and still turn
-shadows purple. The probes are a grey ramp from black to white, and the chart's own colours made darker,
-brighter and more saturated. Each is {"outline", "grey", "color", "painted"}, where `color` is the true one in
-linear sRGB, or None if that is not known.
+A chart's darkest patch reflects 3%, its colours are moderate, and its edges are strong. A setting can suit
+them all, and still turn shadows purple or smear grass. The probes are a grey ramp from black to white, the
+chart's own colours made darker, brighter and more saturated, and a faint texture. Each is {"outline",
+"grey", "color", "painted"}, where `color` is the true one in linear sRGB, or None if that is not known. The
+last has "texture".
 """
 
 from dataclasses import replace
+from functools import cache
 from itertools import product
 
 import cv2
@@ -16,7 +18,7 @@ from isptune.alignment.geometry import Array
 from isptune.bayer import mosaic
 from isptune.capture import Capture
 from isptune.chart.colorchecker import NAMES, reference_colors
-from isptune.chart.regions import Region, box, slices
+from isptune.chart.regions import Outline, Region, box, slices
 from isptune.chart.survey import Found
 from isptune.chart.view import View
 from isptune.color import LINEAR_TO_XYZ, Colors, linear_to_srgb, transform
@@ -26,6 +28,7 @@ DARKER, BRIGHTER, RICHER = 0.2, 1.8, 1.25
 CELLS, READ = (32, 20), 12
 """The side of a probe, and of its middle that is read."""
 CLEARANCE = 16
+TEXTURE, TEXTURE_LEVEL, TEXTURE_CONTRAST = 64, 0.12, 0.15
 
 
 def _varied(colors: Colors) -> Colors:
@@ -59,22 +62,28 @@ def _colors(view: View, found: Found, white: Array) -> tuple[Colors, list[Colors
     ]
 
 
-def _free_place(view: View, found: Found, count: int) -> tuple[int, int, int, int] | None:
-    """Left, top, columns and cell size of the block of cells that is nearest the regions, but on none."""
-    step, outlines = 8, [region["outline"] for regions in found.regions.values() for region in regions]
+@cache
+def fine_texture() -> Array:
+    """Like grass through a lens: TEXTURE x TEXTURE, with mean 0 and deviation 1."""
+    f = np.hypot(np.fft.fftfreq(TEXTURE)[:, None], np.fft.rfftfreq(TEXTURE))
+    phases = np.random.default_rng(0).random(f.shape)
+    texture = np.fft.irfft2((f > 0.04) / np.maximum(f, 0.04) * np.exp(-10 * f**2 + 2j * np.pi * phases))
+    return texture / texture.std()
+
+
+def _free_place(view: View, taken: list[Outline], width: int, height: int) -> Array | None:
+    """The even [left, top] of a block that is as near to the regions `taken` as can be, but on none."""
+    step = 8
     busy = np.zeros((view.height // step, view.width // step), np.uint8)
-    for rows, columns in map(slices, outlines):
+    for rows, columns in map(slices, taken):
         busy[rows.start // step : rows.stop // step + 1, columns.start // step : columns.stop // step + 1] = 1
     busy = cv2.dilate(busy, np.ones((2 * CLEARANCE // step + 1,) * 2))
     sums = cv2.integral(np.pad(busy[2:-2, 2:-2], 2, constant_values=1))
-    for cell, across in product(CELLS, (6, 12, 3, 18, 2, count, 1)):
-        high, wide = (-(-cells * cell // step) for cells in (count // across, across))
-        covered = sums[high:, wide:] - sums[:-high, wide:] - sums[high:, :-wide] + sums[:-high, :-wide]
-        if len(free := np.argwhere(covered == 0)[:, ::-1] * step):
-            away = free + np.array([wide, high]) * step / 2 - np.mean(outlines, axis=(0, 1))
-            left, top = free[np.square(away).sum(1).argmin()].tolist()
-            return left, top, across, cell
-    return None
+    high, wide = -(-height // step), -(-width // step)
+    covered = sums[high:, wide:] - sums[:-high, wide:] - sums[high:, :-wide] + sums[:-high, :-wide]
+    if not len(free := np.argwhere(covered == 0)[:, ::-1] * step):
+        return None
+    return free[np.square(free + np.array([width, height]) / 2 - np.mean(taken, axis=(0, 1))).sum(1).argmin()]
 
 
 def _stored(light: Colors, capture: Capture) -> Array:
@@ -102,24 +111,35 @@ def real_probes(regions: dict[str, list[Region]]) -> list[Region]:
     ]
 
 
+def _probe(low: Array, side: int, grey: bool, color: Colors | None) -> Region:
+    true = None if color is None else color.tolist()
+    return {"outline": box(low, low + side - 1), "grey": grey, "color": true, "painted": True}
+
+
 def painted(capture: Capture, found: Found) -> tuple[Capture, list[Region]]:
-    """The capture with probes in it, if it has room, and their regions."""
+    """The capture with the probes that it has room for, and their regions."""
     view = View(capture)
     white = found.white(view)
     if white is None or white.min() <= 0:
         return capture, []
+    image, probes = capture.image.copy(), []
+    taken = [region["outline"] for regions in found.regions.values() for region in regions]
+
+    def paint(light: Colors) -> Array | None:
+        height, width = light.shape[:2]
+        if (at := _free_place(view, taken, width, height)) is not None:
+            taken.append(box(at, at + np.array([width, height]) - 1))
+            image[slices(taken[-1])] = _stored(light, capture)
+        return at
+
     seen, true = _colors(view, found, white)
-    if (place := _free_place(view, found, len(seen))) is None:
-        return capture, []
-    left, top, across, cell = place
-    block = _stored(seen.reshape(-1, across, 3).repeat(cell, 0).repeat(cell, 1), capture)
-    image = capture.image.copy()
-    image[top : top + block.shape[0], left : left + block.shape[1]] = block
-    probes = []
-    for number, color in enumerate(true):
-        low = np.array([left, top]) + cell * np.array(divmod(number, across)[::-1]) + (cell - READ) // 2
-        color = None if color is None else color.tolist()
-        probes.append(
-            {"outline": box(low, low + READ - 1), "grey": number < len(RAMP), "color": color, "painted": True}
-        )
+    for cell, across in product(CELLS, (6, 12, 3, 18, 2, len(seen), 1)):
+        if (at := paint(seen.reshape(-1, across, 3).repeat(cell, 0).repeat(cell, 1))) is not None:
+            for number, color in enumerate(true):
+                low = at + cell * np.array(divmod(number, across)[::-1]) + (cell - READ) // 2
+                probes.append(_probe(low, READ, number < len(RAMP), color))
+            break
+    texture = np.pad(TEXTURE_LEVEL * np.exp(TEXTURE_CONTRAST * fine_texture()), 8, "wrap")
+    if (at := paint(texture[..., None] * white)) is not None:
+        probes.append(_probe(at + 8, TEXTURE, False, None) | {"texture": True})
     return replace(capture, image=image), probes

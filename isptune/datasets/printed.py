@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from isptune.chart.regions import Region
     from isptune.chart.survey import Found
 
-GREY_CAST, COLOR_DRIFT = 2.0, 2.0
-COLOR_BLIND = {"mtf50", "overshoot", "texture", "snr", "visual_noise", "grey_cast", "color_drift"}
+GREY_CAST, COLOR_DRIFT, TEXTURE_KEPT = 2.0, 2.0, 0.1
+OF_NOISE = {"snr", "visual_noise"}
+COLOR_BLIND = {*OF_NOISE, "mtf50", "overshoot", "texture", "grey_cast", "color_drift", "texture_kept"}
 """A job with only these metrics has no reason to change colour or tone."""
 
 
@@ -38,6 +39,8 @@ class PrintedCharts(Dataset):
         guards: dict[str, tuple[dict[str, float], dict[str, Any]]] = {"grey_cast": ({"max": GREY_CAST}, {})}
         if "shading" not in metrics:  # Correcting it changes every colour that is off the centre.
             guards["color_drift"] = {"max": COLOR_DRIFT}, {"to_true": not COLOR_BLIND.issuperset(metrics)}
+        if OF_NOISE.intersection(metrics) and "texture" not in metrics:
+            guards["texture_kept"] = {"min": TEXTURE_KEPT, "guard": False}, {}
         return guards
 
     def with_probes(self, capture: Capture, found: "Found") -> tuple[Capture, "list[Region]"]:

@@ -205,3 +205,13 @@ def test_a_flat_field(tmp_path):
         assert metric("shading", samples).score([s.cut(s.capture.image) for s in samples]) == pytest.approx(
             44, abs=2
         )
+
+
+def test_denoising_that_spares_edges_is_seen_to_smear_texture(halves):
+    frame = halves[0]
+    waxy = render(frame, luma_nr_strength=64, luma_nr_threshold=72, raw_nr_shot=144, sharpen_fine=106)
+    assert score("mtf50", frame, waxy) > score("mtf50", frame) and score("snr", frame, waxy) > score(
+        "snr", frame
+    )
+    assert score("texture_kept", frame, waxy) < 0.5
+    assert score("texture_kept", frame) == score("texture_kept", frame, render(frame, sharpen_fine=106)) == 1
