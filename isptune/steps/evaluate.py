@@ -20,7 +20,7 @@ from isptune.registry import resolve
 from isptune.results import EVALUATION, VERSION, table_rows
 from isptune.rig.renders import Renders, Request
 from isptune.space import Space
-from isptune.steps.align import left_out
+from isptune.steps.computed import left_out
 from isptune.steps.gain_table import interpolate
 from isptune.steps.heldout import HeldOut, Scored, Setting
 from isptune.steps.pictures import sample_rows
