@@ -11,6 +11,7 @@ from isptune.datasets.phones import PHONES, finish
 from isptune.errors import IsptuneError
 from isptune.io.rawfile import write_capture
 from isptune.metaisp.options import MetaIspOptions
+from isptune.testing import check_source
 
 
 def source(folder, **data):
@@ -49,6 +50,7 @@ def published(tmp_path):
 
 def test_the_metaisp_layout(tmp_path, published):
     counts, rgb = published
+    check_source(source(tmp_path, metaisp="."))
     shots = source(tmp_path, metaisp=".").shots()
     assert [shot.part for shot in shots] == ["train", "test"]
     for views in (shot.load() for shot in shots):
@@ -73,6 +75,7 @@ def test_the_zurich_layout(tmp_path):
         part, stem = name.split("/")
         save(tmp_path / part / "huawei_raw" / f"{stem}.png", np.full((8, 8), 510, np.uint16))
         save(tmp_path / part / "canon" / f"{stem}.jpg", np.full((8, 8, 3), 51, np.uint8))
+    check_source(source(tmp_path, zurich="."))
     shots = source(tmp_path, zurich=".").shots()
     assert [shot.name for shot in shots] == ["train/2", "train/3", "train/10", "test/0"]
     assert len(source(tmp_path, zurich={"folder": ".", "limit": 2}).shots()) == 3
@@ -100,6 +103,7 @@ def test_a_manifest_joins_the_rows_of_one_raw_file(tmp_path):
         "a.png;a1.jpg;Pixel;;;2,5;1,5\nb.png;b1.jpg;pixel;test;;;\na.png;a2.jpg;Leica;;;;\n"
         "b.png;b2.jpg;leica;;;;\nc.png;c1.jpg;pixel;;Monitor;;\n",
     )
+    check_source(own)
     shots = own.shots()
     assert own.devices() == ["pixel", "leica"]
     assert [(shot.name, shot.part) for shot in shots] == [("a", "train"), ("b", "test"), ("c", "monitor")]
@@ -165,6 +169,7 @@ def test_raw_files_with_small_jpegs_are_shrunk_to_them(tmp_path):
         save(tmp_path / f"{name}.JPG", np.full((24 * number, 32 * number, 3), 60 * number, np.uint8))
     shots = source(tmp_path, **{"Camera-JPEG": {"folder": ".", "test": "B"}}).shots()
     assert [shot.part for shot in shots] == ["train", "test", "train"]
+    check_source(source(tmp_path, camera_jpeg="."))
     views = [shot.load() for shot in shots]
     assert [view.capture.image.shape for view in views] == [(24, 32), (48, 64), (96, 128)]
     assert pack(views[0].capture.image, "GBRG").mean((0, 1)) == pytest.approx([0.1, 0.2, 0.2, 0.3], abs=1e-3)
