@@ -133,8 +133,7 @@ class Measurement:
         delay = known or Delay()
         first = self._capture(0, delay)
         if (second := self._capture_another(delay)) is None:
-            again = [] if shipped(self._run.job.isp) else [self._capture(0, delay)]
-            return Timing(delay, ([first, *again],))
+            return Timing(delay, ([first, self._capture(0, delay)],))
         if self._run.driven:
             return measure_by_hand(self._capture, first, second)
         timing = measure_timing(lambda setting: self._capture(setting, delay), first, second)

@@ -1,0 +1,166 @@
+"""What the checks cost, how often they raise a false alarm, and how large a run's folder is.
+
+python benchmarks/checks.py alarms [--runs 100]
+python benchmarks/checks.py cost [--isptune PROGRAM] [--start 0.3] [--budget 100]
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from isptune.capture import Image
+from isptune.config.parameter import Params
+from isptune.datasets.samples import photos
+from isptune.errors import IsptuneError
+from isptune.io.images import write_image
+from isptune.isps.function import FunctionIsp, Render
+from isptune.job.tuning import read_job
+from isptune.rig import timing, watch
+from isptune.rig.rig import Rig
+from isptune.steps.crop import crop
+from isptune.steps.heldout import HeldOut
+from isptune.steps.refine import refine
+from isptune.steps.run import Run
+
+COMMAND = """
+import json, sys, time
+began = time.monotonic()
+import cv2, numpy as np
+print(file=open("calls", "a"))
+p, x = json.load(open(sys.argv[3])), cv2.imread(sys.argv[1], -1)
+white = np.iinfo(x.dtype).max
+x = x / np.float32(white)
+x += p["mix"] * (cv2.GaussianBlur(x, (0, 0), p["blur"]) - x)
+time.sleep(max(0, began + float(sys.argv[4]) - time.monotonic()))
+cv2.imwrite(sys.argv[2], np.rint((p["gain"] * x ** p["gamma"]).clip(0, 1) * white).astype(f"u{1 + (white > 255)}"))
+"""
+SPACE = {
+    "gain": {"range": [0.5, 2], "default": 1},
+    "gamma": {"range": [0.5, 2], "default": 1},
+    "blur": {"range": [0.3, 2], "default": 0.5},
+    "mix": {"range": [0, 1], "default": 0.2},
+}
+
+
+def sound_rig(rng: np.random.Generator, scene: Image) -> tuple[Render, str]:
+    """A simulated camera with fresh noise in every capture, and perhaps a flickering lamp or a shaky mount."""
+    sigma, flicker, shake = 10 ** rng.uniform(-2.7, -1), rng.choice([0, 0.005, 0.02]), rng.choice([0, 0, 0.1])
+
+    def render(image: Image | None, p: Params) -> Image:
+        x = (scene if image is None else image) * np.float32(1 + rng.normal(0, flicker))
+        if shake:
+            moved = np.hstack([np.eye(2), rng.normal(0, shake, (2, 1))])
+            x = cv2.warpAffine(x, moved, x.shape[1::-1], borderMode=cv2.BORDER_REFLECT_101)
+        x = x + sigma * np.sqrt(x + 0.1) * rng.standard_normal(x.shape, np.float32)
+        x += p["mix"] * (cv2.GaussianBlur(x, (0, 0), p["blur"]) - x)
+        return (p.get("gain", 1) * x.clip(0, 1) ** p.get("gamma", 1)).clip(0, 1)
+
+    return render, f"noise {sigma:.3f}, flicker {flicker}, shake {shake}"
+
+
+def _alarm(folder: Path, render: Render) -> tuple[str, int]:
+    """What one run and its resumption said that they should not have, and the calls of its first checks."""
+    job, notes, calls = read_job(folder / "job.yaml"), [], []
+    for _ in range(2):
+        with Run(job, folder / "run", "job") as run, Rig(FunctionIsp(render), job.isp, True) as run.rig:
+            if not calls:
+                crop(run)
+            refine(run)
+            best = json.loads((run.folder / "search.json").read_text())["params"]
+            held = HeldOut(run)
+            held.render({"default": lambda _: run.space.defaults, "tuned": lambda _: best})  # noqa: B023
+            notes += [*run.findings.notes, *held.notes, *["a wider margin"] * ("wide" in run.findings.store)]
+            calls.append(run.rig.calls)
+    return " ".join(dict.fromkeys(notes)), calls[0]
+
+
+def alarms(folder: Path, runs: range) -> None:
+    """Each run has 4 trials with a repeat after every other one: as many repeats as at the default budget."""
+    watch.EVERY, timing.PAUSES = 2, (0, 0, 0)
+    pictures = [cv2.resize(read(), (96, 96), interpolation=cv2.INTER_AREA) for read in photos().values()]
+    false, calls = 0, Counter[int]()
+    for seed in runs:
+        rng = np.random.default_rng(seed)
+        scenes = [pictures[i] for i in rng.permutation(len(pictures))[:3]]
+        live = seed % 2
+        for n, scene in enumerate(scenes):
+            write_image(folder / f"in{n}.png", 0.8 * scene)
+            write_image(folder / f"target{n}.png", scene)
+        rows = (
+            ["target", "target0.png"]
+            if live
+            else ["input,target", *(f"in{n}.png,target{n}.png" for n in range(3))]
+        )
+        (folder / "pairs.csv").write_text("\n".join(rows))
+        space = SPACE if seed % 4 < 2 else {name: SPACE[name] for name in ("blur", "mix")}
+        job = {"data": {"manifest": "pairs.csv", "crop": 32}, "isp": {"python": "a:b", "parameters": space}}
+        (folder / "job.yaml").write_text(json.dumps(job | {"budget": 4, "seed": seed}))
+        render, rig = sound_rig(rng, 0.8 * scenes[0])
+        try:
+            said, count = _alarm(folder, render)
+            calls[count] += 1
+        except IsptuneError as error:
+            said = str(error)
+        if said:
+            false += 1
+            print(f"seed {seed} ({rig}): {said}")
+        shutil.rmtree(folder / "run")
+    print(f"{false} false alarms in {len(runs)} runs; calls of a run: {sorted(calls.items())}")
+
+
+def cost(folder: Path, args: argparse.Namespace) -> None:
+    """A whole job on a local ISP that is a command, with noisy photos as its inputs."""
+    rng, rows = np.random.default_rng(0), ["input,target"]
+    for name, read in list(photos().items())[: args.images]:
+        photo = cv2.resize(read(), args.size) if args.size else read()
+        noisy = 0.8 * photo + 0.04 * rng.standard_normal(photo.shape, np.float32)
+        write_image(folder / f"{name}-in.png", noisy, args.bits)
+        write_image(folder / f"{name}.png", photo, args.bits)
+        rows.append(f"{name}-in.png,{name}.png")
+    (folder / "pairs.csv").write_text("\n".join(rows))
+    (folder / "isp.py").write_text(COMMAND)
+    command = [sys.executable, "isp.py", "{input}", "{output}", "{params}", str(args.start)]
+    job = {"data": {"manifest": "pairs.csv"}, "isp": {"command": command, "parameters": SPACE}}
+    (folder / "job.yaml").write_text(json.dumps(job | {"budget": args.budget}))
+    began = time.perf_counter()
+    subprocess.run([args.isptune, "tune", "job.yaml", "--out", "run"], cwd=folder, check=True)
+    seconds = time.perf_counter() - began
+    psnr = json.loads((folder / "run" / "metrics.json").read_text())["tuned"]["psnr"]
+    sizes = Counter[str]()
+    for path in filter(Path.is_file, (folder / "run").rglob("*")):
+        sizes[path.relative_to(folder).parts[1]] += path.stat().st_size
+    print(f"{(folder / 'calls').stat().st_size} calls, {seconds:.0f} s, {psnr:.2f} dB held out")
+    parts = ", ".join(f"{name} {size / 1e6:.1f}" for name, size in sizes.most_common(5))
+    print(f"{sizes.total() / 1e6:.1f} MB: {parts}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=["alarms", "cost"])
+    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--isptune", default="isptune", help="the program to time")
+    parser.add_argument("--start", type=float, default=0.3, help="seconds that the ISP takes to start")
+    parser.add_argument("--budget", type=int, default=100)
+    parser.add_argument("--bits", type=int, default=8)
+    parser.add_argument("--images", type=int, default=13)
+    parser.add_argument("--size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"))
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if args.what == "alarms":
+            alarms(Path(folder), range(args.first, args.first + args.runs))
+        else:
+            cost(Path(folder), args)
+
+
+if __name__ == "__main__":
+    main()
