@@ -41,7 +41,8 @@ white = np.iinfo(x.dtype).max
 x = x / np.float32(white)
 x += p["mix"] * (cv2.GaussianBlur(x, (0, 0), p["blur"]) - x)
 time.sleep(max(0, began + float(sys.argv[4]) - time.monotonic()))
-cv2.imwrite(sys.argv[2], np.rint((p["gain"] * x ** p["gamma"]).clip(0, 1) * white).astype(f"u{1 + (white > 255)}"))
+codes = np.rint((p["gain"] * x ** p["gamma"]).clip(0, 1) * white)
+cv2.imwrite(sys.argv[2], codes.astype("u1" if white == 255 else "u2"))
 """
 SPACE = {
     "gain": {"range": [0.5, 2], "default": 1},
@@ -52,7 +53,7 @@ SPACE = {
 
 
 def sound_rig(rng: np.random.Generator, scene: Image) -> tuple[Render, str]:
-    """A simulated camera with fresh noise in every capture, and perhaps a flickering lamp or a shaky mount."""
+    """A simulated camera with fresh noise in each frame, and perhaps a flickering lamp or a shaky mount."""
     sigma, flicker, shake = 10 ** rng.uniform(-2.7, -1), rng.choice([0, 0.005, 0.02]), rng.choice([0, 0, 0.1])
 
     def render(image: Image | None, p: Params) -> Image:

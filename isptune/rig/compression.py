@@ -1,4 +1,4 @@
-"""Lossless compression of one image, for the journal."""
+"""Making one image small, for the journal."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ SCALES = {"|u1": 255, "<u2": 65535, "<f4": 1}
 """The stored types, each with its value for white."""
 LEVEL = 1
 """Higher levels search for repeats, of which a noisy picture has none."""
+DARKEST = 0.02
 
 
 def _smallest(image: Image) -> NDArray[Any]:
@@ -24,6 +25,13 @@ def _smallest(image: Image) -> NDArray[Any]:
             if np.array_equal(codes / scale, image):
                 return codes
     return np.array(image, "<f4")
+
+
+def rounded(image: Image) -> Image:
+    """A picture in 16 bits, which halves its room and changes it by 107 dB. HDR and very dark ones stay."""
+    if image.min() < 0 or not DARKEST < image.max() <= 1:
+        return image
+    return np.rint(image * np.float32(65535)) / np.float32(65535)
 
 
 def compress(image: Image) -> tuple[str, list[bytes]]:

@@ -18,7 +18,6 @@ from isptune.isps.command import CommandIsp
 from isptune.isps.options import IspOptions
 from isptune.isps.process import Terminated, kill_tree
 from isptune.rig.shots import Shot, regions_of
-from isptune.rig.shots import shots as shots
 
 
 def call(isp: Isp, shot: Shot, params: Params, options: IspOptions) -> list[Image]:

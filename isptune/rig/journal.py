@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from isptune.capture import Image
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, check_version
 from isptune.rig.compression import SCALES, compress, decompress
+
+if TYPE_CHECKING:
+    from isptune.rig.checkpoint import Checkpoint
 
 MAGIC, VERSION = b"isptune-journal ", 2
 FIRST_LINE = b"%s%d\n" % (MAGIC, VERSION)
@@ -54,8 +57,12 @@ def is_version_1(path: Path) -> bool:
 class Journal:
     """Only one process may append at a time; `Run` holds the lock that ensures it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, exact: bool = True) -> None:
         self.path = path
+        self.exact = exact
+        """If not, the closed loop rounds its trials to 16 bits before it scores and appends them."""
+        self.checkpoint: Checkpoint | None = None
+        """Where the closed loop may keep what it has learned from the records."""
         self.records: list[Record] = []
         self._places: list[list[int]] = []
         """Where each image of each record starts."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.errors import TrialError
 from isptune.progress import progress
+from isptune.rig.compression import rounded
 from isptune.rig.journal import Journal, Record
 from isptune.rig.outage import STREAK, give_back, last_failures
 from isptune.rig.renders import MissingRender, failed_at_start
@@ -52,14 +54,27 @@ class Loop:
         self._tuner, self._journal = tuner, journal
         self._earlier = len(tuner.trials)
 
+    def _catch_up(self, journal: Journal, bar: Any) -> None:
+        """Tell the tuner the journal's trials, or restore the state that they gave it before."""
+        tuner, checkpoint = self._tuner, None if self._earlier else journal.checkpoint
+        if checkpoint:
+            checkpoint.restore(tuner, journal)
+        numbers = range(
+            len(tuner.trials) - self._earlier, min(len(journal.records), tuner.budget - self._earlier)
+        )
+        bar.update(numbers.start)
+        for number in numbers:
+            replay(tuner, [(journal.records[number], journal.images(number))])
+            bar.update()
+        if checkpoint and numbers:
+            checkpoint.save(tuner, journal)
+
     def run(self, rig: Rig | None, label: str = "tune") -> None:
         """With no rig, the first new trial raises `MissingRender`."""
         tuner, samples = self._tuner, self._tuner.objective.samples
-        count = tuner.budget - self._earlier
-        with progress(label, count, "trial") as bar:
-            for entry in stored(self._journal, count) if self._journal else ():
-                replay(tuner, [entry])
-                bar.update()
+        with progress(label, tuner.budget - self._earlier, "trial") as bar:
+            if self._journal:
+                self._catch_up(self._journal, bar)
             flying: dict[Future[Rendered], Params] = {}
             while True:
                 while params := self._next(rig, list(flying.values())):
@@ -94,5 +109,6 @@ class Loop:
         record = rendered.record(params)
         images = list(map(scored_part, rendered.images, self._tuner.objective.samples))
         if self._journal:
+            images = images if self._journal.exact else [*map(rounded, images)]
             self._journal.append(record, images)
         replay(self._tuner, [(record, images)])

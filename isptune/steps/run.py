@@ -1,5 +1,6 @@
 """One job and its folder: what every step of tuning starts from."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from isptune.steps.migration import continued
 if TYPE_CHECKING:
     from isptune.datasets.frames import Frames
     from isptune.datasets.store import Store
+    from isptune.rig.checkpoint import Checkpoint
     from isptune.rig.probe import Probe
     from isptune.rig.rig import Rig
     from isptune.rig.watch import Watch
@@ -53,6 +55,8 @@ class Run:
         """Where the job is written, for messages."""
         self.driven = driven
         """Whether its renders come through `isptune tell`, so that it has no rig."""
+        self.checkpoints: Callable[[str], Checkpoint] | None = None
+        """A tuner's checkpoint by its journal's name, in a run that keeps them."""
         self._held = ExitStack()
         self._journals: dict[Path, Journal] = {}
 
@@ -177,7 +181,9 @@ class Run:
         """The journal in the subfolder `kind` that is for this state of the ISP and `depends` alone."""
         path = self.journal_path(kind, self.findings.state, *depends)
         if path not in self._journals:
-            self._journals[path] = Journal(path)
+            self._journals[path] = journal = Journal(path, exact=False)
+            if self.checkpoints:
+                journal.checkpoint = self.checkpoints(path.stem)
         return self._journals[path]
 
     def __enter__(self) -> Self:
