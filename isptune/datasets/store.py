@@ -174,6 +174,8 @@ class Store(Lazy[Sample]):
         for position, entry in enumerate(self.entries):
             self.calls[entry["capture"]].append(position)
         self._last: tuple[int, Capture] | None = None
+        self._chunks: tuple[int, Image] = 0, np.empty(0, np.float32)
+        """The chunks that a small image was last read from, which its neighbours are likely to be in."""
         self._remade: dict[int, Sample] = {}
         super().__init__(len(self.entries), self._from_files if self._recipe and frames else self._sample)
 
@@ -203,11 +205,19 @@ class Store(Lazy[Sample]):
             place["start"] is None
         ):  # Without its job, only the shape of a capture that is referred to is known.
             return np.broadcast_to(np.float32(0), place["shape"])
-        try:
-            values = self._array[place["start"] : place["start"] + int(np.prod(place["shape"]))]
-        except (ValueError, RuntimeError, OSError):
-            raise DamagedStore(self.path) from None
-        return np.asarray(values).reshape(place["shape"])
+        start, end = place["start"], place["start"] + int(np.prod(place["shape"]))
+        first, values = self._chunks
+        if not first <= start <= end <= first + len(values):
+            first = start // CHUNK * CHUNK
+            try:
+                values = np.asarray(self._array[first : -(-end // CHUNK) * CHUNK])
+            except (ValueError, RuntimeError, OSError):
+                raise DamagedStore(self.path) from None
+        image = values[start - first : end - first].reshape(place["shape"])
+        if len(values) > 2 * CHUNK:
+            return image
+        self._chunks = first, values
+        return image.copy()
 
     def _file(self, stored: Entry, entry: Entry) -> Path | None:
         path = stored["path"] and (self.path / typed_path(stored["path"])).resolve()
