@@ -1,6 +1,6 @@
 """Reading a job's examples and cutting their regions: when a store is written, and when it refers to them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isptune.capture import Capture, Image, Sample, Split, Window, padded
-from isptune.datasets.base import Dataset, Item
+from isptune.datasets.base import Item
 from isptune.datasets.regions import Placed, cropped
 from isptune.datasets.sheets import sheet
 from isptune.digest import digest_file
@@ -57,7 +57,7 @@ def _decoded(image: Image, stated: Encoding, item: Item, key: str) -> Image:
 
 @dataclass
 class Frames:
-    dataset: Dataset
+    items: Callable[[], list[Item]]
     border: int
     inputs: Encoding
     targets: Encoding
@@ -107,7 +107,7 @@ class Frames:
 
     @cached_property
     def _items(self) -> dict[tuple[str, Split | None], Item]:
-        return {(item.name, item.split): item for item in self.dataset.items()}
+        return {(item.name, item.split): item for item in self.items()}
 
     def _item(self, name: str, split: Split | None) -> Item:
         if (name, split) not in self._items:

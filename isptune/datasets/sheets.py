@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
 
 import numpy as np
 
@@ -65,13 +64,12 @@ def sheet(crops: list[Placed], margin: int, least: int) -> list[Placed]:
 def sheets(
     crops: Iterable[Placed], margin: int, least: int, alike: Callable[[Sample], object]
 ) -> Iterator[Placed]:
-    """Neighbouring crops for which `alike` is equal share a sheet. A whole labelled frame stays by itself."""
-
-    def kind(crop: Placed) -> object:
+    """Crops for which `alike` is equal share a sheet. A whole labelled frame stays by itself."""
+    groups: dict[object, list[Placed]] = {}
+    for crop in crops:
         whole = crop.labels and crop.window is None
-        return crop if whole else (crop.capture.image.ndim, alike(crop))
-
-    for _, group in groupby(crops, kind):
+        groups.setdefault(crop if whole else (crop.capture.image.ndim, alike(crop)), []).append(crop)
+    for group in groups.values():
         waiting: list[Placed] = []
         pixels = 0
         for crop in group:

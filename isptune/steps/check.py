@@ -3,6 +3,7 @@
 Each state that the ISP has been found in has its own journals, and its findings in a file beside them.
 """
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -25,8 +26,6 @@ from isptune.steps.preflight import Estimate, localities, measure, stores_to_try
 from isptune.steps.run import Run, space_identity
 
 T = TypeVar("T")
-LONG = 60
-"""Seconds. A shorter run does not say how long it will take."""
 CHANGED = "The ISP changed {}, so the trials from before were set aside."
 
 
@@ -46,6 +45,8 @@ class _Checks:
         self._plain = run.store("train").inputs
         self._changed: set[Path] = set()
         self.estimate: Estimate | None = None
+        self.long = 60.0
+        """Seconds. A run that is longer says so before it starts."""
 
     def _journal(self) -> Journal:
         return self.run.journal(self._kind, self.run.tuning.inputs, *self._depends)
@@ -116,7 +117,7 @@ class _Checks:
         if run.job.limits:  # A limit that nothing can measure is refused before any call.
             Objective(run.job.objective, list(run.tuning_store(stores[0])), run.job.metrics, run.job.limits)
         findings, self.estimate, local = measure(run, start, stores, self._trials, results)
-        if self.estimate.seconds > LONG:
+        if self.estimate.seconds > self.long:
             print(f"The run takes {self.estimate}.", file=sys.stderr)
         return findings, local
 
@@ -247,16 +248,19 @@ def check(run: Run) -> list[str]:
     """Measure the ISP as a new search would, and say what was found."""
     job, checks = run.job, _search_checks(run)
     Objective(job.objective, list(run.store("train")), job.metrics, job.limits)
+    checks.long = math.inf
     checks.start_anew([])
     findings, store = run.findings, run.tuning
-    calls = f"{len(store.calls)} call{'s' * (len(store.calls) > 1)}"
+    regions, calls = (
+        f"{n} {word}{'s' * (n > 1)}" for n, word in ((len(store), "region"), (len(store.calls), "call"))
+    )
     whole = store.entries[0]["frame"] is None
     noise = (
         f"vary by {(findings.noise[0] / 2) ** 0.5:.2%} of full scale" if findings.varies else "repeat exactly"
     )
     return [
         "The ISP and the data pass the checks.",
-        f"A trial scores {len(store)} regions in {calls}, {'on whole frames' if whole else 'on crops'}.",
+        f"A trial scores {regions} in {calls}, {'on whole frames' if whole else 'on crops'}.",
         *([f"Captures of one setting {noise}."] if findings.references else []),
         *findings.notes,
         f"The run takes {checks.estimate}.",

@@ -27,7 +27,6 @@ from isptune.isps.options import IspOptions
 from isptune.job.tuning import Job
 from isptune.progress import progress
 from isptune.rig.shots import shot_values
-from isptune.steps.align import usable_items
 from isptune.steps.run import FRAMES, Run
 
 CROP, SMALL_CROP, SLOW_CROP, TEST_CROP = 128, 32, 64, 1024
@@ -121,7 +120,7 @@ class _Cropper:
         data, isp, builtin = run.job.data, run.job.isp, builtin_class(run.job.isp)
         self.whole = isp.takes_whole_frames or bool(builtin and builtin.whole_frames)
         self.bits = 8
-        self.refer = not (os.environ.get(COPY) or data.align or data.look)
+        self.refer = not os.environ.get(COPY)
         """Whether the stores can refer to the user's files in place of holding their pixels."""
         self.notes: dict[str, None] = {}
         self.kinds: set[object] = set()
@@ -283,7 +282,7 @@ def crop(run: Run) -> None:
     """Write crops/train.zarr and crops/test.zarr. One image is in memory at a time."""
     job, folder = run.job, run.folder / "crops"
     cropper = _Cropper(run)
-    split = split_items(usable_items(job.data, run.folder), job.data.test_share)
+    split = split_items(run.frames.items(), job.data.test_share)
     held_out = split.held_out
     train = cropper.survey(split.train, tuning=True)
     if held_out == "regions" and len(train) > 1:

@@ -13,10 +13,11 @@ from isptune.config.parameter import Params
 from isptune.datasets.store import Store
 from isptune.errors import IsptuneError, TrialError
 from isptune.isps.build import shipped
-from isptune.rig.compression import compress
+from isptune.rig.compression import compress, rounded
 from isptune.rig.faults import Formats, misplaced
 from isptune.rig.findings import Delay, Findings, Reference
 from isptune.rig.locality import Locality, shared_regions
+from isptune.rig.loop import scored_part
 from isptune.rig.probe import Probe, scored_signature
 from isptune.rig.renders import failed_at_start
 from isptune.rig.signature import Distance, Signature
@@ -169,10 +170,9 @@ class Measurement:
     def estimate(self, trials: int, delay: Delay, width: int) -> Estimate:
         """For `trials` more, and the held-out scenes. A frame is taken to cost as much for each pixel."""
         store, held_out = self._store, self._run.store("test")
-        some = self._images[0][:16]
-        each = sum(len(b"".join(compress(image)[1])) for image in some) / sum(
-            i[..., :1].size for i in map(np.atleast_3d, some)
-        )
+        some = [*map(rounded, map(scored_part, self._images[0][:16], self._samples))]
+        stored = sum(len(frame) for image in some for frame in compress(image)[1])
+        each = stored / sum(image.shape[0] * image.shape[1] for image in some)
         frames = 1 + delay.frames
         calls, seconds, size = 0, 0.0, 0.0
         for part, times in ((store, trials), (held_out, 2)):

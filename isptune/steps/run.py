@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -140,9 +140,11 @@ class Run:
     @cached_property
     def frames(self) -> "Frames":
         from isptune.datasets.frames import Frames
+        from isptune.steps.computed import usable_items
 
         data, isp = self.job.data, self.job.isp
-        return Frames(data.dataset, isp.border, data.inputs, data.targets, isp.input_format == "original")
+        items = partial(usable_items, data, self.folder)
+        return Frames(items, isp.border, data.inputs, data.targets, isp.input_format == "original")
 
     def _open(self, path: Path) -> "Store":
         from isptune.datasets.store import Store
