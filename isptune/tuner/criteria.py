@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from isptune.space import Vector
@@ -15,6 +16,8 @@ STIFFNESS = 300.0
 """Breaking a limit by 1% costs 3% of the loss, and by 2% it costs 12%."""
 SOFTNESS = 0.02
 """Lines of a spec count nearly alike while their margins differ by less than this."""
+GUARD = 5.0
+"""A guard's margin counts so many times, so that a narrow one will do."""
 LIMIT_WORTH = 0.2
 """How much learning a metric counts for its limit, next to the objective."""
 TINY = 1e-12
@@ -59,20 +62,19 @@ class LeastLoss(Criterion):
     """The log of the objective, with a penalty outside the bounds (12)."""
 
     weights: Vector
-    floor: float = 1e-30
-    """Losses well below this count as equal."""
 
     def value(self, losses: Vector) -> Vector:
         penalty = STIFFNESS * (np.maximum(self.overshoot(losses), 0) ** 2).sum(axis=(-2, -1))
-        return np.log(losses @ self.weights + self.floor) + penalty
+        return np.log(losses @ self.weights + 1e-30) + penalty
 
     def gradient(self, losses: Vector) -> Vector:
         penalty = 2 * STIFFNESS * np.maximum(self.overshoot(losses), 0) @ SIDES / (losses + TINY)
-        return self.weights / (losses @ self.weights + self.floor) + penalty
+        return self.weights / (losses @ self.weights + 1e-30) + penalty
 
     def worth(self, losses: Vector) -> Vector:
         shares = self.weights * losses / (losses @ self.weights + 1e-30)
-        return shares + LIMIT_WORTH * (self.weights == 0)
+        # A relative error matters less in a loss that is far below its limit.
+        return shares + LIMIT_WORTH * np.exp(2 * np.minimum(self.overshoot(losses).max(axis=1), 0))
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,15 @@ class WidestMargin(Criterion):
     With a sum, a line that cannot be met does not pull the others out of their limits.
     """
 
+    guards: NDArray[np.bool_]
+    """The lines that only have to hold."""
+
+    @property
+    def _steepness(self) -> Vector:
+        return np.where(self.guards, GUARD, 1.0)
+
     def _parts(self, losses: Vector) -> tuple[Vector, Vector]:
-        scaled = np.maximum(self.overshoot(losses) / SOFTNESS, -600)
+        scaled = np.maximum(self.overshoot(losses) * self._steepness[:, None] / SOFTNESS, -600)
         return scaled, np.logaddexp(0, scaled).sum(axis=(-2, -1))
 
     def value(self, losses: Vector) -> Vector:
@@ -92,9 +101,9 @@ class WidestMargin(Criterion):
 
     def gradient(self, losses: Vector) -> Vector:
         scaled, total = self._parts(losses)
-        return expit(scaled) @ SIDES / -np.expm1(-total) / (losses + TINY)
+        return expit(scaled) @ SIDES * self._steepness / -np.expm1(-total) / (losses + TINY)
 
     def worth(self, losses: Vector) -> Vector:
-        # A line far inside its limit may change by much before that matters.
-        distance = np.maximum(self.overshoot(losses).max(axis=1), -10)
-        return self.limited / (1 + (np.minimum(distance.max(), 0) - np.minimum(distance, 0)) / 0.1) ** 2
+        overshoot = self.overshoot(losses).max(axis=1)
+        narrowest = min(overshoot[~self.guards].max(initial=-9), 0)
+        return np.exp(2 * np.minimum(overshoot - narrowest, 0))

@@ -123,6 +123,13 @@ class Grid:
                 points = np.clip(points + push / ((slope**2).sum(axis=1, keepdims=True) + 1e-12), 0, 1)
         return points
 
+    def neighbours(self, point: Vector, axis: int) -> Vector:
+        """Two copies of a point, with an axis at the values just below and above its position."""
+        parameter, half = self._axes[axis], self.pitch[axis] / 2
+        points = np.tile(point, (2, 1))
+        points[:, axis] = [parameter.encode(parameter.decode(point[axis] + side)) for side in (-half, half)]
+        return points
+
     def _round(self, points: Vector) -> Vector:
         points = np.clip(points, 0, 1)
         for axis, ticks in self.ticks.items():

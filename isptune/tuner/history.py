@@ -12,7 +12,7 @@ from isptune.proxies.base import Proxy, State, nested, part
 from isptune.space import Space, Vector
 from isptune.tuner.criteria import TINY, Criterion, LeastLoss, WidestMargin, log_bounds
 
-ARRAYS = ("points", "losses", "excess", "weights", "bounds", "scatter")
+ARRAYS = ("points", "losses", "excess", "weights", "bounds", "guards", "chances", "scatter")
 
 
 class History:
@@ -29,6 +29,9 @@ class History:
         # The first render gives the terms, with their weights and log bounds.
         self.weights: Vector = np.zeros(0)
         self.bounds: Vector = np.zeros((0, 2))
+        self.guards = np.zeros(0, dtype=bool)
+        self.chances: Vector = np.zeros(0)
+        """The share of each term's loss that fitting one parameter to its measurements gains by chance."""
         self.losses: Vector = np.zeros((0, 0))
         """Trials x terms; 1 where the trial failed."""
         self.scatter: Vector = np.zeros((0, 0))
@@ -46,6 +49,14 @@ class History:
         return np.isinf(self.excess)
 
     @property
+    def blamed(self) -> NDArray[np.bool_]:
+        """The failures of settings that were never rendered."""
+        failed = self.failed
+        for trials in self.trials.values() if failed.any() else ():
+            failed[trials] = failed[trials].all()
+        return failed
+
+    @property
     def rendered(self) -> int:
         """How many trials did not fail."""
         return int((~self.failed).sum())
@@ -55,9 +66,14 @@ class History:
         """The standard deviation of each term's log loss between captures."""
         return np.sqrt(np.square(self.scatter).sum(axis=0) / max(2 * len(self.scatter), 1))
 
-    def criterion(self, bounds: Vector, floor: float = 1e-30) -> Criterion:
+    @property
+    def chance(self) -> float:
+        """The least of `chances` among the terms that the job optimises."""
+        return float(min(self.chances[self.weights > 0 if self.weights.any() else ~self.guards], default=0))
+
+    def criterion(self, bounds: Vector) -> Criterion:
         """What the job asks for, within other `bounds`."""
-        return LeastLoss(bounds, self.weights, floor) if self.weights.any() else WidestMargin(bounds)
+        return LeastLoss(bounds, self.weights) if self.weights.any() else WidestMargin(bounds, self.guards)
 
     def _note(self, params: Params) -> list[int]:
         """Add a setting, and return its earlier trials."""
@@ -71,6 +87,8 @@ class History:
         if terms and not self.rendered:
             self.weights = np.array([term.weight for term in terms], dtype=float)
             self.bounds = log_bounds(np.array([term.allowed for term in terms], dtype=float))
+            self.guards = np.array([term.guard for term in terms])
+            self.chances = np.array([term.power / (term.measurements or np.inf) for term in terms])
             self.losses, self.scatter = np.ones((len(self), len(terms))), np.zeros((0, len(terms)))
         earlier = [trial for trial in self._note(params) if np.isfinite(self.excess[trial])]
         self.points = np.vstack([self.points, point])

@@ -8,8 +8,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from isptune.config.parameter import Params
-from isptune.errors import IsptuneError
-from isptune.objectives.objective import Outcome
+from isptune.objectives.objective import Outcome, worst_ratio
 from isptune.proxies import PROXIES
 from isptune.proxies.base import Proxy, State
 from isptune.registry import lookup
@@ -19,7 +18,7 @@ from isptune.tuner.history import History
 from isptune.tuner.influence import Effects, effects
 from isptune.tuner.proposals import Proposer, opening
 from isptune.tuner.ranking import CAUTION, Ranking
-from isptune.tuner.restraint import put_back
+from isptune.tuner.restraint import Restraint
 
 START, WIDENING = 3, 1.0
 """The proxy takes over after the more of START renders and WIDENING times the root of the axes' count."""
@@ -55,12 +54,9 @@ class Optimizer:
         proxy: str | type[Proxy] = "kernel",
     ) -> None:
         self.space, self.seed, self.noisy = space, seed, noisy
-        kind = lookup(PROXIES, proxy, "proxy") if isinstance(proxy, str) else proxy
-        if not (isinstance(kind, type) and issubclass(kind, Proxy)):
-            raise IsptuneError(f"proxy: {proxy} is not a subclass of isptune.proxies.base.Proxy")
         self._hints = [space.defaults, *hints]
         self._grid = Grid(space)
-        self._history = History(space, kind(space))
+        self._history = History(space, lookup(PROXIES, proxy, "proxy", base=Proxy)(space))
 
     @cached_property
     @one_thread
@@ -102,9 +98,10 @@ class Optimizer:
         rng = np.random.default_rng([self.seed, len(history), len(pending)])
         start = min(WIDENING * np.sqrt(len(grid.origin)), budget / 3)
         if history.rendered >= max(START, round(start)):
-            if closing and (point := put_back(grid, history, self._ranking)) is not None:
-                yield point
-            yield from Proposer(grid, history, self._ranking, rng, closing)(pending)
+            proposer = Proposer(grid, history, self._ranking, rng, closing)
+            if closing:
+                yield from Restraint(grid, history, self._ranking, proposer.retune)
+            yield from proposer(pending)
         else:
             yield from opening(grid, history, rng)
         yield from rng.random((DRAWS, len(grid.origin)))
@@ -158,7 +155,8 @@ class Optimizer:
         losses = history.proxy.losses(self.space.encode(params)[None], CAUTION)[0]
         if history.weights.any():
             return float(losses @ history.weights)
-        return float(np.exp(self._ranking.criterion.overshoot(losses).max()))
+        ratios = np.exp(self._ranking.criterion.overshoot(losses).max(axis=1))
+        return worst_ratio(zip(ratios.tolist(), history.guards.tolist(), strict=True))
 
     def influence(self) -> dict[str, float]:
         """Each parameter's share of the root-mean-square change in the image over its range."""

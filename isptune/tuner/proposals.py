@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from enum import Enum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from isptune.space import Vector
 from isptune.tuner.cost import Cost
@@ -11,7 +12,7 @@ from isptune.tuner.criteria import Criterion, WidestMargin
 from isptune.tuner.failures import FailureModel
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
-from isptune.tuner.ranking import Ranking
+from isptune.tuner.ranking import FAINT, Ranking
 from isptune.tuner.search import Search
 
 
@@ -28,6 +29,7 @@ class Move(Enum):
 
 PLAN = (Move.DESCEND, Move.PROBE, Move.PROBE, Move.DESCEND, Move.PROBE, Move.HOP)
 STALLED_PLAN = (Move.DESCEND, Move.HOP, Move.PROBE, Move.HOP, Move.HOP, Move.PROBE)
+CLOSING_PLAN = (Move.DESCEND, Move.DESCEND, Move.PROBE)
 PATIENCE, PROGRESS = 6, 0.01
 """A run has stalled when its last PATIENCE trials gained less than the share PROGRESS of the loss."""
 
@@ -44,6 +46,8 @@ PULL = 1.3e-4
 """The cost of a squared distance from the defaults, per parameter: the more there are, the less each does."""
 TOLERATED = -1.5
 """Log odds of failure, about 18%."""
+NARROWING = 40
+"""After so many trials, an objective of few measurements is tuned without its faint parameters."""
 WARY = 4
 """Trials after a failure that keep back from it."""
 STRIVING = 0.7
@@ -72,12 +76,17 @@ class Proposer:
     ) -> None:
         self._grid, self._history, self._proxy, self._rng = grid, history, history.proxy, rng
         best = history.points[ranking.best]
-        self._held = closing & ~grid.changed(best)[grid.owner]
-        self._held &= not self._held.all()
+        self._held = closing & ~grid.changed(best)[grid.owner] & grid.changed(best).any()
+        """The axes that no move changes."""
+        self._resting = self._held
+        """Those, and the axes that only a probe changes."""
         self._pull = PULL * len(best) * ~grid.choice
-        values = np.where(history.failed, np.inf, history.criterion(history.bounds).value(history.losses))
+        values = np.where(history.failed, np.inf, ranking.criterion.value(history.losses))
         self._merit = values + (history.points - grid.origin) ** 2 @ self._pull
         centre = best if self._held.any() else history.points[np.lexsort([self._merit, ~ranking.eligible])[0]]
+        if history.chance and len(history) >= NARROWING and not self._held.any():
+            self._resting = (ranking.strengths < FAINT)[grid.owner]
+            centre = grid.settle(np.where(self._resting, grid.origin, centre)[None])[0]
         self._centre = centre.clip(0, 1)
         # While every trial breaks a limit, progress means coming closer to it.
         progress = history.excess if history.excess.min() else np.where(history.excess, np.inf, values)
@@ -85,12 +94,9 @@ class Proposer:
         self._criterion = self._choose_criterion(ranking)
         self._worth = self._criterion.worth(self._proxy.losses(best[None], 1.0)[0])
         self._reach = self._proxy.reach(best, self._worth)
-        failed = history.failed
-        # A setting that has also been rendered is not to blame for its failure.
-        blamed = np.zeros(len(history), dtype=bool)
-        for trials in history.trials.values() if failed.any() else ():
-            blamed[trials] = failed[trials].all()
-        self._failures = FailureModel(grid.space, history.points, blamed) if blamed.any() else None
+        blamed = history.blamed
+        # One failure may be a dropped capture.
+        self._failures = FailureModel(grid.space, history.points, blamed) if blamed.sum() > 1 else None
         self._shrink = 0.6 ** min(int(np.argmin(blamed[::-1])), 6)
         """Moves get shorter with each failure in a row."""
 
@@ -98,7 +104,7 @@ class Proposer:
         history, rng = self._history, self._rng
         striving = history.excess.min() > 0 and (rng.random() < STRIVING) != self._stalled
         if striving or not history.weights.any():
-            return WidestMargin(history.bounds)
+            return WidestMargin(history.bounds, history.guards)
         return history.criterion(ranking.aim(10 ** rng.uniform(-2.7, -1.7)))
 
     def _cost(self, move: Move) -> Cost:
@@ -110,8 +116,13 @@ class Proposer:
         return Cost(self._proxy, move.value, self._criterion, self._failures, tolerated, origin, self._pull)
 
     def _descend(self, cost: Cost, start: Vector, radius: Vector) -> Vector:
-        radius = radius * self._shrink * ~self._held
+        radius = radius * self._shrink * ~self._resting
         return Search(self._grid, cost, start, radius, np.minimum(self._reach, 1)).run(self._rng)
+
+    def retune(self, start: Vector, held: NDArray[np.bool_]) -> Vector:
+        """The proxy's optimum near `start`, with some axes held. It leaves the other moves' draws alone."""
+        search = Search(self._grid, self._cost(Move.DESCEND), start, NEAR * ~held, np.minimum(self._reach, 1))
+        return search.run(np.random.default_rng(0))
 
     def _scatter(self, centre: Vector, reach: Vector, moves: int) -> Vector:
         """Copies of `centre`, each with `moves` of its active axes redrawn within `reach`."""
@@ -147,7 +158,7 @@ class Proposer:
         else:
             axes = [axis for axis in grid.ticks if stalled or grid.choice[axis]]
             places = [(axis, tick, 1e-9) for axis in axes for tick in grid.ticks[axis]]
-        active = grid.active(self._centre) & ~self._held
+        active = grid.active(self._centre) & ~self._resting
         return [(a, x, width) for a, x, width in places if active[a] and abs(x - self._centre[a]) > width]
 
     def _hop(self) -> Iterator[Vector]:
@@ -162,7 +173,7 @@ class Proposer:
         axis, value, _ = places[chosen]
         held = np.arange(len(self._centre)) == axis
         tried = history.points[np.argmin(np.where(near[chosen], self._merit, np.inf))]
-        starts = np.where(self._held, self._centre, [self._centre, tried])
+        starts = np.where(self._resting, self._centre, [self._centre, tried])
         starts = self._grid.settle(np.where(held, value, starts), self._held)
         cost = self._cost(Move.HOP)
         point = self._descend(cost, starts[np.argmin(cost.values(starts))], np.where(held, 0, 2 * RADIUS))
@@ -172,7 +183,7 @@ class Proposer:
 
     def __call__(self, pending: Vector) -> Iterator[Vector]:
         """Proposals, best first. The caller takes the first that is new."""
-        plan = STALLED_PLAN if self._stalled else PLAN
+        plan = CLOSING_PLAN if self._held.any() else STALLED_PLAN if self._stalled else PLAN
         move = plan[(len(self._history) + len(pending)) % len(plan)]
         if move is Move.HOP:
             yield from self._hop()

@@ -21,10 +21,12 @@ MARGIN_PRICE = 30.0
 """The objective given up for margin: 30% for 1%."""
 NEARLY = 0.01
 """When no trial meets the limits, those within this of the nearest are judged by the objective."""
-PRICE = 0.002
-"""What a parameter must earn to be changed."""
-SLACK = 0.01
-"""The most that is given up in all to change fewer parameters."""
+PRICE, SLACK = 0.002, 0.01
+"""What a parameter must earn to be changed, and the most that is given up in all to change fewer."""
+CHANCE_PRICE, CHANCE_SLACK = 6.0, 12.0
+"""The same for a faint parameter, in multiples of what it earns by chance, if that is more."""
+FAINT, NUDGE = 0.07, 0.3
+"""In a move of NUDGE, a faint parameter changes the image less than FAINT times as much as the strongest."""
 EXACT = 1e-4
 """Losses that are small beside this share of the first trial's count as equal."""
 
@@ -35,6 +37,7 @@ class Ranking:
     def __init__(self, grid: Grid, history: History) -> None:
         self._grid, self._history = grid, history
         self.margin: Vector = MARGIN + SIGMAS * history.noise
+        self.slack = max(SLACK, CHANCE_SLACK * history.chance)
         self.floor = EXACT * float(history.losses[np.argmin(history.failed)] @ history.weights) + 1e-30
         self.criterion: Criterion = history.criterion(history.bounds)
         self.merits = np.where(history.failed, np.inf, self.merit(history.losses))
@@ -58,6 +61,24 @@ class Ranking:
         margin = self.margin[:, None]
         missing = np.clip(self.criterion.overshoot(losses) + margin, 0, margin).sum(axis=(-2, -1))
         return np.log(losses @ self.criterion.weights + self.floor) + MARGIN_PRICE * missing
+
+    @cached_property
+    def strengths(self) -> Vector:
+        """How much each parameter may change the image near the least merit, relative to the strongest."""
+        grid, history, trial = self._grid, self._history, next(iter(self.contenders))
+        centre = history.points[trial]
+        moves = np.where(centre < 0.5, 1, -1) * np.maximum(NUDGE, grid.pitch)
+        shares = self.criterion.worth(history.losses[trial]) * ~history.guards
+        seen, unseen = history.proxy.changes(centre, shares, (centre + np.diag(moves)).clip(0, 1))
+        lengths = np.sqrt(np.bincount(grid.owner, seen + unseen))
+        return lengths / (lengths.max() or 1)
+
+    def price(self, points: Vector) -> Vector:
+        """What the changes from the defaults must earn."""
+        prices = np.full(len(self._grid.names), PRICE)
+        if chance := self._history.chance:
+            prices[self.strengths < FAINT] = max(PRICE, CHANCE_PRICE * chance)
+        return self._grid.changed(points) @ prices
 
     def aim(self, extra: float) -> Vector:
         """Log bounds that are inside the limits by the margin and `extra`.
@@ -83,14 +104,13 @@ class Ranking:
         if len(history.scatter):
             priced = MARGIN_PRICE * self.criterion.limited * history.weights.any()
             luck = 4 * np.max(history.noise * (1 + priced))
-            trials = trials[merits <= merits[0] + luck + SLACK][:CONTENDERS]
+            trials = trials[merits <= merits[0] + luck + self.slack][:CONTENDERS]
             merits = self.merit(history.proxy.losses(history.points[trials], CAUTION))
         return {int(trials[i]): float(merits[i]) for i in np.argsort(merits, kind="stable")}
 
     @cached_property
     def best(self) -> int:
-        """Of the trials within SLACK of the least merit, the best when each change costs PRICE."""
+        """Of the trials within the slack of the least merit, the best once its changes are paid for."""
         least = min(self.contenders.values())
-        close = {trial: merit for trial, merit in self.contenders.items() if merit <= least + SLACK}
-        changes = self._grid.changed(self._history.points[list(close)]).sum(axis=1)
-        return list(close)[np.argmin(list(close.values()) + PRICE * changes)]
+        close = {trial: merit for trial, merit in self.contenders.items() if merit <= least + self.slack}
+        return list(close)[np.argmin(list(close.values()) + self.price(self._history.points[list(close)]))]

@@ -1,48 +1,88 @@
 """Putting back the parameters whose change earns nothing."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from isptune.space import Vector
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
-from isptune.tuner.ranking import PRICE, SLACK, Ranking
+from isptune.tuner.ranking import NEARLY, Ranking
+
+Axes = NDArray[np.bool_]
 
 SAFETY = 0.8
 """The share of the slack that a proposal may use, since the render has to confirm it."""
 CAUTION = 0.1
+SUSPECTS = 12
+"""How many parameters one proposal tries to do without, by tuning the others again."""
+DOUBT = 0.5
+"""A predicted cost may be too high by this times the length of the change that the proxy has not seen."""
 
 
-def put_back(grid: Grid, history: History, ranking: Ranking) -> Vector | None:
-    """The best trial with its least useful parameters at the user's values, or None if all earn their place.
+class Restraint:
+    """Versions of the best trial with more parameters at the user's values. A render has to confirm them.
 
-    The proxy orders the parameters by what each costs when it is put back alone, and then says how far
-    down that list to go.
+    `retune(start, held)` gives the proxy's optimum near `start` with some axes held.
     """
-    best = history.points[ranking.best]
-    changed = np.flatnonzero(grid.changed(best))
-    room = SAFETY * (min(ranking.contenders.values()) + SLACK - ranking.contenders[ranking.best])
-    overshoot = np.maximum(ranking.criterion.overshoot(history.losses[ranking.best]), 0).sum()
 
-    def costs(held: NDArray[np.bool_]) -> tuple[Vector, Vector]:
-        """The best trial with each row's axes put back, and what that costs."""
-        points = grid.settle(np.where(held, grid.origin, best), held | (best == grid.origin))
-        predicted = history.proxy.losses(np.vstack([best, points]), CAUTION)
-        merits = ranking.merit(predicted)
+    def __init__(
+        self, grid: Grid, history: History, ranking: Ranking, retune: Callable[[Vector, Axes], Vector]
+    ) -> None:
+        self._grid, self._proxy, self._ranking, self._retune = grid, history.proxy, ranking, retune
+        self._best, self._losses = history.points[ranking.best], history.losses[ranking.best]
+        self._worth = ranking.criterion.worth(self._losses)
+        changed = np.flatnonzero(grid.changed(self._best))
+        self._strengths = ranking.strengths[changed]
+        self._changed = grid.owner == changed[:, None]
+        """The axes of each parameter that has changed."""
+        self._kept = ~self._changed.any(axis=0)
+        merits = ranking.contenders
+        self._room = SAFETY * (min(merits.values()) + ranking.slack - merits[ranking.best])
+
+    def _put_back(self, point: Vector, axes: Axes) -> Vector:
+        """A point for each row of `axes`. Only parameters that have changed already follow a constraint."""
+        return self._grid.settle(np.where(axes, self._grid.origin, point), axes | self._kept)
+
+    def _costs(self, points: Vector) -> Vector:
+        """The predicted rise in merit. It is infinite for a point that breaks a constraint or a limit."""
+        ranking, points = self._ranking, np.vstack([self._best, points])
+        predicted = self._proxy.losses(points, CAUTION)
         # The proxy's relative changes, applied to the losses that were measured.
-        losses = history.losses[ranking.best] * (predicted[1:] + 1e-30) / (predicted[0] + 1e-30)
-        broken = np.maximum(ranking.criterion.overshoot(losses), 0).sum(axis=(1, 2)) > overshoot * (1 + SLACK)
-        return points, np.where(
-            broken | (grid.violation(points) > grid.violation(best[None]) + 1e-6),
-            np.inf,
-            merits[1:] - merits[0],
-        )
+        losses = self._losses * (predicted + 1e-30) / (predicted[0] + 1e-30)
+        outside = np.maximum(ranking.criterion.overshoot(losses), 0).sum(axis=(1, 2))
+        merits, violation = ranking.merit(predicted), self._grid.violation(points)
+        allowed = (violation <= violation[0] + 1e-6) & (outside <= outside[0] * (1 + NEARLY))
+        return np.where(allowed, merits - merits[0], np.inf)[1:]
 
-    if not len(changed):
-        return None
-    alone = grid.owner == changed[:, None]
-    order = np.argsort(np.abs(costs(alone)[1]), kind="stable")
-    points, cost = costs(np.logical_or.accumulate(alone[order]))
-    saved = len(changed) - grid.changed(points).sum(axis=1)
-    gains = np.where(cost <= room, PRICE * saved - np.maximum(cost, 0), 0)
-    return points[np.argmax(gains)] if gains.max() > 0 else None
+    def _cheap(self) -> Iterator[Vector]:
+        """Put back those that cost least, as far down the list as pays, and move nothing else."""
+        singles = self._put_back(self._best, self._changed)
+        order = np.argsort(np.abs(self._costs(singles)), kind="stable")
+        points = self._put_back(self._best, np.logical_or.accumulate(self._changed[order]))
+        costs = np.maximum(self._costs(points), 0)
+        saved = self._ranking.price(self._best) - self._ranking.price(points)
+        gains = np.where(costs <= self._room, saved - costs, 0)
+        if gains.max() > 0:
+            yield points[np.argmax(gains)]
+
+    def _replaceable(self) -> Iterator[Vector]:
+        """Put back in turn those with the faintest effect, wherever the others can make up for it."""
+        best = self._best
+        held, point = self._kept, self._retune(best, self._kept)
+        spent = min(self._costs(point[None])[0], 0)
+        for axes in self._changed[np.argsort(self._strengths, kind="stable")[:SUSPECTS]]:
+            without = self._retune(self._put_back(point, (held | axes)[None])[0], held | axes)
+            cost = self._costs(without[None])[0]
+            doubt = DOUBT * np.sqrt(self._proxy.changes(point, self._worth, without[None])[1][0])
+            price = self._ranking.price(point) - self._ranking.price(without)
+            if cost - min(doubt, 2 * price) < min(spent + price, self._room):
+                held, point, spent = held | axes, without, cost
+        if (held != self._kept).any():
+            yield point
+
+    def __iter__(self) -> Iterator[Vector]:
+        if len(self._changed):
+            yield from self._cheap()
+            yield from self._replaceable()

@@ -15,6 +15,8 @@ SWITCHES = 3
 """How many discrete parameters one search may change by trying their values."""
 OPTIONS = 96
 """The most values tried for one such change."""
+ROUGH, SNAPS = 0.1, 4
+"""A step shows if it is over the share ROUGH of the axis's unit. At most SNAPS axes are rounded so."""
 
 
 class Search:
@@ -74,13 +76,21 @@ class Search:
         options = self._grid.settle(options, self._low == self._high)
         return options[np.argmin(self._cost.values(options) + 1e3 * self._grid.violation(options))]
 
+    def _snap(self, point: Vector) -> Vector:
+        """Round the fine registers whose steps show, and let the other axes make up for it."""
+        grid, held = self._grid, self._grid.coarse.copy()
+        roughness = grid.pitch / self._unit * (~held & grid.active(point) & (self._low < self._high))
+        for axis in np.argsort(-roughness, kind="stable")[: min((roughness > ROUGH).sum(), SNAPS)]:
+            held[axis] = True
+            options = grid.settle(grid.neighbours(point, int(axis)), held | (self._low == self._high))
+            point = options[np.argmin(self._cost.values(options) + 1e3 * grid.violation(options))]
+        return self._slide(point, held) if held.any() else point
+
     def run(self, rng: np.random.Generator) -> Vector:
         grid = self._grid
         point = grid.settle(self._slide(self._start, grid.choice)[None], self._low == self._high)[0]
-        if not grid.coarse.any():
-            return point
-        for _ in range(SWITCHES):
+        for _ in range(SWITCHES * grid.coarse.any()):
             point, before = self._switch(point, rng), point
             if np.array_equal(point, before):
                 break
-        return self._slide(point, grid.coarse)
+        return self._snap(point)

@@ -11,7 +11,7 @@ from isptune.capture import Image
 from isptune.config.base import parse
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
-from isptune.objectives.goal import Goal
+from isptune.objectives.goal import MARGIN, Goal
 from isptune.objectives.objective import Objective
 from isptune.proxies.base import Proxy, State
 from isptune.space import Space
@@ -45,6 +45,8 @@ class Tuner:
     ) -> None:
         self.space = parameters if isinstance(parameters, Space) else Space(parameters, constraints)
         if not isinstance(objective, Objective):
+            if objective is None and limits and all(target is None for target in targets):
+                objective = MARGIN
             stated = {"objective": objective, "metrics": metrics, "limits": limits}
             goal = parse(Goal, {k: v for k, v in stated.items() if v} | {"budget": budget, "seed": seed}, "")
             if not goal.budget:

@@ -23,7 +23,9 @@ class Bowls(Proxy):
         return 0.7 + ((points[:, None] - [[0, 0], [1, 0], [0.5, 1]]) ** 2).sum(axis=2)
 
 
-@pytest.mark.parametrize("criterion", [LeastLoss(BOUNDS, np.array([1, 0.5, 0])), WidestMargin(BOUNDS)])
+@pytest.mark.parametrize(
+    "criterion", [LeastLoss(BOUNDS, np.array([1, 0.5, 0])), WidestMargin(BOUNDS, np.arange(3) == 1)]
+)
 def test_the_costs_gradient_matches_finite_differences(criterion):
     points = np.random.default_rng(0).random((30, 2))
     failures = FailureModel(SPACE, points, points[:, 0] > 0.6)
@@ -45,5 +47,5 @@ def test_a_constraints_slope_matches_finite_differences():
     ("losses", "expected"), [([0.8, 0.5, 0.1], 0.8), ([1.5, 0.5, 0.1], 1.5), ([1.5, 1.2, 0.1], 1.5 * 1.2)]
 )
 def test_a_spec_is_judged_by_its_narrowest_margin_or_else_by_all_its_violations(losses, expected):
-    criterion = WidestMargin(log_bounds(np.array([[-np.inf, 1]] * 3)))
+    criterion = WidestMargin(log_bounds(np.array([[-np.inf, 1]] * 3)), np.zeros(3, dtype=bool))
     assert np.exp(criterion.value(np.array(losses))) == pytest.approx(expected, rel=1e-4)

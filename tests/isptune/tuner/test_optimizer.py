@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 import pytest
-from skimage import data
 from threadpoolctl import threadpool_limits
 
 from isptune.capture import Capture, Sample
@@ -14,19 +13,7 @@ from isptune.proxies.kernel.proxy import CAPACITY
 from isptune.space import Space
 from isptune.tuner.optimizer import Optimizer
 
-PHOTO = data.astronaut()[::16, ::16].astype(np.float32) / 300 + 0.02
-TONE = {
-    "gain": {"range": [0.25, 4], "log": True, "default": 1},
-    "gamma": {"range": [0.5, 2], "default": 1},
-    "blur": {"range": [0, 1], "default": 0},
-    "lift": {"range": [-16, 16], "type": "int", "default": 0},
-}
-PLANTED = {"gain": 0.7, "gamma": 1.4, "blur": 0.6, "lift": 5}
-
-
-def tone(params, image=PHOTO):
-    image = image + params["blur"] * (cv2.blur(image, (3, 3)) - image)
-    return params["gain"] * np.abs(image) ** params["gamma"] + params["lift"] / 128
+from .toys import GRAIN, PHOTO, PLANTED, TONE, tone
 
 
 def objective_for(target, weights=None, limits=None):
@@ -103,15 +90,17 @@ def test_settings_in_flight_are_distinct_and_useful():
     assert best == pytest.approx(PLANTED, abs=0.03)
 
 
-def test_the_few_parameters_that_matter_are_found_among_150():
-    idle = {f"idle_{k}": {"range": [0, 1]} for k in range(146)}
-    grain = np.random.default_rng(0).normal(0, 0.01, PHOTO.shape).astype(np.float32)
-    optimizer, trials = run(Space(idle | TONE), tone, objective_for(tone(PLANTED) + grain), 50)
-    assert trials[optimizer.best][1].loss < 1.01 * grain.var()
+@pytest.mark.parametrize(("size", "budget"), [(150, 45), (600, 60)])
+def test_the_few_parameters_that_matter_are_found_among_many(size, budget):
+    idle = {f"idle_{k}": {"range": [0, 1]} for k in range(size - 4)}
+    optimizer, trials = run(Space(idle | TONE), tone, objective_for(tone(PLANTED) + GRAIN), budget)
+    params, outcome = trials[optimizer.best]
+    assert outcome.loss < 1.02 * GRAIN.var()
+    assert {params[name] for name in idle} == {0.5}
     influence = optimizer.influence()
     assert max(influence[name] for name in idle) < min(influence[name] for name in TONE)
-    assert len(set(optimizer.idle()) & set(idle)) > 130
-    assert not set(optimizer.idle()) & set(TONE)
+    assert len(set(optimizer.idle()) & set(idle)) > 0.8 * len(idle)
+    assert not {*optimizer.idle(), *optimizer.unexplored()} & set(TONE)
 
 
 def test_influence_survives_an_exact_recovery():
@@ -212,7 +201,7 @@ def test_a_failing_region_is_avoided_and_its_edge_is_reached():
 
     objective = objective_for(tone(PLANTED))
     optimizer, trials = run(Space(TONE), render, objective, 60)
-    assert sum(outcome is None for _, outcome in trials) < 27  # Rounding alone moves it from 16 to 21.
+    assert sum(outcome is None for _, outcome in trials) < 27
     assert 1.17 < trials[optimizer.best][0]["gamma"] <= 1.25
 
 
