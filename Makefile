@@ -13,6 +13,8 @@ lint: .venv/test.stamp
 	ruff check .
 	ruff format --check .
 	mypy
+	mypy --platform win32 --cache-dir .mypy_cache/win32
+	mypy --platform darwin --cache-dir .mypy_cache/darwin
 	lint-imports --no-cache
 
 .venv/bin/python:

@@ -122,8 +122,9 @@ class Job(Goal):
             )
         if self.renders and not self.objective:
             raise ValueError("renders: the U-Net needs an `objective` with a gradient")
-        for name, (limit, options) in self.data.dataset.guards([*self.objective, *self.limits]).items():
-            self.limits.setdefault(name, [Limit.model_validate(limit | {"guard": True})])
+        searched = [*self.objective, *self.limits, *(self.tradeoff.between if self.tradeoff else ())]
+        for name, (limit, options) in self.data.dataset.guards(searched).items():
+            self.limits.setdefault(name, [Limit.model_validate({"guard": True} | limit)])
             self.metrics.setdefault(name, options)
         return self
 

@@ -63,11 +63,13 @@ def step_inputs(run: Run, items: list[Item], file: Callable[[Path], str | None])
     def files(items: Iterable[Item]) -> str:
         return digest(plain([(i.name, i.scene, i.split, i.columns, i.files) for i in items], file))
 
-    examples = {"examples": files(items), "dataset": digest_part(DATASETS, data.kind)}
-    builtin = {"builtin": job.isp.builtin and digest_part(BUILTIN, job.isp.builtin, folder)}
-    space = {"space": space_identity(run.space), "order": list(run.space.free)}
+    examples: dict[str, Any] = {"examples": files(items), "dataset": digest_part(DATASETS, data.kind)}
+    builtin: dict[str, Any] = {"builtin": job.isp.builtin and digest_part(BUILTIN, job.isp.builtin, folder)}
+    space: dict[str, Any] = {"space": space_identity(run.space), "order": list(run.space.free)}
     rig = {"identity": run.identity.value(program=False), **builtin, **space}
-    scorers = {"scorers": [digest_part(METRICS, name) for name in [*job.scored, "psnr", "ssim"]]}
+    scorers: dict[str, Any] = {
+        "scorers": [digest_part(METRICS, name) for name in [*job.scored, "psnr", "ssim"]]
+    }
     blocks = job.sidd_benchmark and sorted(job.sidd_benchmark.glob("*.[mM][aA][tT]"))
     makers = ["isptune.metaisp.develop" if data.look else "isptune.alignment.pairs"]
     steps = {
