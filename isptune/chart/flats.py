@@ -11,7 +11,7 @@ from isptune.alignment.geometry import Array
 from isptune.chart.regions import Outline, Region, box, slices
 from isptune.chart.view import View
 
-SIDES = (800, 400, 200, 1600)
+SIDES = (400, 800, 200, 1600)
 """Patches are sought in the picture shrunk to these sizes. Shrinking removes noise, and small patches too."""
 SLOPES = (0.02, 0.01, 0.04, 0.08)
 """A pixel of the shrunken picture is flat if the slope of its logarithm is below this."""

@@ -121,7 +121,8 @@ class ColorDrift(Guard):
             true = np.array([probe["color"] or (0.0, 0, 0) for probe in probes])
             residual = between(after, true)
             now, then = (np.linalg.norm(each, axis=1) for each in (residual, between(before, true)))
-            known = np.array([probe["color"] is not None for probe in probes])
+            # The chart's own patches are for the job's metrics to judge.
+            known = np.array([probe["painted"] and probe["color"] is not None for probe in probes])
             residual *= (known * np.maximum(now - then, 0) / np.maximum(now, 1e-9))[:, None]
         else:
             residual = between(after, before)
