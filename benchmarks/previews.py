@@ -16,7 +16,7 @@ import psutil
 import isptune
 from isptune.config.yamlfile import read_yaml
 from isptune.explore.explorer import Explorer
-from isptune.preview.looks import LOOKS, SIDE_EFFECTS, Steering
+from isptune.preview.looks import LOOKS, MEASURES, SIDE_EFFECTS, Steering
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 MOVE, VISIBLE = 0.15, 1 / 255
@@ -57,12 +57,13 @@ def looks(explorer, render):
     """For one step each way of each worded slider: how far its measure really moves, and the others."""
     preview, steering = explorer.preview, Steering(explorer.preview)
     meter = steering.meter
-    for number, name in enumerate(list(LOOKS)[:-1]):
+    for number, name in enumerate(LOOKS):
         for way, words in ((1, LOOKS[name].more), (-1, LOOKS[name].less)):
             steered = steering.steer(preview.best, {name: way})
             after = meter.read(preview.probe(render(steered.params)))
-            steps = way * (meter.steps(after) - meter.steps(meter.read(preview.probes[0])))
-            yield words, steps[number], np.abs(np.delete(steps, number)).max(), bool(steered.unmet)
+            steps = way * (after - meter.read(preview.best_probe))
+            own = [number, list(MEASURES).index("colour noise")] if name == "smoothness" else number
+            yield words, steps[number], np.abs(np.delete(steps, own)).max(), steered.unmet
 
 
 def quality(folder: Path, name: str, seeds: int) -> None:
@@ -82,9 +83,10 @@ def quality(folder: Path, name: str, seeds: int) -> None:
     print(
         f"  marked unsure: {1 - sure.mean():.0%} of all, {int((worst == 0).sum())} of the worst {len(worst)}"
     )
-    for words, own, others, declined in steered:
-        outcome = "says it cannot" if declined else "follows" if others < SIDE_EFFECTS * own else "MISSES"
-        print(f"  {words:16} own {own:+.2f} steps, others at most {others:.2f}: {outcome}")
+    print("  the worst:", *(f"{share:.0%}" for share in shares[: len(worst)]))
+    for words, own, others, unmet in sorted(steered, key=lambda row: row[0]):
+        outcome = "follows" if others < SIDE_EFFECTS * own else "misses"
+        print(f"  {words:16} own {own:+.2f} steps, others at most {others:.2f}: {outcome}", *unmet.values())
 
 
 def speed(folder: Path) -> None:
@@ -98,7 +100,7 @@ def speed(folder: Path) -> None:
             return client.post(address.replace("/?", f"/{action}?"), json=question, timeout=60)
 
         client.get(address)
-        pixels = len(ask("picture").content) / 3e6
+        ask("picture")
         cpu = sum(process.cpu_times()[:2])
         print(f"page up in {time.perf_counter() - began:.1f} s ({cpu:.1f} s of CPU)")
         waits, positions = [], np.linspace(0.2, 0.8, 40)
@@ -108,7 +110,7 @@ def speed(folder: Path) -> None:
             ask("picture", values=values)
             waits.append(time.perf_counter() - began)
         cpu = (sum(process.cpu_times()[:2]) - cpu) / len(positions)
-        print(f"a slider: {pixels:.2f} MP in {1000 * np.median(waits):.0f} ms ({1000 * cpu:.0f} ms of CPU)")
+        print(f"a slider updates it in {1000 * np.median(waits):.0f} ms ({1000 * cpu:.0f} ms of CPU)")
         for action in ("measure", "steer", "render", "steer", "picture"):
             ask(action, values=values, looks={"warmth": 1})
         status = Path(f"/proc/{server.pid}/status").read_text()

@@ -20,7 +20,7 @@ from isptune.explore.scores import Scores
 from isptune.explore.sheets import lay_out
 from isptune.io.files import read_json
 from isptune.objectives.objective import Objective
-from isptune.preview.looks import LOOKS, Meter, Steering
+from isptune.preview.looks import LOOKS, Meter, Steering, unmet
 from isptune.preview.preview import Prediction, Preview
 from isptune.steps.record import StoredRun
 from isptune.steps.run import Run
@@ -101,20 +101,16 @@ class Explorer:
 
     @cached_property
     def _meter(self) -> Meter:
-        return Meter(self.preview.probes[0], self.preview.probe.inside)
+        return Meter(self.preview.best_probe, self.preview.probe.inside)
+
+    def _looks(self, images: list[Image]) -> NDArray[np.float64]:
+        return self._meter.read(self.preview.probe(images))
 
     def measure(self, params: Params) -> dict[str, Any]:
         """The job's metrics on all the tuning crops, and how far each look lies from the best setting's."""
-        preview = self.preview
-        prediction = preview.predict(params)
-        before, after = (
-            self._meter.steps(self._meter.read(probe))
-            for probe in (preview.probes[0], preview.probe(prediction))
-        )
-        answer = {
-            "rendered": prediction.rendered,
-            "looks": dict(zip(LOOKS, (after - before).tolist(), strict=True)),
-        }
+        prediction = self.preview.predict(params)
+        steps = self._looks(prediction) - self._looks(self.preview.best_images)
+        answer = {"rendered": prediction.rendered, "looks": dict(zip(LOOKS, steps.tolist(), strict=False))}
         try:
             return answer | {"scores": self._scores.rows(prediction)}
         except IsptuneError as error:
@@ -138,8 +134,11 @@ class Explorer:
         self._run()
         return {}
 
-    def render(self, params: Params) -> dict[str, Any]:
-        """Render a setting on the ISP, and learn from it. The folder's lock keeps a tuner off the rig."""
+    def render(self, params: Params, start: Params, looks: Mapping[str, float]) -> dict[str, Any]:
+        """Render a setting on the ISP, and learn from it. The folder's lock keeps a tuner off the rig.
+
+        Returns which of the `looks`, asked for from `start`, the real picture does not have.
+        """
         with self._rendering:
             with self._run() as run:
                 assert run.rig
@@ -153,7 +152,11 @@ class Explorer:
             with self._learning:
                 self.preview.hold([])
                 self.preview, self._steering = self._learned(), None
-        return {}
+        return {
+            "unmet": unmet(
+                looks, self._looks(self.preview.predict(params)) - self._looks(self.preview.predict(start))
+            )
+        }
 
     def save(self, params: Params) -> dict[str, Any]:
         """Write a new file, never over another."""

@@ -26,6 +26,6 @@ def page(explorer: Explorer, token: str) -> str:
         "layers": layers,
         "sheets": sheets,
         "sliders": sliders(explorer.preview),
-        "looks": {name: look for name, look in LOOKS.items() if name != "tint"},
+        "looks": LOOKS,
     }
     return html("explore", context)

@@ -37,6 +37,8 @@ class Question(Section):
 
     values: dict[str, Any] = {}
     """Of parameters. The others are at their best."""
+    start: dict[str, Any] = {}
+    """The values from which the `looks` were asked for."""
     sheet: int = Field(0, ge=0)
     axis: int = Field(0, ge=0)
     position: float = Field(0, ge=0, le=1)
@@ -68,7 +70,7 @@ ACTIONS: dict[str, Callable[[Explorer, Question], Answer]] = {
     "/steer": lambda e, q: _json(e.steer(e.setting(q.values), q.looks)),
     "/measure": lambda e, q: _json(e.measure(e.setting(q.values))),
     "/isp": lambda e, _: _json(e.check_isp()),
-    "/render": lambda e, q: _json(e.render(e.setting(q.values))),
+    "/render": lambda e, q: _json(e.render(e.setting(q.values), e.setting(q.start), q.looks)),
     "/save": lambda e, q: _json(e.save(e.setting(q.values))),
 }
 

@@ -4,7 +4,7 @@ Colour registers act on the coarse bands and denoising on the fine ones, so each
 parameters. The bands are differences of Gaussian blurs: they add up to the picture and show no block edges.
 """
 
-from collections.abc import Iterator
+from itertools import chain, pairwise
 
 import cv2
 import numpy as np
@@ -21,6 +21,8 @@ STRIDES = (1, 1, 2, 4)
 """How sparsely each scale can be sampled with little change in its energy."""
 Planes = NDArray[np.float32]
 """CxHxW: brightness, then two of colour unless the picture is grey."""
+Stack = NDArray[np.float32]
+"""CxNxHxW: the `Planes` of N pictures."""
 
 
 def planes(image: Image) -> Planes:
@@ -39,25 +41,22 @@ def blurred(plane: Image, sigma: float) -> Image:
     return np.asarray(cv2.GaussianBlur(plane, (side, side), sigma), np.float32)
 
 
-def _parts(channels: Planes) -> Iterator[tuple[int, Image]]:
-    for plane, bands in zip(np.ascontiguousarray(channels), BANDS, strict=True):
-        blurs = [plane, *(blurred(plane, sigma) for sigma in SIGMAS), np.zeros_like(plane)]
-        for scale, (band, stride) in enumerate(zip(bands, STRIDES, strict=True)):
-            yield band, (blurs[scale] - blurs[scale + 1])[::stride, ::stride] * stride
+def gram(stack: Stack) -> NDArray[np.float64]:
+    """Bands x N x N: the mean products of N colour pictures in each band."""
+    products = np.zeros((COUNT, stack.shape[1], stack.shape[1]))
+    for pictures, bands in zip(stack, BANDS, strict=True):
+        blurs = (np.array([blurred(plane, sigma) for plane in pictures]) for sigma in SIGMAS)
+        scales = pairwise(chain([pictures], blurs, [np.zeros_like(pictures)]))
+        for (finer, coarser), band, stride in zip(scales, bands, STRIDES, strict=True):
+            part = (finer - coarser)[:, ::stride, ::stride].astype(float).reshape(len(pictures), -1)
+            products[band] += part @ part.T * stride**2
+    return products / stack[:, 0].size
 
 
-def separated(channels: Planes) -> list[Image]:
-    """Each band of a colour picture, as a flat array."""
-    bands: list[list[Image]] = [[] for _ in range(COUNT)]
-    for band, part in _parts(channels):
-        bands[band].append(part.ravel())
-    return [np.concatenate(parts) for parts in bands]
+def blended(stack: Stack, weights: NDArray[np.float64]) -> Planes:
+    """The sum of the pictures, with bands x N weights.
 
-
-def blended(stack: NDArray[np.float32], weights: NDArray[np.float64]) -> Planes:
-    """The sum of CxNxHxW renders, with bands x N weights.
-
-    Blurring is linear, so the renders are summed first, and only a few sums are blurred.
+    Blurring is linear, so they are summed first, and only a few sums are blurred.
     """
     channels, count, height, width = stack.shape
     result = np.empty((channels, height, width), np.float32)

@@ -12,6 +12,7 @@ from isptune.capture import Image, Window
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.preview import bands
+from isptune.preview.bands import Stack
 from isptune.preview.kriging import Kriging
 from isptune.preview.probe import Probe
 from isptune.space import Space
@@ -24,8 +25,6 @@ PASSING_BYTES = 100_000_000
 VISIBLE = 0.5 / 255
 DOUBT = 0.3
 """A prediction is unsure if its expected error is VISIBLE, and over this share of the change it shows."""
-Stack = NDArray[np.float32]
-"""CxNxHxW: one region of N renders."""
 
 
 @dataclass(frozen=True)
@@ -81,38 +80,40 @@ class Preview:
         self.best_images = self.renders[0].images()
         self.whole = [Region(n, Window(0, 0, *image.shape[:2])) for n, image in enumerate(self.best_images)]
         self.probe = Probe(self.best_images)
-        self.probes = [self.probe(render.images()) for render in self.renders]
+        self.best_probe = self.probe(self.best_images)
+        self.probes = np.empty((3, len(self.renders), *self.best_probe.shape[:2]), np.float32)
+        """How each render's probe differs from the best one's, as a `Stack`."""
+        for number, render in enumerate(self.renders):
+            self.probes[:, number] = bands.planes(self.probe(render.images()) - self.best_probe)
         self.points = np.array([space.encode(render.params) for render in self.renders])
-        self.kriging = Kriging(space, self.points, self._gram())
+        self.kriging = Kriging(space, self.points, bands.gram(self.probes))
         self._held: dict[Region, Stack] = {}
-
-    def _gram(self) -> NDArray[np.float64]:
-        differences = [bands.separated(bands.planes(probe - self.probes[0])) for probe in self.probes]
-        matrices = (np.array(band, np.float64) for band in zip(*differences, strict=True))
-        return np.array([matrix @ matrix.T for matrix in matrices]) / self.probes[0].size
 
     def _bytes(self, region: Region) -> int:
         """Of one render."""
         return self.best_images[region.sample][region.window.slices].size * 4
 
     def _read(self, regions: Sequence[Region], renders: Sequence[Render]) -> dict[Region, Stack]:
-        stacks: dict[Region, Stack] = {}
+        """The stacks share one block, which goes back to the system at once when they are dropped."""
+        ends = np.cumsum([self._bytes(region) // 4 * len(renders) for region in regions])
+        blocks = np.split(np.empty(ends[-1], np.float32), ends[:-1])
+        stacks = {
+            region: block.reshape(-1, len(renders), *region.window[2:])
+            for region, block in zip(regions, blocks, strict=True)
+        }
         for number, render in enumerate(renders):
             images = render.images()
-            for region in regions:
-                planes = bands.planes(images[region.sample][region.window.slices])
-                if not number:
-                    stacks[region] = np.empty((len(planes), len(renders), *planes.shape[1:]), np.float32)
-                stacks[region][:, number] = planes
+            for region, stack in stacks.items():
+                stack[:, number] = bands.planes(images[region.sample][region.window.slices])
         return stacks
 
     def hold(self, regions: Sequence[Region]) -> None:
         """Keep in memory the renders of as many of these regions as fit, and of no others."""
         sizes = np.cumsum([self._bytes(region) for region in regions]) * len(self.renders)
-        wanted = regions[: int((sizes <= HELD_BYTES).sum())]
-        self._held = {region: self._held[region] for region in wanted if region in self._held}
-        if missing := [region for region in wanted if region not in self._held]:
-            self._held = self._held | self._read(missing, self.renders)
+        wanted = list(regions[: int((sizes <= HELD_BYTES).sum())])
+        if wanted != list(self._held):
+            self._held = {}
+            self._held = self._read(wanted, self.renders) if wanted else {}
 
     def _blend(self, regions: Sequence[Region], weights: NDArray[np.float64]) -> list[Image]:
         held = self._held

@@ -3,6 +3,7 @@
   const control = (row) => row.querySelector("input, select");
   const axes = [...document.querySelectorAll(".axis")], looks = [...document.querySelectorAll(".look")];
   const say = (text) => (byId("message").textContent = text);
+  const wanted = () => Object.fromEntries(looks.map((row) => [row.dataset.look, Number(control(row).value)]));
   let values = {}; // The setting that is shown.
   let start = {}, held = null; // The one from which the slider in hand, or the worded sliders, set out.
 
@@ -77,6 +78,13 @@
     }
   }
 
+  function showUnmet(unmet) {
+    for (const row of looks) {
+      const reason = unmet[row.dataset.look];
+      Object.assign(row.querySelector("p"), { hidden: !reason, textContent: reason ?? "" });
+    }
+  }
+
   /** Take the server's setting. The slider in hand is not pulled back while it is dragged. */
   async function show(state, inHand) {
     values = state.values;
@@ -89,11 +97,8 @@
       row.classList.toggle("moved", moved);
       row.classList.toggle("idle", idle);
     }
-    for (const row of looks) {
-      const reason = state.unmet?.[row.dataset.look];
-      Object.assign(row.querySelector("p"), { hidden: !reason, textContent: reason ?? "" });
-      if (!state.unmet) control(row).value = 0;
-    }
+    if (!state.unmet) for (const row of looks) control(row).value = 0;
+    showUnmet(state.unmet ?? {});
     await showPicture();
     score(showScores);
   }
@@ -114,8 +119,7 @@
   for (const row of looks) {
     control(row).oninput = () => change(async () => {
       takeUp(looks);
-      const wanted = Object.fromEntries(looks.map((one) => [one.dataset.look, Number(control(one).value)]));
-      await show(await post("steer", { values: start, looks: wanted }));
+      await show(await post("steer", { values: start, looks: wanted() }));
     });
   }
 
@@ -135,10 +139,11 @@
   }
   act("render", async () => {
     say("The ISP is rendering…");
-    await post("render", { values });
+    const { unmet } = await post("render", { values, start, looks: wanted() });
+    showUnmet(unmet);
     await redraw();
     await score(showScores);
-    say("Rendered. The previews now use it too.");
+    say(`Rendered. The previews now use it too${Object.keys(unmet).length ? ", so moving the look again may do better" : ""}.`);
   });
   act("save", async () => {
     const { path, said } = await post("save", { values });

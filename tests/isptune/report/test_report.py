@@ -222,6 +222,35 @@ def test_arrays_are_drawn(tmp_path, visit, stored):
     assert "Not explored" in section.locator("tr:has-text('shading')").inner_text()
 
 
+def test_a_spec_job_shows_its_margins_regions_curves_and_previews(tmp_path, visit, stored):
+    def found(y, lab):
+        regions = [{"kind": "edge", "corners": [[0.5, 0], [1, 0], [1, 0.25], [0.5, 0.25]]}]
+        patches = [
+            {"name": name, "lab": [50, a + lab, b + lab], "reference": [50, a, b], "error": a}
+            for name, a, b in (("blue", 5, -40), ("red", 50, 30))
+        ]
+        return [
+            {"shot": "chart", "regions": regions, "curve": {"x": [0, 0.5], "y": [1, y]}, "patches": patches}
+        ]
+
+    scores = {"default": {"ssim": 0.77, "loss": 1.25}, "tuned": {"ssim": 0.87, "loss": 0.9}}
+    preview = {"name": "chart", "effects": [HOSTILE], "pictures": {"default": "a.png", "tuned": "b.png"}}
+    figures = {"mtf50": {"default": found(0.1, 9), "tuned": found(0.3, 4)}}
+    spec = {"objective": {}, "headline": "loss", "scores": scores, "front": None, "samples": []}
+    stored("tuning", tmp_path, previews=[preview], figures=figures, **spec)
+    page = visit(tmp_path / "report.html", 360)
+    assert "\N{MINUS SIGN}25% → +10%" in page.inner_text("#verdict")
+    assert HOSTILE in page.inner_text("#side-effects") and "Worse" in page.inner_text(".shot")
+    picture, region = (page.locator(f"#captures {tag}").bounding_box() for tag in ("image", "polygon"))
+    assert region["x"] - picture["x"] == pytest.approx(picture["width"] / 2, abs=3)
+    assert picture["width"] / picture["height"] == pytest.approx(32 / 24, abs=0.06)
+    assert page.locator("#captures h3").all_inner_texts()[1] == "MTF of the edges"
+    link = page.locator("#captures .links.accent").get_attribute("d")
+    x0, y0, x1, y1 = map(float, re.findall(r"[\d.]+", link)[:4])
+    assert x1 - x0 == pytest.approx(y0 - y1, abs=0.2) and x1 > x0  # One scale for a* and b*.
+    assert "Largest errors: red 50.0, blue 5.0" in page.inner_text("#captures")
+
+
 def test_a_damaged_folder_gets_one_line(tmp_path, stored):
     with pytest.raises(IsptuneError, match="holds no evaluation"):
         write_report(tmp_path)
