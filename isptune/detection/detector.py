@@ -21,7 +21,7 @@ REMEMBERED = 10_000
 
 def _in_float32(layer: torch.nn.Module, device: torch.device) -> None:
     """Take a layer out of mixed precision."""
-    layer.forward = torch.autocast(device.type, enabled=False)(layer.forward)  # type: ignore[method-assign]
+    layer.forward = torch.autocast(device.type, enabled=False)(layer.forward)
     layer.register_forward_pre_hook(lambda _, inputs: tuple(x.float() for x in inputs))
 
 
