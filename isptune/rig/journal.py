@@ -60,7 +60,7 @@ class Journal:
     def __init__(self, path: Path, exact: bool = True) -> None:
         self.path = path
         self.exact = exact
-        """If not, the closed loop rounds its trials to 16 bits before it scores and appends them."""
+        """If not, trials and large renders are rounded to 16 bits before they are appended and scored."""
         self.checkpoint: Checkpoint | None = None
         """Where the closed loop may keep what it has learned from the records."""
         self.records: list[Record] = []

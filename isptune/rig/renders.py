@@ -11,9 +11,13 @@ from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
 from isptune.progress import progress
+from isptune.rig.compression import rounded
 from isptune.rig.journal import Journal
 from isptune.rig.outage import STREAK, give_back, last_failures
 from isptune.rig.rig import Rendered, Rig
+
+LARGE = 1_000_000
+"""Values. A smaller render takes too little room to be worth rounding."""
 
 
 def failed_at_start(error: TrialError) -> IsptuneError:
@@ -88,7 +92,9 @@ class Renders:
         if rendered.error and fatal:
             raise fatal(rendered.error)
         self._numbers.setdefault(request.key, len(self.journal.records))
-        self.journal.append(rendered.record(*request), rendered.images)
+        exact = self.journal.exact or sum(image.size for image in rendered.images) < LARGE
+        images = rendered.images if exact else [*map(rounded, rendered.images)]
+        self.journal.append(rendered.record(*request), images)
 
     def number(self, request: Request) -> int:
         """The place in the journal of a request that has been rendered."""

@@ -169,13 +169,15 @@ class Measurement:
 
     def estimate(self, trials: int, delay: Delay, width: int) -> Estimate:
         """For `trials` more, and the held-out scenes. A frame is taken to cost as much for each pixel."""
-        store, held_out = self._store, self._run.store("test")
+        store, parts = self._store, [(self._store, trials)]
+        with suppress(IsptuneError):  # A worker in another clone has the tuning crops only.
+            parts.append((self._run.store("test"), 2))
         some = [*map(rounded, map(scored_part, self._images[0][:16], self._samples))]
         stored = sum(len(frame) for image in some for frame in compress(image)[1])
         each = stored / sum(image.shape[0] * image.shape[1] for image in some)
         frames = 1 + delay.frames
         calls, seconds, size = 0, 0.0, 0.0
-        for part, times in ((store, trials), (held_out, 2)):
+        for part, times in parts:
             for call in part.calls:
                 calls += times * frames
                 larger = max(1, part.pixels(call[0]) / store.pixels(0))

@@ -1,4 +1,6 @@
+import itertools
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from isptune.cli import main
 from isptune.rig.journal import Journal
 from isptune.steps.record import StoredRun
+from isptune.tuner.tuner import Tuner
 
 FORMATS = {"input_format": "npy", "output_format": "npy"}
 
@@ -23,7 +26,7 @@ def drive(toy, capsys):
 
 def answer(request):
     for source, target in zip(request["inputs"], request["outputs"], strict=True):
-        np.save(target, np.load(source))
+        np.save(target, request["params"]["gain"] * np.load(source) / 2)
     return request
 
 
@@ -65,8 +68,19 @@ def test_images_with_the_requested_names_are_taken_in_the_requested_order(toy, d
     assert [image.mean() for image in images] == pytest.approx(expected)
 
 
+def until_the_checks_are_done(toy, drive, kind="journal"):
+    """Answer with a sound ISP, and return how many requests it took."""
+    for count in itertools.count():
+        request = drive("ask")
+        if any(path.name != "run.json" for path in toy.out.glob(f"{kind}/*.json")):
+            return count
+        answer(request)
+        drive("tell")
+
+
 def test_a_driven_rig_that_goes_down_during_renders_gets_them_back(toy, drive):
     toy.job(FORMATS, renders=20)
+    until_the_checks_are_done(toy, drive, "renders")
     first = answer(drive("ask"))
     drive("tell")
     second = drive("ask")
@@ -75,3 +89,33 @@ def test_a_driven_rig_that_goes_down_during_renders_gets_them_back(toy, drive):
     with pytest.raises(SystemExit, match="has stopped working"):
         drive("tell", "--failed")
     assert drive("ask") == second
+
+
+def test_a_person_is_asked_for_four_checks_and_then_for_one_image_a_trial(toy, drive):
+    assert until_the_checks_are_done(toy, drive) == 4
+    assert len(drive("ask")["inputs"]) == 1
+
+
+def test_a_person_who_hands_in_the_last_settings_image_is_told_and_asked_again(drive):
+    first = answer(drive("ask"))
+    drive("tell")
+    answer(drive("ask") | {"params": first["params"]})
+    drive("tell")
+    answer(drive("ask"))
+    with pytest.raises(SystemExit, match="still showed the setting before"):
+        drive("tell")
+    assert drive("ask") == first
+
+
+def test_tell_takes_up_the_tuner_where_it_was_left(toy, drive, monkeypatch):
+    until_the_checks_are_done(toy, drive)
+    told, record = [], Tuner.record
+    monkeypatch.setattr(Tuner, "record", lambda *args: told.append(1) or record(*args))
+    for _ in range(4):
+        answer(drive("ask"))
+        drive("tell")
+    assert len(told) == 2 * 4
+    expected = drive("ask")
+    next(toy.out.glob(".checkpoints/*")).write_bytes(b"")
+    shutil.rmtree(toy.out / "pending")
+    assert drive("ask") == expected
