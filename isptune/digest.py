@@ -108,7 +108,6 @@ def imported_files(name: str, root: Path) -> list[Path]:
 def source_closure(
     entries: Iterable[Path],
     root: Path,
-    find: Callable[[str, Path], list[Path]] = imported_files,
     follow: Callable[[Path, Path], bool] = lambda *_: True,
 ) -> list[Path]:
     """The given Python files and all those under `root` that they import, directly or not."""
@@ -119,7 +118,7 @@ def source_closure(
         if path not in found:
             found.add(path)
             for dots, name in _imports(path.read_bytes()):
-                files = find(name, path.parents[dots - 1] if dots else root)
+                files = imported_files(name, path.parents[dots - 1] if dots else root)
                 waiting += [file for file in files if follow(path, file)]
     return sorted(found)
 
@@ -135,10 +134,24 @@ def digest_source(path: Path) -> str:
     return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
+@cache
+def _own_files(name: str) -> list[Path]:
+    return module_files(name, PACKAGE.parent) if name.startswith("isptune") else []
+
+
+@cache
+def _own_imports(path: Path) -> set[Path]:
+    """The files of isptune that one of them imports. They do not change while it runs."""
+    return {f for _, name in _imports(path.read_bytes()) for f in _own_files(name) if _uses(path, f)}
+
+
 def digest_code(references: Iterable[str]) -> str:
     """Hash the named `module:attribute`s of isptune and what they import."""
-    named = [path for name in references for path in module_files(name.partition(":")[0], PACKAGE.parent)]
-    files = source_closure(named, PACKAGE.parent, module_files, _uses)
+    files: set[Path] = set()
+    found = {path for name in references for path in _own_files(name.partition(":")[0])}
+    while found:
+        files |= found
+        found = {imported for path in found for imported in _own_imports(path)} - files
     assets = [
         asset
         for folder in {path.parent for path in files} - {PACKAGE}
