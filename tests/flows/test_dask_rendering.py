@@ -1,4 +1,5 @@
 import sys
+import time
 
 import numpy as np
 import psutil
@@ -57,3 +58,19 @@ def test_a_command_that_hangs_on_a_worker_is_ended_there(lab, cluster):
     lab.until(
         lambda: not any(command[2] in (p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
     )
+
+
+def test_time_in_the_queue_is_not_the_calls(cluster):
+    command = ["sh", "-c", 'cp "$0" "$1"', "{input}", "{output}", "{params}"]
+    queued, defaults = rig(
+        command=command, parameters={"a": {"range": [0, 1]}}, timeout=1, dask=cluster.scheduler_address
+    )
+    with queued, cluster.get_client() as client:
+        assert queued.width == 2
+        client.run(exec, "import isptune.rig.executors, imagecodecs", {})
+        others = [client.submit(time.sleep, 2.5, pure=False, priority=9) for _ in range(2)]
+        time.sleep(0.2)
+        rendered = queued.render(defaults, SAMPLES[:1])
+        assert any(future.done() for future in others)
+    assert rendered.error is None
+    assert rendered.seconds < 2

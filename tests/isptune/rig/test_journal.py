@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import skimage.data
 
 from isptune import IsptuneError
 from isptune.rig.journal import Journal, Record
@@ -27,15 +28,37 @@ def written(path):
     return path
 
 
-def test_version_1_opens_whole():
-    journal = Journal(FIXTURES / "v1.journal")
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_opens_whole_and_is_appended_to(tmp_path, version):
+    path = Path(shutil.copy(FIXTURES / f"v{version}.journal", tmp_path))
+    Journal(path).append(Record({"gain": 9}), IMAGES)
+    journal = Journal(path)
+    assert all(map(np.array_equal, journal.images(3), IMAGES))
     assert [(r.params["gain"], r.error, r.samples) for r in journal.records] == [
         (1.5, None, None),
         (2.0, "it crashed", None),
         (0.5, None, [2]),
+        (9, None, None),
     ]
     assert all(map(np.array_equal, journal.images(0), IMAGES))
-    assert [dtype for dtype, _ in journal.records[0].images] == ["|u1", "<u2", "<f4"]
+    assert [image[0] for image in journal.records[0].images] == ["|u1", "<u2", "<f4"]
+
+
+def test_any_image_comes_back_to_the_bit_and_a_photo_takes_less_room(tmp_path):
+    rng, journal = np.random.default_rng(0), Journal(tmp_path / "journal")
+    shapes = [(1, 1), (7, 1, 3), (5, 9), (6, 4, 3)]
+    images = [
+        rng.integers(0, white + 1, shape) / np.float32(white) for white in (255, 65535) for shape in shapes
+    ]
+    images = [image.astype("f4") for image in [*images, *(rng.normal(0, 1e3, shape) for shape in shapes)]]
+    images += [images[3][::-1, ::2], images[-1].swapaxes(0, 1)]
+    originals = [image.copy() for image in images]
+    journal.append(Record({}), images)
+    for group in (images, journal.images(0)):
+        assert all(map(np.array_equal, group, originals))
+    photo = skimage.data.astronaut()
+    Journal(tmp_path / "photo").append(Record({}), [photo / np.float32(255)])
+    assert (tmp_path / "photo").stat().st_size < 0.55 * photo.size
 
 
 def test_a_write_torn_at_any_byte_loses_only_that_record(tmp_path):

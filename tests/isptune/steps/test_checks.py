@@ -17,6 +17,8 @@ from isptune.cli import main
 from isptune.isps.function import FunctionIsp
 from isptune.job.tuning import read_job
 from isptune.rig.executors import Executor
+from isptune.rig.findings import Findings
+from isptune.rig.signature import distance, signature
 from isptune.steps.crop import crop
 from isptune.steps.heldout import HeldOut
 from isptune.steps.refine import refine
@@ -329,3 +331,13 @@ def test_a_run_that_cannot_fit_on_the_disk_is_refused(bench, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda _: shutil._ntuple_diskusage(0, 0, 10**9))
     assert re.search(r"GB of disk.*1\.0 GB free", bench.refusal(gain, budget=100_000))
     assert len(bench.calls) < 10
+
+
+def test_stored_findings_open_and_their_signatures_still_fit():
+    findings = Findings.read(
+        json.loads((Path(__file__).parents[2] / "fixtures/findings-v1.json").read_text())
+    )
+    ramp = (np.arange(32 * 32 * 3, dtype="f4").reshape(32, 32, 3) % 97) / 97
+    assert (findings.store, findings.delay, findings.notes) == ("small", (2, 0.5), ["A note."])
+    assert distance(findings.references[0].captures[0], signature([ramp])).max() < 1e-10
+    assert distance(signature([ramp + 0.1]), signature([ramp]))[0] == pytest.approx(0.01, rel=0.3)

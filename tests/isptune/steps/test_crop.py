@@ -8,9 +8,13 @@ from isptune import IsptuneError, bayer
 from isptune.capture import Capture, RawInfo, Sample, Window
 from isptune.datasets import store as stores
 from isptune.datasets.base import Item
-from isptune.datasets.regions import Geometry, cover, cropped, tiles
+from isptune.datasets.regions import Geometry, Placed, cover, cropped, tiles
+from isptune.datasets.sheets import sheets
 from isptune.datasets.split import split_items
 from isptune.datasets.store import Store, write_store
+from isptune.job.tuning import read_job
+from isptune.steps.crop import crop as crop_step
+from isptune.steps.run import Run
 
 
 def items(scenes, splits=None):
@@ -91,8 +95,58 @@ def assert_holds_the_examples(store):
         np.testing.assert_equal(vars(got) | {"capture": 0}, vars(wanted) | {"capture": 0})
 
 
-def test_store_version_1_opens_whole():
-    assert_holds_the_examples(Store(Path(__file__).parents[2] / "fixtures" / "v1.zarr"))
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_of_a_store_opens_whole(version):
+    assert_holds_the_examples(Store(Path(__file__).parents[2] / "fixtures" / f"v{version}.zarr"))
+
+
+@pytest.mark.parametrize("name", ["c/0", "zarr.json"])
+def test_a_store_with_any_byte_changed_is_refused_or_reads_the_same(tmp_path, name):
+    write_store(tmp_path / "store", example_samples())
+    data, refused = (tmp_path / "store" / name).read_bytes(), 0
+    for place in range(0, len(data), len(data) // 25):
+        (tmp_path / "store" / name).write_bytes(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
+        try:
+            assert_holds_the_examples(Store(tmp_path / "store"))
+        except IsptuneError:
+            refused += 1
+    assert refused > 15
+
+
+def test_a_sheet_gives_each_crop_its_margin_and_its_bayer_phase():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        margin, crops, wanted = 2 * int(rng.integers(1, 5)), [], []
+        for shape in rng.integers(9, 50, (5, 2)):
+            image = rng.random(shape, np.float32)
+            corner = rng.integers(0, 3, 2) * 2
+            window = Window(*corner, *rng.integers(1, shape - corner)) if rng.random() < 0.7 else None
+            crops.append(cropped(Placed(Capture(image, RawInfo()), None, window=window), margin))
+            top, left, height, width = window or (0, 0, *shape)
+            mirrored = np.pad(image, margin, "reflect")
+            wanted.append(mirrored[top : top + height + 2 * margin, left : left + width + 2 * margin])
+        packed = list(sheets(crops, margin, 0, lambda _: None))
+        assert len({crop.capture for crop in packed}) == 1
+        for crop, context in zip(packed, wanted, strict=True):
+            top, left = crop.window.top - margin, crop.window.left - margin
+            assert top % 2 == left % 2 == 0
+            assert np.array_equal(crop.capture.image[Window(top, left, *context.shape).slices], context)
+
+
+def test_held_out_frames_are_referred_to_and_checked_unless_a_worker_may_lack_them(toy, monkeypatch):
+    def held_out():
+        run = Run(read_job(toy.job()), toy.out, "")
+        crop_step(run)
+        return run.store("test"), any((toy.out / "crops" / "test.zarr").glob("c/*"))
+
+    referring, holds_pixels = held_out()
+    assert not holds_pixels
+    assert np.array_equal(referring[0].target, np.load(toy.folder / "target2.npy"))
+    np.save(toy.folder / "target3.npy", 0.99 * np.load(toy.folder / "target3.npy"))
+    with pytest.raises(IsptuneError, match="in3: its files have changed"):
+        referring[1]
+    monkeypatch.setenv("ISPTUNE_COPY_FRAMES", "1")
+    assert held_out()[1]
 
 
 def test_a_store_spans_shards_and_is_never_read_half_written(tmp_path, monkeypatch):

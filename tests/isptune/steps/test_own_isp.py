@@ -96,3 +96,73 @@ def test_the_manuals_program_runs_and_uses_each_parameter(toy):
     start = {"strength": 0.2, "radius": 2, "demosaic": "malvar"}
     for other in ({"strength": 0.8}, {"radius": 1}, {"demosaic": "bilinear"}):
         assert not np.allclose(program["render"](mosaic, start), program["render"](mosaic, start | other))
+
+
+SCALE = "import sys, numpy as np\nnp.save(sys.argv[2], (np.load(sys.argv[1]) * FACTOR).astype('f4'))"
+
+
+def scaling(toy, factor, *words, **keys):
+    """A command that multiplies its input."""
+    (toy.folder / "scale.py").write_text(SCALE.replace("FACTOR", factor))
+    command = [sys.executable, "scale.py", "{input}", "{output}", "{gain}", *words]
+    parameters = {"gain": {"range": [0.5, 3], "default": 1}}
+    return {
+        "command": command,
+        "parameters": parameters,
+        "input_format": "npy",
+        "output_format": "npy",
+    } | keys
+
+
+def test_a_file_that_is_edited_during_a_run_starts_the_search_again(toy):
+    change(toy, "target", lambda target: target - 0.05)
+    (toy.folder / "base.cfg").write_text("1")
+    (toy.folder / "edited.sh").write_text(
+        'echo >> calls; "$@"; if [ $(wc -l < calls) = 8 ]; then echo 0.7 > base.cfg; fi'
+    )
+    isp = scaling(toy, "float(sys.argv[3]) * float(open('base.cfg').read())", "base.cfg")
+    isp["command"][:0] = ["sh", "edited.sh"]
+    toy.tune(isp, budget=5)
+    assert toy.read("best.yaml")["gain"] == pytest.approx(2, abs=0.1)
+    assert "changed during the run" in toy.read("evaluation.json")["notes"][0]
+
+
+@pytest.mark.parametrize("copied", ["", "1"])
+def test_a_moved_run_finds_its_own_input_files(toy, monkeypatch, copied):
+    monkeypatch.setenv("ISPTUNE_COPY_FRAMES", copied)
+    job = read_job(toy.job(scaling(toy, "1", input_format="original")))
+    crop(Run(job, toy.out, ""))
+    other = toy.folder.with_name("other")
+    other.mkdir()
+    np.save(other / "in0.npy", np.zeros((32, 32, 3)))
+    moved = Run(job, toy.out.rename(other / "out"), "")
+    assert moved.store("train")[0].capture.path == toy.folder / "in0.npy"
+
+
+def test_a_command_is_told_each_shots_values_and_its_trials_depend_on_them(toy):
+    def tuned(lux):
+        rows = [f"in{n}.npy,target{n}.npy,{'test' if n > 1 else 'train'},{lux + n}" for n in range(4)]
+        (toy.folder / "pairs.csv").write_text("\n".join(["input,target,split,lux", *rows]))
+        crop(run := Run(read_job(toy.job(isp)), toy.out, ""))
+        store = run.tuning_store("large")
+        with run:
+            images = run.rig.render({"gain": 1e-05}, list(store)).images
+        return store.inputs, [
+            (image / s.cut(s.capture.image)).mean() for image, s in zip(images, store, strict=True)
+        ]
+
+    isp = scaling(toy, "int(sys.argv[4]) * (sys.argv[3] == '0.00001')", "{shot.lux}")
+    (first, gains), (second, _) = tuned(5), tuned(7)
+    assert gains == pytest.approx([5, 6])
+    assert first != second
+    assert re.search(r"in0.*\{shot.lix\}.*did you mean 'lux'", toy.error(scaling(toy, "1", "{shot.lix}")))
+
+
+def test_an_isp_class_under_python_brings_its_own_parameters(toy):
+    (toy.folder / "mine.py").write_text(
+        "from isptune.isps.base import Isp\n"
+        "class Mine(Isp):\n"
+        f"    parameters = {toy.parameters}\n"
+        "    def render(self, capture, p): return p['gain'] * capture.image + p['lift']\n"
+    )
+    assert toy.tune({"python": "mine:Mine", "parameters": {}}, budget=10)["tuned"]["psnr"] > 40
