@@ -6,14 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+from isptune import stages
 from isptune.errors import IsptuneError
 
 STARTER = Path(__file__).parent / "starter"
 FILES = {
-    "dvc.yaml": "dvc.yaml",
-    "params.yaml": "params.yaml",
-    "gitignore": ".gitignore",
-    "dvcignore": ".dvcignore",
+    "dvc.yaml": Path(stages.__file__).parents[1] / "dvc.yaml",
+    "params.yaml": STARTER / "params.yaml",
+    ".gitignore": STARTER / "gitignore",
+    ".dvcignore": STARTER / "dvcignore",
 }
 
 
@@ -23,6 +24,11 @@ def _run(folder: Path, *words: str, check: bool = True) -> bool:
     if check and done.returncode:
         raise IsptuneError(f"{folder}: {done.stderr.decode(errors='replace').strip()}")
     return not done.returncode
+
+
+def _append(path: Path, data: bytes) -> None:
+    with path.open("ab") as file:
+        file.write(b"\n" * bool(file.tell()) + data)
 
 
 def create(folder: Path) -> None:
@@ -37,14 +43,12 @@ def create(folder: Path) -> None:
     _run(folder, "git", "init", "--quiet")
     _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
     (folder / ".dvc" / "config").write_bytes(b"[core]\n    analytics = false\n    check_update = false\n")
-    for source, name in FILES.items():
-        with (folder / name).open("ab") as file:
-            file.write(b"\n" * bool(file.tell()) + (STARTER / source).read_bytes())
+    for name, source in FILES.items():
+        _append(folder / name, source.read_bytes())
     if new:
         # DVC hashes bytes, so git on Windows must not change the ends of lines.
-        with (folder / ".gitattributes").open("ab") as file:
-            file.write(b"\n" * bool(file.tell()) + b"* -text\n")
+        _append(folder / ".gitattributes", b"* -text\n")
         known = _run(folder, "git", "var", "GIT_COMMITTER_IDENT", check=False)
         author = [] if known else ["-c", "user.name=isptune", "-c", "user.email=isptune@localhost"]
-        _run(folder, "git", "add", "--force", ".dvc/config", ".gitattributes", *FILES.values())
+        _run(folder, "git", "add", "--force", ".dvc/config", ".gitattributes", *FILES)
         _run(folder, "git", *author, "commit", "--quiet", "--message", "Start an isptune workspace")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
@@ -13,7 +14,7 @@ from isptune.workspace import create
 @pytest.mark.parametrize("words", [["serve"], ["serve", "--once"], ["worker", "cpu"]])
 def test_serving_says_that_it_needs_linux(monkeypatch, tmp_path, platform, words):
     monkeypatch.chdir(tmp_path)
-    __import__(f"isptune.cli.{words[0]}")
+    import_module(f"isptune.cli.{words[0]}")  # Libraries choose their platform when they are imported.
     monkeypatch.setattr(sys, "platform", platform)
     with pytest.raises(SystemExit, match=r"^error: `isptune \w+` needs Linux[^\n]*$"):
         main(words)
