@@ -174,6 +174,8 @@ def pipeline(
             with folder.locked():
                 folder.push(folder.outputs(good))
                 done = {name: entry for name, entry in folder.entries().items() if name in good}
+            if "index" not in done:
+                folder.refresh_index()
             labels = {FILES: order.files, LOCK: folder.put(snapshot.pack_entries(done), remote=True)}
             labels[FOLDER] = str(folder.root)
             client.update_flow_run_labels(runtime.flow_run.id, labels)  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from isptune.io.files import read_json
-from isptune.results import EVALUATION
+from isptune.results import EVALUATION, summary
 
 from .scheduler import GOOD, Step
 
@@ -47,17 +47,15 @@ def evaluations(steps: Iterable[Step]) -> dict[Path, dict[str, Any]]:
     """By their folder. A stage that failed or was skipped may have left an old one, which is passed over."""
     files = [file for step in steps if step.status in GOOD for file in step.node.outputs]
     found = {file.parent: read_json(file) for file in files if file.name == EVALUATION}
-    return {folder: e for folder, e in found.items() if isinstance(e, dict) and "verdict" in e}
+    return {
+        folder: e for folder, e in found.items() if isinstance(e, dict) and {"version", "verdict"} <= e.keys()
+    }
 
 
 def verdict(folder: Path, evaluation: dict[str, Any]) -> list[str]:
     """The report's own words, and where it and the file that earned them are."""
     status = f"{evaluation['status']}. " if "status" in evaluation else ""
-    files = {"Result": evaluation.get("deliverable"), "Report": "report.html"}
-    paths = [
-        f"{label}: {folder / name}" for label, name in files.items() if name and (folder / name).exists()
-    ]
-    return [f"{folder.name}: {status}{evaluation['verdict']}", *evaluation.get("notes", []), *paths]
+    return f"{folder.name}: {status}{summary(folder)}".splitlines()
 
 
 def scores(steps: Iterable[Step], evaluations: dict[Path, dict[str, Any]]) -> Scores:

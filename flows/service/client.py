@@ -19,7 +19,7 @@ from ruamel.yaml import YAML
 from isptune.errors import IsptuneError
 
 from ..states import FILES, FOLDER, LOCK, cancel, connect, online, state_of
-from ..workspace.checkout import Checkout, reason
+from ..workspace.checkout import INDEX, Checkout, reason
 from ..workspace.clone import Clone
 from ..workspace.overrides import read_params
 from ..workspace.snapshot import lay_out, pack, pack_entries, tracked, unpack, unpack_entries
@@ -146,5 +146,9 @@ def fetch(clone: Clone, run: FlowRun, out: Path | None) -> Path:
         )
     with folder.locked():
         folder.record(entries)
-        folder.restore(folder.outputs(entries), remote=True, force=False)
+        if INDEX.absolute() in (outputs := folder.outputs(entries)):
+            INDEX.unlink(missing_ok=True)  # A `report` stage rewrites it, which DVC would take for an edit.
+        folder.restore(outputs, remote=True, force=False)
+    if "index" not in entries:
+        folder.refresh_index()
     return folder.root

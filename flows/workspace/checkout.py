@@ -19,9 +19,11 @@ from dvc_data.hashfile.hash_info import HashInfo
 
 from isptune.errors import IsptuneError, unknown
 from isptune.io.files import replacing
+from isptune.registry import resolve
 
 from .clone import POOLS
 
+INDEX = Path("data/index.html")
 Entries = dict[str, Any]
 """Stages of a dvc.lock, by name."""
 
@@ -176,6 +178,11 @@ class Checkout:
                 with replacing(self.root / "dvc.lock") as partial:
                     dump_yaml(partial, {"schema": "2.0", "stages": merged})
                 self.repo._reset()
+
+    def refresh_index(self) -> None:
+        """For a run that did not reach the `index` stage, whose page would keep the old verdicts."""
+        if INDEX.exists() and Path("data/plan/index.json").exists():
+            resolve("isptune.stages.index:index")()
 
     def require_remote(self) -> None:
         if not self.repo.config["core"].get("remote"):

@@ -194,7 +194,7 @@ def test_a_missed_limit_fails_the_run_with_the_reports_words(lab, server, bench)
     )
     assert run["state_type"] == "FAILED"
     for text in (said, run["state"]["message"]):
-        assert "camera: Fails a limit. PSNR *20* to 21 dB.\nThe lens was cleaned.\n" in text
+        assert "camera: Fails a limit. PSNR *20* to 21 dB.\nNote: The lens was cleaned.\n" in text
         assert Path(re.search(r"(/\S+/shipped\.json)", text)[1]).is_file()
     assert r"Fails a limit. PSNR \*20\* to 21 dB." in server.artifact(run["id"], "summary")["data"]
 

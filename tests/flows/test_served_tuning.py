@@ -6,6 +6,7 @@ from contextlib import closing
 
 import psutil
 import pytest
+from isptune.flows.workspace.checkout import Checkout
 
 from isptune.config.yamlfile import read_yaml
 
@@ -54,7 +55,7 @@ def test_serve_once_runs_each_stage_in_its_pool(lab, local):
 
 
 def test_two_clones_and_a_killed_worker_give_the_local_result(
-    lab, local, tuning, add_remote, server, bench, hold
+    lab, local, tuning, add_remote, server, bench, hold, monkeypatch
 ):
     folder, _, local_calls = local
     starter = add_remote(tuning("starter"))
@@ -81,3 +82,17 @@ def test_two_clones_and_a_killed_worker_give_the_local_result(
     lab.run(third, "dvc", "pull")
     assert (third / "data" / "gain" / "best.yaml").read_text() == best
     assert reproduced(lab, third) == [("plan", "")]
+
+    # A run of one experiment does not reach the `index` stage, and its result still gets onto that page.
+    index = starter / "data" / "index.html"
+    page = index.read_text()
+    index.unlink()
+    index.write_text("an old verdict")
+    name = re.search(r"Run (\S+) has started", run.log.read_text())[1]
+    monkeypatch.chdir(starter)
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", lab.env["DVC_SITE_CACHE_DIR"])
+    Checkout(starter).refresh_index()
+    assert index.read_text() == page
+    index.write_text("rewritten by a report")
+    lab.run(starter, "isptune", "fetch", name, "--server", server.address, **server.env)
+    assert index.read_text() == page
