@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import psutil
@@ -11,6 +12,10 @@ from isptune.flows.workspace.checkout import Checkout
 from isptune.config.yamlfile import read_yaml
 
 pytestmark = pytest.mark.xdist_group("prefect")
+
+
+def settings(calls):
+    return [tuple(call["setting"]) for call in calls]
 
 
 def assert_verdict(output, folder):
@@ -63,8 +68,10 @@ def test_two_clones_and_a_killed_worker_give_the_local_result(
     run = lab.start(
         starter, *lab.portable, "run", "--server", server.address, ready="has started", **server.env
     )
-    lab.until(lambda: len(lab.events("calls")) == 6 or run.poll() is not None)
-    interrupted = psutil.Process(lab.events("calls")[5]["pid"])
+    lab.until(lambda: len(set(settings(lab.events("calls")))) == 7 or run.poll() is not None)
+    assert run.poll() is None, run.log.read_text()
+    before = lab.events("calls")
+    interrupted = psutil.Process(before[-1]["pid"])
     lab.child(bench, "isptune worker capture").kill()
     lab.until(lambda: lab.gone(interrupted))
     assert run.wait(1800) == 0, run.log.read_text()
@@ -72,9 +79,10 @@ def test_two_clones_and_a_killed_worker_give_the_local_result(
     assert_verdict(run.log.read_text(), starter)
     assert lab.stop(desk) == 0
 
-    settings = [call["setting"] for call in lab.events("calls")]
-    assert settings[5] == settings.pop(6)  # Only the call that the kill cut short is made again.
-    assert settings == [call["setting"] for call in local_calls]
+    made, wanted = settings(lab.events("calls")), settings(local_calls)
+    assert list(dict.fromkeys(made)) == list(dict.fromkeys(wanted))
+    # The call that was cut short is made again. The defaults and the last trial are a check of the ISP.
+    assert Counter(made) - Counter(wanted) <= Counter(settings([before[0], *before[-2:]]))
     best = (folder / "data" / "gain" / "best.yaml").read_text()
     assert (starter / "data" / "gain" / "best.yaml").read_text() == best
 

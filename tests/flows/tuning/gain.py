@@ -1,4 +1,4 @@
-"""An ISP that notes its calls, and hangs in the sixth while it is told to."""
+"""An ISP that notes its calls, and hangs at its first call with a seventh setting while it is told to."""
 
 import json
 import os
@@ -14,7 +14,8 @@ with (lab / "calls").open("a+") as calls:
         json.dumps({"setting": [gain, lift], "stage": os.environ["DVC_STAGE"], "pid": os.getpid()}),
         file=calls,
     )
-while (lab / "hold").exists() and len((lab / "calls").read_text().splitlines()) == 6:
+settings = [tuple(json.loads(line)["setting"]) for line in (lab / "calls").read_text().splitlines()]
+while (lab / "hold").exists() and len(set(settings)) == 7 and settings.count((gain, lift)) == 1:
     time.sleep(0.1)
 header, end, pixels = Path(source).read_bytes().partition(b"\n")
 result = array("f", (value * float(gain) + float(lift) for value in array("f", pixels)))
