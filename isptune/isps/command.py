@@ -172,6 +172,7 @@ class CommandIsp(Isp):
         self.shot: Mapping[str, float] = {}
         """The values of the shot that is rendered next."""
         self._pid: int | None = None
+        self._stopped = False
         self._config = ConfigFile(options)
         self._used = placeholders(options)
         self._applied: tuple[Params, Mapping[str, float]] | None = None
@@ -225,6 +226,8 @@ class CommandIsp(Isp):
 
     def _note_process(self, pid: int) -> None:
         self._pid = pid
+        if self._stopped:
+            kill_tree(pid)
         if self.started:
             self.started(pid)
 
@@ -238,6 +241,7 @@ class CommandIsp(Isp):
             self._pid = None
 
     def stop(self) -> None:
-        """End the command that another thread is waiting for."""
+        """End the command that another thread is waiting for, or is about to start."""
+        self._stopped = True
         if pid := self._pid:
             kill_tree(pid)

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +21,35 @@ LOG_TAIL = 4000
 LOG_CAP = 8 << 20
 LOG_CHECKS = 0.05
 """Seconds between two looks at the log's size."""
+
+
+class Terminated(SystemExit):
+    """A signal has asked isptune to end. An ISP's own `sys.exit` is only a failed trial."""
+
+
+class _Signals(threading.local):
+    held: list[int] | None = None
+    """Those that came while a command was starting, and so could not have been ended yet."""
+
+
+_signals = _Signals()
+
+
+def _terminate(number: int, _: object = None) -> None:
+    if _signals.held is None:
+        raise Terminated(128 + number)
+    _signals.held.append(number)
+
+
+@contextmanager
+def _holding_signals() -> Iterator[None]:
+    _signals.held = held = []
+    try:
+        yield
+    finally:
+        _signals.held = None
+        for number in held:
+            _terminate(number)
 
 
 def kill_tree(pid: int) -> None:
@@ -41,20 +70,13 @@ def unwinding_on_signals() -> Iterator[None]:
     main = threading.current_thread() is threading.main_thread()
     taken = [number for number in numbers if main and signal.getsignal(number) == signal.SIG_DFL]
 
-    def stop(number: int, _: object) -> None:
-        raise Terminated(128 + number)
-
     for number in taken:
-        signal.signal(number, stop)
+        signal.signal(number, _terminate)
     try:
         yield
     finally:
         for number in taken:
             signal.signal(number, signal.SIG_DFL)
-
-
-class Terminated(SystemExit):
-    """A signal has asked isptune to end. An ISP's own `sys.exit` is only a failed trial."""
 
 
 def program(word: str, folder: Path) -> str:
@@ -90,30 +112,38 @@ def _wait(process: subprocess.Popen[bytes], timeout: float | None, log: IO[bytes
     return (dropped + _tail(log))[-LOG_TAIL:]
 
 
+def _start(words: list[str], folder: Path, log: IO[bytes]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            [program(words[0], folder), *words[1:]],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+    except OSError as error:
+        raise IsptuneError(f"isp.command: cannot run {words[0]!r}: {error.strerror}") from None
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.returncode is None:
+        kill_tree(process.pid)
+        process.wait()
+
+
 def run_command(
     words: list[str], folder: Path, log_path: Path, timeout: float | None, started: Callable[[int], None]
 ) -> str:
     """Run a command in `folder` with no shell. The result is what it printed last, to end a message with."""
     # A file, not a pipe: a daemon that the command starts, such as adb's, would hold a pipe open.
-    with log_path.open("a+b", buffering=0) as log:
+    with log_path.open("a+b", buffering=0) as log, ExitStack() as running:
         log.truncate(0)
-        try:
-            process = subprocess.Popen(
-                [program(words[0], folder), *words[1:]],
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-        except OSError as error:
-            raise IsptuneError(f"isp.command: cannot run {words[0]!r}: {error.strerror}") from None
-        try:
-            started(process.pid)
-            printed = _wait(process, timeout, log).decode(errors="replace").strip()
-        finally:
-            if (status := process.returncode) is None:
-                kill_tree(process.pid)
-                process.wait()
+        with _holding_signals():
+            process = _start(words, folder, log)
+            running.callback(_end, process)
+        started(process.pid)
+        printed = _wait(process, timeout, log).decode(errors="replace").strip()
+        status = process.returncode
     printed = printed and f"; it printed:\n{printed}"
     if status is None:
         raise TrialError(f"the command timed out after {timeout:g} s{printed}")
