@@ -20,6 +20,7 @@ from isptune.datasets.frames import Frames, Recipe
 from isptune.datasets.regions import Placed
 from isptune.digest import digest, digest_capture, digest_file
 from isptune.errors import IsptuneError, check_version
+from isptune.io.encoding import exact_codes
 from isptune.io.files import replacing
 from isptune.lazy import Lazy
 
@@ -45,20 +46,24 @@ class _Pixels:
             dtype="float32",
             chunks=(CHUNK,),
             shards=(SHARD,),
-            compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
+            compressors=[BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"), Crc32cCodec()],
             config={"write_empty_chunks": True},  # So that a missing shard is always a fault.
         )
         self.size = 0
         self._waiting: list[Image] = [np.empty(0, np.float32)]
 
-    def add(self, image: Any, keep: bool) -> Entry | None:
+    def add(self, image: Any, keep: bool, raw: RawInfo | None = None) -> Entry | None:
+        """Where it can, it stores the whole numbers that the image came from, which compress well."""
         if image is None or not keep:
             return None if image is None else {"start": None, "shape": list(image.shape)}
-        self._waiting.append(np.asarray(image, np.float32).ravel())
+        values = np.asarray(image, np.float32)
+        tried = ((exact_codes(values, white), white) for white in ([raw.white] if raw else [255, 65535]))
+        values, white = next(((codes, white) for codes, white in tried if codes is not None), (values, 1))
+        self._waiting.append(values.ravel())
         start, self.size = self.size, self.size + image.size
         if whole := (self.size - self.array.shape[0]) // SHARD * SHARD:
             self.flush(whole)
-        return {"start": start, "shape": list(image.shape)}
+        return {"start": start, "shape": list(image.shape), "white": white}
 
     def flush(self, count: int | None = None) -> None:
         values = np.concatenate(self._waiting)
@@ -110,7 +115,7 @@ def write_store(
                 file = None if recipe else last.path
                 captures.append(
                     {
-                        "image": pixels.add(last.image, not recipe),
+                        "image": pixels.add(last.image, not recipe, last.raw),
                         "raw": last.raw and asdict(last.raw),
                         "path": file and _relative(file, path),
                         "file": file and digest_file(file),
@@ -213,11 +218,9 @@ class Store(Lazy[Sample]):
                 values = np.asarray(self._array[first : -(-end // CHUNK) * CHUNK])
             except (ValueError, RuntimeError, OSError):
                 raise DamagedStore(self.path) from None
-        image = values[start - first : end - first].reshape(place["shape"])
-        if len(values) > 2 * CHUNK:
-            return image
-        self._chunks = first, values
-        return image.copy()
+            if len(values) <= 2 * CHUNK:
+                self._chunks = first, values
+        return values[start - first : end - first].reshape(place["shape"]) / np.float32(place.get("white", 1))
 
     def _file(self, stored: Entry, entry: Entry) -> Path | None:
         path = stored["path"] and (self.path / typed_path(stored["path"])).resolve()

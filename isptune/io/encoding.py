@@ -15,6 +15,15 @@ Layout = Literal["raw", "planar", "nv12", "nv21", "p010", "i420", "yuv422p", "yu
 Matrix = Literal["bt601", "bt709", "bt2020"]
 
 
+def exact_codes(image: Image, white: float) -> Image | None:
+    """The whole numbers up to `white` that give this image to the bit, if there are any."""
+    scale, probe = np.float32(white), image.flat[:256]
+    if not np.array_equal(np.rint(probe * scale) / scale, probe):
+        return None
+    codes = np.rint(np.clip(image, 0, 1) * scale)
+    return codes if np.array_equal(codes / scale, image) else None
+
+
 class Encoding(Section):
     """A key that is stated, with any value, is never questioned by the checks."""
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isptune.capture import Image
+from isptune.io.encoding import exact_codes
 
 SCALES = {"|u1": 255, "<u2": 65535, "<f4": 1}
 """The stored types, each with its value for white."""
@@ -18,12 +19,8 @@ DARKEST = 0.02
 def _smallest(image: Image) -> NDArray[Any]:
     """The image in the smallest type that gives it back exactly."""
     for dtype in ("|u1", "<u2"):
-        scale = np.float32(SCALES[dtype])
-        probe = image.flat[:256]
-        if np.array_equal(np.rint(probe * scale) / scale, probe):
-            codes = np.rint(np.clip(image, 0, 1) * scale).astype(dtype)
-            if np.array_equal(codes / scale, image):
-                return codes
+        if (codes := exact_codes(image, SCALES[dtype])) is not None:
+            return codes.astype(dtype)
     return np.array(image, "<f4")
 
 
