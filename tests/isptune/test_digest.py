@@ -18,7 +18,7 @@ def notices(monkeypatch, value, edited):
         ("refine", "config/parameter.py", True),
         ("refine", "job/tuning.py", True),
         ("refine", "metaisp/options.py", False),
-        ("render", "objectives/__init__.py", False),
+        ("refine", "objectives/lpips.py", False),
         ("refine", "report/__init__.py", False),
     ],
 )
