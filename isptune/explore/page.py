@@ -1,5 +1,6 @@
 """What the page is made from."""
 
+from isptune.datasets.store import Store
 from isptune.explore.explorer import Explorer
 from isptune.explore.sliders import sliders
 from isptune.preview.looks import LOOKS
@@ -20,7 +21,7 @@ def page(explorer: Explorer, token: str) -> str:
     context = {
         "name": explorer.stored.folder.resolve().name,
         "token": token,
-        "simulated": explorer.stored.samples.summary.get("simulated"),
+        "simulated": Store(explorer.stored.folder / "crops" / "train.zarr").summary["simulated"],
         "finished": explorer.finished,
         "trials": len(explorer.stored.journal.records),
         "layers": layers,

@@ -35,9 +35,10 @@ class Scores:
         """Each metric and each line of the spec, with its change from the best setting."""
         scores = self._objective(images).scores
         rows = [self._row(name, name, label(name) + unit(name), scores[name], None) for name in self._plain]
+        several = len({line.where for line in self._objective.lines}) > 1
         for line in self._objective.lines:
             text = limit_text({"metric": line.metric, "min": line.limit.min, "max": line.limit.max})
-            text += f" in {line.where}" if line.where else ""
+            text += f" in {line.where}" if line.where and several else ""
             now = scores[line.name]
             rows.append(self._row(line.name, line.metric, text, now, line.limit.met(now)))
         return rows

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from isptune.bayer import orient
@@ -22,24 +24,27 @@ class Sheet:
     regions: list[Region]
     orientations: list[int]
 
-    def _places(self) -> Iterator[Window]:
-        """Upright and in rows, which make the sheet as wide as a screen."""
+    @cached_property
+    def _places(self) -> list[Window]:
+        """Upright, the tallest first, each as high as it can lie on a sheet about as wide as a screen."""
         sizes = [
             region.window[2:][:: -1 if turn > 4 else 1]
             for region, turn in zip(self.regions, self.orientations, strict=True)
         ]
-        room = math.sqrt(1.7 * sum((height + GAP) * (width + GAP) for height, width in sizes))
-        top = left = tallest = 0
-        for height, width in sizes:
-            if left and left + width / 2 > room:
-                top, left, tallest = top + tallest + GAP, 0, 0
-            yield Window(top, left, height, width)
-            left, tallest = left + width + GAP, max(tallest, height)
+        area = sum((height + GAP) * (width + GAP) for height, width in sizes)
+        filled = np.zeros(max(round(math.sqrt(1.6 * area)), *(width + GAP for _, width in sizes)), int)
+        places = {}
+        for number, (height, width) in sorted(enumerate(sizes), key=lambda item: -item[1][0]):
+            tops = sliding_window_view(filled, width + GAP).max(axis=1)
+            left = int(tops.argmin())
+            places[number] = Window(int(tops[left]), left, height, width)
+            filled[left : left + width + GAP] = tops[left] + height + GAP
+        return [places[number] for number in range(len(sizes))]
 
     @property
     def size(self) -> tuple[int, int]:
         """Height and width."""
-        ends = np.array([(p.top + p.height, p.left + p.width) for p in self._places()]).max(axis=0)
+        ends = np.array([(p.top + p.height, p.left + p.width) for p in self._places]).max(axis=0)
         return int(ends[0]), int(ends[1])
 
     def cut(self, images: Sequence[Image]) -> list[Image]:
@@ -49,7 +54,7 @@ class Sheet:
     def drawn(self, parts: Sequence[Image]) -> NDArray[np.uint8]:
         """HxWx3, from a picture of each region."""
         sheet = np.full((*self.size, 3), GREY, np.uint8)
-        for part, turn, place in zip(parts, self.orientations, self._places(), strict=True):
+        for part, turn, place in zip(parts, self.orientations, self._places, strict=True):
             sheet[place.slices] = np.atleast_3d(orient(quantise(part, 255, 8), turn))
         return sheet
 

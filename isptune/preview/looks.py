@@ -46,6 +46,8 @@ NOISE_IN_DOUBT = "This ISP may not do that without more noise. Only a real rende
 NOISE_FLOOR = 0.1
 SIDE_EFFECTS, FOLLOWED = 1 / 3, 0.5
 """A look is followed if it goes this share of the way, and the others move by less than that share of it."""
+HARDLY = 0.1
+"""A change that goes less of the way than this is not made."""
 NUDGE, ROUNDS = 0.02, 3
 FEWEST_LEVELS = 6
 """A parameter with fewer values is too coarse to steer by."""
@@ -164,6 +166,8 @@ class Steering:
             further = np.clip(aim + goal - read, *np.sort([goal / 2, 2 * goal], axis=0))
             aim = np.where(goal == 0, modelled[0] - read, further)
         params, steps = min(found, key=lambda one: np.square(one[1] - goal) @ weights)
+        if not (steps * goal > HARDLY * goal**2).any():
+            params = start
         doubt = -self._model(origin, space.encode(params)[None])[1][0, NOISE]
         unsure = goal[SHARPNESS] > 0 and not goal[NOISE] and doubt > SIDE_EFFECTS * steps[SHARPNESS]
         return Steered(params, ({"sharpness": NOISE_IN_DOUBT} if unsure else {}) | unmet(wanted, steps))
@@ -183,7 +187,7 @@ def unmet(wanted: Mapping[str, float], steps: Array) -> dict[str, str]:
         if not goal[number]:
             continue
         if (share := steps[number] / goal[number]) < FOLLOWED:
-            reach = f"it goes {share:.0%} of the way" if share >= 0.1 else "no parameter was seen to do it"
+            reach = f"it goes {share:.0%} of the way" if share > HARDLY else "no parameter was seen to do it"
             reasons[name] = f"This ISP cannot follow: {reach}."
         elif others.max() > SIDE_EFFECTS * np.abs(steps[goal != 0]).max():
             effect = other.more if steps[others.argmax()] > 0 else other.less

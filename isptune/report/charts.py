@@ -92,14 +92,14 @@ def _path(points: list[tuple[float, float]], mark: str) -> str:
     return f"M{points[0][0]} {points[0][1]}{rest or 'h0'}"
 
 
-def chart(title: str, x: Axis, y: Axis, series: Sequence[Series]) -> dict[str, Any] | None:
-    """Ticks and paths in a WIDTH by HEIGHT box; None if there is no point to draw."""
+def chart(title: str, x: Axis, y: Axis, series: Sequence[Series], taller: int = 0) -> dict[str, Any] | None:
+    """Ticks and paths in a WIDTH by HEIGHT box, or a `taller` one; None if there is no point to draw."""
     known = [(one, [(a, b) for a, b in one.points if b is not None]) for one in series]
     everything = [point for _, points in known for point in points]
     if not everything:
         return None
     across = _Scale(x, [a for a, _ in everything], LEFT, RIGHT)
-    up = _Scale(y, [b for _, b in everything], BOTTOM, TOP)
+    up = _Scale(y, [b for _, b in everything], BOTTOM + taller, TOP)
     drawn = []
     for one, points in known:
         if points:
@@ -113,8 +113,9 @@ def chart(title: str, x: Axis, y: Axis, series: Sequence[Series]) -> dict[str, A
                     "swatches": [*zip(placed, one.swatches, strict=False)],
                 }
             )
-    box = {"width": WIDTH, "height": HEIGHT, "left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM}
+    box = {"width": WIDTH, "height": HEIGHT + taller, "left": LEFT, "right": RIGHT, "top": TOP}
     return box | {
+        "bottom": BOTTOM + taller,
         "title": title,
         "x": x,
         "y": y,

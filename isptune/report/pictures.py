@@ -46,8 +46,8 @@ def _url(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _overview(codes: Codes) -> bytes:
-    scale = min(OVERVIEW_SIDE / max(codes.shape), 1)
+def _overview(codes: Codes, longest: float = OVERVIEW_SIDE) -> bytes:
+    scale = min(longest / max(codes.shape), 1)
     size = [max(round(side * scale), 1) for side in codes.shape[1::-1]]
     return encode_values(cv2.resize(codes, size, interpolation=cv2.INTER_AREA), ".jpg", OVERVIEW_QUALITY)
 
@@ -84,9 +84,10 @@ def _regions(change: Codes, after: Codes, pixels: float) -> list[Window]:
 def _in_parts(shot: Shot, frame: Window, folder: Path, allowed: float) -> list[Part]:
     """A shrunk copy of each layer, and as many of its own pixels as `allowed` bytes hold."""
     layers = {layer: _codes(folder / file) for layer, file in shot.files.items()}
+    longest = min(np.sqrt(1.5 * allowed / len(layers)), OVERVIEW_SIDE)  # A third of the bytes at most.
     parts = []
     for layer, codes in layers.items():
-        content = _overview(codes)
+        content = _overview(codes, longest)
         parts.append(Part(layer, frame, _url(content, "jpeg"), quote(shot.files[layer])))
         allowed -= len(content)
     before, after, *_ = [*layers.values()] * 2

@@ -11,7 +11,7 @@ from isptune.report.evaluation import Evaluation
 from isptune.report.pictures import overview
 from isptune.report.words import label
 
-MOST_CAPTURES, WORST_NAMED = 24, 3
+MOST_CAPTURES, WORST_NAMED, TALLER = 24, 3, 170
 KINDS = {
     "edge": ("Slanted edges", "#ff5d5d"),
     "patch": ("Colour patches", "#35d0ff"),
@@ -55,7 +55,7 @@ def _patches(metric: str, versions: Versions) -> Figure:
     reference = np.array([patch["reference"][1:] for patch in patches])
     default, tuned = (np.array([patch["lab"][1:] for patch in one["patches"]]) for one in versions.values())
     every = np.vstack([reference, default, tuned])
-    sides = np.array([RIGHT - LEFT, BOTTOM - TOP])
+    sides = np.array([RIGHT - LEFT, BOTTOM + TALLER - TOP])
     middle, half = (every.min(0) + every.max(0)) / 2, sides * (np.ptp(every, axis=0) / sides).max() / 2
     x, y = (Axis(name, holds=[c - h, c + h]) for name, c, h in zip(("a*", "b*"), middle, half, strict=True))
     colours = ["lab({:.1f} {:.1f} {:.1f})".format(*patch["reference"]) for patch in patches]
@@ -67,8 +67,10 @@ def _patches(metric: str, versions: Versions) -> Figure:
         Series("Tuned", tuned.tolist(), "dots"),
     ]
     worst = sorted(patches, key=lambda patch: -patch["error"])[:WORST_NAMED]
-    named = ", ".join(f"{patch['name']} {patch['error']:.1f}" for patch in worst)
-    return chart(label(metric), x, y, series), f"A square is a patch's true colour. Largest errors: {named}."
+    named = ", ".join(f"{patch['name']} ({patch['error']:.1f})" for patch in worst)
+    return chart(
+        label(metric), x, y, series, TALLER
+    ), f"A square is a patch's true colour. Largest errors: {named}."
 
 
 def captures(e: Evaluation, folder: Path) -> list[dict[str, Any]]:

@@ -117,5 +117,5 @@ def test_each_worded_change_moves_its_own_measure_alone(preview, way):
 
 def test_a_look_that_the_isp_cannot_follow_says_so():
     frozen = previewed(PARAMETERS | {"red": 1, "blue": 1, "colour": 1}, count=20)
-    unmet = Steering(frozen).steer(frozen.best, {"warmth": 1}).unmet
-    assert "cannot" in unmet["warmth"]
+    steered = Steering(frozen).steer(frozen.best, {"warmth": 1})
+    assert "cannot" in steered.unmet["warmth"] and steered.params == frozen.best

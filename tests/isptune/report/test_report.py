@@ -248,7 +248,7 @@ def test_a_spec_job_shows_its_margins_regions_curves_and_previews(tmp_path, visi
     link = page.locator("#captures .links.accent").get_attribute("d")
     x0, y0, x1, y1 = map(float, re.findall(r"[\d.]+", link)[:4])
     assert x1 - x0 == pytest.approx(y0 - y1, abs=0.2) and x1 > x0  # One scale for a* and b*.
-    assert "Largest errors: red 50.0, blue 5.0" in page.inner_text("#captures")
+    assert "Largest errors: red (50.0), blue (5.0)" in page.inner_text("#captures")
 
 
 def test_a_damaged_folder_gets_one_line(tmp_path, stored):
