@@ -171,7 +171,10 @@ def _entries(sources: Sequence[Path], changes: Params, job: Path | None) -> list
         raise IsptuneError(f"{first}: the first to compare must be a run's folder, which gives the scenes")
     for source in filter(Path.is_dir, sources):
         _evaluation(source)
-    own = StoredRun(first).run(job)
+    try:
+        own = StoredRun(first).run(job)
+    except IsptuneError as error:
+        raise IsptuneError(f"{error}{'' if job else '; --job names the job file'}") from None
     _check_fit(own, own)
     metrics = dict(own.job.metrics)
     for source in filter(Path.is_dir, sources[1:]):
