@@ -37,3 +37,10 @@ def summary(folder: Path) -> str:
         earned = evaluation["setting"]
         lines.append(f"Setting: {folder / earned if earned else 'none to ship'}")
     return "\n".join([*lines, f"Report:  {folder / 'report.html'}"])
+
+
+def parameter_rows(source: Path) -> list[dict[str, Any]]:
+    """What a run says of its parameters, given its folder, its best.yaml or a setting saved in explore/."""
+    own = source.parent if source.name == "best.yaml" else source
+    folder = source.parent.parent if source.parent.name == "explore" else own
+    return read_evaluation(folder).get("parameters", []) if (folder / EVALUATION).is_file() else []

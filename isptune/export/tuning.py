@@ -7,7 +7,7 @@ from typing import Any
 from isptune.config.parameter import Params, Scalar, Value
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json
-from isptune.results import EVALUATION, read_evaluation, table_rows
+from isptune.results import EVALUATION, parameter_rows, read_evaluation, table_rows
 from isptune.tuning_files.settings import read_settings
 
 
@@ -102,7 +102,7 @@ def read_tuning(source: Path, point: int | None = None, single: bool = False) ->
         column = next(iter(rows[0]))
     else:
         rows = [read_settings(source / "best.yaml" if source.is_dir() else source)]
-    parameters = evaluation.get("parameters", [])
+    parameters = parameter_rows(source)
     return Tuning(
         rows,
         column,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from isptune.config.parameter import Params, Value, declared
 from isptune.errors import IsptuneError, unknown
 from isptune.isps.options import IspOptions
-from isptune.results import EVALUATION, read_evaluation
+from isptune.results import parameter_rows
 from isptune.space import Space
 from isptune.tuning_files.document import Document, Edit, read_document
 from isptune.tuning_files.paths import Place
@@ -86,14 +86,6 @@ def _differences(other: Document, config: Document, specs: Specs) -> tuple[Param
     return carried, left
 
 
-def _run_paths(source: Path) -> dict[str, list[str]]:
-    """Where the run that wrote a best.yaml put each of its parameters."""
-    if source.name != "best.yaml" or not source.with_name(EVALUATION).is_file():
-        return {}
-    rows = read_evaluation(source.parent).get("parameters", [])
-    return {row["name"]: row["paths"] for row in rows if row.get("paths") is not None}
-
-
 def _from_settings(source: Path, specs: Specs, config: Document | None) -> tuple[Params, Params, list[str]]:
     given = read_settings(source)
     values = {name: value for name, value in given.items() if name in specs}
@@ -101,7 +93,7 @@ def _from_settings(source: Path, specs: Specs, config: Document | None) -> tuple
     if not config:
         return values, {}, others
     # The other values are written into the file and read back, as the job may call their places otherwise.
-    known = _run_paths(source)
+    known = {row["name"]: row["paths"] for row in parameter_rows(source) if row.get("paths") is not None}
     placed = {
         path: given[name]
         for name in others
