@@ -1,4 +1,4 @@
-"""What Prefect adds to `dvc repro`, and how long recovery takes. Everything runs on loopback.
+"""What Prefect adds to `dvc repro`, how its stock worker compares, and how long recovery takes.
 
 python benchmarks/orchestration.py stages [--remote]
 python benchmarks/orchestration.py workers
