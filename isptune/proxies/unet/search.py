@@ -119,13 +119,14 @@ class _Search:
     def _distances(self, points: Tensor) -> Tensor:
         """Each point's mean squared distance from the centre, if there is one, in halves of the ranges.
 
-        Coarse axes do not count: the network has seen each of their values often.
+        On a coarse axis, no value counts as further than 1.
         """
         if self.ranges.centre is None:
             return points.new_zeros(len(points))
         low, high, centre = points.new_tensor([self.ranges.low, self.ranges.high, self.ranges.centre])
         halves = 2 * (points - centre) / (high - low).clamp(min=1e-6)
-        return (halves.square() * points.new_tensor(~self.coarse)).mean(dim=1)
+        coarse = torch.tensor(self.coarse, device=points.device)
+        return torch.where(coarse, halves.square().clamp(max=1), halves.square()).mean(dim=1)
 
     def _points(self, settings: Sequence[Params]) -> Tensor:
         return torch.tensor(np.array([self.space.encode(params) for params in settings])).to(
