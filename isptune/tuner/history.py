@@ -68,8 +68,8 @@ class History:
 
     @property
     def chance(self) -> float:
-        """The least of `chances` among the terms that the job optimises."""
-        return float(min(self.chances[self.weights > 0 if self.weights.any() else ~self.guards], default=0))
+        """The least of `chances` among the terms that are no guards."""
+        return float(min(self.chances[~self.guards], default=0))
 
     def criterion(self, bounds: Vector) -> Criterion:
         """What the job asks for, within other `bounds`."""

@@ -120,10 +120,13 @@ class Optimizer:
         return made + sum(key in history.trials for key in pending) + max(lost - RETRIES + 1, 0) < due
 
     @one_thread
-    def ask(self, pending: Sequence[Params] = (), budget: float = np.inf) -> Params | None:
+    def ask(
+        self, pending: Sequence[Params] = (), budget: float = np.inf, inherited: int = 0
+    ) -> Params | None:
         """The next setting to render while `pending` ones are in flight. None once there is no new one.
 
         Near the end of a `budget` of trials, the parameters that earn nothing go back to their defaults.
+        That takes at most half of the trials that follow the `inherited` ones.
         """
         history, space = self._history, self.space
         keys = [history.key(params) for params in pending]
@@ -132,8 +135,9 @@ class Optimizer:
             if history.key(hint) not in taken:
                 return deepcopy(hint)
         count = len(history) + len(pending)
+        end = max(min(budget - 3, (1 - CLOSING) * budget), (inherited + budget) / 2)
         # With trials in flight the closing starts earlier, so that its last trials follow all the others.
-        closing = count >= SHORTEST and count + len(pending) >= min(budget - 3, (1 - CLOSING) * budget)
+        closing = count >= SHORTEST and count + len(pending) >= end
         if self._repeat_is_due(keys, closing):
             return deepcopy(history.settings[self.best])
         waiting = np.reshape([space.encode(params) for params in pending], (-1, len(space.free)))

@@ -38,6 +38,8 @@ OPENING = 0.08
 RADIUS = 0.25
 NEAR = 0.15
 
+TRUST, LEAST_TRUST = 0.75, 0.15
+"""Each trial that gains nothing shrinks the radius by TRUST, down to the share LEAST_TRUST of it."""
 MOVES = 2
 CANDIDATES = 48
 PRICE = 1.5
@@ -91,6 +93,8 @@ class Proposer:
         # While every trial breaks a limit, progress means coming closer to it.
         progress = history.excess if history.excess.min() else np.where(history.excess, np.inf, values)
         self._stalled = bool(progress[:-PATIENCE].min(initial=np.inf) - progress.min() < PROGRESS)
+        since = len(history) - 1 - int(np.argmin(progress))
+        self._radius = RADIUS * max(TRUST**since, LEAST_TRUST)
         self._criterion = self._choose_criterion(ranking)
         self._worth = self._criterion.worth(self._proxy.losses(best[None], 1.0)[0])
         self._reach = self._proxy.reach(best, self._worth)
@@ -191,7 +195,7 @@ class Proposer:
         if move is Move.HOP or len(pending):
             move = Move.PROBE
         cost = self._cost(move)
-        centre = self._descend(cost, self._centre, np.full(len(self._centre), RADIUS))
+        centre = self._descend(cost, self._centre, np.full(len(self._centre), self._radius))
         if move is Move.DESCEND:
             yield centre
         yield from self._probes(cost, centre, pending)

@@ -11,7 +11,7 @@ from isptune.tuner.history import History
 
 CAUTION = 0.3
 """Averaging renders removes noise, so the proxy underestimates a loss. This share of variance is added."""
-CONTENDERS = 30
+CONTENDERS = 100
 """The most trials that the proxy chooses the best from."""
 
 # Shares of a loss.
@@ -23,10 +23,12 @@ NEARLY = 0.01
 """When no trial meets the limits, those within this of the nearest are judged by the objective."""
 PRICE, SLACK = 0.002, 0.01
 """What a parameter must earn to be changed, and the most that is given up in all to change fewer."""
-CHANCE_PRICE, CHANCE_SLACK = 6.0, 12.0
-"""The same for a faint parameter, in multiples of what it earns by chance, if that is more."""
-FAINT, NUDGE = 0.07, 0.3
-"""In a move of NUDGE, a faint parameter changes the image less than FAINT times as much as the strongest."""
+NUDGE = 0.3
+"""The move in the cube by which the parameters' strengths are compared."""
+FAINT, CHANCE_PRICE = 0.07, 6.0
+"""On few measurements, a parameter below this strength must also earn so many times what chance gives."""
+NIL, LUCK_PRICE = 0.007, 0.03
+"""On a noisy rig, a parameter below this strength must also earn this."""
 EXACT = 1e-4
 """Losses that are small beside this share of the first trial's count as equal."""
 
@@ -37,7 +39,6 @@ class Ranking:
     def __init__(self, grid: Grid, history: History) -> None:
         self._grid, self._history = grid, history
         self.margin: Vector = MARGIN + SIGMAS * history.noise
-        self.slack = max(SLACK, CHANCE_SLACK * history.chance)
         self.floor = EXACT * float(history.losses[np.argmin(history.failed)] @ history.weights) + 1e-30
         self.criterion: Criterion = history.criterion(history.bounds)
         self.merits = np.where(history.failed, np.inf, self.merit(history.losses))
@@ -73,12 +74,28 @@ class Ranking:
         lengths = np.sqrt(np.bincount(grid.owner, seen + unseen))
         return lengths / (lengths.max() or 1)
 
+    def _surcharge(self, points: Vector) -> Vector:
+        """The price of the changes whose gain may be an accident of the measurements."""
+        history, prices = self._history, np.zeros(len(self._grid.names))
+        if history.chance:
+            prices += CHANCE_PRICE * history.chance * (self.strengths < FAINT)
+        if len(history.scatter):
+            prices += LUCK_PRICE * (self.strengths < NIL)
+        return self._grid.changed(points) @ prices
+
     def price(self, points: Vector) -> Vector:
         """What the changes from the defaults must earn."""
-        prices = np.full(len(self._grid.names), PRICE)
-        if chance := self._history.chance:
-            prices[self.strengths < FAINT] = max(PRICE, CHANCE_PRICE * chance)
-        return self._grid.changed(points) @ prices
+        return PRICE * self._grid.changed(points).sum(axis=-1) + self._surcharge(points)
+
+    @property
+    def _most_surcharge(self) -> float:
+        return 2 * (CHANCE_PRICE * self._history.chance + LUCK_PRICE * bool(len(self._history.scatter)))
+
+    def ceiling(self, points: Vector) -> Vector:
+        """The highest merit at which each point could still be recommended."""
+        trial, least = next(iter(self.contenders.items()))
+        saved = self._surcharge(self._history.points[trial]) - self._surcharge(points)
+        return least + SLACK + np.clip(saved, 0, self._most_surcharge)
 
     def aim(self, extra: float) -> Vector:
         """Log bounds that are inside the limits by the margin and `extra`.
@@ -104,13 +121,16 @@ class Ranking:
         if len(history.scatter):
             priced = MARGIN_PRICE * self.criterion.limited * history.weights.any()
             luck = 4 * np.max(history.noise * (1 + priced))
-            trials = trials[merits <= merits[0] + luck + self.slack][:CONTENDERS]
+            trials = trials[merits <= merits[0] + luck + SLACK + self._most_surcharge][:CONTENDERS]
             merits = self.merit(history.proxy.losses(history.points[trials], CAUTION))
         return {int(trials[i]): float(merits[i]) for i in np.argsort(merits, kind="stable")}
 
     @cached_property
     def best(self) -> int:
-        """Of the trials within the slack of the least merit, the best once its changes are paid for."""
-        least = min(self.contenders.values())
-        close = {trial: merit for trial, merit in self.contenders.items() if merit <= least + self.slack}
-        return list(close)[np.argmin(list(close.values()) + self.price(self._history.points[list(close)]))]
+        """Of the trials under their ceiling, the best once its changes are paid for."""
+        trials, merits = list(self.contenders), np.array(list(self.contenders.values()))
+        points = self._history.points[trials[: np.sum(merits <= merits[0] + SLACK + self._most_surcharge)]]
+        merits = merits[: len(points)]
+        return trials[
+            np.argmin(np.where(merits <= self.ceiling(points), merits + self.price(points), np.inf))
+        ]

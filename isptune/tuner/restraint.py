@@ -38,8 +38,11 @@ class Restraint:
         self._changed = grid.owner == changed[:, None]
         """The axes of each parameter that has changed."""
         self._kept = ~self._changed.any(axis=0)
-        merits = ranking.contenders
-        self._room = SAFETY * (min(merits.values()) + ranking.slack - merits[ranking.best])
+
+    def _room(self, points: Vector) -> Vector:
+        """How much each point may cost."""
+        ranking = self._ranking
+        return SAFETY * (ranking.ceiling(points) - ranking.contenders[ranking.best])
 
     def _put_back(self, point: Vector, axes: Axes) -> Vector:
         """A point for each row of `axes`. Only parameters that have changed already follow a constraint."""
@@ -63,7 +66,7 @@ class Restraint:
         points = self._put_back(self._best, np.logical_or.accumulate(self._changed[order]))
         costs = np.maximum(self._costs(points), 0)
         saved = self._ranking.price(self._best) - self._ranking.price(points)
-        gains = np.where(costs <= self._room, saved - costs, 0)
+        gains = np.where(costs <= self._room(points), saved - costs, 0)
         if gains.max() > 0:
             yield points[np.argmax(gains)]
 
@@ -77,7 +80,7 @@ class Restraint:
             cost = self._costs(without[None])[0]
             doubt = DOUBT * np.sqrt(self._proxy.changes(point, self._worth, without[None])[1][0])
             price = self._ranking.price(point) - self._ranking.price(without)
-            if cost - min(doubt, 2 * price) < min(spent + price, self._room):
+            if cost - min(doubt, 2 * price) < min(spent + price, self._room(without)):
                 held, point, spent = held | axes, without, cost
         if (held != self._kept).any():
             yield point

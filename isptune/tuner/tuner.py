@@ -54,6 +54,8 @@ class Tuner:
             objective = Objective(goal.objective, target_samples(targets, masks), goal.metrics, goal.limits)
         self.objective: Objective = objective
         self.budget = budget
+        self.inherited = 0
+        """How many of the trials were made for another search, and only told to this one."""
         self.optimizer = Optimizer(self.space, seed, hints, noisy, proxy)
         self.trials: list[Trial] = []
 
@@ -64,7 +66,7 @@ class Tuner:
         """
         if len(self.trials) + len(pending) >= self.budget:
             return None
-        return self.optimizer.ask(pending, self.budget)
+        return self.optimizer.ask(pending, self.budget, self.inherited)
 
     def tell(self, params: Mapping[str, Any], images: Sequence[Any] | None) -> None:
         """Record one image for each target, or None if the setting failed.

@@ -16,7 +16,8 @@ Array = NDArray[np.float64]
 STEPS = 4
 """Soft steps along each ordered axis."""
 OUTPUTS = 25
-"""How many independent outputs a band counts as. Its thousands of numbers are far from independent."""
+"""How many independent outputs a band counts as. Its thousands of numbers are far from independent.
+A short band counts as much, or its scales would be those of the long ones."""
 RATE = 0.1
 JITTER = 1e-9
 REPAIRS = (0, 1e-8, 1e-6, 1e-4)
@@ -132,7 +133,7 @@ class Prior:
     ) -> None:
         self._embedding, self.noisy = embedding, noise is not None
         bands, columns, axes = len(sizes), len(embedding.axis), embedding.axis[-1] + 1
-        self._outputs = np.minimum(sizes, OUTPUTS)
+        self._outputs = min(sum(sizes), OUTPUTS)
         self._base = LEVEL - np.log(axes) + STEP_LEVEL * embedding.step
         shapes = (bands, 1), axes, (bands, axes), columns, (bands, columns), (bands, 1), (bands, trials)
         self._parts, self._momentum, self._energy = (

@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
-from isptune import Tuner
+from isptune import Tuner, run
+from isptune.config.yamlfile import yaml_text
+from isptune.isps.raw import RawIsp
+from isptune.space import Space
 
 from .toys import GRAIN, PHOTO, PLANTED, TONE, spend, tone
 
@@ -69,3 +72,27 @@ def test_trials_that_put_nothing_back_still_give_their_best():
     for change in ({}, dict.fromkeys(many, 0.7) | {"gain": 0.95}):
         tuner.tell(change, [tone(tuner.space.defaults | change)])
     assert tuner.best["gain"] == 0.95
+
+
+def test_a_search_that_inherits_its_trials_still_searches():
+    earlier = spend(Tuner(TONE | IDLE, [tone(PLANTED) + GRAIN], budget=40), tone)
+    tuner = Tuner(TONE | IDLE, [tone(PLANTED | {"gain": 0.8, "blur": 0.2}) + GRAIN], budget=44)
+    for trial in earlier.trials:
+        tuner.tell(trial.params, [tone(trial.params)])
+    tuner.inherited = 40
+    assert tuner.ask() == tuner.optimizer.ask()
+    assert spend(tuner, tone).best_trial.loss < 1.1 * GRAIN.var()
+
+
+def test_a_colorchecker_leaves_sharpening_and_denoising_alone(shared, tmp_path):
+    shot = {
+        "file": str(shared / "raw/infinite-isp/Indoor1_2592x1536_8bit_GRBG.raw"),
+        "raw": {"pattern": "GRBG", "width": 2592, "height": 1536, "bits": 8, "black": 12.5},
+    }
+    shot["raw"]["gains"] = [1.769, 1, 1.641]
+    job = {"data": {"colorchecker": shot}, "isp": {"builtin": "raw"}, "objective": "mse"}
+    (tmp_path / "job.yaml").write_text(yaml_text(job | {"metrics": {"color_accuracy": {"norm": 1}}}))
+    result, defaults = run(tmp_path / "job.yaml", out=tmp_path / "run"), Space(RawIsp.parameters).defaults
+    detail = [name for name in defaults if "sharpen" in name or "_nr_" in name]
+    assert [name for name in detail if result.params[name] != defaults[name]] == []
+    assert result.metrics["tuned"]["color_accuracy"] < 3
