@@ -1,10 +1,8 @@
 # Tune the built-in RAW ISP's colours on a capture of a ColorChecker Classic.
 #   isptune tune examples/colorchecker.yaml --out runs/colorchecker
-# The capture is Indoor1 of 10xEngineers' Infinite-ISP (Apache-2.0). Put your own file and corners here.
 data:
   colorchecker:
     file: ../../shared/data/raw/infinite-isp/Indoor1_2592x1536_8bit_GRBG.raw
-    corners: [[585, 1139], [1104, 1141], [1100, 1486], [589, 1474]] # [x, y], in any order
     raw: {pattern: GRBG, width: 2592, height: 1536, bits: 8, black: 12.5, gains: [1.769, 1, 1.641]}
 isp:
   builtin: raw
