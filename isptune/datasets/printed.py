@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from isptune.chart.regions import Region
     from isptune.chart.survey import Found
 
-GREY_CAST, COLOR_DRIFT, TEXTURE_KEPT = 2.0, 2.0, 0.1
+GREY_CAST, COLOR_DRIFT, TEXTURE_KEPT = 2.5, 2.0, 0.1
 OF_NOISE = {"snr", "visual_noise"}
 COLOR_BLIND = {*OF_NOISE, "mtf50", "overshoot", "texture", "grey_cast", "color_drift", "texture_kept"}
 """A job with only these metrics has no reason to change colour or tone."""

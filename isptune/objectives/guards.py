@@ -20,6 +20,8 @@ from isptune.objectives.regions import Reading, RegionMetric, Seen
 
 GROWTH, UNEXCUSED = 1.5, 1.0
 """A cast that the default has too is excused, but for this chroma. It may grow with a stronger matrix."""
+SHADOWS = 0.025
+"""Greys above this level are within a ColorChecker's range, where the job's own metrics see them."""
 FAINT = 0.005
 """Texture with less contrast than this is invisible, and losing it is no harm."""
 
@@ -77,13 +79,13 @@ def _casts(greys: Colors, middle: int) -> Colors:
     levels = greys @ LINEAR_TO_XYZ[1]
     balanced = np.outer(levels, greys[middle] / max(levels[middle], 1e-6))
     lab, explained = (linear_to_lab(each)[:, 1:] for each in (greys, balanced))
-    # White is neutral where it clips, whatever the balance.
+    # A weaker cast than the balance's is no fault.
     share = np.clip((lab * explained).sum(1) / (np.square(explained).sum(1) + 1e-9), 0, 1)
     return lab - share[:, None] * explained
 
 
 class GreyCast(Guard):
-    """The worst chroma C*ab on a grey ramp from black to white, apart from the white balance."""
+    """The worst chroma C*ab of the greys between black and a chart's darkest, apart from the white balance."""
 
     power = 1
 
@@ -93,7 +95,8 @@ class GreyCast(Guard):
         middle = int(np.abs(before[grey] @ LINEAR_TO_XYZ[1] - 0.25).argmin())
         casts = _casts(after[grey], middle)
         now, then = np.hypot(*casts.T), np.hypot(*_casts(before[grey], middle).T)
-        counted = np.maximum(now - np.maximum(GROWTH * then - UNEXCUSED, 0), 0)
+        dark = np.array([(probe["color"] or [1])[0] < SHADOWS for probe in probes])[grey]
+        counted = dark * np.maximum(now - np.maximum(GROWTH * then - UNEXCUSED, 0), 0)
         return Reading(counted.max(), [(casts * (counted / np.maximum(now, 1e-9))[:, None]).ravel()])
 
 
