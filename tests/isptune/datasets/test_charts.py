@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import isptune
 from isptune.bayer import shifted
 from isptune.chart.regions import slices
 from isptune.chart.studio import simulated_shot
@@ -215,3 +217,15 @@ def test_denoising_that_spares_edges_is_seen_to_smear_texture(halves):
     )
     assert score("texture_kept", frame, waxy) < 0.5
     assert score("texture_kept", frame) == score("texture_kept", frame, render(frame, sharpen_fine=106)) == 1
+
+
+def test_a_spec_that_the_defaults_miss_is_met_on_held_out_regions(tmp_path):
+    write_capture(tmp_path / "page.dng", part(shot(400), PAGE))
+    limits = {"mtf50": {"min": 0.28}, "overshoot": {"max": 10}, "snr": {"min": 32.5}}
+    job = {"data": {"charts": "page.dng"}, "isp": {"builtin": "raw"}, "limits": limits, "budget": 35}
+    (tmp_path / "job.yaml").write_text(json.dumps(job))
+    scores = isptune.run(tmp_path / "job.yaml", tmp_path / "run").metrics
+    before, after = scores["default"], scores["tuned"]
+    assert scores["held_out"] == "regions" and before["mtf50"] < 0.28 and before["snr"] < 32.5
+    assert after["mtf50"] > 0.28 and after["overshoot"] < 10 and after["snr"] > 32.5
+    assert after["texture_kept"] > 0.7 and after["color_drift"] <= 2
