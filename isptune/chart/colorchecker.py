@@ -12,7 +12,7 @@ from isptune.alignment.geometry import Array, project
 from isptune.bayer import sites
 from isptune.capture import Pattern
 from isptune.chart.display import adapt
-from isptune.chart.flats import WIDEST_WINDOW, Patch, is_flat
+from isptune.chart.flats import SLOPES, WIDEST_WINDOW, Patch, is_flat
 from isptune.chart.lattice import grids
 from isptune.chart.regions import Outline, Region, around, box
 from isptune.chart.view import View, rgb_of
@@ -179,7 +179,7 @@ def find_checker(view: View, attempts: Iterable[list[Patch]]) -> Checker | None:
         if outlines := _recognised(view, (_windows(*grid) for grid in grids(patches, COLUMNS, ROWS))):
             found.append(_checker(view, outlines))
             # A window that is not flat may just be misplaced, on a patch that this attempt did not see.
-            if not found[-1].uneven or len(found) == 4:
+            if not found[-1].uneven or len(found) == 2 * len(SLOPES):
                 break
     return min(found, key=lambda checker: len(checker.uneven), default=None)
 

@@ -85,7 +85,7 @@ def _casts(greys: Colors, middle: int) -> Colors:
 
 
 class GreyCast(Guard):
-    """The worst chroma C*ab of the greys between black and a chart's darkest, apart from the white balance."""
+    """The worst chroma C*ab of greys darker than a chart's, down to black, apart from the white balance."""
 
     power = 1
 
