@@ -67,7 +67,7 @@ def tune_knots(run: Run, single: Tuner) -> Iterator[tuple[Tuner, list[Trial]]]:
             if shares(record)
         )
         replay(tuner, known)
-        earlier = len(tuner.trials)
+        earlier = tuner.inherited = len(tuner.trials)
         tuner.budget = earlier + job.budget - table.single
         journal = _journal(run, space, own)
         if len(journal.records) == job.budget - table.single - 1 > 0 and is_version_1(journal.path):

@@ -55,7 +55,7 @@ def pareto_front(run: Run, main: Tuner, journal: Journal) -> tuple[list[Params],
         tuner = Tuner(run.space, objective=objective, seed=job.seed, noisy=run.noisy, proxy=job.proxy)
         for earlier, count in journals:
             replay(tuner, stored(earlier, count))
-        known = len(tuner.trials)
+        known = tuner.inherited = len(tuner.trials)
         own = run.journal("journal", journal.path.name, options.between, point, options.points)
         tuner.budget = known + options.trials
         Loop(tuner, own).run(run.rig, f"trade-off {len(journals)} of {options.points}")
