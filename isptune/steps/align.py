@@ -14,8 +14,6 @@ from isptune.registry import resolve
 from isptune.rig.findings import Delay
 from isptune.rig.journal import Journal
 from isptune.steps.computed import FOLDER, NO_CAPTURE
-from isptune.steps.computed import left_out as left_out
-from isptune.steps.computed import usable_items as usable_items
 from isptune.steps.run import Run
 
 SETTLING_FRAMES = 3
