@@ -18,6 +18,7 @@ from isptune.objectives.limits import Limit
 from isptune.proxies import PROXIES
 
 PAPER_RENDERS = 200
+SINGLE = 50
 
 
 class TableOptions(Section):
@@ -28,7 +29,7 @@ class TableOptions(Section):
     interpolation: Literal["log", "linear"] = "log"
     """Whether the firmware blends two knots by the column's logarithm, or by the column itself."""
     shared: list[Word] = []
-    single: int = Field(50, ge=1)
+    single: int = Field(SINGLE, ge=1)
     """Trials that go to one setting for all knots, before each knot is tuned from there."""
 
     @field_validator("knots")
@@ -100,6 +101,9 @@ class Job(Goal):
             defaults["renders"] = PAPER_RENDERS
         if isinstance(data.get("data"), dict) and "charts" in (str(key).lower() for key in data["data"]):
             defaults["objective"] = MARGIN
+        if isinstance(table := data.get("table"), dict) and isinstance(budget := data.get("budget"), int):
+            stated = "single" in (str(key).lower() for key in table)
+            data["table"] = table if stated or budget > SINGLE else table | {"single": max(budget // 2, 1)}
         return super().expand(defaults | data)
 
     @model_validator(mode="after")

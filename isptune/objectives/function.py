@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from inspect import signature
 from typing import Any, ClassVar
 
 import numpy as np
@@ -64,6 +65,10 @@ def _reported(name: str) -> Iterator[None]:
 def own_metric(name: str, part: Any) -> type[Metric]:
     """The class for a user's `Metric` or function. A fault in it ends the run, as it is not the ISP's."""
     if not isinstance(part, type):
+        try:
+            signature(part).bind("image", "target")
+        except TypeError:
+            raise IsptuneError(f"{name}: a metric takes two arguments, (image, target)") from None
         part = type("Function", (FunctionMetric,), {"function": staticmethod(part)})
     if not issubclass(part, Metric):
         raise IsptuneError(f"{name}: it is neither a function nor a subclass of isptune.Metric")

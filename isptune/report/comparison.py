@@ -29,7 +29,8 @@ def _standing(c: Comparison, key: str) -> str:
     row = gain_row(metric, one["gains"][metric], c["higher_is_better"][metric])
     if not row["mean"]:
         return f"{text}, the same as {reference}"
-    relation = {"good": "better than", "bad": "worse than", "": "not clearly different from"}[row["tone"]]
+    relation = "better than" if (row["mean"] > 0) == c["higher_is_better"][metric] else "worse than"
+    relation = relation if row["tone"] else f"perhaps {relation}"
     spread = "from one picture" if row["count"] == 1 else "no interval"
     if row["low"] is not None:
         spread = f"95% interval {row['low']:+{form}} to {row['high']:+{form}}"

@@ -230,6 +230,8 @@ def _row(entry: _Entry, reference: Scored, store: Store) -> dict[str, Any]:
 def compare(sources: Sequence[Path], changes: Params, out: Path, job: Path | None = None) -> dict[str, Any]:
     """Write comparison.json, details/ and report.html in `out`, and return the first."""
     listed = _entries(sources, changes, job)
+    if out.is_file():
+        raise IsptuneError(f"{out}: it is a file; --out names a folder")
     if not (out / COMPARISON).exists() and any((out / name).exists() for name in ("report.html", "details")):
         raise IsptuneError(f"{out}: it holds another report; give --out a new folder")
     entries = dict(zip(["default", "tuned", *map(str, range(2, len(listed)))], listed, strict=True))

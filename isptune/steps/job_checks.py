@@ -27,6 +27,8 @@ SIGNS = (".steps.json", "aligned/left_out.json", "crops/train.zarr", "journal/*.
 
 def check_folder(folder: Path) -> None:
     """Refuse a folder in which a run would replace someone's own files."""
+    if folder.is_file():
+        raise IsptuneError(f"{folder}: it is a file; --out names a folder")
     taken = [folder / name for name in OUTPUTS if (folder / name).exists()]
     if taken and not any(path for sign in SIGNS for path in folder.glob(sign)):
         raise IsptuneError(f"{taken[0]}: a run would replace it; choose another --out folder")

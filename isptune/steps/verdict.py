@@ -105,10 +105,15 @@ def _finding(e: Evaluation, headline: str) -> Finding:
         more = "The limits come first, even at a cost in the objective."
         return not after, "Meets the limits", said("Nearer to the limits than", more)
     if all(gained) and (doubt := _doubt(e, headline)):
-        if e["images_worse"]:
-            doubt += f" {count(e['images_worse'], 'picture')} got worse."
         chance = e["varies"] and -e["gains"]["loss"]["mean"] < CAPTURE_NOISE * e["scores"]["default"]["loss"]
         improved = not (e["images_worse"] or chance) or after < before
+        if e["images_worse"]:
+            doubt += f" {count(e['images_worse'], 'picture')} got worse."
+        elif chance:
+            doubt += " The rig's noise may account for it."
+        elif e["gains"]["loss"]["count"] > 1:
+            doubt += " No picture got worse."
+        doubt += "" if improved else f" {KEEP}"
         return improved, "Gain not certain", said("An uncertain gain over", doubt)
     if all(gained):
         return True, "Better", said("Better than")

@@ -36,7 +36,7 @@ BLOCKS = (
 """Those that are switched on, the first ones first."""
 REASONS = {
     r"agc|aec?|awb|af|auto|lux|stats?|metering|hdr": "steers the camera from frame to frame",
-    r"black level|blc|noise level|reference|oecf": "is measured on the sensor",
+    r"black level|blc|noise level|reference|oecf|lineari[sz]ation": "is measured on the sensor",
     r"a?lsc|shading|vignett\w*": "needs captures of a flat field",
 }
 MODES = r"\[\d+\]|\b(?:normal|day|night|hdr|video|preview|still)\b|_\d+$"

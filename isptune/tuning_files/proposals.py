@@ -86,7 +86,9 @@ def _array(name: str, value: Value) -> dict[str, Any]:
         entries = flat(value)
         unit = sum(entries[:3]) if sum(entries[:3]) > 0 else max(entries)
         whole = unit > 8 and all(isinstance(entry, int) for entry in entries)
-        return _spec(min(entries) - unit / 2, max(entries) + unit / 2, whole, shape="matrix")
+        # A camera's matrix may be far from the identity that a new file starts with.
+        low, high = min(min(entries) - unit / 2, -1.5 * unit), max(max(entries) + unit / 2, 2.5 * unit)
+        return _spec(low, high, whole, shape="matrix")
     pairs = {"pairs": True} if _are_pairs(value) else {}
     entries = flat(value)[1::2] if pairs else flat(value)
     low, high = min(entries), max(entries)

@@ -95,6 +95,7 @@ def test_a_function_beside_the_job_is_the_objective_and_an_edit_to_it_counts(unt
         ("def off(x, t):\n    return -1", "a loss is 0 or more"),
         ("def off(x, t):\n    pass", "it returned None"),
         ("def of(x, t):\n    pass", "did you mean 'of'"),
+        ("def off(x):\n    return 1", "takes two arguments"),
         ("def off(:", "SyntaxError"),
         ("import isptune\nclass off(isptune.Metric):\n    pass", "it lacks scores"),
     ],
