@@ -64,9 +64,18 @@ class Frames:
     as_files: bool
     """Whether the ISP is given the input files themselves."""
     _last: tuple[Item, Sample] | None = None
-    """The frame that crops were last cut from, since a store asks for them one by one."""
+
+    def forget(self) -> None:
+        """Free the last frame, which is kept because its crops are often asked for one by one."""
+        self._last = None
 
     def load(self, item: Item) -> Sample:
+        if not (self._last and self._last[0] is item):
+            self.forget()
+            self._last = item, self._read(item)
+        return self._last[1]
+
+    def _read(self, item: Item) -> Sample:
         """An example with its name, and with its input and target of one size where that is known.
 
         A live camera's frame size is its target's. A target that lacks the ISP's `border` is padded, as the
@@ -91,19 +100,18 @@ class Frames:
         """Each region with the recipe's margin, not yet packed. One frame is in memory at a time."""
         for _, group in groupby(regions, lambda region: id(region[0])):
             items, windows = zip(*group, strict=True)
-            if not (self._last and self._last[0] is items[0]):
-                self._last = None
-                self._last = items[0], self.load(items[0])
-            frame = self._last[1]
-            if recipe.margin is None:
-                self._last = None
+            frame = self.load(items[0])
             frame = replace(frame, capture=replace(frame.capture, bits=recipe.bits))
             found = {region.window: region for region in chart_regions(frame)}
             for window in windows:
                 region = found.get(window) or frame.region(window)
+                if window:  # Views would keep the whole target in memory.
+                    target, mask = (a if a is None else a.copy() for a in (region.target, region.mask))
+                    region = replace(region, target=target, mask=mask)  # type: ignore[arg-type]
                 place = {"origin": region.window, "frame": frame.capture.image.shape[:2]}
                 placed = Placed(**vars(region), **place, item=(items[0].name, items[0].split))  # type: ignore[arg-type]
                 yield placed if recipe.margin is None else cropped(placed, recipe.margin)
+            del frame, found, region, placed
 
     @cached_property
     def _items(self) -> dict[tuple[str, Split | None], Item]:
@@ -119,6 +127,8 @@ class Frames:
     ) -> list[Placed]:
         """The samples of one stored capture."""
         crops = list(self.cut([(self._item(*item), window) for item, window in regions], recipe))
+        if recipe.margin is None or recipe.sheet is not None:
+            self.forget()
         return crops if recipe.sheet is None else sheet(crops, recipe.margin or 0, recipe.sheet)
 
     def file(self, item: tuple[str, Split | None], last_seen: Path, digest: str) -> Path:

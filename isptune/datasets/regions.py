@@ -15,6 +15,9 @@ TRUSTED = 0.8
 EXACT_CHOICE = 256
 """More regions than this are drawn at random, which covers a dataset as well."""
 POOL = 2000
+RARE = 0.2
+COLOUR = [0, 2, 3]
+"""Where a description has a region's mean brightness and colour."""
 AnySample = TypeVar("AnySample", bound=Sample)
 
 
@@ -126,6 +129,35 @@ def cover(features: NDArray[np.float64], groups: list[str], count: int) -> list[
     return sorted(rows[chosen].tolist())
 
 
+def _middles(points: NDArray[np.float64], rows: NDArray[np.int64], count: int) -> list[int]:
+    """The middles of `count` groups of equal size, found by halving where the rows differ most."""
+    if count >= len(rows):
+        return rows.tolist()
+    own = points[rows] - points[rows].mean(0)
+    if count == 1:
+        return [int(rows[np.square(own).sum(1).round(6).argmin()])]
+    rows = rows[np.argsort(own[:, own.var(0).round(6).argmax()].round(6), kind="stable")]
+    half = count // 2
+    split = len(rows) * half // count
+    return _middles(points, rows[:split], half) + _middles(points, rows[split:], count - half)
+
+
+def representatives(features: NDArray[np.float64], count: int) -> list[int]:
+    """Rows in which each kind is as common as it is among all, and a few of the rarest colours.
+
+    Colour settings drift unless rare colours are seen. But `cover` would give rare, busy regions as many
+    rows as the common smooth ones, and so ask for too little denoising.
+    """
+    points = (features - features.mean(0)) / (features.std(0) + 1e-9)
+    chosen = _middles(points, np.arange(len(points)), count - round(RARE * count))
+    colours = points[:, COLOUR]
+    nearest = np.min([np.square(colours - colours[row]).sum(1) for row in chosen], axis=0)
+    while len(chosen) < count and nearest.max() > 0:
+        chosen.append(int(nearest.round(6).argmax()))
+        nearest = np.minimum(nearest, np.square(colours - colours[chosen[-1]]).sum(1))
+    return sorted(set(chosen))
+
+
 def cropped(sample: AnySample, margin: int) -> AnySample:
     """The same region, with its capture cut down to it and a margin. The Bayer phase is kept."""
     if sample.window is None:
@@ -134,7 +166,4 @@ def cropped(sample: AnySample, margin: int) -> AnySample:
     y, x = (max(start - margin, 0) // 2 * 2 for start in (top, left))
     image = sample.capture.image[y : top + height + margin, x : left + width + margin]
     capture = replace(sample.capture, image=image.copy(), path=None)
-    # Copies, since a view would keep its whole frame in memory.
-    target, mask = (None if array is None else array.copy() for array in (sample.target, sample.mask))
-    window = Window(top - y, left - x, height, width)
-    return replace(sample, capture=capture, target=target, mask=mask, window=window)  # type: ignore[arg-type]
+    return replace(sample, capture=capture, window=Window(top - y, left - x, height, width))

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isptune.capture import Sample, Window
+from isptune.capture import Capture, Sample, Window
 from isptune.datasets.base import Item
 from isptune.datasets.frames import Recipe, chart_regions, label, trimmed
-from isptune.datasets.regions import Geometry, Placed, cover, cropped, describe, parts, tiles
+from isptune.datasets.regions import Geometry, Placed, cover, cropped, describe, parts, representatives, tiles
 from isptune.datasets.sheets import MOST_PIXELS, sheets
 from isptune.datasets.split import split_items
 from isptune.datasets.store import write_store
@@ -91,6 +91,12 @@ def _check(item: Item, sample: Sample, job: Job) -> None:
             raise IsptuneError(
                 f"{label(item)}: {cause}; set data.align: true to align them, or data.check_alignment: false"
             )
+
+
+def _lossless_bits(capture: Capture) -> int:
+    """In strips, which need no copy of a large frame."""
+    strips = (replace(capture, image=strip) for strip in np.array_split(capture.image, 16))
+    return 8 if all(strip.lossless_bits() == 8 for strip in strips) else 16
 
 
 def _some(windows: list[Any], count: int) -> list[Any]:
@@ -169,11 +175,12 @@ class _Cropper:
                 _check(item, sample, self.job)
                 capture = sample.capture
                 self.whole = self.whole or not capture.image.size
-                self.bits = 16 if self.bits == 16 else capture.lossless_bits()
+                self.bits = 16 if self.bits == 16 else _lossless_bits(capture)
                 self.refer = self.refer and capture.path is not None
                 self.notes |= dict.fromkeys(capture.notes)
                 self.kinds.add(self._seen_by_the_isp(sample))
                 found += self._candidates(item, sample, size, count, tuning)
+                del sample, capture  # The next frame needs the memory.
                 bar.update()
         return found
 
@@ -211,7 +218,8 @@ class _Cropper:
             pool = [
                 part for candidate in _beside(near, large + more) for part in candidate.parts or [candidate]
             ]
-            chosen += _covering(pool, SMALL_CROPS)
+            features = np.array([candidate.features for candidate in pool])
+            chosen += [pool[i] for i in representatives(features, SMALL_CROPS)]
         return chosen
 
     def for_testing(self, found: list[Candidate]) -> list[Candidate]:
@@ -299,3 +307,4 @@ def crop(run: Run) -> None:
         cropper.write_alternatives(folder / "train.zarr", train, large)
     proof = cropper.for_testing(test)
     cropper.write(folder / "test.zarr", proof, whole or proved_on_frames(job.isp), summary, tuning=False)
+    run.frames.forget()
