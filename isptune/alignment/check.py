@@ -154,10 +154,14 @@ def misfit(source: Array, target: Array, mask: Mask | None, mosaic: bool, least:
     return None
 
 
-def misalignment(sample: Sample) -> str | None:
-    """Why a target does not fit its input, if that can be seen."""
+def target_misfit(sample: Sample) -> Misfit | None:
     if sample.target is None:
         return None
     mosaic = sample.capture.raw is not None and not sample.reduced
-    found = misfit(sample.cut(sample.capture.image), sample.target, sample.mask, mosaic, LARGEST_SHIFT)
+    return misfit(sample.cut(sample.capture.image), sample.target, sample.mask, mosaic, LARGEST_SHIFT)
+
+
+def misalignment(sample: Sample) -> str | None:
+    """Why a target does not fit its input, if that can be seen."""
+    found = target_misfit(sample)
     return found and found.said("target", "input")

@@ -52,7 +52,7 @@ def chart_regions(frame: Sample) -> list[Sample]:
 def _decoded(image: Image, stated: Encoding, item: Item, key: str) -> Image:
     if stated.bits and image.max(initial=0) * 65535 >= 2**stated.bits:
         raise IsptuneError(f"{label(item)}: data.{key}.bits: it holds values that need over {stated.bits}")
-    return stated.decode(image)
+    return stated.decode(stated.turned(image))
 
 
 @dataclass
@@ -84,16 +84,18 @@ class Frames:
         sample = replace(item.load(), name=item.name, scene=item.scene, columns=item.columns)
         capture = sample.capture
         if sample.target is not None:
-            sample = replace(sample, target=_decoded(sample.target, self.targets, item, "targets"))
+            decoded = _decoded(sample.target, self.targets, item, "targets")
+            trusted = None if sample.mask is None else self.targets.turned(sample.mask)
+            sample = replace(sample, target=decoded, mask=trusted)
             if not capture.image.size:
-                nothing = np.empty((*np.shape(sample.target)[:2], 0), np.float32)
+                nothing = np.empty((*decoded.shape[:2], 0), np.float32)
                 return replace(sample, capture=Capture(nothing, scene=item.scene))
         if not capture.raw:
             image = _decoded(capture.image, self.inputs, item, "inputs")
             sample = replace(sample, capture=replace(capture, image=image))
         if self.border and trimmed(sample) == self.border:
             target, mask = (a if a is None else padded(a, self.border) for a in (sample.target, sample.mask))
-            return replace(sample, target=target, mask=mask)  # type: ignore[arg-type]
+            return replace(sample, target=target, mask=mask)
         return sample
 
     def cut(self, regions: Iterable[tuple[Item, Window | None]], recipe: Recipe) -> Iterator[Placed]:

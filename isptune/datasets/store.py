@@ -80,7 +80,7 @@ def _relative(file: Path, store: Path) -> str:
 
 
 def _checksum(sample: Sample) -> list[int]:
-    return [zlib.crc32(np.ascontiguousarray(a)) for a in (sample.target, sample.mask) if a is not None]
+    return [zlib.crc32(np.ascontiguousarray(a).data) for a in (sample.target, sample.mask) if a is not None]
 
 
 def _place(sample: Sample) -> Entry:

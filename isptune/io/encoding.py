@@ -1,10 +1,12 @@
 """How a picture's numbers are to be read, where its file does not say."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
+from isptune.bayer import orient
 from isptune.capture import Image
 from isptune.config.base import Section
 
@@ -31,11 +33,16 @@ class Encoding(Section):
     """How many of the low bits of a 16-bit file are used."""
     order: Literal["rgb", "bgr"] | None = None
     range: Literal["full", "limited"] | None = None
+    orientation: int = Field(1, ge=1, le=8)
+    """The EXIF orientation that turns it to lie as the other pictures do."""
+
+    def turned(self, image: NDArray[Any]) -> NDArray[Any]:
+        return image if self.orientation == 1 or image.ndim < 2 else orient(image, self.orientation)
 
     def decode(self, image: Image) -> Image:
         """RGB with black at 0 and white at 1, from a picture that was read as if it were that already."""
         if self.bits and self.bits < 16:
-            image = np.rint(image * 65535) / np.float32(2**self.bits - 1)
+            image = np.divide(np.rint(image * 65535), 2**self.bits - 1, dtype=np.float32)
         if self.range == "limited":
             image = np.clip((image - np.float32(BLACK)) / np.float32(WHITE - BLACK), 0, 1)
         return np.ascontiguousarray(image[..., ::-1]) if self.order == "bgr" and image.ndim == 3 else image

@@ -38,8 +38,6 @@ class Output(Encoding):
 
     offset: tuple[int, int] = (0, 0)
     """How many pixels the picture lies to the right of its input, and below it."""
-    orientation: int = Field(1, ge=1, le=8)
-    """The EXIF orientation that turns it to lie as its input does."""
     matrix: Matrix | None = None
     header: int = Field(0, ge=0)
     """Bytes before the first row of a headerless file."""

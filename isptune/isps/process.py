@@ -43,7 +43,8 @@ def _terminate(number: int, _: object = None) -> None:
 
 @contextmanager
 def _holding_signals() -> Iterator[None]:
-    _signals.held = held = []
+    held: list[int] = []
+    _signals.held = held
     try:
         yield
     finally:

@@ -3,8 +3,8 @@
 Each test speaks only on positive evidence, and never about a key that the job states.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -67,7 +67,7 @@ class _Pictures:
         return bits if bits and whole and (np.rint(codes) % 257).any() else None
 
     @cached_property
-    def levels(self) -> NDArray[np.float64]:
+    def levels(self) -> NDArray[Any]:
         """In 8-bit codes: the darkest 0.1% and 1%, then the brightest 1% and 0.1%."""
         return np.quantile(self.cells, [0.001, 0.01, 0.99, 0.999]) * 255
 
@@ -91,6 +91,13 @@ class _Pictures:
         fits = self.chroma.T @ beside.chroma / len(self.chroma)
         crossed = fits[0, 1] + fits[1, 0]
         return len(self.chroma) >= 48 and bool(crossed > max(1.2, np.trace(fits) + 0.6))
+
+
+def _limited(what: str, key: str) -> str:
+    return (
+        f"{what} look like video's limited range, with black at 16 and white at 235; "
+        f"set {key}: {{range: limited}}, or `full` if that is their look"
+    )
 
 
 class Formats:
@@ -130,22 +137,32 @@ class Formats:
         bits = self.outputs[0].bits and brightest.bits
         return advice("the ISP's pictures", bits, "isp.output") if bits else None
 
-    def _range(self, inputs: Encoding, targets: Encoding, output: Encoding) -> str | None:
-        def advice(what: str, key: str) -> str:
-            return (
-                f"{what} look like video's limited range, with black at 16 and white at 235; "
-                f"set {key}: {{range: limited}}, or `full` if that is their look"
-            )
+    @property
+    def _within_limits(self) -> bool:
+        return all(other.levels[0] > 14 and other.levels[3] < 237 for other in self.outputs)
 
+    def range_fault(self, first: Sample, render: Callable[[Sample], Image]) -> str | None:
+        """Scenes with no black and no white cannot show a limited range, but a card with both does."""
+        if not self._within_limits or (self.target and self.target.limited(self.scene or self.target)):
+            return None
+        raw = first.capture.raw
+        card = np.ones_like(first.capture.image)
+        card[:, : card.shape[1] // 2] = raw.black / raw.white if raw else 0
+        output = render(Sample(replace(first.capture, image=card, path=None), None))
+        black, white = (255 * np.median(half) for half in np.array_split(output, 2, axis=1))
+        return (
+            _limited("the ISP's pictures", "isp.output") if abs(black - 16) < 0.6 and white < 235.6 else None
+        )
+
+    def _range(self, inputs: Encoding, targets: Encoding, output: Encoding) -> str | None:
         default, wanted = self.outputs[0], self.target or self.input
         if self.target and not targets.range and self.target.limited(default):
-            return advice("the targets", "data.targets")
+            return _limited("the targets", "data.targets")
         if self.target and self.input and self.input.limited(self.target):
             passed_on = default.levels[1] > 8 and not inputs.range
-            return advice("the inputs", "data.inputs") if passed_on else None
-        always = all(other.levels[0] > 14 and other.levels[3] < 237 for other in self.outputs)
-        if wanted and not output.range and always and default.limited(wanted):
-            return advice("the ISP's pictures", "isp.output")
+            return _limited("the inputs", "data.inputs") if passed_on else None
+        if wanted and not output.range and self._within_limits and default.limited(wanted):
+            return _limited("the ISP's pictures", "isp.output")
         return None
 
     def _order(self, inputs: Encoding, targets: Encoding, output: Encoding) -> str | None:

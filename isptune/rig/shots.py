@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isptune.bayer import orient
 from isptune.capture import Capture, Image, Sample, Window, as_floats, padded, shrunk
 from isptune.errors import TrialError
 from isptune.isps.options import IspOptions
@@ -60,8 +59,7 @@ def regions_of(output: Any, shot: Shot, options: IspOptions) -> list[Image]:
     image, stated = as_floats(output), options.output
     if image.dtype.kind != "f":
         raise TrialError(f"the ISP returned {type(output).__name__} ({image.dtype}), not an image of floats")
-    if stated.orientation != 1 and image.ndim > 1:
-        image = orient(image, stated.orientation)
+    image = stated.turned(image)
     if shot.regions == [(None, image.shape[:2])]:  # The ISP has scaled it down to its target's size itself.
         shot = shot._replace(size=image.shape[:2])
     height, width = (side - 2 * options.border for side in shot.size)

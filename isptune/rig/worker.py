@@ -34,7 +34,7 @@ def blank(images: list[Image], shot: Shot) -> bool:
 
 
 def _checksum(images: list[Image]) -> list[int]:
-    return [zlib.crc32(np.ascontiguousarray(image)) for image in images]
+    return [zlib.crc32(np.ascontiguousarray(image).data) for image in images]
 
 
 class Worker:

@@ -3,6 +3,7 @@
 It runs with no ISP, so it stores the tuning regions in each form that the checks may choose from.
 """
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -27,6 +28,7 @@ from isptune.isps.options import IspOptions
 from isptune.job.tuning import Job
 from isptune.progress import progress
 from isptune.rig.shots import shot_values
+from isptune.steps.computed import left_out
 from isptune.steps.run import FRAMES, Run
 
 CROP, SMALL_CROP, SLOW_CROP, TEST_CROP = 128, 32, 64, 1024
@@ -66,6 +68,8 @@ def _check(item: Item, sample: Sample, job: Job) -> None:
     for kind, array in (("target", sample.target), ("mask", sample.mask)):
         if array is not None and array.shape[:2] != (sample.reduced or size):
             advice = "for another camera's pictures set data.align: true"
+            if array.shape[1::-1] == size:
+                advice = "if the targets are turned, set data.targets: {orientation: 6}, or 8"
             if 0 < (border := trimmed(sample)) <= WIDEST_BORDER:
                 advice = f"if the ISP trims {border} pixels from each side, set isp.border: {border}"
             raise IsptuneError(
@@ -85,12 +89,14 @@ def _check(item: Item, sample: Sample, job: Job) -> None:
     data = job.data
     made_to_fit = data.dataset.registered or data.align or data.look or sample.labels or sample.target is None
     if data.check_alignment and sample.capture.image.size and not made_to_fit:
-        from isptune.alignment.check import misalignment
+        from isptune.alignment.check import target_misfit
 
-        if cause := misalignment(sample):
-            raise IsptuneError(
-                f"{label(item)}: {cause}; set data.align: true to align them, or data.check_alignment: false"
-            )
+        if found := target_misfit(sample):
+            advice = "data.align: true to align them"
+            if found.orientation:
+                advice = f"data.targets: {{orientation: {found.orientation}}} to turn them all back"
+            cause = found.said("target", "input")
+            raise IsptuneError(f"{label(item)}: {cause}; set {advice}, or data.check_alignment: false")
 
 
 def _lossless_bits(capture: Capture) -> int:
@@ -263,7 +269,7 @@ class _Cropper:
         crops, pixels = [], 0
         for crop in self._cut(chosen, self.wide):
             crops.append(crop)
-            pixels += 0 if crop.labels and not crop.window else np.prod(crop.capture.image.shape[:2])
+            pixels += 0 if crop.labels and not crop.window else math.prod(crop.capture.image.shape[:2])
             if pixels > 4 * MOST_PIXELS:
                 return  # So much work hides the cost of a call.
         narrow = (cropped(crop, self.margin) for crop in crops)
@@ -290,7 +296,8 @@ def crop(run: Run) -> None:
     """Write crops/train.zarr and crops/test.zarr. One image is in memory at a time."""
     job, folder = run.job, run.folder / "crops"
     cropper = _Cropper(run)
-    split = split_items(run.frames.items(), job.data.test_share)
+    items = run.frames.items()
+    split = split_items(items, job.data.test_share)
     held_out = split.held_out
     train = cropper.survey(split.train, tuning=True)
     if held_out == "regions" and len(train) > 1:
@@ -299,8 +306,10 @@ def crop(run: Run) -> None:
         test = cropper.survey(split.test, tuning=False)
         held_out = "none" if held_out == "regions" else held_out
     dataset, whole = job.data.dataset, cropper.whole
-    summary = {"held_out": dataset.held_out or held_out, "simulated": dataset.simulated}
-    summary |= {"notes": list(cropper.notes)}
+    notes = list(cropper.notes)
+    if job.data.align and (lost := len(left_out(run.folder))):
+        notes.append(f"{lost} of {lost + len(items)} pairs could not be aligned, and were left out.")
+    summary = {"held_out": dataset.held_out or held_out, "simulated": dataset.simulated, "notes": notes}
     large = cropper.for_tuning(train, whole)
     cropper.write(folder / "train.zarr", large, whole, summary)
     if not whole:

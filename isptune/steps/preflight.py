@@ -146,13 +146,22 @@ class Measurement:
         if job.data.check_alignment and not shipped(job.isp) and self._whole is not None:
             fault = misplaced(self._samples, self._whole, job.isp)
         formats = Formats(self._samples, list(self._images.values()))
-        if fault := fault or formats.fault(job.data.inputs, job.data.targets, job.isp.output):
+        fault = fault or formats.fault(job.data.inputs, job.data.targets, job.isp.output)
+        first = self._samples[0]
+        takes_any_input = first.capture.image.size and job.isp.input_format != "original"
+        if not (fault or job.isp.output.range or shipped(job.isp)) and takes_any_input:
+            with suppress(TrialError):
+                fault = formats.range_fault(
+                    first, lambda card: self._probe.images(self.settings[0], [card])[0]
+                )
+        if fault:
             raise IsptuneError(fault)
 
     def is_local(self, noise: Distance, results: list[Params]) -> bool:
         """Each setting is compared on another frame. A person is asked for the last one only."""
         known = [(params, self._images[number]) for number, params in enumerate(self.settings)]
-        settings = [(params, []) for params in results] + known[-1 if self._run.driven else 0 :][::-1]
+        settings: list[tuple[Params, list[Image]]] = [(params, []) for params in results]
+        settings += known[-1 if self._run.driven else 0 :][::-1]
         comparisons = localities(self._run, self._probe, self.name)
         compared = self.name == frames_store(self._run) or shipped(self._run.job.isp)
         for (params, images), locality in zip(settings, comparisons, strict=False):
@@ -225,7 +234,7 @@ def measure(
     """
     probe = run.probe("start", names)
     delay: Delay | None = None
-    refused, formats_checked = None, False
+    refused = None
     with _asking_again(probe):
         for name in names:
             if refused and name != names[-1]:
@@ -240,11 +249,11 @@ def measure(
                 refused = error
                 continue
             run.identity.note_writes(writes)
-            if not formats_checked:
-                measurement.check_formats()
-            delay, formats_checked = timing.delay, True
             if run.rig:
-                run.rig.delay = delay
+                run.rig.delay = timing.delay
+            if delay is None:
+                measurement.check_formats()
+            delay = timing.delay
             if local := measurement.is_local(timing.noise, results):
                 break
     assert delay is not None

@@ -299,6 +299,18 @@ def test_so_are_inputs_and_targets(bench, side, key):
     assert bench.tune(gain, data={side: {key: value}})["gain"] == pytest.approx(0.8, abs=0.01)
 
 
+def test_limited_range_is_found_in_scenes_with_no_black_and_no_white(bench):
+    bench.pairs(given=lambda x: 0.2 + 0.3 * x)
+    assert "isp.output: {range: limited}" in bench.refusal(lambda x, p: limited(gain(x, p).clip(0, 1)))
+    assert bench.tune(lambda x, p: gain(x, p) + 0.05, budget=2)
+
+
+def test_mirrored_targets_are_refused_with_the_key_that_turns_them_back(bench):
+    bench.pairs(lambda x: 1.2 * x[::-1])
+    assert "data.targets: {orientation: 4}" in bench.refusal(gain)
+    assert bench.tune(gain, data={"targets": {"orientation": 4}})["gain"] == pytest.approx(1.2, abs=0.01)
+
+
 def test_a_live_camera_that_has_moved_is_refused(bench):
     bench.pairs(live=True)
     moved = lambda x, p: np.roll(gain(x, p), 3, 1)  # noqa: E731
