@@ -42,7 +42,7 @@ def digest(*values: Any) -> str:
 
 
 def digest_capture(capture: Capture) -> str:
-    pixels = hashlib.sha256(capture.image.tobytes()).hexdigest()
+    pixels = hashlib.sha256(capture.image.ravel().data).hexdigest()
     # A neutral digital gain is left out, as in the digests that name stored journals.
     raw = capture.raw and {k: v for k, v in asdict(capture.raw).items() if (k, v) != ("digital_gain", 1)}
     return digest(capture.image.shape, pixels, raw, capture.scene)
