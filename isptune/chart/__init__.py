@@ -1,1 +1,1 @@
-"""Per-pixel ground truth from a monitor: the Rainbow chart, structured light, and a simulated rig."""
+"""Charts: finding and measuring printed ones, and per-pixel ground truth from one on a monitor."""

@@ -164,7 +164,7 @@ def _checker(view: View, outlines: list[Outline]) -> Checker:
 
 def _windows(centres: Array, side: float) -> Array:
     """An upright square at each of 4x6 centres, well inside a patch whose flat part has this side."""
-    steps = np.stack(np.gradient(centres, axis=(0, 1)), 2)
+    steps = np.stack([np.gradient(centres, axis=axis) for axis in (0, 1)], 2)
     lengths = np.linalg.norm(steps, axis=3)
     share = min(0.3, 0.42 * side / float(np.median(lengths)))
     crossing = np.abs(np.linalg.det(steps))[..., None] / np.abs(steps).sum(3)

@@ -43,6 +43,16 @@ class Edge:
     def slant(self) -> float:
         return float(np.degrees(np.arctan2(*np.sort(np.abs(self.line[1] - self.line[0])))))
 
+    @property
+    def darkness(self) -> float:
+        """The dark side's share of the bright side's light."""
+        return self.profile.dark / self.profile.bright
+
+    @property
+    def usual(self) -> bool:
+        """Whether it has about the contrast of 4:1 that the standard asks for."""
+        return 1 / 6 < self.darkness < 1 / 2.8
+
     def beside(self, distance: float, side: float) -> Outline:
         """An upright square this far from the edge's middle, on the bright side if that is positive."""
         centre = self.line.mean(0) + distance * _normal(self.line)
@@ -77,7 +87,9 @@ def _lines(view: View, factor: int) -> Iterator[Array]:
     lines = [] if found is None else sorted(found.reshape(-1, 2, 2).astype(float), key=_length, reverse=True)
     for line in lines[:MOST_LINES]:
         if _length(line) >= max((SHORTEST + 6) / factor, 8):
-            points = np.linspace(*line, 9)[1:-1] + 3 * np.array([-1, 1])[:, None, None] * _normal(line)
+            points = np.linspace(line[0], line[1], 9)[1:-1] + 3 * np.array([-1, 1])[:, None, None] * _normal(
+                line
+            )
             x, y = np.rint(points).astype(int).clip(0, np.subtract(codes.shape[::-1], 1)).T
             (left, right), spread = codes[y, x].mean(0), codes[y, x].std(0).max()
             if abs(right - left) > max(0.12 * min(left, right), 4 * spread):
@@ -102,7 +114,7 @@ def _traced(view: View, ends: Array, line: Array, reach: int) -> Edge | None:
         return None
     profile = edge_profile(view.plane(slices(outline)), line - outline[0], reach)
     line = profile.line + outline[0]
-    steps = profile.bright > CONTRAST * profile.dark and profile.values.any()
+    steps = profile.bright > max(CONTRAST * profile.dark, 0) and profile.values.any()
     if not steps or profile.bend > 0.02 * _length(line) or not view.holds(_outline(line, reach)):
         return None
     return Edge(ends, line, reach, profile, _unevenness(profile))
@@ -142,18 +154,17 @@ def _covers(edge: Edge, line: Array) -> bool:
 
 def _follows(edge: Edge, other: Edge) -> bool:
     """Whether `other` is the next side of the same square."""
-    lengths = _length(edge.ends), _length(other.ends)
-    near = np.hypot(*(other.ends[0] - edge.ends[1])) < 0.3 * min(lengths) and max(lengths) < 2.5 * min(
-        lengths
-    )
-    contrasts = [each.profile.dark / each.profile.bright for each in (edge, other)]
-    alike = abs(contrasts[0] - contrasts[1]) < 0.01 + 0.3 * max(contrasts)
+    short, long = sorted((_length(edge.ends), _length(other.ends)))
+    near = np.hypot(*(other.ends[0] - edge.ends[1])) < 0.3 * short and long < 2.5 * short
+    alike = abs(edge.darkness - other.darkness) < 0.01 + 0.3 * max(edge.darkness, other.darkness)
     return bool(near and alike and abs(_normal(edge.ends) @ _normal(other.ends)) < 0.5)
 
 
 def _sides_of_squares(edges: list[Edge]) -> list[Edge]:
+    if not edges:
+        return []
     steps = np.array([[_follows(edge, other) for other in edges] for edge in edges], int)
-    closed = np.linalg.matrix_power(steps, 4).diagonal() if edges else []
+    closed = np.linalg.matrix_power(steps, 4).diagonal()
     return [edge for edge, ring in zip(edges, closed, strict=True) if ring]
 
 
@@ -192,7 +203,7 @@ class Edges:
 def find_edges(view: View, taken: list[Outline]) -> Edges:
     """The sides of slanted squares, or else lone edges.
 
-    `taken` are rectangles that hold other charts. Beside one of those, a lone edge is part of the scene.
+    `taken` are rectangles that hold other charts. Beside one, a lone edge needs the usual contrast.
     """
     edges: list[Edge] = []
     lines = (line for factor in view.reductions(SIDES) for line in _lines(view, factor))
@@ -203,11 +214,10 @@ def find_edges(view: View, taken: list[Outline]) -> Edges:
             edges.append(edge)
     squares = _sides_of_squares(edges)
     slanted = [edge for edge in squares if edge.slant >= LEAST_SLANT]
-    # The borders of grey patches have any contrast, and a chart's own squares have the standard's 4:1.
-    slanted = [
-        edge for edge in slanted if 2.8 < edge.profile.bright / max(edge.profile.dark, 1e-9) < 6
-    ] or slanted
-    seen = slanted or [edge for edge in edges if not taken and _stands_alone(view, edge)] or squares
+    # The borders of grey patches have any contrast.
+    slanted = [edge for edge in slanted if edge.usual] or slanted
+    lone = (edge for edge in edges if (edge.usual or not taken) and _stands_alone(view, edge))
+    seen = slanted or list(lone) or squares
     faults = [_fault(view, edge) for edge in seen]
     usable = [edge for edge, fault in zip(seen, faults, strict=True) if not fault][:MOST_EDGES]
     fault = "" if usable or not faults else f"its edges are {max(faults, key=faults.count)}"

@@ -49,9 +49,11 @@ class Patch:
 
 def _patches(flat: Array, factor: int) -> list[Patch]:
     contours, family = cv2.findContours(flat.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    areas, parents = np.array([*map(cv2.contourArea, contours)]), family[0, :, 3] if contours else []
+    if not contours:
+        return []
+    areas, parents = np.array([*map(cv2.contourArea, contours)]), family[0, :, 3]
     largest_holes = np.zeros(len(areas) + 1)
-    np.maximum.at(largest_holes, np.array(parents, int), areas)
+    np.maximum.at(largest_holes, parents.astype(int), areas)
     found = []
     for contour, area, parent, hole in zip(contours, areas, parents, largest_holes[:-1], strict=True):
         if parent < 0 and area >= SMALLEST_AREA and hole < 0.1 * area:

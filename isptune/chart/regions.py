@@ -35,7 +35,7 @@ MID_GREY = 0.18
 
 def box(low: Array | Sequence[float], high: Array | Sequence[float]) -> Outline:
     """The upright rectangle from the pixel nearest to `low` to that nearest to `high`, both [x, y]."""
-    (left, top), (right, bottom) = np.rint([low, high]).astype(int).tolist()
+    (left, top), (right, bottom) = np.rint(np.array([low, high])).astype(int).tolist()
     return [[left, top], [right, top], [right, bottom], [left, bottom]]
 
 

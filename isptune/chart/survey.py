@@ -35,9 +35,8 @@ class Found:
         greys = truest(self.regions.get("greys", []))
         if not (greys := [grey for grey in greys if grey["level"] > 0.1] or greys):
             return None
-        return np.sum([view.color(grey["outline"]) for grey in greys], 0) / sum(
-            grey["level"] for grey in greys
-        )
+        total = np.sum([view.color(grey["outline"]) for grey in greys], 0)
+        return total / sum(grey["level"] for grey in greys)
 
 
 def checker_regions(checker: Checker, edition: Edition) -> dict[str, list[Region]]:
@@ -94,6 +93,7 @@ def survey(view: View, edition: Edition = "after-2014") -> Found:
     taken = [chart.extent for chart in (checker, page) if chart]
     edges = find_edges(view, taken)
     regions = checker_regions(checker, edition) if checker else {"greys": []}
+    steps = []
     if page or not checker:
         steps = grey_steps(view, islice(for_greys, 3 * len(SLOPES)), taken)
         regions["greys"] += _greys(view, steps, edges, Found(regions).white(view))
@@ -102,7 +102,8 @@ def survey(view: View, edition: Edition = "after-2014") -> Found:
         return _flat_field(view, flat)
     found = Found({kind: each for kind, each in regions.items() if each}, checker)
     if edges.fault:
-        (found.faults if edges.surely or page else found.hints)["edges"] = edges.fault
+        for_its_edges = edges.surely or page or (edges.squares and not (checker or steps))
+        (found.faults if for_its_edges else found.hints)["edges"] = edges.fault
     if page and not page.leaves:
         found.faults["leaves"] = f"its dead leaves are blurred, hidden or under {SMALLEST_LEAVES} pixels wide"
     return found

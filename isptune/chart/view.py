@@ -76,7 +76,7 @@ class View:
     def codes(self, factor: int) -> NDArray[np.uint8]:
         """The green of `reduced` as a well-exposed 8-bit picture, for OpenCV's detectors."""
         light = self.reduced(factor)[..., 1]
-        white = max(np.percentile(light[::4, ::4], 99), 1e-4)
+        white = max(float(np.percentile(light[::4, ::4], 99)), 1e-4)
         return (np.sqrt((light / white).clip(0, 1)) * 255).astype(np.uint8)
 
     def holds(self, points: Array | Outline, inset: int = 0) -> bool:

@@ -124,7 +124,8 @@ class Charts(PrintedCharts):
 
     def _shots(self) -> list[tuple[Item, Callable[[], "Found"]]]:
         """Each whole capture as the ISP gets it, and what is in it. It is surveyed once, on demand."""
-        listed, shots = self._listed(), []
+        listed = self._listed()
+        shots: list[tuple[Item, Callable[[], Found]]] = []
         for shot in listed:
             found = cache(partial(self._survey, shot))
             balanced = "gain_r" in shot.columns or bool(len(listed) == 1 and self.raw and self.raw.gains)

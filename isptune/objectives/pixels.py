@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def masked_means(errors: "Tensor", mask: "Tensor | None") -> "Tensor":
 class PixelMetric(Metric):
     """A metric whose residual is itself an image."""
 
-    bounds = (0, math.inf)
+    bounds: ClassVar[tuple[float, float]] = (0, math.inf)
 
     @abstractmethod
     def compare(self, image: Image, target: Image, mask: Mask | None) -> tuple[float, Image]:

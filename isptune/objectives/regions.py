@@ -62,7 +62,7 @@ class RegionMetric(Metric):
 
     needs_target = False
     power = 0.5
-    bounds = (0, math.inf)
+    bounds: ClassVar[tuple[float, float]] = (0, math.inf)
     key: ClassVar[str]
     lack: ClassVar[str]
     """Follows a capture's name, to say that it has none of the regions."""
