@@ -133,7 +133,7 @@ def tune(job: dict[str, Any], table: str = "") -> Any:
 def _spec(data: Path, isp: dict[str, Any], snr: float, seeds: int) -> None:
     limits = {"mtf50": {"min": 0.27}, "overshoot": {"max": 5}, "snr": {"min": snr}}
     job = {"data": {"charts": {"file": str((data / LAB).resolve()), "raw": LAB_LAYOUT}}, "isp": isp}
-    names = [*limits, "texture_kept", "color_drift"]
+    names = [*limits, "others_kept", "color_drift"]
     print(f"{limits}\n| Setting | {' | '.join(names)} |")
     for seed in range(seeds):
         scores, _ = tune(job | {"limits": limits, "budget": 50, "seed": seed})

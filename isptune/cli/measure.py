@@ -36,10 +36,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _text(result: dict[str, Any]) -> str:
-    count = len(result["edges"])
-    charts = ["a ColorChecker"] * bool(result["patches"]) + [
-        f"{count} slanted edge{'s' * (count > 1)}"
-    ] * bool(count)
+    charts = ["a ColorChecker"] if result["patches"] else []
+    if count := len(result["edges"]):
+        charts.append(f"{count} slanted edge{'s' * (count > 1)}")
     lines = [f"{result['file']}: {', '.join(charts)}".removesuffix(" "), *result["notes"]]
     lines += [f"{name:<15}{unit.format(result[name])}" for name, unit in UNITS.items() if name in result]
     return "\n  ".join(lines)
@@ -62,9 +61,19 @@ def run(args: Namespace) -> None:
         else:  # Windows leaves `*.dng` for the program to expand.
             matches = [] if given.exists() else sorted(glob(str(given)))  # noqa: PTH207 - it may be absolute.
             paths += map(Path, matches or [given])
-    results = (measure_file(path, layout, args.edition) for path in paths)
+    results, errors = [], []
+    for path in paths:
+        try:
+            results.append(measure_file(path, layout, args.edition))
+        except IsptuneError as error:
+            errors.append(str(error))
+            results.append(
+                {"file": str(path), "patches": None, "edges": [], "notes": [], "error": str(error)}
+            )
+        else:
+            if not args.json:
+                print(_text(results[-1]), flush=True)
     if args.json:
-        print(json.dumps(list(results), indent=1))
-    else:
-        for result in results:
-            print(_text(result), flush=True)
+        print(json.dumps(results, indent=1))
+    if errors:
+        raise IsptuneError("\nerror: ".join(errors))

@@ -106,11 +106,10 @@ class Charts(PrintedCharts):
         def load(path: Path) -> Sample:
             return Sample(read_capture(path, self.raw), None)
 
-        stems, shots = [path.stem for path in paths], []
+        shots = []
         for path in paths:
             check_capture(path, self.raw)
-            name = path.stem if stems.count(path.stem) == 1 else path.name
-            shots.append(Item(name, name, partial(load, path), (path,), input=path))
+            shots.append(Item(path.name, path.name, partial(load, path), (path,), input=path))
         return shots
 
     def _columns(self, shot: Item) -> dict[str, float]:

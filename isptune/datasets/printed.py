@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from isptune.chart.regions import Region
     from isptune.chart.survey import Found
 
-GREY_CAST, COLOR_DRIFT, TEXTURE_KEPT = 2.5, 2.0, 0.1
-OF_NOISE = {"snr", "visual_noise"}
-COLOR_BLIND = {*OF_NOISE, "mtf50", "overshoot", "texture", "grey_cast", "color_drift", "texture_kept"}
+GREY_CAST, COLOR_DRIFT, OTHERS_KEPT = 2.5, 2.0, 0.02
+OF_DETAIL = {"mtf50", "overshoot", "texture", "snr", "visual_noise"}
+COLOR_BLIND = {*OF_DETAIL, "grey_cast", "color_drift", "others_kept"}
 """A job with only these metrics has no reason to change colour or tone."""
+TRADED = ("texture", "mtf50", "overshoot", "snr", "color_accuracy")
+"""What sharpening and denoising can give up for each other."""
 
 
 @contextmanager
@@ -39,8 +41,9 @@ class PrintedCharts(Dataset):
         guards: dict[str, tuple[dict[str, float], dict[str, Any]]] = {"grey_cast": ({"max": GREY_CAST}, {})}
         if "shading" not in metrics:  # Correcting it changes every colour that is off the centre.
             guards["color_drift"] = {"max": COLOR_DRIFT}, {"to_true": not COLOR_BLIND.issuperset(metrics)}
-        if OF_NOISE.intersection(metrics) and "texture" not in metrics:
-            guards["texture_kept"] = {"min": TEXTURE_KEPT, "guard": False}, {}
+        stated = {"snr" if name == "visual_noise" else name for name in metrics}
+        if stated & OF_DETAIL and (others := [name for name in TRADED if name not in stated]):
+            guards["others_kept"] = {"min": OTHERS_KEPT, "guard": False}, {"of": others}
         return guards
 
     def with_probes(self, capture: Capture, found: "Found") -> tuple[Capture, "list[Region]"]:

@@ -20,7 +20,7 @@ METRICS = {
     "shading": "isptune.objectives.shading:Shading",
     "grey_cast": "isptune.objectives.guards:GreyCast",
     "color_drift": "isptune.objectives.guards:ColorDrift",
-    "texture_kept": "isptune.objectives.guards:TextureKept",
+    "others_kept": "isptune.objectives.others_kept:OthersKept",
     "map": "isptune.objectives.detection:MeanAveragePrecision",
     "soft_map": "isptune.objectives.detection:SoftMap",
     "mota": "isptune.objectives.tracking:Mota",

@@ -1,4 +1,4 @@
-"""The limits that a job on charts gets by default, so that it does no harm beyond the chart.
+"""The limits on colour that a job on charts gets by default, so that it does no harm beyond the chart.
 
 They read the probes of `isptune.chart.probes`. The default setting always meets them.
 """
@@ -7,12 +7,9 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-import cv2
 import numpy as np
 
 from isptune.capture import Image, Sample
-from isptune.chart.probes import fine_texture
-from isptune.chart.view import luminance
 from isptune.color import LINEAR_TO_XYZ, Colors, linear_to_lab
 from isptune.config.base import Section
 from isptune.objectives.color_accuracy import differences
@@ -22,8 +19,6 @@ GROWTH, UNEXCUSED = 1.5, 1.0
 """A cast that the default has too is excused, but for this chroma. It may grow with a stronger matrix."""
 SHADOWS = 0.025
 """Greys above this level are within a ColorChecker's range, where the job's own metrics see them."""
-FAINT = 0.005
-"""Texture with less contrast than this is invisible, and losing it is no harm."""
 
 
 def _shows_ramp(seen: list[Seen]) -> bool:
@@ -130,32 +125,3 @@ class ColorDrift(Guard):
         else:
             residual = between(after, before)
         return Reading(np.mean(np.square(residual).sum(1) ** 2) ** 0.25, [residual.ravel()])
-
-
-def _bands(plane: Colors) -> Colors:
-    blurred = [plane, *(cv2.GaussianBlur(plane, (0, 0), sigma) for sigma in (0.8, 1.6, 3.2))]
-    return -np.diff(blurred, axis=0).reshape(3, -1)
-
-
-class TextureKept(Guard):
-    """The share of a faint texture's contrast that is left, of what the default leaves, at three scales.
-
-    Denoising that spares strong edges can meet any spec of sharpness and noise. So this is a line of the spec
-    that competes for margin: the others get about 15% while texture is whole, and less as it goes.
-    """
-
-    higher_is_better = True
-    bounds = (0, 1)
-
-    def summary(self, seen: Seen) -> Colors:
-        if not seen.region.get("texture"):
-            return np.zeros(3)
-        wanted, found = _bands(fine_texture()), _bands(np.log(luminance(seen.box).clip(1e-4), dtype=float))
-        return (found * wanted).sum(1) / np.square(wanted).sum(1)
-
-    def compare(self, probes: list[Any], before: Colors, after: Colors) -> Reading:
-        kept = ((after.sum(0) + FAINT) / (np.maximum(before.sum(0), 0) + FAINT)).clip(0, 1)
-        return Reading(kept.mean(), [2 - kept])
-
-    def loss(self, score: float) -> float:
-        return 1.2 - 0.2 * score**2

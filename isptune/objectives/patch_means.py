@@ -14,6 +14,7 @@ from isptune.chart.regions import filled
 from isptune.color import linear_to_srgb, srgb_to_linear
 from isptune.objectives.base import Band, Metric, Scores
 from isptune.objectives.color_accuracy import CHECKER_MEASUREMENTS
+from isptune.objectives.others_kept import OthersKept
 from isptune.objectives.regions import RegionMetric
 
 CELL, ACROSS = 16, 6
@@ -32,7 +33,9 @@ def _swatches(image: Image, sample: Sample) -> Image:
 
 def for_samples(kind: type[Metric], samples: Sequence[Sample]) -> type[Metric]:
     """`kind`, or for samples labelled `means_only` a wrapper that shows it only their patches' means."""
-    if issubclass(kind, RegionMetric) or not all(sample.labels.get("means_only") for sample in samples):
+    if issubclass(kind, RegionMetric | OthersKept) or not all(
+        sample.labels.get("means_only") for sample in samples
+    ):
         return kind
 
     class OnMeans(Metric):

@@ -17,6 +17,7 @@ from isptune.chart.view import View
 from isptune.chart.windows import chart_windows, place
 from isptune.color import linear_to_srgb, transform
 from isptune.datasets.printed import named
+from isptune.errors import IsptuneError
 from isptune.io.rawfile import RawLayout, read_capture
 from isptune.objectives import METRICS
 from isptune.objectives.base import NoRegions
@@ -57,6 +58,11 @@ def measure_file(path: Path, layout: RawLayout | None, edition: Edition) -> dict
     """One object of `isptune measure --json`."""
     capture = read_capture(path, layout)
     with named(path):
+        if not capture.raw and 0 < (peak := round(float(capture.image.max()) * 65535)) < 2**12:
+            raise IsptuneError(
+                f"its brightest value is {peak} of 65535, which looks like 10 or 12 bits in 16-bit words;"
+                " scale it to 16 bits, or give the --layout of a mosaic"
+            )
         found = survey(View(capture), edition)
     regions, checker = found.regions, found.checker
     if checker and not capture.raw:  # In a finished picture, a clipped patch is one of its colour errors.

@@ -239,3 +239,17 @@ def test_the_text_for_a_folder_and_a_pattern(tmp_path, capsys):
     main(["measure", str(tmp_path), str(tmp_path / "b*.png")])
     said = capsys.readouterr().out
     assert said.count("4 slanted edges") == 3 and "mtf50          0.187 cycles/pixel" in said
+
+
+def test_a_bad_file_does_not_lose_the_rest(tmp_path, capsys):
+    picture = linear_to_srgb(0.6 - 0.45 * square(1)).astype(np.float32)
+    (tmp_path / "a.png").touch()
+    write_image(tmp_path / "b.png", picture / 16)
+    write_image(tmp_path / "c.png", picture)
+    with pytest.raises(SystemExit, match=r"(?s)a\.png.*b\.png: .*12 bits"):
+        main(["measure", str(tmp_path), "--json"])
+    assert [("error" in each, len(each["edges"])) for each in json.loads(capsys.readouterr().out)] == [
+        (True, 0),
+        (True, 0),
+        (False, 4),
+    ]

@@ -215,8 +215,8 @@ def test_denoising_that_spares_edges_is_seen_to_smear_texture(halves):
     assert score("mtf50", frame, waxy) > score("mtf50", frame) and score("snr", frame, waxy) > score(
         "snr", frame
     )
-    assert score("texture_kept", frame, waxy) < 0.5
-    assert score("texture_kept", frame) == score("texture_kept", frame, render(frame, sharpen_fine=106)) == 1
+    assert score("others_kept", frame, waxy) < 0.5
+    assert score("others_kept", frame) == score("others_kept", frame, render(frame, sharpen_fine=106)) == 1
 
 
 def test_a_spec_that_the_defaults_miss_is_met_on_held_out_regions(tmp_path):
@@ -228,4 +228,14 @@ def test_a_spec_that_the_defaults_miss_is_met_on_held_out_regions(tmp_path):
     before, after = scores["default"], scores["tuned"]
     assert scores["held_out"] == "regions" and before["mtf50"] < 0.28 and before["snr"] < 32.5
     assert after["mtf50"] > 0.28 and after["overshoot"] < 10 and after["snr"] > 32.5
-    assert after["texture_kept"] > 0.7 and after["color_drift"] <= 2
+    assert after["others_kept"] > 0.7 and after["color_drift"] <= 2
+
+
+def test_halos_and_noise_count_against_a_spec_that_does_not_mention_them(halves):
+    harsh = render(halves[0], sharpen_coarse=127, sharpen_fine=127, sharpen_overshoot=63, sharpen_threshold=0)
+    assert all(score("others_kept", halves[0], harsh, {"of": [name]}) < 0.75 for name in ("overshoot", "snr"))
+    guards = Charts(simulate=True).guards
+    assert guards(["mtf50", "visual_noise"])["others_kept"][1] == {
+        "of": ["texture", "overshoot", "color_accuracy"]
+    }
+    assert "others_kept" not in guards(["color_accuracy"])
