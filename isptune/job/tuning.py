@@ -128,7 +128,7 @@ class Job(Goal):
             raise ValueError("renders: the U-Net needs an `objective` with a gradient")
         searched = [*self.objective, *self.limits, *(self.tradeoff.between if self.tradeoff else ())]
         for name, (limit, options) in self.data.dataset.guards(searched).items():
-            self.limits.setdefault(name, [Limit.model_validate({"guard": True} | limit)])
+            self.limits.setdefault(name, [Limit.model_validate({"guard": True, "automatic": True} | limit)])
             self.metrics.setdefault(name, options)
         return self
 

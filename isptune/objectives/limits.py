@@ -23,6 +23,8 @@ class Limit(Section):
     lux: Span | None = None
     guard: bool = False
     """It only has to hold, and takes no part in the search for the widest margin."""
+    automatic: bool = False
+    """The dataset added it, so a verdict names it only if it fails."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

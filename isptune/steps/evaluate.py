@@ -185,7 +185,6 @@ def _compared(held: HeldOut, scored: dict[str, Scored], search: dict[str, Any]) 
         "images_worse": int((by_image > 0).sum()),
         "limits": limits,
         "conflicts": search["spec"]["conflicts"],
-        "conflict_losses": search["spec"]["losses"],
     }
 
 

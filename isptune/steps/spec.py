@@ -15,12 +15,13 @@ from isptune.tuner.tuner import Tuner
 
 Row = dict[str, Any]
 LARGEST_CONFLICT = 3
+AT_LIMIT = 0.97
 
 
 def _row(line: Line, scorer: Metric, default: float, tuned: float, held_out: bool) -> Row:
     scores, inside = {"default": default, "tuned": tuned}, allowed(scorer, line.limit)
     row: Row = {"metric": line.metric, "min": line.limit.min, "max": line.limit.max, "where": line.where}
-    row["guard"] = line.limit.guard
+    row |= {"guard": line.limit.guard, "automatic": line.limit.automatic}
     ratios = {side: limit_ratio(scorer.loss(score), inside) for side, score in scores.items()}
     return row | scores | {"ratios": ratios, "passed": line.limit.met(tuned), "held_out": held_out}
 
@@ -36,12 +37,24 @@ def conflict(lines: Sequence[Line], trials: Sequence[Trial]) -> list[Line]:
     return [lines[n] for n in sorted(found)]
 
 
-def tuning_spec(tuners: Sequence[Tuner]) -> dict[str, Any]:
-    """The `lines` at each tuner's best trial, their `conflicts`, and for each of those two `losses`.
+def _opposed(tuner: Tuner, line: Line, trials: Sequence[Trial]) -> list[str]:
+    """The other metrics that are at or past a limit in the trial that came nearest to meeting `line`."""
 
-    These are the best trial's, and the lowest of any trial, which shows what the limits cost.
+    def ratio(one: Line, trial: Trial) -> float:
+        scorer = tuner.objective.metrics[one.metric]
+        return limit_ratio(scorer.loss(trial.scores[one.name]), allowed(scorer, one.limit))
+
+    nearest = min(trials, key=lambda trial: ratio(line, trial))
+    others = (one for one in tuner.objective.lines if one.metric != line.metric)
+    return list(dict.fromkeys(one.metric for one in others if ratio(one, nearest) > AT_LIMIT))
+
+
+def tuning_spec(tuners: Sequence[Tuner]) -> dict[str, Any]:
+    """The `lines` at each tuner's best trial, and their `conflicts`.
+
+    A conflict's `losses` are the best trial's and the lowest of any, which shows what the limits cost.
     """
-    spec: dict[str, Any] = {"lines": [], "conflicts": [], "losses": []}
+    spec: dict[str, Any] = {"lines": [], "conflicts": []}
     for tuner in tuners:
         lines, worked = tuner.objective.lines, [trial for trial in tuner.trials if not trial.error]
         first, best = worked[0].scores, tuner.best_trial
@@ -49,8 +62,13 @@ def tuning_spec(tuners: Sequence[Tuner]) -> dict[str, Any]:
             scorer = tuner.objective.metrics[line.metric]
             spec["lines"].append(_row(line, scorer, first[line.name], best.scores[line.name], False))
         if clash := conflict(lines, worked):
-            spec["conflicts"].append([{"metric": line.metric, "where": line.where} for line in clash])
-            spec["losses"].append([best.loss, min(trial.loss or 0 for trial in worked)])
+            spec["conflicts"].append(
+                {
+                    "lines": [{"metric": line.metric, "where": line.where} for line in clash],
+                    "opposed": _opposed(tuner, clash[0], worked),
+                    "losses": [best.loss, min(trial.loss or 0 for trial in worked)],
+                }
+            )
     return spec
 
 

@@ -49,6 +49,18 @@ def _excess(e: Evaluation, side: str) -> float:
     return sum(max(limit["ratios"][side] - 1, 0) for limit in e["limits"])
 
 
+def _by_limit(e: Evaluation) -> list[list[dict[str, Any]]]:
+    """The lines that each limit makes, one for each capture, with the result's worst first."""
+    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+    for line in sorted(e["limits"], key=lambda line: -line["ratios"]["tuned"]):
+        groups.setdefault((line["metric"], line["min"], line["max"]), []).append(line)
+    return list(groups.values())
+
+
+def _listed(names: list[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
 def _doubt(e: Evaluation, headline: str) -> str:
     """Why a gain may be chance, if it may. A headline with no interval borrows the objective's."""
     found = e["gains"][headline if e["gains"][headline]["low"] is not None else "loss"]
@@ -70,15 +82,18 @@ def _no_gain(e: Evaluation, opening: str) -> Finding:
 
 def _spec_finding(e: Evaluation) -> Finding:
     """For a job that has limits and no objective."""
-    limits, where = e["limits"], HELD_OUT[e["held_out"]]
-    before = sum(limit["ratios"]["default"] <= 1 for limit in limits)
-    after = sum(limit["passed"] for limit in limits)
-    opening = (
-        f"It meets {after} of {count(len(limits), 'limit')} on {where}; the starting point meets {before}."
+    limits, stated = e["limits"], [lines for lines in _by_limit(e) if not lines[0]["automatic"]]
+    before, after = (
+        sum(all(line["ratios"][side] <= 1 for line in lines) for lines in stated)
+        for side in ("default", "tuned")
     )
-    if after == len(limits) and before < after:
+    opening = (
+        f"It meets {after} of {count(len(stated), 'limit')} on {HELD_OUT[e['held_out']]}; "
+        f"the starting point meets {before}."
+    )
+    if not _excess(e, "tuned") and _excess(e, "default"):
         return True, "Meets the limits", opening
-    if after == len(limits) and _gained(e, "loss"):
+    if not _excess(e, "tuned") and _gained(e, "loss"):
         margins = (f"{1 - e['scores'][side]['loss']:.0%}" for side in ("default", "tuned"))
         return True, "Better", f"{opening} The narrowest margin widens from {' to '.join(margins)}."
     newly_failed = any(limit["ratios"]["default"] <= 1 and not limit["passed"] for limit in limits)
@@ -127,8 +142,12 @@ def _finding(e: Evaluation, headline: str) -> Finding:
 
 
 def _limits(e: Evaluation) -> Iterator[str]:
-    missed = [limit for limit in e["limits"] if not limit["passed"]]
-    mended = [limit for limit in e["limits"] if limit["passed"] and limit["ratios"]["default"] > 1]
+    missed = [worst for worst, *_ in _by_limit(e) if not worst["passed"]]
+    mended = [
+        max(lines, key=lambda line: line["ratios"]["default"])
+        for lines in _by_limit(e)
+        if lines[0]["passed"] and not lines[0]["automatic"] and any(x["ratios"]["default"] > 1 for x in lines)
+    ]
     for limit in [*missed, *mended][:LISTED]:
         metric = limit["metric"]
         bounds = (("at least", limit["min"]), ("at most", limit["max"]))
@@ -139,12 +158,14 @@ def _limits(e: Evaluation) -> Iterator[str]:
         )
     if not missed:
         return
-    for lines, (kept, lowest) in zip(e["conflicts"], e["conflict_losses"], strict=True):
-        names = [_line(line) for line in lines[:LISTED]]
-        if len(names) == 1:
-            yield f"No trial met the limit on {names[0]}."
+    for conflict in e["conflicts"]:
+        names, (kept, lowest) = [_line(line) for line in conflict["lines"][:LISTED]], conflict["losses"]
+        if len(names) > 1:
+            yield f"The limits on {_listed(names)} conflict: no trial met them all."
+        elif opposed := [label(metric) for metric in conflict["opposed"]]:
+            yield f"No trial met the limit on {names[0]}. It conflicts with those on {_listed(opposed)}."
         else:
-            yield f"The limits on {', '.join(names[:-1])} and {names[-1]} conflict: no trial met them all."
+            yield f"No trial met the limit on {names[0]}."
         if e["objective"] and kept > 1.01 * lowest:
             yield f"Coming this near cost the objective: a loss of {kept:.4g} in place of {lowest:.4g}."
     if not e["conflicts"]:

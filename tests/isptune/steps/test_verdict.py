@@ -20,7 +20,7 @@ def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=(), **m
         gains[name] = {"mean": mean, "low": low, "high": high, "over": "scenes", "count": count}
     limit = l1 and {"metric": "l1", "min": None, "max": 0.5, "default": l1[0], "tuned": l1[1]}
     if l1:
-        limit |= {"where": "", "ratios": {"default": l1[0] / 0.5, "tuned": l1[1] / 0.5}}
+        limit |= {"where": "", "automatic": False, "ratios": {"default": l1[0] / 0.5, "tuned": l1[1] / 0.5}}
     return judge(
         {
             "objective": {objective: 1},
@@ -34,7 +34,7 @@ def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=(), **m
             "held_out": "scenes",
             "simulated": False,
             **{"inert": False, "changed": True, "failed": 0, "images_worse": 0, "previews": []},
-            **{"varies": False, "conflicts": [], "conflict_losses": []},
+            **{"varies": False, "conflicts": []},
             **more,
         }
     )
@@ -72,8 +72,7 @@ def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=(), **m
             {
                 "scores": WORSE,
                 "l1": (0.9, 0.6),
-                "conflicts": [[{"metric": "l1", "where": ""}]],
-                "conflict_losses": [[2, 0.5]],
+                "conflicts": [{"lines": [{"metric": "l1", "where": ""}], "opposed": [], "losses": [2, 0.5]}],
             },
             False,
             "Fails a limit",
