@@ -49,6 +49,15 @@ experiments:
     budget: 60
     seed: 0
 
+  spec:                     # Printed charts in two lights and a spec, with no target image.
+    data:
+      charts: {simulate: {iso: 800, cct: [2856, 6500]}}
+    isp:
+      builtin: raw
+    limits: {mtf50: {min: 0.3}, overshoot: {max: 10}, texture: {min: 0.6}, snr: {min: 30}, color_accuracy: {max: 3}}
+    budget: 60
+    seed: 0
+
 models:
   metaisp:
     data: simulated
