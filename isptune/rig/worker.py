@@ -4,6 +4,7 @@ import time
 import zlib
 from contextlib import suppress
 from threading import Lock
+from weakref import ref
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Worker:
     def take(self, shot: Shot, params: Params, timeout: float, delay: Delay) -> list[Image]:
         """One frame, after those that still show an earlier request."""
         asked, self._asked = self._asked, ()
-        if asked != (shot.capture, params):
+        if asked != (ref(shot.capture), params):
             ready = time.monotonic() + delay.seconds
             for _ in range(delay.frames):
                 with suppress(TrialError):  # It may be the last call's picture, and have that one's size.
@@ -61,12 +62,12 @@ class Worker:
             if delay.seconds:
                 time.sleep(max(0, ready - time.monotonic()))
         images = self.executor.render(shot, params, timeout)
-        self._asked = shot.capture, params
+        self._asked = ref(shot.capture), params  # Weakly, since a frame is large.
         return images
 
     def take_sound(self, shot: Shot, params: Params, timeout: float, delay: Delay) -> list[Image]:
         """`take`, and again if the frame is blank, or is the last request's to the bit."""
-        new = self._asked != (shot.capture, params)
+        new = self._asked != (ref(shot.capture), params)
         images = self.take(shot, params, timeout, delay)
         given = _checksum(images)
         stale = new and given == self._given

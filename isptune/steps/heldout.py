@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from isptune.capture import Image
 from isptune.config.parameter import Params
+from isptune.datasets.regions import cropped
 from isptune.errors import IsptuneError, TrialError
 from isptune.objectives.base import Metric
 from isptune.objectives.objective import metric, metric_class
@@ -153,7 +154,8 @@ class HeldOut:
         overall: dict[str, dict[str, float]] = {name: {} for name in settings}
         # A metric such as mAP is no mean over samples, so labelled ones are all scored at once.
         for batches in [self._batches] if self._as_a_set else [[batch] for batch in self._batches]:
-            samples = [self.store[i] for batch in batches for i in batch]
+            # Cut down, so that the scorers do not keep whole frames in memory.
+            samples = [cropped(self.store[i], 0) for batch in batches for i in batch]
             self.scorers = scorers = {
                 name: metric(name, samples, job.metrics.get(name)) for name in self.metrics
             }
