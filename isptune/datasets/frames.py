@@ -29,7 +29,8 @@ class Recipe(NamedTuple):
 
 
 def label(item: Item) -> str:
-    return " and ".join(str(path) for path in item.files[:2]) or item.name
+    files = [*filter(None, (item.input, item.target))] or item.files[:2]
+    return " and ".join(map(str, files)) or item.name
 
 
 def trimmed(sample: Sample) -> int:

@@ -112,6 +112,8 @@ class IspOptions(Section):
                 f"output: {self.output_format} does not say what its numbers mean; state them, "
                 "as in `output: {range: limited, matrix: bt709}`"
             )
+        if self.writes_yuv and self.output.order == "bgr":
+            raise ValueError("output.order: YUV has none; if U and V are swapped, change output_format")
         for key in {"matrix", "header", "stride", "byte_order"} & self.output.model_fields_set:
             if not (self.writes_yuv if key == "matrix" else self.headerless):
                 raise ValueError(f"output.{key}: it has no meaning for output_format: {self.output_format}")

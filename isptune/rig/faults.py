@@ -19,9 +19,20 @@ from isptune.isps.options import IspOptions
 Cells = NDArray[np.float32]
 """Nx3: the means of small squares, which hold less noise than pixels."""
 CELL, MOST_CELLS = 4, 256
-FAR_DARKER = 3
+FAR_DARKER = 2.5
 LEAST_SHIFT = 0.9
 """Pixels. A demosaic that works on 2x2 cells moves a picture by 0.7."""
+
+
+def used_bits(images: Sequence[Image]) -> int | None:
+    """The usual depth below 16 bits that would hold these images, if they are 16-bit codes."""
+    top = round(max(float(image.max()) for image in images) * 65535)
+    bits = next((bits for bits in (8, 10, 12, 14) if 2 ** (bits - 3) <= top < 2**bits), None)
+    if bits is None:
+        return None
+    codes = np.concatenate([image[::4, ::4].ravel() for image in images]) * 65535.0
+    whole = np.abs(codes - np.rint(codes)).max() < 0.01
+    return bits if whole and (np.rint(codes) % 257).any() else None
 
 
 def _cells(image: NDArray[Any], like: Image) -> Cells:
@@ -59,12 +70,12 @@ class _Pictures:
 
     @cached_property
     def bits(self) -> int | None:
-        """The fewer bits that would hold them, if they are 16-bit codes that are implausibly dark."""
-        top = round(self.peak * 65535)
-        bits = next((b for b in (8, 10, 12) if 2 ** (b - 3) <= top < 2**b), 14 if top == 2**14 - 1 else None)
-        codes = np.concatenate([image[::4, ::4].ravel() for image in self.images]) * 65535.0
-        whole = np.abs(codes - np.rint(codes)).max() < 0.01
-        return bits if bits and whole and (np.rint(codes) % 257).any() else None
+        return used_bits(self.images)
+
+    @property
+    def clipped(self) -> bool:
+        """Whether they reach the top of their fewer `bits`."""
+        return round(self.peak * 65535) + 1 == 2 ** (self.bits or 0)
 
     @cached_property
     def levels(self) -> NDArray[Any]:
@@ -127,15 +138,20 @@ class Formats:
 
         target, brightest = self.target, max(self.outputs, key=lambda pictures: pictures.peak)
         if target and target.bits and not targets.bits:
-            night = target.bits == 12 and target.peak * 65535 < 4094.5 and brightest.peak < 2 * target.peak
-            if not night:
+            darker = self.outputs[0].peak > FAR_DARKER * target.peak
+            if target.bits < 12 or target.clipped or darker:
                 return advice("the targets", target.bits, "data.targets")
         if output.bits or (target.peak if target else 1) < FAR_DARKER * brightest.peak:
             return None
         if self.input and self.input.bits:
             return None if inputs.bits else advice("the inputs", self.input.bits, "data.inputs")
-        bits = self.outputs[0].bits and brightest.bits
-        return advice("the ISP's pictures", bits, "isp.output") if bits else None
+        # A dark capture, or a linear picture of one, may well stay within a quarter of the range.
+        explained = brightest.bits == 14 and not brightest.clipped and (self.mosaic or not target)
+        return (
+            advice("the ISP's pictures", brightest.bits, "isp.output")
+            if brightest.bits and not explained
+            else None
+        )
 
     @property
     def _within_limits(self) -> bool:
@@ -165,13 +181,18 @@ class Formats:
             return _limited("the ISP's pictures", "isp.output")
         return None
 
-    def _order(self, inputs: Encoding, targets: Encoding, output: Encoding) -> str | None:
+    def _order(self, inputs: Encoding, targets: Encoding, options: IspOptions) -> str | None:
         wanted = self.target or self.scene
         coloured = next((pictures for pictures in self.outputs if pictures.chroma.std() > 0.5), None)
         if not (wanted and coloured and coloured.swapped(wanted)):
             return None
-        if "rgb" in (inputs.order, targets.order, output.order):
+        if inputs.order or targets.order or options.output.order:
             return None
+        if options.writes_yuv:
+            return (
+                "the ISP's reds and blues are swapped, as if U and V were; check isp.output_format (nv12 or "
+                "nv21), or set data.targets: {order: bgr} if the targets are BGR, or `rgb` if it is meant"
+            )
         keys = "isp.output"
         if self.target and not (self.scene and coloured.swapped(self.scene)):
             keys = f"data.targets or {'data.inputs' if self.input else 'isp.output'}, whichever is BGR,"
@@ -182,9 +203,9 @@ class Formats:
             f"as if one were BGR; under {keys} set {{order: bgr}}, or `rgb` if that is meant{pattern}"
         )
 
-    def fault(self, inputs: Encoding, targets: Encoding, output: Encoding) -> str | None:
-        tests = (self._bits, self._range, self._order)
-        return next(filter(None, (test(inputs, targets, output) for test in tests)), None)
+    def fault(self, inputs: Encoding, targets: Encoding, options: IspOptions) -> str | None:
+        levels = self._bits(inputs, targets, options.output) or self._range(inputs, targets, options.output)
+        return levels or self._order(inputs, targets, options)
 
 
 def _target_frame(samples: Sequence[Sample]) -> Sample | None:

@@ -22,6 +22,8 @@ Source = Callable[[], Signature]
 BUCKETS = 128
 """A count sketch (Charikar and others 2002) of this size keeps a squared distance to about 12%."""
 CELL = 16
+CELLS = slice(BUCKETS, 2 * BUCKETS)
+"""The cells' part of a signature."""
 SIGNS = 131_071
 CONTRAST = 6.0
 """Two groups of captures differ if they are this many times further apart than the captures in a group."""
@@ -30,6 +32,8 @@ ROUNDING = 1e-7
 WANDER = 0.005**2
 WANDER_PER_NOISE = np.array([CONTRAST, CONTRAST, 0.005])
 """A noisy rig may also wander this far with time, up to WANDER, as any lamp does."""
+PLAINLY = 0.01**2
+"""Further than a drift of a few frames takes a picture."""
 REPEATS = 5
 NO_NOISE: Distance = np.zeros(3)
 

@@ -3,13 +3,25 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from isptune.errors import IsptuneError
 from isptune.rig.findings import Delay
-from isptune.rig.signature import NO_NOISE, WANDER, Distance, Signature, apart, distance, spread
+from isptune.rig.signature import (
+    CELLS,
+    PLAINLY,
+    ROUNDING,
+    WANDER,
+    Distance,
+    Signature,
+    apart,
+    differ,
+    distance,
+    spread,
+)
 
 Capture = Callable[[int], Signature]
 """Captures setting 0 or setting 1."""
@@ -18,7 +30,7 @@ TAIL = 3
 HOLD = 8
 PAUSES = (0.3, 0.7, 2.0)
 """A setting that does not show in HOLD frames is given these seconds more."""
-MOST_FRAMES = 30
+MOST_FRAMES = 60
 SETTLED = 0.02
 """A frame is sound once less than this share of a change is still to come."""
 SAFETY = 1.25
@@ -48,54 +60,52 @@ def _trails(first: Signature, later: Signature, earlier: Signature) -> bool:
     return bool(along > SETTLED * (way @ way) and along**2 > 0.5 * (lean @ lean) * (way @ way))
 
 
-def _settled(before: list[Signature], tail: list[Signature]) -> bool:
-    moved = apart(before, tail, spread(before, tail))
-    return moved and not apart(
-        tail[:1], tail[-1:], spread(before), SETTLED**2 * distance(before[-1], tail[-1])
-    )
+def _moving(tail: list[Signature]) -> bool:
+    """Whether three captures go one way. Noise goes back and forth."""
+    first, second = np.diff([signature[CELLS] for signature in tail], axis=0)
+    lengths = first @ first, second @ second
+    return bool(lengths[1] > ROUNDING and first @ second > 0.5 * np.sqrt(np.prod(lengths)))
 
 
 def _hold(capture: Capture, setting: int, before: list[Signature]) -> list[_Frame]:
-    """Capture one setting until its picture has left `before` and come to rest, or will not."""
+    """Capture one setting until its picture is at rest, and has left any `before` or will not."""
     frames: list[_Frame] = []
     pauses, began = list(PAUSES), time.monotonic()
-    while len(frames) < TAIL or not _settled(before, [frame.signature for frame in frames[-TAIL:]]):
-        if len(frames) >= HOLD and not apart(before, [frames[-1].signature], spread(before)):
-            if not pauses:
-                break
-            time.sleep(pauses.pop(0))
-        if len(frames) == MOST_FRAMES:
-            raise IsptuneError(
-                f"the ISP's picture still drifts after {MOST_FRAMES} captures of one setting; let the rig "
-                "warm up, fix its exposure and white balance, or give it time with isp.settle"
-            )
+    while len(frames) < MOST_FRAMES:
         seconds = time.monotonic() - began
         frames.append(_Frame(capture(setting), seconds))
-    return frames
+        tail = [frame.signature for frame in frames[-TAIL:]]
+        if len(tail) < TAIL or _moving(tail):
+            continue
+        if not before or apart(before, tail, spread(before, tail)):
+            return frames
+        if len(frames) >= HOLD and not apart(before, tail[-1:], spread(before)):
+            if not pauses:
+                return frames
+            time.sleep(pauses.pop(0))
+    raise IsptuneError(
+        f"the ISP's picture still drifts after {MOST_FRAMES} captures of one setting; let the rig "
+        "warm up, fix its exposure and white balance, or give it time with isp.settle"
+    )
 
 
-def _lateness(frames: list[_Frame], before: Signature, noise: Distance) -> Delay:
+def _lateness(frames: list[_Frame], before: list[Signature]) -> Delay:
     tail = [frame.signature for frame in frames[-TAIL:]]
-    noise, slack = np.maximum(noise, spread(tail)), SETTLED**2 * distance(before, tail[-1])
+    noise, slack = spread(before, tail), SETTLED**2 * distance(before[-1], tail[-1])
     late = [n for n, frame in enumerate(frames, 1) if apart([frame.signature], tail, noise, slack)]
     return Delay(late[-1], frames[late[-1]].seconds) if late else Delay()
 
 
-def _measure_delay(capture: Capture, seen: list[Signature]) -> Timing:
+def _measure_delay(capture: Capture) -> Timing:
     """Switch between the settings until one switch shows at once, or two show late. Setting 0 came last."""
-    tails = [[*seen[-1:], *(capture(0) for _ in range(TAIL))][-TAIL:], []]
+    tails = [[frame.signature for frame in _hold(capture, 0, [])[-TAIL:]], []]
     delays: list[Delay] = []
     for setting in (1, 0, 1):
         before = tails[1 - setting]
         frames = _hold(capture, setting, before)
         tails[setting] = tail = [frame.signature for frame in frames[-TAIL:]]
-        if _settled(before, tail):
-            if (delay := _lateness(frames, before[-1], spread(before))).frames:
-                # What is left of a gradual change looks like noise, until it has had longer to die away.
-                tails[setting] = [capture(setting) for _ in range(TAIL)]
-                frames += [_Frame(signature, frames[-1].seconds) for signature in tails[setting]]
-                delay = max(delay, _lateness(frames, before[-1], NO_NOISE))
-            delays.append(delay)
+        if apart(before, tail, spread(before, tail)):
+            delays.append(_lateness(frames, before))
         elif not any(apart([one], tail, spread(tail)) for one in before):
             delays.append(Delay())  # The settings look alike, so a late one would go unseen.
         if delays and not delays[-1].frames:
@@ -114,20 +124,31 @@ def _measure_delay(capture: Capture, seen: list[Signature]) -> Timing:
     return Timing(Delay(1, seconds), tuple(tails))
 
 
-def measure_timing(capture: Capture, first: Signature, second: Signature) -> Timing:
-    """`first` and `second` are the captures of settings 0 and 1 that were just taken.
+def _latched(start: list[Signature], again: list[Signature], ones: list[Signature]) -> bool:
+    """Whether setting 0 has come back otherwise, by more than the captures in a row differ."""
+    return apart(start, again, spread(start, ones), PLAINLY)
+
+
+def measure_timing(capture: Capture, start: list[Signature], second: Signature) -> Timing:
+    """`start` are two captures of setting 0, and `second` is the one of setting 1 that followed them.
 
     A sound rig takes two more: no delay fits the order 0, 1, 1, 0 with equal pictures for equal settings.
     """
-    ones, zeros = [second, capture(1)], [first, capture(0)]
+    ones, zeros = [second, capture(1)], [start[-1], capture(0)]
     noise = spread(ones, zeros)
     trailing = _trails(ones[0], ones[1], zeros[0]) and _trails(zeros[1], zeros[0], ones[1])
-    if trailing or not apart(zeros, ones, noise):
-        return _measure_delay(capture, zeros)
-    if noise[1] > max(noise[0] / 8, WANDER / 10):  # Flicker is one number a frame, so two frames say little.
-        zeros.append(capture(0))
-        ones.append(capture(1))
-    return Timing(Delay(), (zeros, ones))
+    if not trailing and apart(zeros, ones, noise) and not _latched(start, zeros[1:], ones):
+        if noise[1] > max(noise[0] / 8, WANDER / 10):  # Flicker is one number a frame, so two say little.
+            zeros.append(capture(0))
+            ones.append(capture(1))
+        return Timing(Delay(), (zeros, ones))
+    timing = _measure_delay(capture)
+    if not timing.delay.frames and differ(start, partial(capture, 0), timing.noise, PLAINLY):
+        raise IsptuneError(
+            "the ISP's picture of the defaults changed after another setting was tried: it keeps some state, "
+            "or drifts. Restart it, and have isp.apply or the command reset it, or freeze that parameter"
+        )
+    return timing
 
 
 def measure_by_hand(capture: Capture, first: Signature, second: Signature) -> Timing:

@@ -10,13 +10,11 @@ from isptune.isps.identity import Identity
 from isptune.rig.findings import Findings, Reference
 from isptune.rig.journal import Journal
 from isptune.rig.probe import Probe
-from isptune.rig.signature import Distance, apart, differ
+from isptune.rig.signature import PLAINLY, Distance, apart, differ
 from isptune.rig.worker import RETAKES
 
 EVERY = 50
 """Calls between two repeats."""
-PLAINLY = 0.01**2
-"""Two settings whose pictures were this far apart do not come to agree by drift."""
 
 
 class Changed(IsptuneError):

@@ -27,6 +27,7 @@ from isptune.isps.command import check_range, told
 from isptune.isps.options import IspOptions
 from isptune.job.tuning import Job
 from isptune.progress import progress
+from isptune.rig.faults import used_bits
 from isptune.rig.shots import shot_values
 from isptune.steps.computed import left_out
 from isptune.steps.run import FRAMES, Run
@@ -43,6 +44,7 @@ LEAST_DNG = 256
 """RAW developers refuse a tiny file."""
 WIDEST_BORDER = 32
 """A target that lacks more than this on each side is more likely another picture."""
+FAR_DARKER_TARGET = 8
 COPY = "ISPTUNE_COPY_FRAMES"
 """Set where later stages may run on a machine that lacks the data."""
 
@@ -135,6 +137,8 @@ class _Cropper:
         self.refer = not os.environ.get(COPY)
         """Whether the stores can refer to the user's files in place of holding their pixels."""
         self.notes: dict[str, None] = {}
+        self.levels: list[tuple[float, int | None, Item]] = []
+        """Each target's brightest value over its input's, and the fewer bits that would hold it."""
         self.kinds: set[object] = set()
         self.slow = bool(builtin and builtin.slow)
         margin = isp.margin
@@ -184,11 +188,24 @@ class _Cropper:
                 self.bits = 16 if self.bits == 16 else _lossless_bits(capture)
                 self.refer = self.refer and capture.path is not None
                 self.notes |= dict.fromkeys(capture.notes)
+                if sample.target is not None and capture.image.size:
+                    level = float(sample.target.max() / (capture.image.max() + 1e-9))
+                    self.levels.append((level, used_bits([sample.target]), item))
                 self.kinds.add(self._seen_by_the_isp(sample))
                 found += self._candidates(item, sample, size, count, tuning)
                 del sample, capture  # The next frame needs the memory.
                 bar.update()
         return found
+
+    def check_levels(self) -> None:
+        """Refuse a target that alone was saved with fewer bits. The checks find it where all were."""
+        usual = np.median([level for level, _, _ in self.levels] or [0])
+        for level, bits, item in () if self.job.data.targets.bits else self.levels:
+            if bits and level < usual / FAR_DARKER_TARGET:
+                raise IsptuneError(
+                    f"{label(item)}: unlike the others, this target looks like {bits}-bit values in 16-bit "
+                    "words; save it again, or set data.targets: {bits: 16} if it is really that dark"
+                )
 
     def _by_knot(self, found: list[Candidate]) -> Iterator[list[Candidate]]:
         table = self.job.table
@@ -305,6 +322,7 @@ def crop(run: Run) -> None:
     else:
         test = cropper.survey(split.test, tuning=False)
         held_out = "none" if held_out == "regions" else held_out
+    cropper.check_levels()
     dataset, whole = job.data.dataset, cropper.whole
     notes = list(cropper.notes)
     if job.data.align and (lost := len(left_out(run.folder))):

@@ -132,12 +132,12 @@ class Measurement:
     def timing(self, known: Delay | None) -> Timing:
         """Measure the noise, and the delay unless it is `known`. A TrialError is the defaults' failure."""
         delay = known or Delay()
-        first = self._capture(0, delay)
+        start = [self._capture(0, delay) for _ in range(1 if self._run.driven else 2)]
         if (second := self._capture_another(delay)) is None:
-            return Timing(delay, ([first, self._capture(0, delay)],))
+            return Timing(delay, (start,))
         if self._run.driven:
-            return measure_by_hand(self._capture, first, second)
-        timing = measure_timing(lambda setting: self._capture(setting, delay), first, second)
+            return measure_by_hand(self._capture, start[0], second)
+        timing = measure_timing(lambda setting: self._capture(setting, delay), start, second)
         return replace(timing, delay=known or timing.delay)
 
     def check_formats(self) -> None:
@@ -146,7 +146,7 @@ class Measurement:
         if job.data.check_alignment and not shipped(job.isp) and self._whole is not None:
             fault = misplaced(self._samples, self._whole, job.isp)
         formats = Formats(self._samples, list(self._images.values()))
-        fault = fault or formats.fault(job.data.inputs, job.data.targets, job.isp.output)
+        fault = fault or formats.fault(job.data.inputs, job.data.targets, job.isp)
         first = self._samples[0]
         takes_any_input = first.capture.image.size and job.isp.input_format != "original"
         if not (fault or job.isp.output.range or shipped(job.isp)) and takes_any_input:

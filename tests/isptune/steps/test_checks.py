@@ -184,7 +184,7 @@ def noisy(render, sigma=0.01, flicker=0.0, seed=0):
 
 @pytest.mark.parametrize(
     ("render", "frames"),
-    [(late(1), 1), (late(2), 2), (noisy(late(3)), 3), (late(6), 6), (easing(0.2), 2)],
+    [(late(1), 1), (late(2), 2), (noisy(late(3)), 3), (late(6), 6), (easing(0.2), 2), (easing(0.5), 5)],
 )
 def test_frames_are_discarded_until_a_late_setting_shows(bench, render, frames):
     bench.pairs(live=True)
@@ -208,7 +208,7 @@ def test_a_light_that_warms_up_stops_the_run(bench):
 @pytest.mark.parametrize("sigma", [0, 0.01])
 def test_trials_from_before_a_change_that_no_file_shows_are_never_used(bench, sigma):
     bench.pairs(live=True)
-    level = lambda: 1 if len(bench.calls) < 10 else 0.8  # noqa: E731
+    level = lambda: 1 if len(bench.calls) < 11 else 0.8  # noqa: E731
     best = bench.tune(noisy(lambda x, p: level() * gain(x, p), sigma))
     assert best["gain"] == pytest.approx(1.5, abs=0.02)
     assert "during the run" in bench.notes
@@ -224,7 +224,7 @@ def test_one_bad_frame_anywhere_changes_neither_the_result_nor_the_verdict(bench
     bench.pairs(lambda x: 1.2 * x + np.random.default_rng(0).normal(0, 0.01, x.shape), live=True)
     bench.tune(gain, budget=6)
     right, count = bench.psnr, len(bench.calls)
-    places = (0, count - 4, count - 3) if fault == "dark" else (1, 4, 6, count - 4, count - 3)
+    places = (0, 1, count - 4, count - 3) if fault == "dark" else (2, 5, 7, count - 4, count - 3)
     for place in places:
         shutil.rmtree(bench.folder / "run")
         frames = []
@@ -246,7 +246,7 @@ def test_a_rig_that_hands_out_dead_frames_stops_and_resumes(bench, dead):
     bench.pairs(live=True)
 
     def render(image, params):
-        return gain(image, params) if len(bench.calls) < 9 else image * (0 if dead == "blank" else 0.9)
+        return gain(image, params) if len(bench.calls) < 10 else image * (0 if dead == "blank" else 0.9)
 
     assert re.search(f"stopped working.*{dead}", bench.refusal(render, budget=14))
     assert bench.tune(gain, budget=14)["gain"] == pytest.approx(1.2, abs=0.01)
@@ -283,7 +283,7 @@ def test_an_output_in_another_format_is_refused_with_the_key_that_mends_it(bench
     bench.pairs(lambda x: 0.8 * x, lambda x: x)
     render = lambda x, p: spoil(gain(x, p).clip(0, 1))  # noqa: E731
     assert re.search(rf"isp\.output.*{re.escape(f'{{{key}: {value}}}')}", bench.refusal(render))
-    assert len(bench.calls) <= 5
+    assert len(bench.calls) <= 6
     assert bench.tune(render, output={key: value})["gain"] == pytest.approx(0.8, abs=0.01)
     assert bench.psnr[1] > 45
 
@@ -297,6 +297,27 @@ def test_so_are_inputs_and_targets(bench, side, key):
         cv2.imwrite(str(path), np.rint(spoil(cv2.imread(str(path), -1) / 65535) * 65535).astype("u2"))
     assert re.search(rf"data\.{side}.*{{{key}: {value}}}", bench.refusal(gain))
     assert bench.tune(gain, data={side: {key: value}})["gain"] == pytest.approx(0.8, abs=0.01)
+
+
+@pytest.mark.parametrize("side", ["isp.output", "data.targets"])
+def test_fourteen_bits_are_found_though_nothing_clips(bench, side):
+    def quarter(image, here):
+        return np.rint(image * 16383) / np.float32(65535) if here else image
+
+    bench.pairs(lambda x: quarter(1.2 * x, side == "data.targets"), lambda x: 0.6 * x)
+    assert f"{side}: {{bits: 14}}" in bench.refusal(lambda x, p: quarter(gain(x, p), side == "isp.output"))
+
+
+def test_one_target_with_fewer_bits_is_named(bench):
+    bench.pairs()
+    cv2.imwrite(str(bench.folder / "target3.png"), cv2.imread(str(bench.folder / "target3.png"), -1) >> 4)
+    assert re.search("in3.*12-bit", bench.refusal(gain))
+
+
+def test_an_isp_that_a_setting_changes_for_good_is_refused(bench):
+    bench.pairs(live=True)
+    latched = lambda x, p: gain(x, p) * (0.8 if any(call["extra"] for call in bench.calls) else 1)  # noqa: E731
+    assert "keeps some state" in bench.refusal(latched, EXTRA)
 
 
 def test_limited_range_is_found_in_scenes_with_no_black_and_no_white(bench):
