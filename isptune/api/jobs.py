@@ -29,6 +29,8 @@ def _predictor(stored: StoredRun, best: Params) -> Predict:
 def load(folder: str | Path) -> Result:
     """The result in a finished run's folder, or in an experiment's. It needs neither the job nor the ISP."""
     folder = Path(folder).absolute()
+    if any(folder.glob("*.journal")):
+        raise IsptuneError(f"{folder}: it is a journal of `isptune.tune`; call that again to get its result")
     evaluation = read_evaluation(folder)
     if "parameters" not in evaluation:
         raise IsptuneError(f"{folder}: it holds a MetaISP model, not a tuning run")

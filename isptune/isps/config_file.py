@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from isptune.config.parameter import Params, declared
+from isptune.digest import read_note
 from isptune.errors import IsptuneError
-from isptune.io.files import replacing
+from isptune.io.files import replacing, write_json
 from isptune.isps.options import IspOptions
 from isptune.placeholders import fill, names_in
 from isptune.tuning_files.document import Document, Edit, read_document
@@ -73,6 +74,8 @@ class ConfigFile:
 
 def check_config(options: IspOptions, folder: Path) -> None:
     """Refuse a job whose own files a run in `folder` would replace."""
+    if options.start and options.start.resolve() == (folder / "best.yaml").resolve():
+        raise IsptuneError(f"isp.start: {folder} is this run's own folder; choose another --out folder")
     for key, path in (("config", options.config), ("start", options.start)):
         if options.config and path and (folder / TUNED).resolve() in path.resolve().parents:
             raise IsptuneError(f"isp.{key}: this run would overwrite {path}; choose another --out folder")
@@ -81,17 +84,22 @@ def check_config(options: IspOptions, folder: Path) -> None:
 def write_tuned(
     options: IspOptions, folder: Path, params: Params, table: Mapping[str, Any] | None = None
 ) -> list[Path]:
-    """Write the file to ship as tuned/NAME, or for a gain table tuned/iso-100/NAME and so on."""
-    if not options.config:
-        return []
+    """Write the file to ship as tuned/NAME, or for a gain table tuned/iso-100/NAME and so on.
+
+    Those that an earlier result left are removed. Any other file in tuned/ stays.
+    """
     check_config(options, folder)
-    settings = {Path(options.config.name): params}
-    if table:
+    settings = {Path(options.config.name): params} if options.config else {}
+    if table and options.config:
         knots = zip(table["knots"], table["settings"], strict=True)
         settings = {Path(f"{table['column']}-{knot:.12g}", options.config.name): own for knot, own in knots}
-    config = ConfigFile(options)
-    with replacing(folder / TUNED) as partial:
-        for name, setting in settings.items():
-            (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            (partial / name).write_bytes(config.content(setting))
+    config, note = ConfigFile(options), folder / f".{TUNED}.json"
+    (folder / TUNED).mkdir(parents=True, exist_ok=True)
+    for name in read_note(note):
+        if (stale := (folder / TUNED / name).resolve()).is_relative_to((folder / TUNED).resolve()):
+            stale.unlink(missing_ok=True)
+    write_json(note, {name.as_posix(): None for name in settings})
+    for name, setting in settings.items():
+        with replacing(folder / TUNED / name) as partial:
+            partial.write_bytes(config.content(setting))
     return [folder / TUNED / name for name in settings]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from isptune.config.parameter import Params, Value, declared
 from isptune.errors import IsptuneError, unknown
 from isptune.isps.options import IspOptions
-from isptune.results import parameter_rows
+from isptune.results import parameter_rows, read_evaluation
 from isptune.space import Space
 from isptune.tuning_files.document import Document, Edit, read_document
 from isptune.tuning_files.paths import Place
@@ -86,8 +86,9 @@ def _differences(other: Document, config: Document, specs: Specs) -> tuple[Param
     return carried, left
 
 
-def _from_settings(source: Path, specs: Specs, config: Document | None) -> tuple[Params, Params, list[str]]:
-    given = read_settings(source)
+def _from_settings(
+    source: Path, given: Params, specs: Specs, config: Document | None
+) -> tuple[Params, Params, list[str]]:
     values = {name: value for name, value in given.items() if name in specs}
     others = [name for name in given if name not in specs]
     if not config:
@@ -108,22 +109,29 @@ def _from_settings(source: Path, specs: Specs, config: Document | None) -> tuple
     return _values_in(other, renamed) | values, _differences(other, config, specs)[0], left
 
 
-def read_start(source: Path, specs: Specs, config: Document | None) -> Start:
-    """The source may have more or fewer parameters than the job."""
+def read_start(source: Path, specs: Specs, config: Document | None, as_saved: bool = False) -> Start:
+    """The source may have more or fewer parameters than the job.
+
+    Unless it is taken `as_saved`, a result that was no better gives the values that its run started from.
+    """
     if source.is_dir():
         if not (source / "best.yaml").is_file():
             raise IsptuneError(f"{source}: holds no best.yaml; name the --out folder of a finished run")
         source /= "best.yaml"
-    document = read_document(source)
+    document, notes = read_document(source), []
     if is_settings(document):
-        values, carried, left = _from_settings(source, specs, config)
+        given, rows = read_settings(source), parameter_rows(source)
+        own = source.name == "best.yaml" and given == {row["name"]: row["tuned"] for row in rows}
+        if own and not as_saved and not read_evaluation(source.parent)["improved"]:
+            given = {row["name"]: row["default"] for row in rows}
+            notes.append(f"{source.parent} found nothing better, so its own starting values are taken.")
+        values, carried, left = _from_settings(source, given, specs, config)
     else:
         values = _values_in(document, specs)
         carried, left = _differences(document, config, specs) if config else ({}, [])
     if not values and not carried and not (is_settings(document) and config and not left):
         cause = unknown("parameter", left[0], specs) if left else "it has none of the job's parameters"
         raise IsptuneError(f"{source}: {cause}")
-    notes = []
     if carried:
         notes.append(f"Kept as in {source}, though the job does not tune them: {_listed(list(carried))}.")
     if left:
@@ -139,7 +147,9 @@ def _listed(names: list[str]) -> str:
 def read_setting(source: Path, space: Space, options: IspOptions) -> tuple[Params, list[str]]:
     """A full setting as it was saved, within the ranges or not, and sentences about what was left out."""
     specs = {name: declared(parameter) for name, parameter in space.parameters.items()}
-    start = read_start(source, specs, read_document(options.config) if options.config else None)
+    start = read_start(
+        source, specs, read_document(options.config) if options.config else None, as_saved=True
+    )
     setting = space.defaults | start.carried
     for name, value in start.values.items():
         try:

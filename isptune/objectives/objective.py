@@ -137,7 +137,7 @@ class Objective:
             for name, weight in self.weights.items()
         }
         self.lines: list[Line] = []
-        self._has_baseline = False
+        self._baseline: Sequence[Image] = []
         for name, stated in (limits or {}).items():
             for limit in stated if isinstance(stated, list) else [stated]:
                 if (cause := self._add_limit(name, parse(Limit, limit, f"limits.{name}"))) and measurable:
@@ -166,12 +166,15 @@ class Objective:
 
     def set_baseline(self, images: Sequence[Image]) -> None:
         """Give the starting setting's images. Otherwise they are taken to be the first that are scored."""
-        self._has_baseline = True
+        self._baseline = images
         for part in self._parts.values():
             part.scorer.set_baseline([images[i] for i in part.samples])
 
+    def baseline_scores(self) -> dict[str, float]:
+        return self(self._baseline).scores if self.lines else {}
+
     def __call__(self, images: Sequence[Image]) -> Outcome:
-        if not self._has_baseline:
+        if not self._baseline:
             self.set_baseline(images)
         scores, terms, excess = {}, [], {}
         for name, part in self._parts.items():

@@ -194,17 +194,17 @@ def _entries(sources: Sequence[Path], changes: Params, job: Path | None) -> list
     return entries
 
 
-def _render(run: Run, own: Mapping[str, _Entry], details: Path, previews: dict[int, Any]) -> HeldOut:
+def _render(run: Run, own: Mapping[str, _Entry], details: Path, previews: dict[str, Any]) -> HeldOut:
     """Score the entries that one run's ISP renders, and add their pictures to the `previews`."""
     settings: dict[str, Setting] = {"default": lambda _: run.space.defaults}
     settings |= {key: entry.setting for key, entry in own.items()}
     with run:
         held = HeldOut(run)
         held.render(settings)
-        for number, (name, images, turn) in enumerate(preview_renders(run, settings)):
-            row = previews.setdefault(number, {"name": name, "pictures": {}, "effects": {}})
+        for name, images, turn in preview_renders(run, settings, held.notes):
+            row = previews.setdefault(name, {"name": name, "pictures": {}, "effects": {}})
             row["pictures"] |= write_pictures(
-                details, f"preview-{number}", {key: images[key] for key in own}, turn
+                details, f"preview-{list(previews).index(name)}", {key: images[key] for key in own}, turn
             )
             row["effects"] |= {key: side_effects(images["default"], images[key]) for key in own}
     if run.findings.varies and len(own) > 2:
@@ -237,7 +237,7 @@ def compare(sources: Sequence[Path], changes: Params, out: Path, job: Path | Non
     entries = dict(zip(["default", "tuned", *map(str, range(2, len(listed)))], listed, strict=True))
     host, evaluation = entries["tuned"].run, read_evaluation(sources[0])
     groups = {e.run: {key: one for key, one in entries.items() if one.run is e.run} for e in listed}
-    previews: dict[int, Any] = {}
+    previews: dict[str, Any] = {}
     with replacing(out / "details") as details:
         details.mkdir()
         helds = {run: _render(run, own, details, previews) for run, own in groups.items()}

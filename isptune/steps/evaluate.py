@@ -166,10 +166,10 @@ def _compared(held: HeldOut, scored: dict[str, Scored], search: dict[str, Any]) 
     job, limits = held.run.job, held_out_spec(held, scored, search["spec"]["lines"])
     before, after = scored["default"], scored["tuned"]
     if not job.objective:
+        # Every setting is compared on the same lines: the held-out ones, or else those it was tuned on.
         for name, result in scored.items():
-            rows = held_out_spec(held, {"default": before, "tuned": result}, [])
-            rows = limits if name in ("default", "tuned") else rows
             side = "default" if name == "default" else "tuned"
+            rows = held_out_spec(held, {"default": before, "tuned": result}, []) or limits
             result.overall["loss"] = worst_ratio((row["ratios"][side], row["guard"]) for row in rows)
     scenes, names = ([entry[key] for entry in held.store.entries] for key in ("scene", "name"))
     changes = {name: after.each[name] - before.each[name] for name in after.overall}
@@ -192,7 +192,6 @@ def _deliver(run: Run, search: dict[str, Any], improved: bool) -> str | None:
     """Write tuned/, and return the file that earned the verdict. With no gain, tuned/ is the user's own."""
     params, table = (search["params"], search.get("table")) if improved else (run.space.defaults, None)
     written = write_tuned(run.job.isp, run.folder, params, table)
-    (run.folder / "tuned").mkdir(exist_ok=True)  # DVC expects it.
     if not improved:
         return None
     if written:
@@ -239,7 +238,7 @@ def evaluate(run: Run) -> None:
     evaluation["notes"] = list(dict.fromkeys(notes))
     with replacing(run.folder / "details") as details:
         evaluation["samples"] = sample_rows(held, settings, scored, details)
-        evaluation["previews"] = preview_rows(run, settings, details)
+        evaluation["previews"] = preview_rows(run, settings, details, evaluation["notes"])
         evaluation |= _extras(run, search, scored, details)
         if job.sidd_benchmark:
             evaluation["sidd_benchmark"] = _benchmark(run, search["params"], details)

@@ -8,6 +8,7 @@ from isptune.datasets.base import Item
 from isptune.datasets.split import split_items
 from isptune.digest import module_files
 from isptune.errors import IsptuneError, unknown
+from isptune.isps.config_file import check_config
 from isptune.isps.function import module_name
 from isptune.isps.parameters import overridden
 from isptune.objectives.base import Metric
@@ -88,6 +89,7 @@ def check_job(run: Run) -> list[Item]:
     items = run.job.data.dataset.items()
     try:
         _check_names(run)
+        check_config(run.job.isp, run.folder)
         _check_isp(run)
         for name in run.job.scored:
             if isinstance(name, Own):

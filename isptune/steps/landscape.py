@@ -25,7 +25,7 @@ def landscapes(run: Run, best: Params, tuner: Tuner | None) -> list[dict[str, An
     job, space, store = run.job, run.space, run.tuning
     assert job.landscapes
     samples: list[Sample] = list(store)
-    objective = Objective(job.objective, samples, job.metrics)
+    objective = tuner.objective if tuner else Objective(job.objective, samples, job.metrics)
     renders = Renders(run.journal("journal", store.inputs, "confirmed"), samples)
     start = Request(space.defaults, list(range(len(samples))))
     curves = []

@@ -9,7 +9,7 @@ from typing import Any
 from isptune.capture import Image, Sample
 from isptune.datasets.base import Item
 from isptune.digest import digest_capture
-from isptune.errors import IsptuneError, TrialError
+from isptune.errors import IsptuneError
 from isptune.io.folders import pictures_in
 from isptune.io.rawfile import RawLayout, check_capture, is_raw_file, read_capture
 from isptune.job.tuning import Job
@@ -42,14 +42,17 @@ def preview_items(job: Job) -> list[Item]:
                 layout if isinstance(layout, RawLayout) and (is_raw_file(path) or layout.pattern) else None
             )
             check_capture(path, layout)
-            items.append(Item(path.name, path.stem, partial(_load, path, layout), (path,)))
+            items.append(
+                Item(
+                    path.name if len(job.previews) == 1 else f"{path.parent.name}/{path.name}",
+                    path.stem,
+                    partial(_load, path, layout),
+                    (path,),
+                )
+            )
     if len(items) > MOST_PREVIEWS:
         raise IsptuneError(f"previews: {len(items)} pictures are more than the limit of {MOST_PREVIEWS}")
     return items
-
-
-def _failure(name: str, error: TrialError) -> IsptuneError:
-    return IsptuneError(f"previews: the ISP fails on {name}: {error}")
 
 
 def _columns(run: Run, item: Item, sample: Sample) -> dict[str, float]:
@@ -59,20 +62,33 @@ def _columns(run: Run, item: Item, sample: Sample) -> dict[str, float]:
     return first | ({"iso": raw.iso} if raw and raw.iso else {}) | item.columns
 
 
-def preview_renders(run: Run, settings: Mapping[str, Setting]) -> Iterator[tuple[str, dict[str, Image], int]]:
-    """Each preview's name, its picture at every setting, and its orientation. One is in memory at a time."""
+def preview_renders(
+    run: Run, settings: Mapping[str, Setting], notes: list[str]
+) -> Iterator[tuple[str, dict[str, Image], int]]:
+    """Each preview's name, its picture at every setting, and its orientation. One is in memory at a time.
+
+    One that the ISP fails on is left out, with a sentence in `notes`.
+    """
     for item in preview_items(run.job):
-        sample = item.load()
+        sample = run.frames.load(item)
         sample = replace(sample, target=None, mask=None, name=item.name, columns=_columns(run, item, sample))
         renders = Renders(run.journal("heldout", digest_capture(sample.capture), "preview"), [sample])
         requests = {side: Request(setting(sample.columns), [0]) for side, setting in settings.items()}
-        renders.ensure(run.rig, requests.values(), f"preview {item.name}", partial(_failure, item.name))
+        renders.ensure(run.rig, requests.values(), f"preview {item.name}")
+        errors = {side: renders.journal.records[renders.number(one)].error for side, one in requests.items()}
+        if failed := [
+            f"at the {side} setting: {error.splitlines()[0]}" for side, error in errors.items() if error
+        ]:
+            notes.append(f"The ISP fails on the preview {item.name} {failed[0]}")
+            continue
         images = {side: renders.images(request)[0] for side, request in requests.items()}
         yield item.name, images, sample.capture.raw.orientation if sample.capture.raw else 1
 
 
-def preview_rows(run: Run, settings: Mapping[str, Setting], details: Path) -> list[dict[str, Any]]:
-    rendered = preview_renders(run, {side: settings[side] for side in ("default", "tuned")})
+def preview_rows(
+    run: Run, settings: Mapping[str, Setting], details: Path, notes: list[str]
+) -> list[dict[str, Any]]:
+    rendered = preview_renders(run, {side: settings[side] for side in ("default", "tuned")}, notes)
     return [
         {
             "name": name,

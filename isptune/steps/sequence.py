@@ -7,7 +7,6 @@ from typing import Any
 
 from isptune.digest import digest, read_note, remembered
 from isptune.io.files import write_json
-from isptune.isps.config_file import check_config
 from isptune.registry import resolve
 from isptune.steps.inputs import step_inputs
 from isptune.steps.job_checks import check_device, check_folder, check_job
@@ -34,7 +33,6 @@ def opened(run: Run) -> Iterator[dict[str, Any]]:
     """Check the job, hold its folder, and yield the `step_inputs`."""
     items = check_job(run)
     check_folder(run.folder)
-    check_config(run.job.isp, run.folder)
     with run:
         with remembered(run.folder / ".digests.json") as file:
             inputs = step_inputs(run, items, file)

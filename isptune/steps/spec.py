@@ -57,7 +57,7 @@ def tuning_spec(tuners: Sequence[Tuner]) -> dict[str, Any]:
     spec: dict[str, Any] = {"lines": [], "conflicts": []}
     for tuner in tuners:
         lines, worked = tuner.objective.lines, [trial for trial in tuner.trials if not trial.error]
-        first, best = worked[0].scores, tuner.best_trial
+        first, best = tuner.objective.baseline_scores(), tuner.best_trial
         for line in lines:
             scorer = tuner.objective.metrics[line.metric]
             spec["lines"].append(_row(line, scorer, first[line.name], best.scores[line.name], False))
@@ -77,6 +77,8 @@ def held_out_spec(held: HeldOut, scored: dict[str, Scored], tuning: list[Row]) -
     run, entries = held.run, held.store.entries
     rows = []
     for line in spec_lines(run.job.limits, [(entry["columns"], entry["labels"]) for entry in entries]):
+        if line.metric not in held.scorers:
+            continue
         sides = [scored[side] for side in ("default", "tuned")]
         each = [side.each[line.metric][list(line.samples)] for side in sides]
         if len(line.samples) == len(entries):

@@ -49,6 +49,10 @@ def _excess(e: Evaluation, side: str) -> float:
     return sum(max(limit["ratios"][side] - 1, 0) for limit in e["limits"])
 
 
+def _within_noise(e: Evaluation) -> bool:
+    return e["varies"] and abs(e["gains"]["loss"]["mean"]) < CAPTURE_NOISE * e["scores"]["default"]["loss"]
+
+
 def _by_limit(e: Evaluation) -> list[list[dict[str, Any]]]:
     """The lines that each limit makes, one for each capture, with the result's worst first."""
     groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
@@ -82,7 +86,7 @@ def _no_gain(e: Evaluation, opening: str) -> Finding:
 
 def _spec_finding(e: Evaluation) -> Finding:
     """For a job that has limits and no objective."""
-    limits, stated = e["limits"], [lines for lines in _by_limit(e) if not lines[0]["automatic"]]
+    stated = [lines for lines in _by_limit(e) if not lines[0]["automatic"]]
     before, after = (
         sum(all(line["ratios"][side] <= 1 for line in lines) for lines in stated)
         for side in ("default", "tuned")
@@ -91,14 +95,15 @@ def _spec_finding(e: Evaluation) -> Finding:
         f"It meets {after} of {count(len(stated), 'limit')} on {HELD_OUT[e['held_out']]}; "
         f"the starting point meets {before}."
     )
+    if not e["changed"] or _within_noise(e):
+        return _no_gain(e, opening)
     if not _excess(e, "tuned") and _excess(e, "default"):
         return True, "Meets the limits", opening
     if not _excess(e, "tuned") and _gained(e, "loss"):
         margins = (f"{1 - e['scores'][side]['loss']:.0%}" for side in ("default", "tuned"))
         return True, "Better", f"{opening} The narrowest margin widens from {' to '.join(margins)}."
-    newly_failed = any(limit["ratios"]["default"] <= 1 and not limit["passed"] for limit in limits)
     if _excess(e, "tuned") < (1 - NEGLIGIBLE) * _excess(e, "default"):
-        return not newly_failed, "Fails a limit", opening
+        return True, "Fails a limit", opening
     return _no_gain(e, opening)
 
 
@@ -120,7 +125,7 @@ def _finding(e: Evaluation, headline: str) -> Finding:
         more = "The limits come first, even at a cost in the objective."
         return not after, "Meets the limits", said("Nearer to the limits than", more)
     if all(gained) and (doubt := _doubt(e, headline)):
-        chance = e["varies"] and -e["gains"]["loss"]["mean"] < CAPTURE_NOISE * e["scores"]["default"]["loss"]
+        chance = _within_noise(e)
         improved = not (e["images_worse"] or chance) or after < before
         if e["images_worse"]:
             doubt += f" {count(e['images_worse'], 'picture')} got worse."
@@ -180,6 +185,8 @@ def _warnings(e: Evaluation) -> Iterator[str]:
         yield f"The report names side effects in {count(len(harmed) - LISTED, 'more preview')}."
     if "single" in e["scores"] and e["scores"]["single"]["loss"] < 0.99 * e["scores"]["tuned"]["loss"]:
         yield "The single setting in best.yaml scores better than the table."
+    if ends := [row["name"] for row in e["parameters"] if row["at_bound"] and row["tuned"] != row["default"]]:
+        yield f"At the end of its range, which may be too narrow: {', '.join(ends[:LISTED])}."
     if e["failed"]:
         lines = e["commonest_failure"].splitlines()
         cause = f"{lines[0]} {lines[-1]}" if len(lines) > 1 else lines[0]
@@ -194,6 +201,7 @@ def judge(e: Evaluation) -> dict[str, Any]:
     improved, status, opening = _finding(e, headline) if e["objective"] else _spec_finding(e)
     if not all(limit["passed"] for limit in e["limits"]):
         status = "Fails a limit"
+        improved &= not any(limit["ratios"]["default"] <= 1 and not limit["passed"] for limit in e["limits"])
     elif improved and any(preview["effects"] for preview in e["previews"]):
         status += ", with side effects"
     elif improved and e["held_out"] == "none":

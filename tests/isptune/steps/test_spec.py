@@ -78,3 +78,34 @@ def test_a_run_in_which_every_other_setting_crashes_says_so(toy):
     failed = result.trials["error"].notna().sum()
     assert f"{failed} of 12 trials failed" in result.verdict and "register locked" in result.verdict
     assert result.setting is None and "Keep the setting" not in result.verdict
+
+
+def test_noise_is_no_wider_margin(toy):
+    source = "import numpy as np\nR = np.random.default_rng(%d)\n"
+    source += "def render(x, p):\n    return 1.4 * x + 0.05 + R.normal(0, 0.02, x.shape)"
+    for seed in range(2):
+        (toy.folder / "noisy.py").write_text(source % seed)
+        job = toy.job({"python": "noisy:render"}, objective="margin", limits={"psnr": {"min": 30}}, budget=20)
+        assert isptune.run(job, toy.out / str(seed)).setting is None
+
+
+def test_a_spec_with_a_landscape_and_a_preview_that_the_isp_fails_on(flat):
+    np.save(flat.folder / "odd.npy", np.full((20, 20, 3), 0.9, np.float32))
+    (flat.folder / "fussy.py").write_text(
+        "def render(x, p):\n    assert len(x) != 20\n    return x * p['gain']"
+    )
+    keys = {"limits": {"m:level": {"min": 0.3, "max": 0.4}}, "landscapes": ["gain"], "previews": "odd.npy"}
+    assert flat.tune({"python": "fussy:render"}, objective="margin", **keys)["improved"]
+    evaluation = flat.read("evaluation.json")
+    assert min(evaluation["landscapes"][0]["real"]) < 1 < max(evaluation["landscapes"][0]["real"])
+    assert any("fails on the preview odd.npy" in note for note in evaluation["notes"])
+
+
+def test_a_run_that_found_nothing_better_hands_on_its_starting_values(toy):
+    for n in (2, 3):
+        np.save(toy.folder / f"target{n}.npy", np.load(toy.folder / f"in{n}.npy"))
+    assert not toy.tune(budget=8)["improved"] and toy.read("best.yaml")["gain"] != 1
+    assert "own folder" in toy.error({"python": "toy:render", "start": "out"})
+    toy.out = toy.folder / "next"
+    toy.tune({"python": "toy:render", "start": "out"}, budget=2)
+    assert [row["default"] for row in toy.read("evaluation.json")["parameters"]] == [1, 0]

@@ -34,7 +34,7 @@ def judged(scores, objective="mse", l1=None, spread=0.1, count=4, unsure=(), **m
             "held_out": "scenes",
             "simulated": False,
             **{"inert": False, "changed": True, "failed": 0, "images_worse": 0, "previews": []},
-            **{"varies": False, "conflicts": []},
+            **{"varies": False, "parameters": [], "conflicts": []},
             **more,
         }
     )
