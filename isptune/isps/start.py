@@ -121,8 +121,9 @@ def read_start(source: Path, specs: Specs, config: Document | None, as_saved: bo
     document, notes = read_document(source), []
     if is_settings(document):
         given, rows = read_settings(source), parameter_rows(source)
-        own = source.name == "best.yaml" and given == {row["name"]: row["tuned"] for row in rows}
-        if own and not as_saved and not read_evaluation(source.parent)["improved"]:
+        own = source.name == "best.yaml" and rows and not as_saved
+        rejected = own and read_evaluation(source.parent).get("improved") is False
+        if rejected and given == {row["name"]: row["tuned"] for row in rows}:
             given = {row["name"]: row["default"] for row in rows}
             notes.append(f"{source.parent} found nothing better, so its own starting values are taken.")
         values, carried, left = _from_settings(source, given, specs, config)
