@@ -109,15 +109,18 @@ def _whole(ours: Array, theirs: Array, weight: Array, step: float, least: float)
     """A shift, turn or flip of the whole frame, seen in copies that are `step` times smaller."""
     for sigma in 1, 2.5:
         first, second = _detail(ours, weight, sigma), _detail(theirs, weight, sigma)
-        if (shift := _better_shift(first, second, least * sigma)) is not None:
-            return _moved(shift * step)
-        if (fit := correlation(first, second)) > 0.5:
+        shift, fit = _better_shift(first, second, least * sigma), correlation(first, second)
+        if shift is None and fit > 0.5:
             return None
-        for orientation, name in TURNS.items():
-            turned = orient(second, orientation)
-            better = correlation(first, turned) if turned.shape == first.shape else 0
-            if better > max(fit, 0) + 0.3 and better > 6 * chance(first, turned):
-                return Misfit(f"the {{this}} is {name}", orientation=orientation)
+        # A picture with repeats, such as a chart, fits fairly well at some shift even when it is turned.
+        needed = max(fit + 0.3, 0.3, 0 if shift is None else peak(correlate(first, second))[1])
+        turns = {orientation: orient(second, orientation) for orientation in TURNS}
+        fits = {o: correlation(first, turned) for o, turned in turns.items() if turned.shape == first.shape}
+        best = max(fits, key=fits.__getitem__)
+        if fits[best] > needed and fits[best] > 6 * chance(first, turns[best]):
+            return Misfit(f"the {{this}} is {TURNS[best]}", orientation=best)
+        if shift is not None:
+            return _moved(shift * step)
     return None
 
 

@@ -40,6 +40,8 @@ class Findings:
     """Sentences for the verdict."""
     confirmed: str = ""
     """A digest of the last result that was checked on whole frames."""
+    formats: str = ""
+    """A digest of the targets, and of what the job states about formats, when those were last checked."""
 
     @property
     def noise(self) -> Distance:
@@ -59,4 +61,6 @@ class Findings:
     def read(cls, data: dict[str, Any]) -> Self:
         references = [Reference(r["params"], list(np.array(r["captures"]))) for r in data["references"]]
         plain = {key: data[key] for key in ("state", "store", "inputs", "notes", "confirmed")}
-        return cls(**plain, delay=Delay(*data["delay"]), references=references)
+        return cls(
+            **plain, formats=data.get("formats", ""), delay=Delay(*data["delay"]), references=references
+        )

@@ -16,13 +16,21 @@ from isptune.config.parameter import Params
 from isptune.digest import digest, read_note
 from isptune.errors import IsptuneError, TrialError, check_version
 from isptune.io.files import write_json
+from isptune.objectives.base import NoRegions
 from isptune.objectives.objective import Objective
 from isptune.rig.findings import VERSION, Findings, Reference
 from isptune.rig.journal import Journal
 from isptune.rig.probe import scored_signature
 from isptune.rig.renders import MissingRender
 from isptune.rig.watch import Changed, has_changed
-from isptune.steps.preflight import Estimate, localities, measure, stores_to_try
+from isptune.steps.preflight import (
+    Estimate,
+    check_formats_again,
+    formats_digest,
+    localities,
+    measure,
+    stores_to_try,
+)
 from isptune.steps.run import Run, space_identity
 
 T = TypeVar("T")
@@ -35,6 +43,19 @@ class _Unmeasured(Exception):
 
 def _refuse(_: bool) -> None:
     raise _Unmeasured
+
+
+def _check_goal(run: Run, store: str) -> None:
+    """Refuse a limit or an objective that the captures have no regions for, before any call."""
+    job = run.job
+    if job.limits:
+        Objective(job.objective, list(run.tuning_store(store)), job.metrics, job.limits)
+    held_out = run.folder / "crops" / "test.zarr"  # A worker in another clone lacks it.
+    if job.objective and "shot" in run.tuning_store(store).entries[0]["labels"] and held_out.is_dir():
+        try:
+            Objective(job.objective, list(run.store("test")), job.metrics)
+        except NoRegions as error:
+            raise IsptuneError(f"objective: it cannot be scored on the held-out captures: {error}") from None
 
 
 class _Checks:
@@ -83,6 +104,8 @@ class _Checks:
     def _usable(self, findings: Findings) -> bool:
         if findings.store and not self.run.has_store(findings.store):
             return False
+        if findings.store.startswith("small") and findings.store not in self._stores:
+            return False  # The job now has a metric that needs larger crops.
         return findings.inputs in ("", self.run.tuning_store(findings.store).inputs)
 
     def _save(self, findings: Findings) -> None:
@@ -114,8 +137,7 @@ class _Checks:
     def _measure(self, start: Findings, stores: list[str], results: list[Params]) -> tuple[Findings, bool]:
         run = self.run
         run.adopt(start)
-        if run.job.limits:  # A limit that nothing can measure is refused before any call.
-            Objective(run.job.objective, list(run.tuning_store(stores[0])), run.job.metrics, run.job.limits)
+        _check_goal(run, stores[0])
         findings, self.estimate, local = measure(run, start, stores, self._trials, results)
         if self.estimate.seconds > self.long:
             print(f"The run takes {self.estimate}.", file=sys.stderr)
@@ -139,6 +161,11 @@ class _Checks:
             if self._file(findings.state) not in self._changed:
                 run.adopt(findings)
                 if run.driven or self._is_as_it_was():
+                    if findings.inputs and findings.formats != (
+                        formats := formats_digest(run, findings.store)
+                    ):
+                        check_formats_again(run)
+                        self._save(replace(findings, formats=formats))
                     return
         when = "during the run" if during else "since the last run"
         self.start_anew([CHANGED.format(when)] if known or during else [])

@@ -220,13 +220,14 @@ class _Cropper:
 
     def for_tuning(self, found: list[Candidate], whole: bool) -> list[Candidate]:
         data, labels = self.job.data, found[0].labels
+        knots = list(self._by_knot(found))
         if labels & {"frame", "shot"}:
             return found  # Tracks break where frames are missing, and a spec needs all of its regions.
         usual = DETECTION_FRAMES if "objects" in labels else WHOLE_FRAME_CROPS if whole else CROPS
         frames = data.frames or (MOST_FRAMES if whole and not labels else None)
         return [
             candidate
-            for near in self._by_knot(found)
+            for near in knots
             for candidate in _covering(
                 _from_few_images(near, frames) if frames else near, data.crops or usual
             )

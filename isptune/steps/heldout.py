@@ -1,5 +1,6 @@
 """Rendering settings on the held-out samples, and scoring them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isptune.capture import Image
+from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.datasets.regions import cropped
 from isptune.errors import IsptuneError, TrialError
-from isptune.objectives.base import Metric
+from isptune.objectives import METRICS
+from isptune.objectives.base import Metric, NoRegions
 from isptune.objectives.objective import metric, metric_class
 from isptune.rig.findings import Reference
 from isptune.rig.renders import Renders, Request
@@ -52,7 +54,8 @@ class HeldOut:
         self.scorers: dict[str, Metric] = {}
         self.figures: dict[str, dict[str, Any]] = {}
         """By metric and setting, what the report draws. `score` fills in both."""
-        self._as_a_set = bool(first["labels"])
+        own = (metric_class(name) for name in self.metrics if name not in METRICS)
+        self._as_a_set = bool(first["labels"]) or any(kind.score is not Metric.score for kind in own)
         self._batches = list(self._batched())
 
     def _batched(self) -> Iterator[list[int]]:
@@ -148,17 +151,28 @@ class HeldOut:
         request = next(request for request in self._requests(setting, batch) if sample in request.samples)
         return self.renders.journal.image(self.renders.number(request), request.samples.index(sample))
 
+    def _scorers(self, samples: list[Sample]) -> dict[str, Metric]:
+        """A limit that the held-out shots have no regions for is left out, and judged as it was tuned."""
+        job, scorers = self.run.job, {}
+        for name in self.metrics:
+            try:
+                scorers[name] = metric(name, samples, job.metrics.get(name))
+            except NoRegions:
+                if name in job.objective:
+                    raise
+        self.metrics = list(scorers)
+        self.higher_is_better = {name: self.higher_is_better[name] for name in scorers}
+        return scorers
+
     def score(self, settings: dict[str, Setting]) -> dict[str, Scored]:
         job = self.run.job
-        each: dict[str, dict[str, list[float]]] = {name: {m: [] for m in self.metrics} for name in settings}
+        each: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in settings}
         overall: dict[str, dict[str, float]] = {name: {} for name in settings}
-        # A metric such as mAP is no mean over samples, so labelled ones are all scored at once.
+        # A metric such as mAP is no mean over samples, so those that may have one are scored at once.
         for batches in [self._batches] if self._as_a_set else [[batch] for batch in self._batches]:
             # Cut down, so that the scorers do not keep whole frames in memory.
             samples = [cropped(self.store[i], 0) for batch in batches for i in batch]
-            self.scorers = scorers = {
-                name: metric(name, samples, job.metrics.get(name)) for name in self.metrics
-            }
+            self.scorers = scorers = self._scorers(samples)
             for name, setting in settings.items():
                 requests = [request for batch in batches for request in self._requests(setting, batch)]
                 images = [image for request in requests for image in self.renders.images(request)]

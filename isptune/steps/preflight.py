@@ -11,6 +11,7 @@ import numpy as np
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.datasets.store import Store
+from isptune.digest import digest
 from isptune.errors import IsptuneError, TrialError
 from isptune.isps.build import shipped
 from isptune.rig.compression import compress, rounded
@@ -140,6 +141,12 @@ class Measurement:
         timing = measure_timing(lambda setting: self._capture(setting, delay), start, second)
         return replace(timing, delay=known or timing.delay)
 
+    def capture_each(self, others: list[Params]) -> None:
+        """The defaults and some `others`, once each."""
+        self.settings[1:] = others
+        for setting in range(len(self.settings)):
+            self._capture(setting)
+
     def check_formats(self) -> None:
         job = self._run.job
         fault = None
@@ -201,6 +208,21 @@ def _scored_pixels(store: Store) -> int:
         for entry in store.entries
     )
     return sum(shape[0] * shape[1] or store.pixels(position) for position, shape in enumerate(shapes))
+
+
+def formats_digest(run: Run, name: str) -> str:
+    data = run.job.data
+    targets = [entry.get("checksum") for entry in run.tuning_store(name).entries]
+    return digest(targets, data.inputs, data.targets, data.check_alignment)
+
+
+def check_formats_again(run: Run) -> None:
+    """For new targets of an ISP that has been measured, whose trials they leave as they are."""
+    findings, probe = run.findings, run.probe("formats", formats_digest(run, run.findings.store))
+    measurement = Measurement(run, probe, findings.store)
+    with _asking_again(probe), suppress(TrialError):
+        measurement.capture_each([reference.params for reference in findings.references[1:]])
+        measurement.check_formats()
 
 
 def _notes(name: str, refused: TrialError | None, delay: Delay) -> list[str]:
@@ -267,4 +289,5 @@ def measure(
     found = replace(
         start, store=name, inputs=run.tuning_store(name).inputs, delay=delay, references=references
     )
-    return replace(found, notes=start.notes + _notes(name, refused, delay)), estimate, local
+    notes = start.notes + _notes(name, refused, delay)
+    return replace(found, notes=notes, formats=formats_digest(run, name)), estimate, local

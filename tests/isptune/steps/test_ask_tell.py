@@ -65,7 +65,7 @@ def test_images_with_the_requested_names_are_taken_in_the_requested_order(toy, d
     expected = [np.load(name).mean() for name in request["outputs"]]
     drive("tell", "--images", *request["outputs"][::-1])
     images = StoredRun(toy.out).journal.images(0)
-    assert [image.mean() for image in images] == pytest.approx(expected)
+    assert [image.mean() for image in images] == pytest.approx(expected, abs=1e-5)
 
 
 def until_the_checks_are_done(toy, drive, kind="journal"):

@@ -320,6 +320,36 @@ def test_an_isp_that_a_setting_changes_for_good_is_refused(bench):
     assert "keeps some state" in bench.refusal(latched, EXTRA)
 
 
+def test_new_targets_are_checked_though_the_trials_stay(bench):
+    bench.pairs()
+    bench.tune(gain, budget=3)
+    bench.pairs(lambda x: 1.2 * x[..., ::-1])
+    assert "BGR" in bench.refusal(gain, budget=3)
+    before = len(bench.calls)
+    bench.tune(gain, budget=3, data={"targets": {"order": "bgr"}})
+    assert len(bench.calls) - before == 4  # Two to resume, and two for the formats.
+
+
+def test_a_metric_of_the_users_own_gets_large_crops_and_its_own_score_of_the_set(bench):
+    bench.pairs()
+    bench.tune(gain, budget=2)
+    (bench.folder / "mine.py").write_text(
+        "import numpy as np\nfrom isptune.objectives.base import Metric\n"
+        "class Worst(Metric):\n"
+        "    def scores(self, images): return np.array([image.mean() for image in images])\n"
+        "    def score(self, images): return float(self.scores(images).max())\n"
+    )
+    job = bench.job(gain, budget=2)
+    job.write_text(json.dumps(json.loads(job.read_text()) | {"objective": "mine:Worst"}))
+    with Run(read_job(job), bench.folder / "run", "job") as run:
+        refine(run)
+        held, settings = HeldOut(run), {"default": lambda _: {"gain": 1}}
+        held.render(settings)
+        scored = held.score(settings)["default"]
+        assert run.findings.store == "large"
+    assert scored.overall["mine:Worst"] == scored.each["mine:Worst"].max() > scored.each["mine:Worst"].min()
+
+
 def test_limited_range_is_found_in_scenes_with_no_black_and_no_white(bench):
     bench.pairs(given=lambda x: 0.2 + 0.3 * x)
     assert "isp.output: {range: limited}" in bench.refusal(lambda x, p: limited(gain(x, p).clip(0, 1)))

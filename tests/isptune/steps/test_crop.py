@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from isptune.datasets.split import split_items
 from isptune.datasets.store import Store, write_store
 from isptune.job.tuning import read_job
 from isptune.steps.crop import crop as crop_step
+from isptune.steps.heldout import HeldOut
+from isptune.steps.refine import refine
 from isptune.steps.run import Run
 
 
@@ -165,3 +168,30 @@ def test_a_store_spans_shards_and_is_never_read_half_written(tmp_path, monkeypat
     shutil.move(tmp_path / "store" / "c" / "2", tmp_path / "lost")
     with pytest.raises(IsptuneError, match="incomplete"):
         Store(tmp_path / "store")
+
+
+@pytest.mark.parametrize("case", ["knot", "objective", "limit"])
+def test_chart_shots_that_lack_what_the_job_needs(tmp_path, case):
+    job = {"data": {"charts": {"simulate": True}}, "isp": {"builtin": "raw"}, "budget": 2}
+    job |= (
+        {"objective": "mtf50"}
+        if case == "objective"
+        else {"limits": {"mtf50": {"min": 0.2}, "snr": {"min": 9}}}
+    )
+    job |= {"table": {"knots": [800, 100_000], "single": 1}} if case == "knot" else {}
+    (tmp_path / "job.yaml").write_text(json.dumps(job))
+    with Run(read_job(tmp_path / "job.yaml"), tmp_path / "run", "") as run:
+        if case == "knot":
+            with pytest.raises(IsptuneError, match="no tuning image has its iso nearest to 100000"):
+                crop_step(run)
+            return
+        crop_step(run)
+        edgeless = [sample for sample in run.store("test") if "edges" not in sample.labels]
+        write_store(run.folder / "crops" / "test.zarr", edgeless)
+        if case == "objective":
+            with pytest.raises(IsptuneError, match="cannot be scored on the held-out captures"):
+                refine(run)
+        else:
+            held, settings = HeldOut(run), {"default": lambda _: run.space.defaults}
+            held.render(settings)
+            assert {"snr", "mtf50"} & held.score(settings)["default"].overall.keys() == {"snr"}
