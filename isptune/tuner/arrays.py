@@ -71,3 +71,12 @@ def checked_outputs(images: Sequence[Any], samples: Sequence[Sample], first: boo
                 raise IsptuneError(f"{name}: it {cause}")
         outputs.append(image)
     return outputs
+
+
+def blank(images: Sequence[Image], samples: Sequence[Sample]) -> bool:
+    """Whether every image is of one colour, though some target is not."""
+
+    def flat(image: Image) -> bool:
+        return bool((image[-1] == image[0, 0]).all() and (image == image[0, 0]).all())
+
+    return all(map(flat, images)) and any(s.target is not None and not flat(s.target) for s in samples)

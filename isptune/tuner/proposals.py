@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from isptune.space import Vector
 from isptune.tuner.cost import Cost
-from isptune.tuner.criteria import Criterion, WidestMargin
+from isptune.tuner.criteria import SIDES, Criterion, WidestMargin
 from isptune.tuner.failures import FailureModel
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
@@ -54,6 +54,8 @@ WARY = 4
 """Trials after a failure that keep back from it."""
 STRIVING = 0.7
 """While no trial meets the limits, the share that ignore the objective; once stalled, that do not."""
+LEVELLING, LEVEL = 0.7, 0.7
+"""Of those, the share that count only what exceeds the share LEVEL of the worst violation."""
 SOLVED = 1e-6
 """A share of the first loss so small that the target has been met exactly."""
 
@@ -83,19 +85,22 @@ class Proposer:
         self._resting = self._held
         """Those, and the axes that only a probe changes."""
         self._pull = PULL * len(best) * ~grid.choice
-        values = np.where(history.failed, np.inf, ranking.criterion.value(history.losses))
+        values = np.where(history.failed, np.inf, ranking.criterion.value(ranking.losses))
+        # While every trial breaks a limit, progress means coming closer to it.
+        progress = ranking.excess if ranking.excess.min() else np.where(ranking.excess, np.inf, values)
+        self._stalled = bool(progress[:-PATIENCE].min(initial=np.inf) - progress.min() < PROGRESS)
+        self._criterion = self._choose_criterion(ranking)
         self._merit = values + (history.points - grid.origin) ** 2 @ self._pull
         centre = best if self._held.any() else history.points[np.lexsort([self._merit, ~ranking.eligible])[0]]
+        if not closing and (levelled := self._levelled(ranking)):
+            self._criterion = levelled
+            self._merit = progress = np.where(history.failed, np.inf, levelled.value(ranking.losses))
+            centre = history.points[np.argmin(progress)]
         if history.chance and len(history) >= NARROWING and not self._held.any():
             self._resting = (ranking.strengths < FAINT)[grid.owner]
             centre = grid.settle(np.where(self._resting, grid.origin, centre)[None])[0]
         self._centre = centre.clip(0, 1)
-        # While every trial breaks a limit, progress means coming closer to it.
-        progress = history.excess if history.excess.min() else np.where(history.excess, np.inf, values)
-        self._stalled = bool(progress[:-PATIENCE].min(initial=np.inf) - progress.min() < PROGRESS)
-        since = len(history) - 1 - int(np.argmin(progress))
-        self._radius = RADIUS * max(TRUST**since, LEAST_TRUST)
-        self._criterion = self._choose_criterion(ranking)
+        self._radius = RADIUS * max(TRUST ** (len(history) - 1 - int(np.argmin(progress))), LEAST_TRUST)
         self._worth = self._criterion.worth(self._proxy.losses(best[None], 1.0)[0])
         self._reach = self._proxy.reach(best, self._worth)
         blamed = history.blamed
@@ -111,6 +116,16 @@ class Proposer:
             return WidestMargin(history.bounds, history.guards)
         return history.criterion(ranking.aim(10 ** rng.uniform(-2.7, -1.7)))
 
+    def _levelled(self, ranking: Ranking) -> Criterion | None:
+        """Looser limits, under which the worst line gains at the others' cost. The sum alone gives it up."""
+        history, criterion = self._history, self._criterion
+        if not (
+            isinstance(criterion, WidestMargin) and ranking.excess.min() and self._rng.random() < LEVELLING
+        ):
+            return None
+        worst = criterion.overshoot(ranking.losses[~history.failed]).max(axis=(1, 2)).min()
+        return WidestMargin(history.bounds + SIDES * LEVEL * worst, history.guards)
+
     def _cost(self, move: Move) -> Cost:
         tolerated = TOLERATED
         # The centre is known to work, whatever the model makes of it; but after a failure, keep back.
@@ -125,7 +140,8 @@ class Proposer:
 
     def retune(self, start: Vector, held: NDArray[np.bool_]) -> Vector:
         """The proxy's optimum near `start`, with some axes held. It leaves the other moves' draws alone."""
-        search = Search(self._grid, self._cost(Move.DESCEND), start, NEAR * ~held, np.minimum(self._reach, 1))
+        radius = np.where(held, 0, NEAR)
+        search = Search(self._grid, self._cost(Move.DESCEND), start, radius, np.minimum(self._reach, 1))
         return search.run(np.random.default_rng(0))
 
     def _scatter(self, centre: Vector, reach: Vector, moves: int) -> Vector:

@@ -3,9 +3,10 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from isptune.space import Vector
-from isptune.tuner.criteria import SIDES, Criterion, LeastLoss
+from isptune.tuner.criteria import SIDES, TINY, Criterion, LeastLoss
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
 
@@ -27,8 +28,12 @@ NUDGE = 0.3
 """The move in the cube by which the parameters' strengths are compared."""
 FAINT, CHANCE_PRICE = 0.07, 6.0
 """On few measurements, a parameter below this strength must also earn so many times what chance gives."""
-NIL, LUCK_PRICE = 0.007, 0.03
-"""On a noisy rig, a parameter below this strength must also earn this."""
+NIL, PROOF = 0.007, 0.3
+"""An effect is unproven below the strength NIL, or if faint with a square below PROOF of its variance."""
+LUCK_PRICE = 0.03
+"""What such a parameter must also earn on a noisy rig."""
+AMPLE = 0.1
+"""In a spec, losses well below this share of their limit count as equal."""
 EXACT = 1e-4
 """Losses that are small beside this share of the first trial's count as equal."""
 
@@ -41,9 +46,15 @@ class Ranking:
         self.margin: Vector = MARGIN + SIGMAS * history.noise
         self.floor = EXACT * float(history.losses[np.argmin(history.failed)] @ history.weights) + 1e-30
         self.criterion: Criterion = history.criterion(history.bounds)
-        self.merits = np.where(history.failed, np.inf, self.merit(history.losses))
+        self.losses, self.excess = history.losses, history.excess
+        """Each trial's. While none meets the limits on a noisy rig, the proxy's estimates stand in."""
+        if len(history.scatter) and history.excess.min() > 0:
+            self.losses = history.proxy.losses(history.points, CAUTION)
+            outside = np.expm1(np.maximum(self.criterion.overshoot(self.losses), 0)).sum(axis=(1, 2))
+            self.excess = np.where(history.failed, np.inf, outside + TINY)
+        self.merits = np.where(history.failed, np.inf, self.merit(self.losses))
         """Each trial's; lower is better."""
-        excess = history.excess.copy()
+        excess = self.excess.copy()
         if not grid.valid_baseline:
             baseline = history.trials.get(history.key(grid.space.defaults), [])
             if np.isfinite(np.delete(excess, baseline)).any():
@@ -51,28 +62,40 @@ class Ranking:
         self.nearest = int(np.argmin(excess))
         """A trial that is as near to the limits as any."""
         least = excess[self.nearest]
-        broken = (self.criterion.overshoot(history.losses) > 0).sum(axis=(1, 2))
+        broken = (self.criterion.overshoot(self.losses) > 0).sum(axis=(1, 2))
         self.eligible = excess <= least + min(least, NEARLY * (1 + least))
         self.eligible &= (broken <= broken[self.nearest]) | (excess == least)
 
     def merit(self, losses: Vector) -> Vector:
         """The log objective plus the price of any missing margin; without an objective, the criterion."""
         if not isinstance(self.criterion, LeastLoss):
-            return self.criterion.value(losses)
+            limits = np.nan_to_num(np.exp(self.criterion.bounds[:, 1]), posinf=0)
+            return self.criterion.value(np.hypot(losses, AMPLE * limits))
         margin = self.margin[:, None]
         missing = np.clip(self.criterion.overshoot(losses) + margin, 0, margin).sum(axis=(-2, -1))
         return np.log(losses @ self.criterion.weights + self.floor) + MARGIN_PRICE * missing
 
     @cached_property
-    def strengths(self) -> Vector:
-        """How much each parameter may change the image near the least merit, relative to the strongest."""
+    def _changes(self) -> tuple[Vector, Vector]:
+        """How each parameter changes the image near the least merit: as seen, and perhaps unseen."""
         grid, history, trial = self._grid, self._history, next(iter(self.contenders))
         centre = history.points[trial]
         moves = np.where(centre < 0.5, 1, -1) * np.maximum(NUDGE, grid.pitch)
         shares = self.criterion.worth(history.losses[trial]) * ~history.guards
         seen, unseen = history.proxy.changes(centre, shares, (centre + np.diag(moves)).clip(0, 1))
-        lengths = np.sqrt(np.bincount(grid.owner, seen + unseen))
+        return np.bincount(grid.owner, seen).astype(float), np.bincount(grid.owner, unseen).astype(float)
+
+    @property
+    def strengths(self) -> Vector:
+        """How much each parameter may change the image, relative to the strongest."""
+        lengths = np.sqrt(np.add(*self._changes))
         return lengths / (lengths.max() or 1)
+
+    @property
+    def unproven(self) -> NDArray[np.bool_]:
+        """The parameters that show no effect, or a faint one that is well within the proxy's uncertainty."""
+        seen, unseen = self._changes
+        return self.strengths < np.where(seen < PROOF * unseen, FAINT, NIL)
 
     def _surcharge(self, points: Vector) -> Vector:
         """The price of the changes whose gain may be an accident of the measurements."""
@@ -80,7 +103,7 @@ class Ranking:
         if history.chance:
             prices += CHANCE_PRICE * history.chance * (self.strengths < FAINT)
         if len(history.scatter):
-            prices += LUCK_PRICE * (self.strengths < NIL)
+            prices += LUCK_PRICE * self.unproven
         return self._grid.changed(points) @ prices
 
     def price(self, points: Vector) -> Vector:
@@ -103,9 +126,9 @@ class Ranking:
         A limit that the nearest trial breaks is moved out to where a trial would still be eligible.
         """
         history = self._history
-        overshoot = self.criterion.overshoot(history.losses[self.nearest])
+        overshoot = self.criterion.overshoot(self.losses[self.nearest])
         margin = np.minimum(self.margin + extra, np.diff(history.bounds)[:, 0] / 2)[:, None]
-        allowance = min(history.excess[self.nearest], NEARLY) / max((overshoot > 0).sum(), 1) / 2
+        allowance = min(self.excess[self.nearest], NEARLY) / max((overshoot > 0).sum(), 1) / 2
         return history.bounds + SIDES * np.where(overshoot > 0, overshoot + allowance, -margin)
 
     @cached_property

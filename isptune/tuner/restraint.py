@@ -34,7 +34,7 @@ class Restraint:
         self._best, self._losses = history.points[ranking.best], history.losses[ranking.best]
         self._worth = ranking.criterion.worth(self._losses)
         changed = np.flatnonzero(grid.changed(self._best))
-        self._strengths = ranking.strengths[changed]
+        self._strengths, self._unproven = ranking.strengths[changed], ranking.unproven[changed]
         self._changed = grid.owner == changed[:, None]
         """The axes of each parameter that has changed."""
         self._kept = ~self._changed.any(axis=0)
@@ -62,9 +62,11 @@ class Restraint:
     def _cheap(self) -> Iterator[Vector]:
         """Put back those that cost least, as far down the list as pays, and move nothing else."""
         singles = self._put_back(self._best, self._changed)
-        order = np.argsort(np.abs(self._costs(singles)), kind="stable")
+        order = np.lexsort([np.abs(self._costs(singles)), ~self._unproven])
         points = self._put_back(self._best, np.logical_or.accumulate(self._changed[order]))
-        costs = np.maximum(self._costs(points), 0)
+        # What the proxy expects of unproven parameters may be all its own error, which a render settles.
+        doubts = 2 * np.sqrt(self._proxy.changes(self._best, self._worth, points)[1]) * self._unproven[order]
+        costs = np.maximum(self._costs(points) - doubts, 0)
         saved = self._ranking.price(self._best) - self._ranking.price(points)
         gains = np.where(costs <= self._room(points), saved - costs, 0)
         if gains.max() > 0:

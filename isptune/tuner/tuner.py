@@ -12,10 +12,10 @@ from isptune.config.base import parse
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
 from isptune.objectives.goal import MARGIN, Goal
-from isptune.objectives.objective import Objective
+from isptune.objectives.objective import Objective, Outcome
 from isptune.proxies.base import Proxy, State
 from isptune.space import Space
-from isptune.tuner.arrays import checked_outputs, target_samples
+from isptune.tuner.arrays import blank, checked_outputs, target_samples
 from isptune.tuner.optimizer import Optimizer
 from isptune.tuner.trials import Trial
 
@@ -91,15 +91,24 @@ class Tuner:
         try:
             if error:
                 raise TrialError(error)
-            outcome = self.objective(images)
+            outcome = self._score(images)
         except TrialError as cause:
-            outcome, trial = None, Trial(params, seconds, str(cause))
+            self.optimizer.tell(params, None)
+            trial = Trial(params, seconds, str(cause))
         else:
             promised = self.optimizer.predict(params)
+            self.optimizer.tell(params, outcome)
             trial = Trial(params, seconds, None, outcome.loss, outcome.scores, outcome.excess, promised)
-        self.optimizer.tell(params, outcome)
         self.trials.append(trial)
         return trial
+
+    def _score(self, images: Sequence[Image]) -> Outcome:
+        outcome = self.objective(images)
+        first = self.trials[0].loss if self.trials else None
+        # The proxy would blend such a picture into its neighbours, which are nothing like it.
+        if first is not None and outcome.loss > first and blank(images, self.objective.samples):
+            raise TrialError("the ISP's output is blank")
+        return outcome
 
     def state(self) -> State | None:
         """The trials and what they taught, as arrays for `numpy.savez`; None if the proxy keeps no state."""

@@ -38,6 +38,21 @@ def test_parameters_that_do_nothing_keep_their_values(grain, noise, workers, bud
     assert len(tuner.trials) == budget
 
 
+@pytest.mark.parametrize("seed", [6, 8])
+def test_a_short_run_on_a_noisy_rig_ships_no_idle_change(seed):
+    rng = np.random.default_rng(seed)
+    tuner = Tuner(
+        {name: TONE[name] for name in ("gain", "gamma")} | IDLE, [tone(PLANTED)], budget=25, seed=seed
+    )
+    spend(tuner, lambda params: tone(PLANTED | params) + rng.normal(0, 0.03, PHOTO.shape))
+    assert changed(tuner) == {"gain", "gamma"}
+
+
+def test_a_spec_that_is_met_exactly_ships_no_idle_change():
+    tuner = Tuner({"gain": TONE["gain"]} | IDLE, [tone(PLANTED)], "margin", 20, limits={"l1": {"max": 0.05}})
+    assert changed(spend(tuner, lambda params: tone(PLANTED | params))) == {"gain"}
+
+
 def test_idle_parameters_under_constraints_keep_their_values():
     register = {"range": [0, 100], "type": "int"}
     starts = {"a": 20, "b": 30, "c": 50, "low": 40, "high": 41, "cap": 80}

@@ -49,6 +49,12 @@ def test_a_baseline_that_is_not_allowed_is_scored_but_not_recommended(gain, cons
     assert 0.75 <= tuner.best["gain"] < 0.76
 
 
+def test_a_setting_that_gives_a_black_frame_has_failed():
+    tuner = spend(Tuner(TONE, [TARGET], budget=40), lambda p: tone(p) * (p["gamma"] <= 1.3))
+    assert {trial.error for trial in tuner.trials} == {None, "the ISP's output is blank"}
+    assert 1.2 < tuner.best["gamma"] <= 1.3
+
+
 @pytest.mark.parametrize("dropped", [1, 3, 6, 8])
 def test_one_dropped_capture_leaves_the_noise_model_on(dropped):
     rng, flat = np.random.default_rng(0), cv2.GaussianBlur(PHOTO, (0, 0), 2)
