@@ -38,12 +38,10 @@ LAYOUT = {
     "black": 12.5,
     "gains": [1.769, 1, 1.641],
 }
-CHECKERS = {
-    "infinite-isp/Indoor1_2592x1536_8bit_GRBG.raw": [[585, 1139], [1104, 1141], [1100, 1486], [589, 1474]],
-    "infinite-isp/Outdoor1_2592x1536_8bit_GRBG.raw": [[1627, 662], [1835, 666], [1832, 798], [1624, 793]],
-    "infinite-isp/Outdoor2_2592x1536_8bit_GRBG.raw": [[868, 640], [1313, 581], [1365, 853], [908, 923]],
-    "colorchart.dng": [[664, 574], [1305, 563], [1305, 969], [650, 977]],
-}
+CHECKERS = [
+    *(f"infinite-isp/{name}_2592x1536_8bit_GRBG.raw" for name in ("Indoor1", "Outdoor1", "Outdoor2")),
+    "colorchart.dng",
+]
 
 
 def map_error(positions: np.ndarray, truth: np.ndarray, valid: np.ndarray) -> float:
@@ -152,15 +150,15 @@ def fitted_error(sample: Sample) -> float:
 
 
 def colorchecker(data: Path) -> None:
-    print("| Capture | Default | Tuned | Least squares | Ratio |")
+    print("| Capture | Default | Tuned, by seed | Least squares |")
     job = read_yaml(Path(__file__).parent.parent / "examples" / "colorchecker.yaml")
-    for name, corners in CHECKERS.items():
-        shot = {"file": str((data / "raw" / name).resolve()), "corners": corners}
+    for name in CHECKERS:
+        shot = {"file": str((data / "raw" / name).resolve())}
         shot |= {"raw": LAYOUT} if name.endswith(".raw") else {}
-        scores, _ = tune(job | {"data": {"colorchecker": shot}})
-        default, tuned = (scores[setting]["color_accuracy"] for setting in ("default", "tuned"))
+        runs = [tune(job | {"data": {"colorchecker": shot}, "seed": seed})[0] for seed in range(3)]
+        tuned = ", ".join(f"{scores['tuned']['color_accuracy']:.2f}" for scores in runs)
         fitted = fitted_error(ColorChecker(**shot).items()[0].load())
-        print(f"| {name} | {default:.2f} | {tuned:.2f} | {fitted:.2f} | {tuned / fitted:.2f} |", flush=True)
+        print(f"| {name} | {runs[0]['default']['color_accuracy']:.2f} | {tuned} | {fitted:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

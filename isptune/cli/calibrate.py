@@ -4,18 +4,22 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("chart", type=Path, metavar="CHART", help="the folder that `isptune chart` wrote")
-    parser.add_argument(
-        "captures", type=Path, metavar="CAPTURES", help="a folder with a capture of each picture"
-    )
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+def add_layout(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--layout",
         type=Path,
         metavar="FILE",
         help="YAML with what a bare mosaic does not say: pattern, black, ...",
     )
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("chart", type=Path, metavar="CHART", help="the folder that `isptune chart` wrote")
+    parser.add_argument(
+        "captures", type=Path, metavar="CAPTURES", help="a folder with a capture of each picture"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    add_layout(parser)
     parser.add_argument(
         "--colors", type=Path, metavar="FILE", help="the chart's colors.csv, with measured XYZ"
     )

@@ -6,6 +6,8 @@ from glob import glob
 from pathlib import Path
 from typing import Any
 
+from isptune.cli.calibrate import add_layout
+
 UNITS = {
     "mtf50": "{:.3f} cycles/pixel",
     "overshoot": "{:.1f} %",
@@ -20,12 +22,7 @@ UNITS = {
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="pictures, RAW files or folders")
-    parser.add_argument(
-        "--layout",
-        type=Path,
-        metavar="FILE",
-        help="YAML with what a bare mosaic does not say: pattern, black, ...",
-    )
+    add_layout(parser)
     parser.add_argument(
         "--edition",
         choices=("after-2014", "before-2014"),

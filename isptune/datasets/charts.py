@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from isptune.chart.survey import Found
 
 TABLES = (".csv", ".tsv", ".txt")
+LIGHT = ("cct", "lux")
 IN_NAMES = {
     "cct": r"(?<![\d.])(\d{4,5}) ?k",
     "lux": r"(?<![\da-z.])(\d+(?:\.\d+)?) ?l(?:ux|x)?",
@@ -35,6 +36,15 @@ IN_NAMES = {
 def named_columns(path: Path) -> dict[str, float]:
     matches = {key: re.search(rf"{pattern}(?![a-z\d])", path.stem, re.I) for key, pattern in IN_NAMES.items()}
     return {key: float(match[1]) for key, match in matches.items() if match and float(match[1]) > 0}
+
+
+def _check_lights(table: Path) -> None:
+    """A manifest passes over a cell that is no number, and its shot would escape that light's limits."""
+    for row in read_table(table, COLUMNS):
+        check_spelling(row, (*COLUMNS, *LIGHT))
+        for name in LIGHT:
+            if row[name] and row.number(name) <= 0:
+                raise IsptuneError(f"{row.where}: {name}: {row[name]} is not above zero")
 
 
 class Simulation(Section):
@@ -97,8 +107,7 @@ class Charts(PrintedCharts):
         if not self.file.exists():
             raise IsptuneError(f"data.charts: no such file or folder: {self.file}")
         if self.file.suffix.lower() in TABLES and self.file.is_file():
-            for row in read_table(self.file, COLUMNS)[:1]:
-                check_spelling(row, (*COLUMNS, "cct", "lux"))
+            _check_lights(self.file)
             return Manifest(file=self.file, raw=self.raw).items()
         if not (paths := pictures_in(self.file) if self.file.is_dir() else [self.file]):
             raise IsptuneError(f"{self.file}: there are no pictures or RAW files in this folder")

@@ -239,3 +239,13 @@ def test_halos_and_noise_count_against_a_spec_that_does_not_mention_them(halves)
         "of": ["texture", "overshoot", "color_accuracy"]
     }
     assert "others_kept" not in guards(["color_accuracy"])
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"), [("input,cct\na.png,D65", "line 2: cct"), ("input,luxx\na.png,5", "'lux'")]
+)
+def test_a_light_that_cannot_be_read_is_refused(tmp_path, table, cause):
+    write_image(tmp_path / "a.png", np.zeros((8, 8), np.float32))
+    (tmp_path / "shots.csv").write_text(table)
+    with pytest.raises(IsptuneError, match=cause):
+        Charts(file=tmp_path / "shots.csv").items()
