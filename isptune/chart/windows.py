@@ -48,8 +48,8 @@ def thinned(regions: dict[str, list[Region]]) -> dict[str, list[Region]]:
 def share(regions: dict[str, list[Region]], side: Split, size: tuple[int, ...]) -> dict[str, list[Region]]:
     """One side's half of a capture's regions, in a frame of this width and height.
 
-    The halves are alike, but have no region in common. Edges and the steps of a long grey scale are dealt out whole.
-    Each colour patch is cut in two, since a spec is about all 24 of them.
+    The halves are alike, but have no region in common. Edges and the steps of a long grey scale are dealt out
+    whole. Each colour patch is cut in two, since a spec is about all 24 of them.
     """
     second = side == "test"
 
