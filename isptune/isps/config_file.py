@@ -95,8 +95,8 @@ def write_tuned(
         settings = {Path(f"{table['column']}-{knot:.12g}", options.config.name): own for knot, own in knots}
     config, note = ConfigFile(options), folder / f".{TUNED}.json"
     (folder / TUNED).mkdir(parents=True, exist_ok=True)
-    for name in read_note(note):
-        if (stale := (folder / TUNED / name).resolve()).is_relative_to((folder / TUNED).resolve()):
+    for earlier in read_note(note):
+        if (stale := (folder / TUNED / earlier).resolve()).is_relative_to((folder / TUNED).resolve()):
             stale.unlink(missing_ok=True)
     write_json(note, {name.as_posix(): None for name in settings})
     for name, setting in settings.items():
