@@ -20,7 +20,9 @@ JPEG_SUFFIXES = (".jpg", ".jpeg", ".heic", ".heif", ".hif")
 def _embedded(path: Path) -> Image:
     content = embedded_jpeg(path) if path.suffix.lower() in CAMERA_SUFFIXES else None
     if content is None:
-        raise IsptuneError(f"{path}: holds no JPEG, and there is no {path.stem}.jpg beside it")
+        from isptune.alignment import AlignmentError  # For which the `align` step leaves a file out.
+
+        raise AlignmentError(f"{path}: holds no JPEG, and there is no {path.stem}.jpg beside it")
     with tempfile.TemporaryDirectory() as folder:
         (copy := Path(folder, "embedded.jpg")).write_bytes(content)
         try:

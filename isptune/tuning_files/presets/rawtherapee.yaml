@@ -8,10 +8,9 @@ isp:
   output_format: tif
   noisy: false
   parameters:
-    Exposure.Compensation: {range: [-1, 1]}
-    Exposure.Curve: {range: [0, 1], shape: rising, pairs: true, knots: 7}
-    Luminance Curve.Chromaticity: {range: [-30, 60]}
-    # The mixer sets white balance, hue and saturation. Green[1] would repeat the exposure.
+    Exposure.Curve: {range: [0, 1], shape: rising, pairs: true, knots: 6}
+    Luminance Curve.Chromaticity: {range: [-20, 40]}
+    # The mixer sets white balance, hue and saturation. Green[1] would repeat the curve's brightness.
     Channel Mixer.Red[0]: {range: [600, 1400]}
     Channel Mixer.Red[1]: {range: [-400, 400]}
     Channel Mixer.Red[2]: {range: [-400, 400]}
@@ -23,5 +22,8 @@ isp:
   constraints:
     - Exposure.Curve[1] == 0     # Black stays black,
     - Exposure.Curve[-1] == 1    # and white stays white.
+    - Exposure.Curve[3] >= 0.03    # The shadows keep a slope of a quarter or more.
+    - Exposure.Curve[5] - Exposure.Curve[3] >= 0.033
+    - Exposure.Curve[7] - Exposure.Curve[5] >= 0.05
 objective: delta_e
 budget: 100

@@ -11,13 +11,18 @@ from isptune.datasets.add_noise import AddNoise
 from isptune.datasets.samples import photos
 from isptune.errors import IsptuneError
 from isptune.io.rawfile import write_capture
+from isptune.job.tuning import read_job
+from isptune.rig.journal import Journal
 from isptune.sensor import PHONE, expose, simulate_raw
+from isptune.steps.align import align
+from isptune.steps.run import Run
 
 ISP = """
-import cv2, numpy as np
+import os, cv2, numpy as np
 
 def render(image, p):
     planes = np.dstack([image[::2, ::2], image[::2, 1::2], image[1::2, 1::2]])
+    planes = planes * float(os.environ.get("FIRMWARE_GAIN", 1))
     return np.kron(cv2.GaussianBlur(planes, (0, 0), p["sigma"]), np.ones((2, 2, 1), np.float32))
 """
 
@@ -70,7 +75,7 @@ def test_what_cannot_be_known_is_asked_for(tmp_path, metadata, cause):
         dataset(tmp_path).items()[0].load()
 
 
-def test_each_clean_file_is_rendered_once_and_more_noise_gets_more_blur(tmp_path):
+def test_each_clean_file_is_rendered_once_and_more_noise_gets_more_blur(tmp_path, monkeypatch):
     for name, photo in list(photos().items())[:3]:
         save(tmp_path / f"{name}.dng", simulate_raw(photo()[100:228, 100:228], 100, np.random.default_rng(0)))
     (tmp_path / "box.py").write_text(ISP)
@@ -86,3 +91,10 @@ def test_each_clean_file_is_rendered_once_and_more_noise_gets_more_blur(tmp_path
         )
     assert blurs[0] < 0.5 < blurs[1]
     assert len(journals[0]) == 3 and journals[0] == journals[1]
+
+    before = {path: Journal(path).image(0, 0) for path in journals[0]}
+    monkeypatch.setenv("FIRMWARE_GAIN", "0.8")
+    with Run(read_job(tmp_path / "job.yaml"), tmp_path / "run", "job") as run:
+        align(run)
+    for path, image in before.items():
+        np.testing.assert_allclose(Journal(path).image(0, 0), 0.8 * image, atol=1e-4)

@@ -50,12 +50,14 @@ def test_the_jpeg_lies_on_the_mosaics_frame_at_its_own_size(tmp_path, orientatio
 def test_a_planted_gain_is_found_and_missing_detail_is_no_error(tmp_path):
     for name in list(photos())[:3]:
         shoot(tmp_path, name, gain=0.8)
+    write_capture(tmp_path / "lone.dng", Capture(np.zeros((64, 64), np.float32), RawInfo()))
     (tmp_path / "box.py").write_text(ISP)
     isp = {"python": "box:render", "parameters": {"gain": {"range": [0.5, 1.5], "default": 1}}}
     (tmp_path / "job.yaml").write_text(yaml_text({"data": {"camera_jpeg": "."}, "isp": isp, "budget": 8}))
     main(["tune", str(tmp_path / "job.yaml"), "--out", str(tmp_path / "run")])
     assert read_yaml(tmp_path / "run" / "best.yaml")["gain"] == pytest.approx(0.8, abs=0.01)
     assert read_yaml(tmp_path / "run" / "metrics.json")["tuned"]["psnr"] > 38
+    assert [file["name"] for file in read_yaml(tmp_path / "run/aligned/left_out.json")] == ["lone.dng"]
 
 
 def test_a_real_embedded_jpeg(shared):
