@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -57,7 +58,7 @@ def sound_rig(rng: np.random.Generator, scene: Image) -> tuple[Render, str]:
     sigma, flicker, shake = 10 ** rng.uniform(-2.7, -1), rng.choice([0, 0.005, 0.02]), rng.choice([0, 0, 0.1])
 
     def render(image: Image | None, p: Params) -> Image:
-        x = (scene if image is None else image) * np.float32(1 + rng.normal(0, flicker))
+        x: Any = (scene if image is None else image) * np.float32(1 + rng.normal(0, flicker))
         if shake:
             moved = np.hstack([np.eye(2), rng.normal(0, shake, (2, 1))])
             x = cv2.warpAffine(x, moved, x.shape[1::-1], borderMode=cv2.BORDER_REFLECT_101)
@@ -70,7 +71,7 @@ def sound_rig(rng: np.random.Generator, scene: Image) -> tuple[Render, str]:
 
 def _alarm(folder: Path, render: Render) -> tuple[str, int]:
     """What one run and its resumption said that they should not have, and the calls of its first checks."""
-    job, notes, calls = read_job(folder / "job.yaml"), [], []
+    job, notes, calls = read_job(folder / "job.yaml"), list[str](), list[int]()
     for _ in range(2):
         with Run(job, folder / "run", "job") as run, Rig(FunctionIsp(render), job.isp, True) as run.rig:
             if not calls:
@@ -122,7 +123,7 @@ def cost(folder: Path, args: argparse.Namespace) -> None:
     """A whole job on a local ISP that is a command, with noisy photos as its inputs."""
     rng, rows = np.random.default_rng(0), ["input,target"]
     for name, read in list(photos().items())[: args.images]:
-        photo = cv2.resize(read(), args.size) if args.size else read()
+        photo: Any = cv2.resize(read(), args.size) if args.size else read()
         noisy = 0.8 * photo + 0.04 * rng.standard_normal(photo.shape, np.float32)
         write_image(folder / f"{name}-in.png", noisy, args.bits)
         write_image(folder / f"{name}.png", photo, args.bits)
