@@ -23,6 +23,7 @@ from isptune.rig.journal import Journal
 from isptune.rig.probe import scored_signature
 from isptune.rig.renders import MissingRender
 from isptune.rig.watch import Changed, has_changed
+from isptune.steps.clean import discard_outdated_targets
 from isptune.steps.preflight import (
     Estimate,
     check_formats_again,
@@ -167,6 +168,10 @@ class _Checks:
                         check_formats_again(run)
                         self._save(replace(findings, formats=formats))
                     return
+        if (known or during) and run.job.data.dataset.rendered and discard_outdated_targets(run):
+            raise IsptuneError(
+                "the ISP has changed, and the targets were its own pictures; run the same command again"
+            )
         when = "during the run" if during else "since the last run"
         self.start_anew([CHANGED.format(when)] if known or during else [])
 
