@@ -12,23 +12,22 @@ import numpy as np
 from isptune.capture import Image, Sample
 from isptune.chart.regions import filled
 from isptune.color import linear_to_srgb, srgb_to_linear
+from isptune.objectives.bands import sketch
 from isptune.objectives.base import Band, Metric, Scores
 from isptune.objectives.color_accuracy import CHECKER_MEASUREMENTS
 from isptune.objectives.others_kept import OthersKept
 from isptune.objectives.regions import RegionMetric
 
-CELL, ACROSS = 16, 6
+CELL = 16
 
 
 def _swatches(image: Image, sample: Sample) -> Image:
-    """Each patch's mean in linear light as one flat cell, in rows of six."""
+    """Each patch's mean in linear light as one flat cell. Cyan is left out, as no sRGB target can show it."""
     means = []
-    for patch in sample.labels["patches"]:
+    for patch in (patch for patch in sample.labels["patches"] if min(patch["color"]) >= 0):
         area, inside = filled(patch["outline"])
         means.append(linear_to_srgb(srgb_to_linear(image[area][inside]).mean(0, float)))
-    cells = np.array(means, np.float32)
-    rows = cells.reshape(-1, ACROSS if len(cells) % ACROSS == 0 else len(cells), *cells.shape[1:])
-    return rows.repeat(CELL, 0).repeat(CELL, 1)
+    return np.array([means], np.float32).repeat(CELL, 0).repeat(CELL, 1)
 
 
 def for_samples(kind: type[Metric], samples: Sequence[Sample]) -> type[Metric]:
@@ -66,7 +65,9 @@ def for_samples(kind: type[Metric], samples: Sequence[Sample]) -> type[Metric]:
             return self._inner.score(self._flat(images))
 
         def measure(self, images: Sequence[Image]) -> tuple[float, list[Band]]:
-            return self._inner.measure(self._flat(images))
+            score, bands = self._inner.measure(self._flat(images))
+            # Flat cells have nothing in the bands of detail, and one band is learned sooner than several.
+            return score, [np.concatenate([sketch(band) for band in bands])] if bands else []
 
         def loss(self, score: float) -> float:
             return self._inner.loss(score)
