@@ -86,6 +86,7 @@ class OthersKept(Metric):
     def measure(self, images: Sequence[Image]) -> tuple[float, list[Band]]:
         if self._before is None:
             self.set_baseline(images)
+        assert self._before is not None
         texture = self._texture.score(images) if "texture" in self.options.of else 1
         kept = np.append(self._before / self._losses(images), texture).clip(0, 1)
         return float(kept.min()), [2 - kept]
