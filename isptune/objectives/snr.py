@@ -2,13 +2,16 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from isptune.alignment.geometry import Array
+from isptune.capture import Image
 from isptune.chart.regions import MID_GREY
 from isptune.color import LINEAR_TO_XYZ, srgb_to_linear
+from isptune.errors import IsptuneError
 from isptune.objectives.regions import Reading, RegionMetric, Seen
 
 CLOSE, FARTHEST = 1.7, 3.0
@@ -16,6 +19,8 @@ CLOSE, FARTHEST = 1.7, 3.0
 Y = LINEAR_TO_XYZ[1]
 WEIGHTED = np.array([Y, 0.279**0.5 * ((1, 0, 0) - Y), 0.088**0.5 * ((0, 0, 1) - Y)])
 """Y, R - Y and B - Y, scaled so that their variances add up to the noise's."""
+BLACK, WHITE = 0.005, 0.98
+"""A grey beyond these has been clipped, and has lost its signal as well as its noise."""
 HIGHEST = 100
 """The score of a grey with no noise at all."""
 
@@ -41,6 +46,14 @@ class NoiseMetric(RegionMetric):
         brighter = [pair for pair in ordered if MID_GREY < pair[1]["level"] < MID_GREY * FARTHEST]
         close = [pair for pair in ordered if MID_GREY / CLOSE < pair[1]["level"] < MID_GREY * CLOSE]
         return [pair for pair in ordered if pair in darker[-1:] + brighter[:1] + close]
+
+    def set_baseline(self, images: Sequence[Image]) -> None:
+        for seen in self.seen(images):
+            if not any(BLACK < each.color @ Y < WHITE for each in seen):
+                raise IsptuneError(
+                    f"{seen[0].sample.name}: the ISP starts by rendering mid grey as black or white, "
+                    "which has no noise to measure; check its exposure, and isp.output.bits"
+                )
 
     @abstractmethod
     def noise(self, mean: Array, deviations: Array) -> tuple[float, Array]:
@@ -70,9 +83,7 @@ class Snr(NoiseMetric):
 
     def noise(self, mean: Array, deviations: Array) -> tuple[float, Array]:
         relative = deviations @ WEIGHTED.T / max(mean @ Y, 1e-6)
-        if (
-            not 0.005 < mean @ Y < 0.98
-        ):  # A grey that has been clipped has lost its signal, not just its noise.
+        if not BLACK < mean @ Y < WHITE:
             return 0.0, np.ones_like(relative)
         return -10 * math.log10(max(np.square(relative).sum(2).mean(), 10 ** (-HIGHEST / 10))), relative
 

@@ -12,6 +12,8 @@ NEGLIGIBLE = 0.002
 """A smaller share of the loss is no gain. For MSE it is 0.01 dB."""
 CAPTURE_NOISE = 0.1
 """On a rig whose captures vary, an uncertain gain below this share of the loss may be their noise."""
+NEARER = 0.1
+"""A result that misses its spec is a gain only if it closes this share of the gap."""
 LISTED = 6
 """The most limits, or previews, that a verdict names. The report has them all."""
 KEEP = "Keep the setting that you have."
@@ -102,7 +104,7 @@ def _spec_finding(e: Evaluation) -> Finding:
     if not _excess(e, "tuned") and _gained(e, "loss"):
         margins = (f"{1 - e['scores'][side]['loss']:.0%}" for side in ("default", "tuned"))
         return True, "Better", f"{opening} The narrowest margin widens from {' to '.join(margins)}."
-    if _excess(e, "tuned") < (1 - NEGLIGIBLE) * _excess(e, "default"):
+    if _excess(e, "tuned") < (1 - NEARER) * _excess(e, "default"):
         return True, "Fails a limit", opening
     return _no_gain(e, opening)
 
@@ -207,4 +209,7 @@ def judge(e: Evaluation) -> dict[str, Any]:
     elif improved and e["held_out"] == "none":
         status = "Not tested on other images"
     verdict = " ".join([opening, *_limits(e), *_warnings(e)])
+    added = dict.fromkeys(label(limit["metric"]) for limit in e["limits"] if limit["automatic"])
+    if named := [name for name in added if name in verdict]:
+        verdict += f" Every job on charts has a limit on {_listed(named)}, unless it states its own."
     return {"headline": headline, "improved": improved, "status": status, "verdict": verdict}

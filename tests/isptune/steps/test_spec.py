@@ -109,3 +109,9 @@ def test_a_run_that_found_nothing_better_hands_on_its_starting_values(toy):
     toy.out = toy.folder / "next"
     toy.tune({"python": "toy:render", "start": "out"}, budget=2)
     assert [row["default"] for row in toy.read("evaluation.json")["parameters"]] == [1, 0]
+
+
+def test_an_isp_that_renders_mid_grey_as_black_is_refused(toy):
+    (toy.folder / "dark.py").write_text("def render(x, p):\n    return x * p['gain'] / 30")
+    job = {"data": {"charts": {"simulate": True}}, "limits": {"snr": {"min": 30}}}
+    assert "mid grey as black" in toy.error({"python": "dark:render"}, **job)
