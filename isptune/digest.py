@@ -154,7 +154,7 @@ def digest_code(references: Iterable[str]) -> str:
         found = {imported for path in found for imported in _own_imports(path)} - files
     assets = [
         asset
-        for folder in {path.parent for path in files} - {PACKAGE}
+        for folder in {path.parent for path in files if path.name == "__init__.py"} - {PACKAGE}
         for suffix in ("html", "css", "js")
         for asset in folder.rglob(f"*.{suffix}")
     ]

@@ -68,11 +68,22 @@ class Own(str):
 _IMPORTED: dict[tuple[Path, str], tuple[ModuleType, dict[Path, bytes]]] = {}
 
 
+_SEARCHED: list[str] = []
+
+
+def _search_last(folder: Path) -> None:
+    """For what a user's functions import when they are called. Another job's folder makes way."""
+    if str(folder) not in sys.path:
+        sys.path[:] = [*(entry for entry in sys.path if entry not in _SEARCHED), str(folder)]
+        _SEARCHED[:] = [str(folder)]
+
+
 def _import_from(folder: Path, name: str) -> ModuleType:
     """Import a module as its files now stand, and leave it out of `sys.modules`.
 
     One process may run several jobs, each with its own `metrics.py`, or one job again after an edit.
     """
+    _search_last(folder)
     module, sources = _IMPORTED.get((folder, name), (None, {}))
     if module and all(path.is_file() and path.read_bytes() == text for path, text in sources.items()):
         return module
@@ -102,8 +113,6 @@ def _import_from(folder: Path, name: str) -> ModuleType:
         for key in own:
             del sys.modules[key]
         sys.modules.update(shadowed)
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))  # For what its functions import when they are called.
     _IMPORTED[folder, name] = module, {path: path.read_bytes() for path in own.values() if path.is_file()}
     return module
 

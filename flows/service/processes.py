@@ -22,7 +22,9 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from setproctitle import setproctitle
+from setproctitle import getproctitle, setproctitle
+
+getproctitle()  # It finds the command line through the environment, so it has to look before that changes.
 
 STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE = 2

@@ -1,10 +1,8 @@
 """An ISP that is a user's Python function or class."""
 
-import sys
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +31,7 @@ def module_name(reference: str) -> str:
 
 @cache
 def _loaded(reference: str, folder: Path) -> Isp:
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    named = getattr(import_module(module_name(reference)), reference.rpartition(":")[2])
+    named = Own(reference, folder).load()
     return named() if isinstance(named, type) and issubclass(named, Isp) else FunctionIsp(named)
 
 
