@@ -1,6 +1,6 @@
 """isptune's own time and memory for each trial: scoring the images, `predict`, `tell` and `ask`.
 
-python -m benchmarks.overhead [--objective mse|lpips] [--trials 1000] [--parameters 32]
+python -m benchmarks.overhead [--objective mse|lpips] [--trials 200] [--parameters 40]
 """
 
 import argparse
@@ -49,8 +49,8 @@ def _timed(seconds: np.ndarray, call: Callable[..., Any], *arguments: Any) -> An
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--objective", choices=["mse", "lpips"], default="mse")
-    parser.add_argument("--trials", type=int, default=1000)
-    parser.add_argument("--parameters", type=int, default=32, help="those beyond the ISP's own do nothing")
+    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--parameters", type=int, default=40, help="those beyond the ISP's own do nothing")
     arguments = parser.parse_args()
 
     isp, samples = RawIsp(), _samples()

@@ -7,9 +7,6 @@ from benchmarks.trials import plots, runs, tables
 from benchmarks.trials.jobs import DATA, JOBS
 from benchmarks.trials.optimisers import OPTIMISERS
 from isptune.errors import plain_errors
-from isptune.io.files import write_text
-
-MARK = "<!-- The benchmark writes everything below this line. -->"
 
 
 def main() -> None:
@@ -32,10 +29,8 @@ def main() -> None:
             )
     found = tables.results(args.curves)
     if args.step in (None, "table"):
-        text, page = tables.tables(found), args.docs / "benchmarks" / "trials.md"
-        print(text)
-        prose = page.read_text(encoding="utf-8").partition(MARK)[0] if page.exists() else ""
-        write_text(page, f"{prose}{MARK}\n\n{text}\n")
+        print(text := tables.tables(found))
+        tables.write_page(args.docs / "benchmarks" / "trials.md", text)
     if args.step in (None, "plot"):
         plots.plot(found, "trials", args.docs / "images" / "trials.png")
         plots.plot(found, "seconds", args.docs / "images" / "trials-seconds.png")

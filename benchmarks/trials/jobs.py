@@ -18,8 +18,6 @@ from isptune.objectives.objective import Objective
 from isptune.space import Space
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
-KEPT_ASIDE = "rawtherapee"
-"""The job that isptune's optimiser was never run on while it was being designed."""
 
 Render = Callable[[Sequence[Sample], Params], list[Image]]
 

@@ -56,7 +56,7 @@ def cma_es(recorder: Recorder, seed: int, sigma: float = SIGMA) -> None:
             cma.tell([(raw, _loss(recorder, rounded)) for rounded, raw in asked])
 
 
-def _distribution(parameter: Parameter, sampler: str) -> Any:
+def distribution(parameter: Parameter, sampler: str) -> Any:
     from optuna import distributions
 
     if parameter.choices:
@@ -74,7 +74,7 @@ def optuna_study(sampler: str, recorder: Recorder, seed: int) -> None:
     options = {"deterministic_objective": not recorder.job.noise} if sampler == "GP" else {}
     study = optuna.create_study(sampler=getattr(optuna.samplers, f"{sampler}Sampler")(seed=seed, **options))
     study.enqueue_trial(space.defaults)
-    distributions = {name: _distribution(parameter, sampler) for name, parameter in space.free.items()}
+    distributions = {name: distribution(parameter, sampler) for name, parameter in space.free.items()}
     while True:
         trial = study.ask(distributions)
         study.tell(trial, _loss(recorder, space.encode(trial.params)))
@@ -149,7 +149,7 @@ def isptune(recorder: Recorder, seed: int) -> None:
     optimizer, told = Optimizer(recorder.job.space, seed), []
     recorder.recommend = lambda: told[optimizer.best]
     while True:
-        params = optimizer.ask()
+        params = optimizer.ask(budget=recorder.budget)
         optimizer.tell(params, recorder.job.objective(recorder.render(params)))
         told.append(params)
 
@@ -161,7 +161,7 @@ class Optimiser(NamedTuple):
 
 
 OPTIMISERS = {
-    "isptune": Optimiser(isptune, "isptune", 400),
+    "isptune": Optimiser(isptune, "isptune"),
     "CMA-ES": Optimiser(cma_es, "cmaes", 3000),
     "DFO-LS": Optimiser(dfo_ls, "DFO-LS"),
     "COBYQA": Optimiser(partial(scipy_method, "COBYQA"), "scipy"),

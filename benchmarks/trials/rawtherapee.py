@@ -88,13 +88,10 @@ Radius={sharpen_radius}
 """
 
 
-def render(samples: Sequence[Sample], params: Params) -> list[Image]:
-    tiles = [np.pad(sample.capture.image, GAP, "reflect") for sample in samples]
-    tiles += tiles[: -len(tiles) % COLUMNS]
-    sheet = np.block([tiles[start : start + COLUMNS] for start in range(0, len(tiles), COLUMNS)])
+def develop(capture: Capture, params: Params) -> Image:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        dng = encode_capture(Capture(sheet, samples[0].capture.raw), ".dng")
+        dng = encode_capture(capture, ".dng")
         (folder / "in.dng").write_bytes(dng)
         (folder / "in.pp3").write_text(PROFILE.format(**params))
         # Loading the lens database and the system's colour profiles would take half of each call.
@@ -108,6 +105,13 @@ def render(samples: Sequence[Sample], params: Params) -> list[Image]:
             check=True,
             capture_output=True,
         )
-        rows = np.split(read_image(folder / "out.tif"), len(tiles) // COLUMNS)
+        return read_image(folder / "out.tif")
+
+
+def render(samples: Sequence[Sample], params: Params) -> list[Image]:
+    tiles = [np.pad(sample.capture.image, GAP, "reflect") for sample in samples]
+    tiles += tiles[: -len(tiles) % COLUMNS]
+    sheet = np.block([tiles[start : start + COLUMNS] for start in range(0, len(tiles), COLUMNS)])
+    rows = np.split(develop(Capture(sheet, samples[0].capture.raw), params), len(tiles) // COLUMNS)
     crops = [tile[GAP:-GAP, GAP:-GAP] for row in rows for tile in np.split(row, COLUMNS, axis=1)]
     return crops[: len(samples)]

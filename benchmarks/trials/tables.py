@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.trials.runs import SEEDS, plan, stored
+from isptune.io.files import write_text
 
+MARK = "<!-- The benchmark writes everything below this line. -->"
 TIE = 0.1
 """Decibels within which two results count as equal."""
 COLUMNS = (25, 50, 100, 200, 400, 1000, 3000)
@@ -68,9 +70,15 @@ def _lead(job: dict[str, Curves], trials: int, peers: Iterable[str], against: in
     return "{:+.2f} {}".format(*min(leads)) if leads else "-"
 
 
-def _markdown(title: str, header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
+def markdown(title: str, header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
     lines = ["| " + " | ".join(map(str, row)) + " |" for row in (header, *rows)]
     return "\n".join([f"### {title}", "", lines[0], "|---" * (lines[0].count("|") - 1) + "|", *lines[1:]])
+
+
+def write_page(page: Path, text: str) -> None:
+    """Replace what follows MARK."""
+    prose = page.read_text(encoding="utf-8").partition(MARK)[0] if page.exists() else ""
+    write_text(page, f"{prose}{MARK}\n\n{text}\n")
 
 
 def _details(name: str, job: dict[str, Curves]) -> str:
@@ -81,22 +89,22 @@ def _details(name: str, job: dict[str, Curves]) -> str:
         cost = f"{1000 * seconds[max(seconds)] / max(seconds):.0f}" if curves else ""
         rows.append([counted(optimiser, curves) if curves else f"{optimiser} (not run)", *cells, cost])
     start = next((f", from {mean(c)[1]:.2f} dB" for c in job.values() if len(c) == len(SEEDS)), "")
-    return _markdown(f"`{name}`{start}", ["Trials", *COLUMNS, "ms a trial"], rows)
+    return markdown(f"`{name}`{start}", ["Trials", *COLUMNS, "ms a trial"], rows)
 
 
 def tables(found: Results) -> str:
-    matches = _markdown(
+    matches = markdown(
         "Trials that isptune needs to match a peer",
         ["Job", *(f"{peer} at {trials:,}" for peer, trials in GOALS)],
         ([f"`{name}`", *(_match(job, *goal) for goal in GOALS)] for name, job in found.items()),
     )
-    leads = _markdown(
+    leads = markdown(
         "isptune's lead in dB over the best peer at equal trials",
         ["Job", *RACES],
         ([f"`{name}`", *(_lead(job, n, job, n) for n in RACES)] for name, job in found.items()),
     )
-    handicaps = ((100, 1000), (50, 3000), (400, 3000))
-    ahead = _markdown(
+    handicaps = ((100, 1000), (50, 3000), (200, 3000))
+    ahead = markdown(
         "isptune's lead in dB with fewer trials",
         ["Job", *(f"{ours} against {theirs:,}" for ours, theirs in handicaps)],
         (

@@ -7,6 +7,8 @@ import pytest
 sys.path.append(str(Path(__file__).parents[2]))
 
 from benchmarks.trials import jobs, runs, tables
+from benchmarks.trials.specs import optimisers as spec_optimisers
+from benchmarks.trials.specs.jobs import JOBS as SPECS
 
 
 @pytest.mark.parametrize("name", ["raw", "chain"])
@@ -57,3 +59,13 @@ def test_a_peer_that_lacks_seeds_is_compared_on_those_that_it_has():
     assert "| `job` | - | - | 25 (8x) (1 of 3 seeds) |" in text
     assert "+4.95 DFO-LS (1 of 3 seeds)" in text
     assert "CMA-ES (not run)" in text
+
+
+@pytest.mark.parametrize("name", ["isptune", "CMA-ES", "DFO-LS", "COBYQA", "TPE"])
+def test_a_race_to_a_spec_counts_every_trial(monkeypatch, name):
+    job, tried = SPECS["raw"](0), []
+    trial = job.trial
+    monkeypatch.setattr(job, "trial", lambda params: tried.append(trial(params)) or tried[-1])
+    race = spec_optimisers.race(job, spec_optimisers.OPTIMISERS[name]._replace(budget=5), 0)
+    assert race.trials == len(tried) == 5
+    assert race.worst in [outcome.loss for outcome in tried if outcome.broken]

@@ -1,0 +1,1 @@
+"""Trials until a tight spec is met. See docs/benchmarks/spec-trials.md."""
