@@ -31,11 +31,13 @@ def run(args: Namespace) -> None:
     if args.rig and "capture" not in args.pools:
         raise IsptuneError("--rig: only a capture worker drives rigs")
     clone = Clone.here(args.prefix, share=True)
+
+    from isptune.flows.service.supervisor import Supervisor
+
     address = join(clone, args.server)
 
     from isptune.flows.service.client import connected
     from isptune.flows.service.deployments import check_pool
-    from isptune.flows.service.supervisor import Supervisor
     from isptune.flows.service.worker_group import worker_group
     from isptune.flows.workspace.checkout import Checkout
 

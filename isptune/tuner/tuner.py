@@ -73,11 +73,13 @@ class Tuner:
 
         The setting need not have been asked for. Values that it leaves out are the defaults.
         """
+        if not isinstance(params, Mapping):
+            raise IsptuneError(f"params: expected a setting, as from `ask`, not {params!r:.40}")
         setting = self.space.check(params, "params")
         try:
             if images is None:
                 raise TrialError("it failed")
-            outputs = checked_outputs(images, self.objective.samples, first=not self.trials)
+            outputs = checked_outputs(list(images), self.objective.samples, first=not self.trials)
         except TrialError as error:
             self.record(setting, [], str(error))
         else:
