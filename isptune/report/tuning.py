@@ -68,7 +68,7 @@ def _limits_tile(limits: list[dict[str, Any]]) -> tuple[str, str, str, str]:
     ]
     note = "; ".join(missed[:MISSED_NAMED]) + ("; …" if missed[MISSED_NAMED:] else "")
     met = f"{len(limits) - len(missed)} of {len(limits)} met"
-    return "Limits", met, note or "on the tuned setting", "bad" if missed else "good"
+    return "Lines of the spec", met, note or "on the tuned setting", "bad" if missed else "good"
 
 
 def _spent(e: Evaluation) -> str:

@@ -251,9 +251,15 @@ class _Checks:
                 self.establish(during=True)
 
 
-def _search_checks(run: Run) -> _Checks:
+def _render_trials(run: Run) -> int:
+    """The U-Net's renders, counted in trials on all the crops."""
+    job, crops = run.job, len(run.store("train"))
+    return -(-job.renders * min(job.unet.crops_per_render or crops, crops) // crops)
+
+
+def _search_checks(run: Run, extra: int = 0) -> _Checks:
     job = run.job
-    extra = job.tradeoff.points * job.tradeoff.trials if job.tradeoff else 0
+    extra += job.tradeoff.points * job.tradeoff.trials if job.tradeoff else 0
     extra += len(job.landscapes.parameters) * job.landscapes.points if job.landscapes else 0
     depends = [space_identity(run.space), job.seed, job.method]
     return _Checks(run, "journal", depends, stores_to_try(run), job.budget + extra)
@@ -271,14 +277,12 @@ def checked(run: Run, search: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 
 def checked_renders(run: Run, render: Callable[[], T]) -> T:
     """The same for the renders that a U-Net learns from, which are of train.zarr itself."""
-    job, crops = run.job, len(run.store("train"))
-    trials = -(-job.renders * min(job.unet.crops_per_render or crops, crops) // crops)
-    return _Checks(run, "renders", [], [""], trials).around(render, lambda _: [])
+    return _Checks(run, "renders", [], [""], _render_trials(run)).around(render, lambda _: [])
 
 
 def check(run: Run) -> list[str]:
     """Measure the ISP as a new search would, and say what was found."""
-    job, checks = run.job, _search_checks(run)
+    job, checks = run.job, _search_checks(run, _render_trials(run))
     Objective(job.objective, list(run.store("train")), job.metrics, job.limits)
     checks.long = math.inf
     checks.start_anew([])

@@ -126,7 +126,7 @@ def optuna_study(sampler: str, race: Race, seed: int) -> None:
 
 OPTIMISERS = {
     "isptune": Optimiser(isptune, "isptune"),
-    "CMA-ES": Optimiser(cma_es, "cmaes", 1400),
+    "CMA-ES": Optimiser(cma_es, "cmaes", 2100),
     "DFO-LS": Optimiser(dfo_ls, "DFO-LS"),
     "COBYQA": Optimiser(cobyqa, "scipy"),
     "TPE": Optimiser(partial(optuna_study, "TPE"), "optuna"),

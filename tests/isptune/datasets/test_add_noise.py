@@ -15,6 +15,7 @@ from isptune.job.tuning import read_job
 from isptune.rig.journal import Journal
 from isptune.sensor import PHONE, expose, simulate_raw
 from isptune.steps.align import align
+from isptune.steps.refine import refine
 from isptune.steps.run import Run
 
 ISP = """
@@ -98,3 +99,10 @@ def test_each_clean_file_is_rendered_once_and_more_noise_gets_more_blur(tmp_path
         align(run)
     for path, image in before.items():
         np.testing.assert_allclose(Journal(path).image(0, 0), 0.8 * image, atol=1e-4)
+
+    monkeypatch.setenv("FIRMWARE_GAIN", "0.6")  # DVC would go straight to this stage.
+    with (
+        Run(read_job(tmp_path / "job.yaml"), tmp_path / "run", "job") as run,
+        pytest.raises(IsptuneError, match="the targets were its own pictures"),
+    ):
+        refine(run)
