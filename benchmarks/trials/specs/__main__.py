@@ -22,7 +22,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "benchmarks" / "spec-trials.md"
 def _cell(results: dict[str, Any], job: str, optimiser: str) -> str:
     runs = [results[key] for key in sorted(results) if key.startswith(f"{job} {optimiser} ")]
     texts = [
-        f"{run['trials']}" if run["worst"] <= 1 else f"over {run['trials']:,} ({run['worst'] - 1:+.0%})"
+        f"{run['trials']:,}" if run["worst"] <= 1 else f"over {run['trials']:,} ({run['worst'] - 1:+.0%})"
         for run in runs
     ]
     return ", ".join(texts) or "not run"

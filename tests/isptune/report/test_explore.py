@@ -184,7 +184,7 @@ def test_the_command_prints_its_address_and_stops_cleanly(run, tmp_path):
             assert "Render for real" in httpx.get(process.stdout.readline().split()[1], trust_env=False).text
         finally:
             process.send_signal(signal.SIGINT)
-        assert process.wait() == 0 and "Traceback" not in process.stdout.read()
+        assert process.wait(60) == 0 and "Traceback" not in process.stdout.read()
 
 
 def test_sheets_hold_every_pixel_once_and_upright():
