@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--optimisers", nargs="+", choices=OPTIMISERS, default=list(OPTIMISERS))
     parser.add_argument("--again", action="store_true", help="replace stored curves")
-    parser.add_argument("--data", type=Path, default=DATA, help="the folder that holds sidd/")
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder that holds the real data")
     parser.add_argument("--curves", type=Path, default=runs.CURVES)
     parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs")
     args = parser.parse_args()

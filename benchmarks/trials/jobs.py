@@ -1,15 +1,16 @@
-"""The jobs on which optimisers are compared. One trial is one call on eight 64 px crops."""
+"""The jobs on which optimisers are compared. One trial is one call on all the tuning crops."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from benchmarks.trials import chain, crops, rawtherapee, trims
+from benchmarks.trials import chain, crops, ffmpeg, libraw, magick, rawtherapee, sheets, trims
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.isps.base import Isp
@@ -107,19 +108,27 @@ def _bm3d(data: Path, seed: int) -> Job:
     return Job(Space(Bm3d.parameters), _each(Bm3d()), *crops.sidd(data, seed))
 
 
-def _rawtherapee(data: Path, seed: int) -> Job:
-    return Job(Space(rawtherapee.PARAMETERS), rawtherapee.render, *crops.simulated(seed))
+def _raw_real(data: Path, seed: int) -> Job:
+    return Job(Space(RawIsp.parameters), _each(RawIsp()), *crops.real_raw(data, seed))
+
+
+def _third_party(isp: ModuleType, split: Callable[[Path, int], crops.Split], data: Path, seed: int) -> Job:
+    return Job(Space(isp.PARAMETERS), partial(sheets.render, isp.develop), *split(data, seed))
 
 
 JOBS = {
-    "raw": _raw,
+    "libraw": partial(_third_party, libraw, crops.camera_jpeg),
+    "magick": partial(_third_party, magick, crops.developed_jpeg),
+    "ffmpeg": partial(_third_party, ffmpeg, crops.sidd),
     "chain": _chain,
+    "bm3d": _bm3d,
+    "raw-real": _raw_real,
+    "raw": _raw,
     "raw-calibrated": _raw_calibrated,
     "raw-noisy": _raw_noisy,
     "raw-150": _raw_150,
     "raw-lpips": _raw_lpips,
-    "rawtherapee": _rawtherapee,
-    "bm3d": _bm3d,
+    "rawtherapee": partial(_third_party, rawtherapee, lambda data, seed: crops.simulated(seed)),
 }
 
 

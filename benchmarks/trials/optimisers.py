@@ -17,12 +17,15 @@ from scipy.optimize import minimize
 
 from benchmarks.trials.recorder import Recorder, Spent
 from isptune.config.parameter import Parameter
-from isptune.space import Vector
+from isptune.space import Space, Vector
 
 STEP = 0.1
 """The first step of the local methods, as a share of each range."""
 SIGMA = 0.05
 """CMA-ES's first. Each of the two was the best of 0.05, 0.1 and 0.2 on a seed that is not reported."""
+REACH = 0.75
+"""With a step for each parameter, the first goes at least this share of the way to the next value."""
+STEPS = " with steps"
 GP_LEVELS = 16
 """The GP rounds integers with more values than this. Declared, they cost it over 6 s a trial on `raw`."""
 PIXELS = 8192
@@ -35,20 +38,37 @@ def _cube(recorder: Recorder) -> tuple[Vector, Vector]:
     return start, np.tile([0.0, 1.0], (len(start), 1))
 
 
+def spacings(space: Space) -> Vector:
+    """The distance between each parameter's values in the unit cube, or 0 if it is continuous."""
+    return np.array([1 / (levels - 1) if levels else 0 for levels in space.levels])
+
+
+def stretches(space: Space, step: float, reach: float) -> Vector:
+    """The factor on each parameter's first step that takes it `reach` of the way to its next value."""
+    return np.maximum(1, reach * spacings(space) / step)
+
+
+def _stretched(recorder: Recorder, stretch: Vector) -> tuple[Vector, Vector]:
+    """`_cube` on axes that are divided by `stretch`. Such an axis gets room for a step to either side."""
+    start, bounds = _cube(recorder)
+    bounds += np.outer((stretch > 1) * spacings(recorder.job.space), [-0.49, 0.49])
+    return start / stretch, bounds / stretch[:, None]
+
+
 def _loss(recorder: Recorder, point: Vector) -> float:
     """On a log scale, which suits the models of COBYQA and the Gaussian process."""
     return float(np.log(recorder.evaluate(recorder.job.space.decode(point))[0]))
 
 
-def cma_es(recorder: Recorder, seed: int, sigma: float = SIGMA) -> None:
+def cma_es(recorder: Recorder, seed: int, sigma: float = SIGMA, steps: bool = False) -> None:
     from cmaes import CMAwM
 
     space = recorder.job.space
-    steps = np.array([1 / (levels - 1) if levels else 0 for levels in space.levels])
+    cov = np.diag(stretches(space, sigma, 0.5 * steps) ** 2)
     recorder.evaluate(space.defaults)
     for restart in count():
         start, bounds = _cube(recorder)
-        cma = CMAwM(start, sigma, bounds, steps, seed=1000 * restart + seed)
+        cma = CMAwM(start, sigma, bounds, spacings(space), seed=1000 * restart + seed, cov=cov.copy())
         if recorder.job.noise:  # Under noise the mean is a better answer than the luckiest trial.
             recorder.recommend = lambda cma=cma: space.decode(cma.mean)
         while not cma.should_stop():
@@ -80,34 +100,41 @@ def optuna_study(sampler: str, recorder: Recorder, seed: int) -> None:
         study.tell(trial, _loss(recorder, space.encode(trial.params)))
 
 
-def scipy_method(method: str, recorder: Recorder, seed: int) -> None:
-    levels = recorder.job.space.levels
-    steps = np.maximum(STEP, 1 / np.where(levels, levels - 1, np.inf))  # At least to the next value.
+def scipy_method(method: str, recorder: Recorder, seed: int, steps: bool = False) -> None:
+    stretch = stretches(recorder.job.space, STEP, REACH * steps)
+    edges = np.maximum(STEP, spacings(recorder.job.space))
     while True:
-        start, bounds = _cube(recorder)
-        moves = np.diag(np.where(start + steps <= 1, steps, -steps))
+        start, bounds = _stretched(recorder, stretch)
+        moves = np.diag(np.where(start + edges <= 1, edges, -edges))
         options = {
             "COBYQA": {"initial_tr_radius": STEP, "final_tr_radius": 0.002},
             "Powell": {"xtol": 0.03},
             "Nelder-Mead": {"initial_simplex": np.vstack([start, start + moves]), "adaptive": True},
         }
-        minimize(partial(_loss, recorder), start, method=method, bounds=bounds, options=options[method])
+        minimize(
+            lambda x: _loss(recorder, x * stretch),
+            start,
+            method=method,
+            bounds=bounds,
+            options=options[method],
+        )
 
 
-def dfo_ls(recorder: Recorder, seed: int) -> None:
+def dfo_ls(recorder: Recorder, seed: int, steps: bool = False) -> None:
     import dfols
 
     job = recorder.job
+    stretch = stretches(job.space, STEP, REACH * steps)
     targets = np.ravel([sample.target for sample in job.tuning])
     chosen = np.random.default_rng(seed).choice(len(targets), PIXELS, replace=False)
     np.random.seed(seed)  # DFO-LS draws from the global generator.
 
     def residuals(point: Vector) -> Vector:
-        images = recorder.evaluate(job.space.decode(point))[1]
+        images = recorder.evaluate(job.space.decode(point * stretch))[1]
         return (np.ravel(images)[chosen] - targets[chosen]).astype(np.float64)
 
     while True:
-        start, bounds = _cube(recorder)
+        start, bounds = _stretched(recorder, stretch)
         dfols.solve(
             residuals,
             start,
@@ -163,8 +190,11 @@ class Optimiser(NamedTuple):
 OPTIMISERS = {
     "isptune": Optimiser(isptune, "isptune"),
     "CMA-ES": Optimiser(cma_es, "cmaes", 3000),
+    f"CMA-ES{STEPS}": Optimiser(partial(cma_es, steps=True), "cmaes", 3000),
     "DFO-LS": Optimiser(dfo_ls, "DFO-LS"),
+    f"DFO-LS{STEPS}": Optimiser(partial(dfo_ls, steps=True), "DFO-LS"),
     "COBYQA": Optimiser(partial(scipy_method, "COBYQA"), "scipy"),
+    f"COBYQA{STEPS}": Optimiser(partial(scipy_method, "COBYQA", steps=True), "scipy"),
     "Powell": Optimiser(partial(scipy_method, "Powell"), "scipy"),
     "Nelder-Mead": Optimiser(partial(scipy_method, "Nelder-Mead"), "scipy"),
     "TPE": Optimiser(partial(optuna_study, "TPE"), "optuna"),

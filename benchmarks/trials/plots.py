@@ -10,6 +10,10 @@ from benchmarks.trials.tables import OURS, Results, counted, mean
 from isptune.io.files import replacing
 
 TITLES = {
+    "libraw": "LibRaw to a camera's JPEG, 16 parameters",
+    "magick": "GraphicsMagick to a camera's JPEG, 19 parameters",
+    "ffmpeg": "FFmpeg on SIDD, 22 parameters",
+    "raw-real": "raw on real RAW files, noise added",
     "raw": "raw ISP, 39 registers",
     "raw-calibrated": "raw, colour already right",
     "raw-noisy": "raw, fresh noise in every trial",
@@ -35,9 +39,9 @@ AXES = {"trials": "Trials", "seconds": "CPU seconds, ISP included"}
 
 def plot(found: Results, column: str, path: Path) -> None:
     """A panel shows the optimisers that have all the seeds of isptune and CMA-ES: each has other crops."""
-    figure = Figure((14, 7), layout="constrained")
+    figure = Figure((14, 10), layout="constrained")
     lines = {}
-    for axes, (name, title) in zip(figure.subplots(2, 4).flat, TITLES.items(), strict=True):
+    for axes, (name, title) in zip(figure.subplots(3, 4).flat, TITLES.items(), strict=True):
         seeds = found[name][OURS].keys() & found[name]["CMA-ES"]
         axes.set_title(counted(title, seeds), fontsize=9)
         if not seeds:

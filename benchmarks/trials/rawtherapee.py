@@ -1,50 +1,39 @@
-"""RawTherapee as an ISP of 23 parameters. All crops go through one call, stacked into one DNG."""
+"""RawTherapee as an ISP of 23 parameters."""
 
 import os
 import subprocess
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from isptune.capture import Capture, Image, Sample
+from benchmarks.trials.sheets import whole
+from isptune.capture import Capture, Image
 from isptune.config.parameter import Params
 from isptune.io.images import read_image
 from isptune.io.rawfile import encode_capture
 
-GAP = 4
-"""Mirrored pixels around each crop."""
-COLUMNS = 4
-
-
-def _whole(low: int, high: int, default: int) -> dict[str, object]:
-    return {"range": [low, high], "type": "int", "default": default}
-
-
 PARAMETERS = {
     "demosaic": {"choices": ["amaze", "rcd", "lmmse", "igv"], "default": "amaze"},
-    "false_color": _whole(0, 3, 0),
-    "green_balance": _whole(0, 100, 0),
+    "false_color": whole(0, 3, 0),
+    "green_balance": whole(0, 100, 0),
     "black_offset": {"range": [-40, 40], "default": 0},
     "exposure": {"range": [-1, 2], "default": 0},
-    "brightness": _whole(-40, 40, 0),
-    "contrast": _whole(-40, 40, 0),
-    "saturation": _whole(-50, 50, 0),
-    "red_red": _whole(700, 1300, 1000),
-    "red_green": _whole(-300, 300, 0),
-    "green_red": _whole(-300, 300, 0),
-    "green_blue": _whole(-300, 300, 0),
-    "blue_green": _whole(-300, 300, 0),
-    "blue_blue": _whole(700, 1300, 1000),
+    "brightness": whole(-40, 40, 0),
+    "contrast": whole(-40, 40, 0),
+    "saturation": whole(-50, 50, 0),
+    "red_red": whole(700, 1300, 1000),
+    "red_green": whole(-300, 300, 0),
+    "green_red": whole(-300, 300, 0),
+    "green_blue": whole(-300, 300, 0),
+    "blue_green": whole(-300, 300, 0),
+    "blue_blue": whole(700, 1300, 1000),
     "luma_denoise": {"range": [0, 100], "default": 20},
     "luma_detail": {"range": [0, 100], "default": 50},
     "chroma_denoise": {"range": [0, 100], "default": 15},
     "chroma_red": {"range": [-50, 50], "default": 0},
     "chroma_blue": {"range": [-50, 50], "default": 0},
     "denoise_gamma": {"range": [1, 3], "default": 1.7},
-    "impulse": _whole(0, 100, 50),
-    "sharpen_amount": _whole(1, 400, 100),
+    "impulse": whole(0, 100, 50),
+    "sharpen_amount": whole(1, 400, 100),
     "sharpen_radius": {"range": [0.3, 2], "default": 0.5},
 }
 PROFILE = """\
@@ -106,12 +95,3 @@ def develop(capture: Capture, params: Params) -> Image:
             capture_output=True,
         )
         return read_image(folder / "out.tif")
-
-
-def render(samples: Sequence[Sample], params: Params) -> list[Image]:
-    tiles = [np.pad(sample.capture.image, GAP, "reflect") for sample in samples]
-    tiles += tiles[: -len(tiles) % COLUMNS]
-    sheet = np.block([tiles[start : start + COLUMNS] for start in range(0, len(tiles), COLUMNS)])
-    rows = np.split(develop(Capture(sheet, samples[0].capture.raw), params), len(tiles) // COLUMNS)
-    crops = [tile[GAP:-GAP, GAP:-GAP] for row in rows for tile in np.split(row, COLUMNS, axis=1)]
-    return crops[: len(samples)]

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from benchmarks.trials.jobs import JOBS, load
-from benchmarks.trials.optimisers import OPTIMISERS
+from benchmarks.trials.optimisers import OPTIMISERS, STEPS
 from benchmarks.trials.recorder import Recorder, Spent
 from isptune.io.files import read_json, write_text
 
@@ -23,6 +23,8 @@ CURVES = Path(__file__).parent / "curves"
 SEEDS = (0, 1, 2)
 BM3D_BUDGET = 50
 UNET_JOBS = ("raw", "bm3d")
+STEP_JOBS = ("libraw", "ffmpeg", "chain", "bm3d", "rawtherapee")
+"""The jobs with a parameter of ten values or fewer. On the others, a step for each changes nothing."""
 
 
 class Run(NamedTuple):
@@ -39,17 +41,10 @@ class Run(NamedTuple):
         return BM3D_BUDGET if self.job == "bm3d" else OPTIMISERS[self.optimiser].budget
 
 
-def _urgency(run: Run) -> tuple[int, ...]:
-    """The strongest peers on the cheapest jobs come first, so that a run cut short still says most."""
-    costly = run.optimiser in ("GP", "U-Net")
-    slow = run.job in ("rawtherapee", "bm3d")
-    weak = run.optimiser not in ("isptune", "CMA-ES", "DFO-LS")
-    return costly, weak, slow, run.seed if costly or slow else 0
-
-
 def plan() -> list[Run]:
+    only = {"U-Net": UNET_JOBS} | {name: STEP_JOBS for name in OPTIMISERS if name.endswith(STEPS)}
     runs = (Run(*fields) for fields in product(JOBS, OPTIMISERS, SEEDS))
-    return sorted((run for run in runs if run.optimiser != "U-Net" or run.job in UNET_JOBS), key=_urgency)
+    return [run for run in runs if run.job in only.get(run.optimiser, JOBS)]
 
 
 def stored(folder: Path, job: str) -> dict[str, Any]:

@@ -11,19 +11,30 @@ from benchmarks.trials.specs import optimisers as spec_optimisers
 from benchmarks.trials.specs.jobs import JOBS as SPECS
 
 
-@pytest.mark.parametrize("name", ["raw", "chain"])
+@pytest.mark.parametrize("name", ["raw", "chain", "libraw", "raw-real"])
 def test_held_out_crops_come_from_other_scenes(shared, name):
     job = jobs.load(name, 0, shared)
-    assert [sample.target.shape for sample in job.tuning] == [(64, 64, 3)] * 8
+    assert len(job.tuning) >= 8 <= len(job.held_out)
     assert not {sample.scene for sample in job.tuning} & {sample.scene for sample in job.held_out}
 
 
-@pytest.mark.parametrize("name", ["chain", "rawtherapee"])
-def test_every_parameter_changes_the_output(shared, program, name):
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("chain", ""),
+        ("libraw", ""),
+        ("magick", "gm"),
+        ("ffmpeg", "ffmpeg"),
+        ("rawtherapee", "rawtherapee-cli"),
+    ],
+)
+def test_every_parameter_changes_the_output(shared, program, name, command):
     """RawTherapee ignores a misspelt key in silence."""
-    program("rawtherapee-cli")
+    if command:
+        program(command)
     job = jobs.load(name, 0, shared)
-    defaults = job.space.defaults
+    # LibRaw preserves highlights only while it raises the exposure.
+    defaults = job.space.defaults | ({"exposure": 2} if name == "libraw" else {})
     before = np.array(job.trial(defaults))
     for key, parameter in job.space.free.items():
         moved = parameter.decode(0.8 if parameter.encode(defaults[key]) < 0.6 else 0.2)
