@@ -148,6 +148,12 @@ def dfo_ls(recorder: Recorder, seed: int, steps: bool = False) -> None:
         )
 
 
+def botorch(recorder: Recorder, seed: int) -> None:
+    from benchmarks.trials.composite import optimise
+
+    optimise(recorder, seed, REACH * spacings(recorder.job.space))
+
+
 def unet(recorder: Recorder, seed: int) -> None:
     """The paper's method, at isptune's default size. It answers once, after all its random renders."""
     from isptune.config.unet import UnetOptions
@@ -195,6 +201,7 @@ OPTIMISERS = {
     f"DFO-LS{STEPS}": Optimiser(partial(dfo_ls, steps=True), "DFO-LS"),
     "COBYQA": Optimiser(partial(scipy_method, "COBYQA"), "scipy"),
     f"COBYQA{STEPS}": Optimiser(partial(scipy_method, "COBYQA", steps=True), "scipy"),
+    "BoTorch": Optimiser(botorch, "botorch", 100),
     "Powell": Optimiser(partial(scipy_method, "Powell"), "scipy"),
     "Nelder-Mead": Optimiser(partial(scipy_method, "Nelder-Mead"), "scipy"),
     "TPE": Optimiser(partial(optuna_study, "TPE"), "optuna"),

@@ -41,7 +41,7 @@ def test_every_parameter_changes_the_output(shared, program, name, command):
         assert np.abs(job.trial(defaults | {key: moved}) - before).max() > 1 / 255, key
 
 
-@pytest.mark.parametrize("optimiser", ["isptune", "CMA-ES", "DFO-LS", "Nelder-Mead", "TPE"])
+@pytest.mark.parametrize("optimiser", ["isptune", "CMA-ES", "DFO-LS with steps", "Nelder-Mead", "TPE"])
 def test_an_optimiser_starts_at_the_defaults_and_gets_exactly_its_budget(shared, monkeypatch, optimiser):
     tried, trial = [], jobs.Job.trial
     monkeypatch.setattr(jobs.Job, "trial", lambda job, params: tried.append(params) or trial(job, params))
