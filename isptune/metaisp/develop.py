@@ -1,10 +1,12 @@
 """A full-size RAW capture in a learned look, rendered in tiles.
 
-The network reaches 270 pixels, but only through its coarse levels. So the frame goes through it in three
-passes, and the two that work near full resolution take small tiles with narrow margins.
+The network reaches 270 pixels, but mostly through its deepest levels. So the frame goes through it in five
+passes, and all but the deepest take small tiles with narrow margins.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -24,10 +26,10 @@ from isptune.training.devices import choose_device
 
 TILE = 256
 """Mosaic pixels a side, less the margin. A tile's features then stay in the processor's cache."""
-COARSE_TILES = 6
-"""How many times as wide the tiles of the coarse pass are, whose margin is wide."""
-CELL = 4
-"""Mosaic pixels to a side of the features that are kept between the passes."""
+PASSES = {"encode": (1, 4), "descend": (2, 8), "deep": (5, 8), "ascend": (2, 4), "finish": (1, 1)}
+"""For each pass: how many times as wide its tiles are, and the mosaic pixels to a side of one result."""
+MAX_WORKERS = 8
+"""Tiles at a time. Each takes memory of its own."""
 
 
 def _spans(length: int, tile: int, reach: int) -> list[tuple[slice, slice]]:
@@ -44,24 +46,36 @@ def _part(planes: Tensor, window: Window, cell: int = 1) -> Tensor:
     return planes[(..., *Window(*(pixels // cell for pixels in window)).slices)]
 
 
-def _tiled(
-    name: str, work: Callable[[Window], Tensor], shape: tuple[int, ...], tile: int, cell: int
-) -> Tensor:
-    """One pass over a mosaic of this shape. `work` gives the planes for a window. They come back joined."""
-    tiles = list(product(*(_spans(length, tile, REACHES[name]) for length in shape)))
-    joined = torch.empty(0)
-    with progress(f"develop: {name}", len(tiles), "tile") as bar:
-        for spans in tiles:
-            kept, read = (
-                Window(rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start)
-                for rows, columns in zip(*spans, strict=True)
-            )
-            planes = work(read)
-            if not joined.numel():
-                joined = planes.new_empty(1, shape[0] // cell, shape[1] // cell, planes.shape[1])
-                joined = joined.permute(0, 3, 1, 2)
-            inside = kept._replace(top=kept.top - read.top, left=kept.left - read.left)
-            _part(joined, kept, cell).copy_(_part(planes, inside, cell))
+@contextmanager
+def _workers(device: torch.device) -> Iterator[ThreadPoolExecutor]:
+    """PyTorch's threads, shared out among tiles: one tile is too small to keep several busy."""
+    threads = torch.get_num_threads()
+    count = min(threads, MAX_WORKERS) if device.type == "cpu" else 1
+    pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(threads // count,))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+
+
+def _tiled(work: Callable[[Window], Tensor], mosaic: Tensor, tile: int, channels: int) -> Tensor:
+    """The pass that `work` is named after. It gives the planes for a window, and they come back joined."""
+    (widening, cell), shape = PASSES[work.__name__], mosaic.shape[2:]
+    joined = mosaic.new_empty(1, shape[0] // cell, shape[1] // cell, channels).permute(0, 3, 1, 2)
+
+    @torch.inference_mode()
+    def fill(spans: tuple[tuple[slice, slice], ...]) -> None:
+        kept, read = (
+            Window(rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start)
+            for rows, columns in zip(*spans, strict=True)
+        )
+        inside = kept._replace(top=kept.top - read.top, left=kept.left - read.left)
+        _part(joined, kept, cell).copy_(_part(work(read), inside, cell))
+
+    tiles = list(product(*(_spans(length, widening * tile, REACHES[work.__name__]) for length in shape)))
+    with _workers(mosaic.device) as pool, progress(f"develop: {work.__name__}", len(tiles), "tile") as bar:
+        for _ in pool.map(fill, tiles):
             bar.update()
     return joined
 
@@ -94,19 +108,28 @@ def render(model: Model, capture: Capture, look: Look, tile: int = TILE) -> Imag
 
     def encode(window: Window) -> Tensor:
         head = network.start(_part(mosaic, window), frame, context).head
-        return network.unet.encode(head, place(window), context)[0]
+        return unet.encode(head, place(window), context)[0]
 
-    def coarse(window: Window) -> Tensor:
-        return network.unet.coarse(_part(features, window, CELL), place(window), context)[0]
+    def descend(window: Window) -> Tensor:
+        return unet.descend(_part(down1, window, 4), place(window), context)[0]
+
+    def deep(window: Window) -> Tensor:
+        return unet.deep(_part(features, window, 8), context)
+
+    def ascend(window: Window) -> Tensor:
+        return unet.ascend(_part(features, window, 8), place(window), context)[0]
 
     def finish(window: Window) -> Tensor:
-        start = network.start(_part(mosaic, window), frame, context)
-        return network.finish(start, _part(features, window, CELL), place(window), context).clamp(0, 1)
+        start, at = network.start(_part(mosaic, window), frame, context), place(window)
+        last = unet.decode(_part(features, window, 4), _part(down1, window, 4), start.head, at, context)[0]
+        return network.finish(start, last, at, context).clamp_(0, 1)
 
-    padded = mosaic.shape[2:]
-    features = _tiled("encode", encode, padded, tile, CELL)
-    features = _tiled("coarse", coarse, padded, COARSE_TILES * tile, CELL)
-    picture = _tiled("finish", finish, padded, tile, 1)[0].permute(1, 2, 0).cpu().numpy()
+    unet, channels = network.unet, network.unet.head.out_channels
+    down1 = _tiled(encode, mosaic, tile, 4 * channels)
+    features = _tiled(descend, mosaic, tile, 4 * channels)
+    features = _tiled(deep, mosaic, tile, 4 * channels)
+    features = _tiled(ascend, mosaic, tile, channels)
+    picture = _tiled(finish, mosaic, tile, 3)[0].permute(1, 2, 0).cpu().numpy()
     return picture[top : top + height, left : left + width]
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from isptune.metaisp.blocks import positions, ramps, zeroed
+from isptune.metaisp.blocks import positions, zeroed
 
 SURROUNDS = (0.02, 0.06, 0.18)
 """Standard deviations of the neighbourhoods that local tone can depend on, as shares of the frame."""
@@ -24,13 +24,16 @@ SHOT_NOISE = 2.5e-6
 
 class Control(NamedTuple):
     exposure: Tensor
-    """Nx1x3: the logarithm of each channel's gain."""
+    """Nx3x1: the logarithm of each channel's gain."""
     local: Tensor
     """What each plane of `surround` adds to that."""
     grain: Tensor
     """How much of the denoised detail is put back."""
     affine: Tensor
-    hidden: Tensor
+    """This and the colour MLP's three layers are matrices for `_mixed`."""
+    first: Tensor
+    second: Tensor
+    last: Tensor
 
 
 def encode(linear: Tensor) -> Tensor:
@@ -73,20 +76,22 @@ def plain_thumbnail(planes: Tensor, gains: Tensor, matrix: Tensor) -> Tensor:
     return _corrected(torch.stack([red, (green + other_green) / 2, blue], dim=1), matrix)
 
 
+def _window_sums(planes: Tensor) -> Tensor:
+    """The sum over each 5x5 window. On a CPU, slices are over three times as fast as a convolution."""
+    x = F.pad(planes, (2, 2, 2, 2))
+    for axis, length in enumerate(planes.shape[2:], 2):
+        pairs = x.narrow(axis, 0, length + 2) + x.narrow(axis, 1, length + 2)
+        x = (pairs.narrow(axis, 0, length) + pairs.narrow(axis, 2, length)).add_(x.narrow(axis, 4, length))
+    return x
+
+
 def _smoothed(rgb: Tensor, iso: Tensor) -> Tensor:
     """A guided filter (He, Sun and Tang 2010) of linear light by its brightness, at a phone's noise level."""
 
-    def total(planes: Tensor) -> Tensor:
-        # Six times as fast on a CPU as avg_pool2d or kornia's box_blur.
-        ones = planes.new_ones(planes.shape[1], 1, 5, 5)
-        return F.conv2d(
-            planes.contiguous(memory_format=torch.channels_last), ones, padding=2, groups=len(ones)
-        )
-
     def mean(planes: Tensor) -> Tensor:
-        return total(planes).contiguous() / count
+        return _window_sums(planes).div_(count)
 
-    count = total(torch.ones_like(rgb[:1, :1]))
+    count = _window_sums(torch.ones_like(rgb[:1, :1]))
     guide = (rgb.sum(1, keepdim=True) + rgb[:, 1:2]) / 4
     moments = mean(torch.cat([guide, guide * guide, rgb, rgb * guide], dim=1))
     level, square, colour, product = moments.split([1, 1, 3, 3], dim=1)
@@ -114,13 +119,17 @@ def surround(picture: Tensor, box: Tensor, height: int, width: int) -> Tensor:
     """For each pixel of a box: its surrounds' brightness over the frame's, and how far out it lies."""
     side = picture.shape[-1]
     centres = (torch.arange(side, device=box.device) + 0.5) / side
+    y, x = positions(box, height, width)
     rows, columns = (
         torch.stack([(-0.5 * ((places[..., None] - centres) / s) ** 2).softmax(-1) for s in SURROUNDS], dim=1)
-        for places in positions(box, height, width)
+        for places in (y, x)
     )
+    # The Gaussians' far tails would otherwise give denormal numbers, which are slow.
+    rows, columns = (F.threshold(weights, 1e-12, 0) for weights in (rows, columns))
     values = _log_luminance(picture)
     brightness = rows @ (values - values.mean((2, 3), keepdim=True)) @ columns.mT
-    return torch.cat([brightness, ramps(box, height, width).square().sum(1, keepdim=True) - 2 / 3], dim=1)
+    outward = (2 * y - 1).square()[:, None, :, None] + ((2 * x - 1).square() - 2 / 3)[:, None, None]
+    return torch.cat([brightness, outward], dim=1)
 
 
 class QuickLinear(nn.Linear):
@@ -133,6 +142,15 @@ class QuickLinear(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         return F.linear(x, PACE * self.weight, PACE * self.bias)
+
+    def matrix(self) -> Tensor:
+        """The weights, with the bias as a last column."""
+        return PACE * torch.cat([self.weight, self.bias[:, None]], dim=1)
+
+
+def _mixed(matrix: Tensor, planes: Tensor) -> Tensor:
+    """NxCxP planes through an NxOx(C + 1) matrix, whose last column is added."""
+    return matrix[..., -1:].baddbmm(matrix[..., :-1], planes)
 
 
 class Guide(nn.Module):
@@ -153,7 +171,7 @@ class Guide(nn.Module):
     def plain(self, planes: Tensor, gains: Tensor, matrix: Tensor, iso: Tensor) -> tuple[Tensor, Tensor]:
         """Nx4xHxW linear planes to two Nx3x2Hx2W pictures: demosaiced, and also denoised."""
         mosaic = F.pad(F.pixel_shuffle(_balanced(planes, gains), 2), (2, 2, 2, 2), mode="reflect")
-        rgb = F.pixel_shuffle(F.conv2d(mosaic, self.filters, stride=2), 2)
+        rgb = F.pixel_shuffle(F.conv2d(mosaic, self.filters, stride=2).contiguous(), 2)
         return _corrected(rgb, matrix), _corrected(_smoothed(rgb, iso), matrix)
 
     def control(self, thumbnail: Tensor, gains: Tensor, device: Tensor) -> Control:
@@ -162,23 +180,25 @@ class Guide(nn.Module):
         # Gains below 1 are rare in training, and a tint that is extrapolated to them is far too strong.
         light = 4 * gains[:, ::3].clamp(min=1).log() - 2
         readings = F.pad(torch.cat([statistics(thumbnail), light], dim=1), (0, 1), value=1)
+        shift, scale, bias = self.hidden_settings(device)[..., None].chunk(3, dim=1)
         return Control(
-            exposure=0.3 * readings[:, None] @ metering.view(len(device), -1, 3),
-            local=local[..., None],
-            grain=grain.view(-1, 3, 3),
-            affine=affine.view(-1, 4, 3),
-            hidden=self.hidden_settings(device)[:, None],
+            exposure=0.3 * metering.view(len(device), -1, 3).mT @ readings[..., None],
+            local=local[:, None],
+            grain=grain.view(-1, 3, 3).mT,
+            affine=affine.view(-1, 4, 3).mT,
+            first=self.first.matrix() + F.pad(shift, (3, 0)),
+            second=self.second.matrix() * (1 + scale) + F.pad(bias, (HIDDEN, 0)),
+            last=0.25 * self.last.matrix().expand(len(device), -1, -1),
         )
 
     def forward(self, picture: Tensor, grain: Tensor, around: Tensor, control: Control) -> Tensor:
         """Finish an Nx3xHxW picture, given what denoising took from it and its `surround`."""
-        pixels, grain, around = (planes.flatten(2).mT for planes in (picture, grain, around))
+        pixels, grain, around = (planes.flatten(2) for planes in (picture, grain, around))
         # Pixel values need more than bfloat16's eight bits. Corrections to them do not.
         with torch.autocast(picture.device.type, enabled=False):
-            pixels = pixels.baddbmm(grain, control.grain) * (control.exposure + around @ control.local).exp()
-            pixels = pixels + control.affine[:, 3:].baddbmm(pixels, control.affine[:, :3])
+            pixels = pixels.baddbmm(control.grain, grain) * (control.exposure + control.local @ around).exp()
+            pixels = pixels + _mixed(control.affine, pixels)
         # Colours lie near the grey axis, so distances from it are stretched.
-        first = self.first(10 * pixels - 6 * pixels.mean(-1, keepdim=True) - 2)
-        shift, scale, bias = control.hidden.to(first.dtype).chunk(3, dim=-1)
-        hidden = torch.addcmul(bias, self.second((first + shift).relu_()), 1 + scale).relu_()
-        return (pixels + 0.25 * self.last(hidden)).mT.reshape(picture.shape)
+        stretched = 10 * pixels - 2 * (pixels.sum(1, keepdim=True) + 1)
+        hidden = _mixed(control.second, _mixed(control.first, stretched).relu_()).relu_()
+        return (pixels + _mixed(control.last, hidden)).view(picture.shape)

@@ -7,7 +7,6 @@ training as in use. A pixel therefore does not depend on which patch or tile it 
 from typing import NamedTuple
 
 import torch
-from timm.models.xcit import Xcit
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -23,11 +22,12 @@ from isptune.metaisp.blocks import (
 )
 from isptune.metaisp.guide import Control, Guide, encode, plain_thumbnail, surround
 from isptune.metaisp.options import NetworkOptions
+from isptune.metaisp.scene import Scene
 
 STRIDE = 16
 """The sides of a mosaic that the network takes are multiples of this."""
-REACHES = {"encode": 20, "coarse": 240, "finish": 12}
-"""For each of the three passes of a rendering, the mosaic pixels around a result that it depends on."""
+REACHES = {"encode": 20, "descend": 16, "deep": 192, "ascend": 12, "finish": 16}
+"""For each pass of a rendering, the mosaic pixels around a result that it depends on."""
 
 
 class Size(NamedTuple):
@@ -116,25 +116,40 @@ class WaveletUnet(nn.Module):
         self.exit2, self.exit1 = conv(width, 4 * width), conv(width, width)
 
     def encode(self, head: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor]:
-        """The first level's way down. Like the next two, it also returns what its attention pooled."""
+        """The first level's way down. Each pass with attention also returns what that pooled."""
         x = torch.cat([head * context.head, ramps(box, *head.shape[2:]).to(head.dtype)], dim=1)
         x, pooled = self.encoder1(self.enter1(x), box, None, context.pooled[0])
         return self.narrow.down(self.leave1(x)), pooled
 
-    def coarse(self, down1: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor, Tensor]:
-        """All the levels below the first."""
-        x, second = self.encoder2(self.enter2(down1), box, None, context.pooled[1])
-        down2 = self.narrow.down(x)
+    def descend(self, down1: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor]:
+        """The second level's way down."""
+        x, pooled = self.encoder2(self.enter2(down1), box, None, context.pooled[1])
+        return self.narrow.down(x), pooled
+
+    def deep(self, down2: Tensor, context: Context) -> Tensor:
+        """The third and fourth levels."""
         down3 = self.wide.down(self.encoder3(down2))
         x = (self.middle(down3) + down3) * context.middle
-        x = self.decoder3(self.wide.up(x)) + down2
-        x, third = self.decoder2(self.narrow.up(x), box, context.styles[0], context.pooled[2])
-        return self.exit2(x) + down1, second, third
+        return self.decoder3(self.wide.up(x)) + down2
 
-    def decode(self, x: Tensor, head: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor]:
+    def ascend(self, x: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor]:
+        """The second level's way up."""
+        return self.decoder2(self.narrow.up(x), box, context.styles[0], context.pooled[2])
+
+    def decode(
+        self, up2: Tensor, down1: Tensor, head: Tensor, box: Tensor, context: Context
+    ) -> tuple[Tensor, Tensor]:
         """The first level's way up."""
-        x, pooled = self.decoder1(self.narrow.up(x), box, context.styles[1], context.pooled[3])
+        x = self.narrow.up(self.exit2(up2) + down1)
+        x, pooled = self.decoder1(x, box, context.styles[1], context.pooled[3])
         return self.exit1(x) + head, pooled
+
+    def forward(self, head: Tensor, box: Tensor, context: Context) -> tuple[Tensor, tuple[Tensor, ...]]:
+        down1, first = self.encode(head, box, context)
+        down2, second = self.descend(down1, box, context)
+        up2, third = self.ascend(self.deep(down2, context), box, context)
+        features, fourth = self.decode(up2, down1, head, box, context)
+        return features, (first, second, third, fourth)
 
 
 class MetaIsp(nn.Module):
@@ -150,14 +165,7 @@ class MetaIsp(nn.Module):
         self.iso, self.exposure = (
             nn.Sequential(nn.Linear(1, 32), nn.ReLU(), zeroed(nn.Linear(32, 8))) for _ in range(2)
         )
-        self.scene = Xcit(
-            in_chans=4,
-            num_classes=8 * width,
-            embed_dim=size.scene_width,
-            depth=size.scene_blocks,
-            num_heads=4,
-            cls_attn_layers=size.class_blocks,
-        )
+        self.scene = Scene(size.scene_width, size.scene_blocks, size.class_blocks, 8 * width)
         self.illuminant = Illuminant(width, embedding) if options.illuminant else None
         self.guide = Guide(embedding) if options.guide else None
         attention = PositionAttention if options.attention == "position" else ChannelAttention
@@ -204,9 +212,7 @@ class MetaIsp(nn.Module):
         )
         whole = F.pad(frame.gains.new_zeros(len(picture), 2), (0, 2), value=1)
         head = self._head(F.avg_pool2d(frame.thumbnail, 4), F.avg_pool2d(picture, 2), context)
-        x, first = self.unet.encode(head, whole, context)
-        x, second, third = self.unet.coarse(x, whole, context)
-        return context._replace(pooled=(first, second, third, self.unet.decode(x, head, whole, context)[1]))
+        return context._replace(pooled=self.unet(head, whole, context)[1])
 
     def start(self, mosaic: Tensor, frame: Frame, context: Context) -> Start:
         """Begin to render an Nx1xHxW linear RGGB mosaic."""
@@ -217,18 +223,19 @@ class MetaIsp(nn.Module):
             noisy, plain = self.guide.plain(planes, frame.gains, frame.matrix, frame.settings[:, 0])
         return Start(self._head(planes, plain, context), plain, noisy - plain)
 
-    def finish(self, start: Start, coarse: Tensor, box: Tensor, context: Context) -> Tensor:
-        """The Nx3xHxW sRGB picture, from the result of the U-Net's coarse levels. It is not clipped."""
-        change = self.tail(self.unet.decode(coarse, start.head, box, context)[0]).float()
+    def finish(self, start: Start, features: Tensor, box: Tensor, context: Context) -> Tensor:
+        """The Nx3xHxW sRGB picture, from the U-Net's last features. It is not clipped."""
+        change = self.tail(features).float()
         if not self.guide or start.plain is None:
             return 0.45 + change
         with torch.autocast(change.device.type, enabled=False):
             around = surround(context.picture, box, *change.shape[2:])
-        return self.guide(start.plain + 0.2 * change, start.grain, around, context.control)
+        return self.guide(
+            start.plain.add(change.contiguous(), alpha=0.2), start.grain, around, context.control
+        )
 
     def forward(self, mosaic: Tensor, box: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
         """The picture of a mosaic that lies at `box` in its frame, and the Nx4 white balance that it has."""
         context = self.survey(frame)
         start = self.start(mosaic, frame, context)
-        coarse = self.unet.coarse(self.unet.encode(start.head, box, context)[0], box, context)[0]
-        return self.finish(start, coarse, box, context), context.balance
+        return self.finish(start, self.unet(start.head, box, context)[0], box, context), context.balance

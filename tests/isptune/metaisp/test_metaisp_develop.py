@@ -50,6 +50,16 @@ def test_the_stored_model_gives_each_phones_look(model, light):
         assert scores[look] > psnr(wanted[look], raw.develop(shot(light))) + 5
 
 
+def test_threads_change_nothing_and_are_handed_back(model, light):
+    expected, before = render(model, shot(light), "warm", 32), torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        np.testing.assert_allclose(render(model, shot(light), "warm", 32), expected, atol=1e-5)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_tiles_match_the_whole_frame(model):
     capture = shot(
         np.tile(photos()["coffee"]()[100:196] ** 2.2, (1, 2, 1))[:, :1101]

@@ -8,6 +8,7 @@ from isptune.metaisp.blocks import Haar
 from isptune.metaisp.guide import Guide
 from isptune.metaisp.network import MetaIsp
 from isptune.metaisp.options import LossOptions, NetworkOptions
+from isptune.metaisp.scene import Scene
 from isptune.metaisp.task import Loss, flipped, forward
 
 
@@ -64,6 +65,20 @@ def test_haar_is_orthonormal_with_the_mean_first():
     bands = haar.down(x)
     torch.testing.assert_close(haar.up(bands), x)
     torch.testing.assert_close(bands[:, :3], 2 * torch.nn.functional.avg_pool2d(x, 2))
+
+
+def test_the_scene_branch_is_timms_xcit_in_results_and_in_the_order_of_its_weights():
+    from timm.models.xcit import Xcit
+
+    torch.manual_seed(0)
+    ours = Scene(32, 2, 2, 10)
+    theirs = Xcit(in_chans=4, num_classes=10, embed_dim=32, depth=2, num_heads=4, cls_attn_layers=2)
+    for weights in theirs.parameters():
+        weights.detach().add_(0.2 * torch.randn_like(weights))
+    assert list(ours.state_dict()) == list(theirs.state_dict())
+    ours.load_state_dict(theirs.state_dict())
+    thumbnails = torch.rand(2, 4, 64, 96)
+    torch.testing.assert_close(ours(thumbnails), theirs(thumbnails), atol=1e-4, rtol=0)
 
 
 def test_the_plain_rendering_is_malvars_demosaicing():
