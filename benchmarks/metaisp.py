@@ -4,10 +4,11 @@ python benchmarks/metaisp.py {ablations,real,camera,develop,matching} [--out DIR
 """
 
 import argparse
-import resource
+import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import product
@@ -181,42 +182,55 @@ def camera(args: argparse.Namespace) -> None:
     from isptune.alignment.pairs import align_sample
     from isptune.io.images import read_image
     from isptune.metaisp.aligned import open_part
+    from isptune.metaisp.develop import render
     from isptune.metaisp.evaluate import score
+    from isptune.metaisp.model import Model
 
     rows = {}
     for path in sorted((args.data / "camera-jpeg").iterdir()):
         settings = {"data": {"camera_jpeg": {"folder": str(path.parent), "test": path.name}}}
-        data, folder = _aligned(settings, args.out / f"{path.stem}-data"), args.out / path.stem
-        ours = _train(_settings(settings, 0, args.steps), data, folder)["devices"]["camera"]
+        data = _aligned(settings, args.out / f"{path.stem}-data")
+        folders = [args.out / f"{path.stem}-{seed}" for seed in range(args.seeds)]
+        ours = [
+            _train(_settings(settings, seed, args.steps), data, folder)["devices"]["camera"]
+            for seed, folder in enumerate(folders)
+        ]
         matched = ["-p", args.profiles / "Auto-Matched Curve - ISO Low.pp3", "-t", "-b16", "-c", path]
-        command = ["rawtherapee-cli", "-q", "-Y", "-o", folder / "matched.tif", *matched]
+        command = ["rawtherapee-cli", "-q", "-Y", "-o", data / "matched.tif", *matched]
         subprocess.run(list(map(str, command)), check=True, capture_output=True)
         (sample,) = open_part(data / pipeline.ALIGNED, "test")
-        theirs = align_sample(Sample(sample.capture, read_image(folder / "matched.tif")))
+        theirs = align_sample(Sample(sample.capture, read_image(data / "matched.tif")))
         both = replace(sample, mask=sample.mask & sample.cut(theirs.mask))
-        sides = ours, ours["global"], score(sample.cut(theirs.target), both)
+        start = sample.cut(render(Model.load(folders[0] / pipeline.PRETRAINED), sample.capture, "camera"))
+        sides = *ours, score(start, sample), ours[0]["global"], score(sample.cut(theirs.target), both)
         rows[path.stem] = [side[key] for key in ("delta_e76", "psnr") for side in sides]
-    print("Delta E 76, then PSNR: network, best global mapping, RawTherapee")
+    print("Delta E 76, then PSNR: each seed's network, its table alone, best global mapping, RawTherapee")
     for name, row in (rows | {"Mean": np.mean([*rows.values()], axis=0)}).items():
         print(f"| {name} | {' | '.join(f'{value:.2f}' for value in row)} |")
 
 
 def develop(args: argparse.Namespace) -> None:
-    """Memory and time for 12 MP, and tiles against one whole frame."""
-    from isptune.metaisp.develop import render
-    from isptune.metaisp.model import Model
+    """Time and memory of the whole command. With `--against`, also another release's, and the difference."""
+    from isptune.io.images import read_image
 
     capture = _real_captures(args.data)["Outdoor1"]
-    large = Capture(np.tile(capture.image, (2, 2))[:3024, :4032], capture.raw)
-    write_capture(args.out / "large.dng", large)
-    model = Model.load(args.model)
-    look = model.about.looks[-1]
-    files = [args.out / "large.dng", "--model", args.model, "--look", look, "--out", args.out / "large.jpg"]
-    subprocess.run([sys.executable, "-m", "isptune", "develop", *map(str, files)], check=True)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(f"12 MP: {used.ru_maxrss / 1e6:.2f} GB, {used.ru_utime + used.ru_stime:.0f} s of CPU")
-    error = np.square(render(model, capture, look) - render(model, capture, look, tile=4096)).mean()
-    print(f"4 MP, tiled against whole: {-10 * np.log10(max(error, 1e-20)):.0f} dB")
+    ours = Path(sys.executable).with_name("isptune")
+    runs = [("12", ours, 1), *([("12-against", args.against, 1)] if args.against else []), ("48", ours, 2)]
+    for name, program, scale in runs:
+        large = np.tile(capture.image, (2 * scale, 2 * scale))[: 3024 * scale, : 4032 * scale]
+        write_capture(args.out / "large.dng", Capture(large, capture.raw))
+        options = ["--model", args.model, "--look", args.phone, "--out", args.out / f"{name}.png"]
+        start = time.perf_counter()
+        _, failed, used = os.wait4(
+            subprocess.Popen([program, "develop", args.out / "large.dng", *options]).pid, 0
+        )
+        if failed:
+            raise SystemExit(f"{program} failed")
+        times = f"{time.perf_counter() - start:.1f} s, {used.ru_utime + used.ru_stime:.1f} s of CPU"
+        print(f"{name}: {times}, {used.ru_maxrss / 1e6:.2f} GB", flush=True)
+    if args.against:
+        error = np.square(read_image(args.out / "12.png") - read_image(args.out / "12-against.png")).mean()
+        print(f"PSNR between the two: {-10 * np.log10(max(error, 1e-20)):.0f} dB")
 
 
 def matching(args: argparse.Namespace) -> None:
@@ -259,6 +273,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--model", type=Path, default=Path("data/metaisp/model.safetensors"))
     parser.add_argument("--profiles", type=Path, default=Path("/usr/share/rawtherapee/profiles"))
+    parser.add_argument("--against", type=Path, help="the `isptune` program of another release")
     parser.add_argument("--phone", default="warm")
     parser.add_argument("--only", nargs="+", choices=ABLATIONS)
     parser.add_argument("--steps", type=int, default=100, help="in each epoch")

@@ -42,6 +42,11 @@ class Patches(Sequence[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self._places)
 
+    def positions(self, device: str) -> list[int]:
+        """Where one device's examples are."""
+        devices = [entry["labels"]["device"] for entry in self._store.entries]
+        return [position for position, (number, _, _) in enumerate(self._places) if devices[number] == device]
+
     def _pair(self, number: int) -> tuple[Sample, dict[str, Any]]:
         if self._last is None or self._last[0] != number:
             sample = self._store[number]

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import linalg, sparse
 
 Colors = NDArray[np.floating[Any]]
 """Nx3."""
 Mapping = Callable[[Colors], Colors]
-KNOTS = 9
+SMOOTHNESS = 8e-4
+"""The weight of a table's squared gradient against its mean squared error."""
 
 
 def _monomials(colors: Colors, degree: int) -> Colors:
@@ -28,42 +29,41 @@ def fit_polynomial(source: Colors, target: Colors, degree: int) -> Mapping:
     return lambda colors: _monomials(colors, degree) @ weights
 
 
-def _trilinear(colors: Colors) -> Any:
-    """A sparse N x KNOTS^3 matrix of interpolation weights."""
-    places = colors.clip(0, 1) * (KNOTS - 1)
-    low = np.minimum(places.astype(np.int32), KNOTS - 2)
+def _trilinear(colors: Colors, knots: int) -> Any:
+    """A sparse N x knots^3 matrix of interpolation weights."""
+    places = colors.clip(0, 1) * (knots - 1)
+    low = np.minimum(places.astype(np.int32), knots - 2)
     corners = list(product((0, 1), repeat=3))
     weights = np.stack([(1 - np.abs(places - low - corner)).prod(1) for corner in corners], axis=1)
-    knots = np.stack([(low + corner) @ [KNOTS**2, KNOTS, 1] for corner in corners], axis=1)
+    columns = np.stack([(low + corner) @ [knots**2, knots, 1] for corner in corners], axis=1)
     rows = np.arange(0, weights.size + 1, 8)
-    return sparse.csr_array((weights.ravel(), knots.ravel(), rows), shape=(len(colors), KNOTS**3))
+    return sparse.csr_array((weights.ravel(), columns.ravel(), rows), shape=(len(colors), knots**3))
 
 
-def fit_table(source: Colors, target: Colors) -> Mapping:
+def fit_table(source: Colors, target: Colors, knots: int) -> Mapping:
     """The least-squares 3D look-up table, as a smooth correction to a colour matrix."""
     affine = fit_polynomial(source, target, 1)
-    weights = _trilinear(source)
-    steps, same = np.diff(np.eye(KNOTS), axis=0), np.eye(KNOTS)
-    rough = steps.T @ steps
-    penalty = sum(
-        np.kron(np.kron(a, b), c)
-        for a, b, c in ((rough, same, same), (same, rough, same), (same, same, rough))
-    )
-    gram = (weights.T @ weights).toarray() + 1e-4 * len(source) * penalty
-    table = np.linalg.solve(gram, weights.T @ (target - affine(source)))
-    return lambda colors: affine(colors) + _trilinear(colors) @ table
+    weights = _trilinear(source, knots)
+    steps = np.diff(np.eye(knots), axis=0)
+    rough = sparse.csr_array(steps.T @ steps)
+    penalty = SMOOTHNESS / (knots - 1) * sparse.kronsum(sparse.kronsum(rough, rough), rough)
+    gram = weights.T @ weights + len(source) * penalty
+    bands = [np.pad(gram.diagonal(offset), (0, offset)) for offset in range(knots**2 + knots + 2)]
+    table = linalg.solveh_banded(bands, weights.T @ (target - affine(source)), lower=True)
+    return lambda colors: affine(colors) + _trilinear(colors, knots) @ table
 
 
 def fit_mappings(source: Colors, target: Colors) -> dict[str, Mapping]:
     return {
         "colour matrix": fit_polynomial(source, target, 1),
         "cubic polynomial": fit_polynomial(source, target, 3),
-        "3D table": fit_table(source, target),
+        "3D table": fit_table(source, target, 9),
+        "fine 3D table": fit_table(source, target, 17),
     }
 
 
 def apply(mapping: Mapping, image: Colors) -> NDArray[np.float32]:
-    """Map an HxWx3 picture, a part at a time to bound the memory."""
+    """Map a picture or a list of colours, a part at a time to bound the memory."""
     colors = image.reshape(-1, 3)
     parts = [mapping(colors[start : start + 2**18]) for start in range(0, len(colors), 2**18)]
     return np.concatenate(parts).clip(0, 1).astype(np.float32).reshape(image.shape)

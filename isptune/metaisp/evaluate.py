@@ -38,6 +38,8 @@ METRICS: dict[str, tuple[str, Any]] = {
 FIT_PIXELS = 150_000
 """Training pixels of a device that its colour mappings are fitted to."""
 FIT_SHOTS = 500
+CHOICE_PIXELS = 300_000
+"""Pixels of a held-out picture that the mappings are compared on, at most."""
 PICTURED_SHOTS = 6
 Scores = dict[str, float]
 
@@ -91,9 +93,12 @@ def _best(aligned: Path, looks: list[str]) -> dict[str, tuple[tuple[str, str], M
     mappings, test = _fit(open_part(aligned, "train"), looks), open_part(aligned, "test")
     totals: dict[str, dict[tuple[str, str], float]] = {device: defaultdict(float) for device in looks}
     for sample, plain in _pairs(test, _numbers(test, looks)):
-        device = sample.labels["device"]
+        assert sample.mask is not None and sample.target is not None
+        device, trusted = sample.labels["device"], np.flatnonzero(sample.mask)
+        some = np.unravel_index(trusted[:: ceil(len(trusted) / CHOICE_PIXELS)], sample.mask.shape)
         for key, mapping in mappings[device].items():
-            totals[device][key] += score(apply(mapping, plain[key[1]]), sample, ["psnr"])["psnr"]
+            error = np.square(apply(mapping, plain[key[1]][some]) - sample.target[some]).mean()
+            totals[device][key] -= np.log(error + 1e-12)  # As the mean of PSNRs.
     chosen = {device: max(total, key=total.__getitem__) for device, total in totals.items()}
     return {device: (key, mappings[device][key]) for device, key in chosen.items()}
 

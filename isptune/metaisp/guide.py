@@ -16,6 +16,8 @@ SURROUNDS = (0.02, 0.06, 0.18)
 QUANTILES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 STATISTICS = len(QUANTILES) + 4
 HIDDEN = 24
+KNOTS = 17
+"""To a side of a look's colour table."""
 PACE = 4
 """The guide learns best at a rate at which the U-Net diverges."""
 SHOT_NOISE = 2.5e-6
@@ -34,6 +36,8 @@ class Control(NamedTuple):
     first: Tensor
     second: Tensor
     last: Tensor
+    table: Tensor | None
+    """Nx3xKxKxK: what is then added to a colour, by its blue, green and red."""
 
 
 def encode(linear: Tensor) -> Tensor:
@@ -132,6 +136,17 @@ def surround(picture: Tensor, box: Tensor, height: int, width: int) -> Tensor:
     return torch.cat([brightness, outward], dim=1)
 
 
+def knots() -> Tensor:
+    """K^3x3: the colours of a table's entries. Red changes fastest."""
+    return torch.cartesian_prod(*[torch.linspace(0, 1, KNOTS)] * 3).flip(1)
+
+
+def _looked_up(table: Tensor, pixels: Tensor) -> Tensor:
+    """The trilinear interpolation of Nx3xP pixels. Beyond 0 and 1, the table's edge continues."""
+    places = (2 * pixels - 1).mT[:, None, None]
+    return F.grid_sample(table, places, padding_mode="border", align_corners=True).flatten(2)
+
+
 class QuickLinear(nn.Linear):
     """Holds its weights divided by PACE, so that Adam moves it that many times as fast as other layers."""
 
@@ -157,10 +172,13 @@ class Guide(nn.Module):
     """A plain rendering, and the steps of a phone's colour pipeline with settings for each device."""
 
     filters: Tensor
+    tables: Tensor | None
+    """Dx3xK^3: what each device's table adds at the `knots`. None until fitted, and in version 1 files."""
 
     def __init__(self, embedding: int) -> None:
         super().__init__()
         self.register_buffer("filters", _malvar_filters(), persistent=False)
+        self.register_buffer("tables", None)
         self.sizes = [3 * (STATISTICS + 3), len(SURROUNDS) + 1, 9, 12]
         self.linear_settings = zeroed(QuickLinear(embedding, sum(self.sizes)))
         self.hidden_settings = QuickLinear(embedding, 3 * HIDDEN)
@@ -174,13 +192,14 @@ class Guide(nn.Module):
         rgb = F.pixel_shuffle(F.conv2d(mosaic, self.filters, stride=2).contiguous(), 2)
         return _corrected(rgb, matrix), _corrected(_smoothed(rgb, iso), matrix)
 
-    def control(self, thumbnail: Tensor, gains: Tensor, device: Tensor) -> Control:
+    def control(self, thumbnail: Tensor, gains: Tensor, look: Tensor, device: Tensor) -> Control:
         """A device's settings for a frame. They are linear in the device, so looks blend smoothly."""
         metering, local, grain, affine = (0.3 * self.linear_settings(device)).split(self.sizes, dim=1)
         # Gains below 1 are rare in training, and a tint that is extrapolated to them is far too strong.
         light = 4 * gains[:, ::3].clamp(min=1).log() - 2
         readings = F.pad(torch.cat([statistics(thumbnail), light], dim=1), (0, 1), value=1)
         shift, scale, bias = self.hidden_settings(device)[..., None].chunk(3, dim=1)
+        table = None if self.tables is None else torch.tensordot(look, self.tables, 1)
         return Control(
             exposure=0.3 * metering.view(len(device), -1, 3).mT @ readings[..., None],
             local=local[:, None],
@@ -189,6 +208,7 @@ class Guide(nn.Module):
             first=self.first.matrix() + F.pad(shift, (3, 0)),
             second=self.second.matrix() * (1 + scale) + F.pad(bias, (HIDDEN, 0)),
             last=0.25 * self.last.matrix().expand(len(device), -1, -1),
+            table=None if table is None else table.unflatten(2, (KNOTS,) * 3),
         )
 
     def forward(self, picture: Tensor, grain: Tensor, around: Tensor, control: Control) -> Tensor:
@@ -201,4 +221,7 @@ class Guide(nn.Module):
         # Colours lie near the grey axis, so distances from it are stretched.
         stretched = 10 * pixels - 2 * (pixels.sum(1, keepdim=True) + 1)
         hidden = _mixed(control.second, _mixed(control.first, stretched).relu_()).relu_()
-        return (pixels + _mixed(control.last, hidden)).view(picture.shape)
+        pixels = pixels + _mixed(control.last, hidden)
+        if control.table is not None:
+            pixels = pixels + _looked_up(control.table, pixels)
+        return pixels.view(picture.shape)

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import torch
 from pydantic import Field
 
 from isptune.config.base import Section, parse
 from isptune.errors import IsptuneError, unknown
 from isptune.io.weights import load_weights, save_weights
 from isptune.metaisp.frames import Camera
+from isptune.metaisp.guide import KNOTS
 from isptune.metaisp.network import MetaIsp
 from isptune.metaisp.options import NetworkOptions
 
-KIND, VERSION = "MetaISP model", 1
+KIND, VERSION = "MetaISP model", 2
 Look = str | Mapping[str, float]
 """A device's name, or a blend as in `warm=0.5,vivid=0.5` or {"warm": 0.5, "vivid": 0.5}."""
 
@@ -72,6 +74,8 @@ class Model:
     def load(cls, path: Path) -> Self:
         weights, about = load_weights(path, KIND, VERSION)
         model = cls.new(parse(About, about, str(path)))
+        if model.network.guide and "guide.tables" in weights:
+            model.network.guide.tables = torch.empty(len(model.about.looks), 3, KNOTS**3)
         try:
             model.network.load_state_dict(weights)
         except RuntimeError:

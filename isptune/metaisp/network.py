@@ -192,7 +192,7 @@ class MetaIsp(nn.Module):
         with torch.autocast(frame.gains.device.type, enabled=False):
             picture = plain_thumbnail(frame.thumbnail, frame.gains, frame.matrix)
             device = frame.look @ self.devices
-            control = self.guide.control(picture, frame.gains, device) if self.guide else None
+            control = self.guide.control(picture, frame.gains, frame.look, device) if self.guide else None
             # Logarithms, because ISO and exposure each span several decades.
             iso, exposure = (frame.settings[:, :1] / 100).log(), (frame.settings[:, 1:] * 100).log()
             scale, shift = (0.1 * (self.iso(iso) + self.exposure(exposure))).chunk(2, dim=1)

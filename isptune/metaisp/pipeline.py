@@ -31,8 +31,9 @@ def align(options: MetaIspOptions, folder: Path) -> None:
 
 
 def pretrain(options: MetaIspOptions, folder: Path) -> None:
-    """Train on the monitor captures. Without any, or with `pretrain: false`, write the initial weights."""
+    """Train on the monitor captures, if they are there and wanted. Then fit the guide's colour tables."""
     from isptune.metaisp.fit import fit, untrained
+    from isptune.metaisp.tables import fit_tables
     from isptune.training import is_leader
 
     model = untrained(options, folder / ALIGNED)
@@ -43,6 +44,7 @@ def pretrain(options: MetaIspOptions, folder: Path) -> None:
             model, options, options.pretrain, folder / ALIGNED, ("monitor", "monitor-validation"), checkpoints
         )
     if is_leader():
+        fit_tables(model, folder / ALIGNED, options.patch)
         model.save(folder / PRETRAINED)
         write_json(folder / "pretrain.json", history)
 

@@ -1,7 +1,7 @@
 """The scene branch: a cross-covariance image transformer (XCiT; El-Nouby and others 2021).
 
 It has the weights and results of timm's `Xcit`, whose import takes as long as a third of `isptune develop`.
-Model files hold the weights by name and checkpoints hold them by order, so both must stay.
+Model files depend on the weights' names, and checkpoints on their order and their first values.
 """
 
 import math
@@ -19,19 +19,12 @@ def _named(**layers: nn.Module) -> nn.Sequential:
     return nn.Sequential(OrderedDict(layers))
 
 
-def _linear(inputs: int, outputs: int) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    nn.init.normal_(layer.weight, std=0.02)
-    nn.init.zeros_(layer.bias)
-    return layer
-
-
 def _norm(width: int) -> nn.LayerNorm:
     return nn.LayerNorm(width, eps=1e-6)
 
 
 def _mlp(width: int) -> nn.Sequential:
-    return _named(fc1=_linear(width, 4 * width), gelu=nn.GELU(), fc2=_linear(4 * width, width))
+    return _named(fc1=nn.Linear(width, 4 * width), gelu=nn.GELU(), fc2=nn.Linear(4 * width, width))
 
 
 def _by_head(tokens: Tensor) -> Tensor:
@@ -52,7 +45,7 @@ class CrossCovariance(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.temperature = nn.Parameter(torch.ones(HEADS, 1, 1))
-        self.qkv, self.proj = _linear(width, 3 * width), _linear(width, width)
+        self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
         queries, keys, values = map(_by_head, self.qkv(tokens).chunk(3, dim=2))
@@ -83,7 +76,7 @@ class ClassBlock(nn.Module):
         super().__init__()
         self.gamma1, self.gamma2 = (nn.Parameter(torch.ones(width)) for _ in range(2))
         self.norm1 = _norm(width)
-        self.attn = nn.ModuleDict({name: _linear(width, width) for name in ("q", "k", "v", "proj")})
+        self.attn = nn.ModuleDict({name: nn.Linear(width, width) for name in ("q", "k", "v", "proj")})
         self.norm2, self.mlp = _norm(width), _mlp(width)
 
     def forward(self, summary: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
@@ -102,7 +95,7 @@ class Scene(nn.Module):
 
     def __init__(self, width: int, blocks: int, class_blocks: int, outputs: int) -> None:
         super().__init__()
-        self.cls_token = nn.Parameter(0.02 * torch.randn(1, 1, width))
+        self.cls_token = nn.Parameter(torch.empty(1, 1, width))
         stem: list[nn.Module] = []
         for before, after in pairwise([4, width // 8, width // 4, width // 2, width]):
             halving = nn.Conv2d(before, after, 3, stride=2, padding=1, bias=False)
@@ -111,7 +104,12 @@ class Scene(nn.Module):
         self.pos_embed = _named(token_projection=nn.Conv2d(4 * FREQUENCIES, width, 1))
         self.blocks = nn.ModuleList(Block(width) for _ in range(blocks))
         self.cls_attn_blocks = nn.ModuleList(ClassBlock(width) for _ in range(class_blocks))
-        self.norm, self.head = _norm(width), _linear(width, outputs)
+        self.norm, self.head = _norm(width), nn.Linear(width, outputs)
+        layers = [layer for layer in self.modules() if isinstance(layer, nn.Linear)]
+        for weights in (self.cls_token, *(layer.weight for layer in layers)):
+            weights.detach().uniform_(-1, 1).erfinv_().mul_(0.02 * math.sqrt(2)).clamp_(-2, 2)  # Normal.
+        for layer in layers:
+            nn.init.zeros_(layer.bias)
 
     def forward(self, thumbnail: Tensor) -> Tensor:
         planes = self.patch_embed(thumbnail)

@@ -82,5 +82,5 @@ class Pool:
             if part is not current and not self._fits:
                 current = part
                 self._held.clear()
-                self._held = {member: self._read(member) for member in part}
+                self._held = {member: self._read(member) for member in sorted(part)}
             yield self._held[index]

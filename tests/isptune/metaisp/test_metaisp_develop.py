@@ -8,7 +8,7 @@ import torch
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 from isptune.bayer import orient, shifted
-from isptune.capture import Capture
+from isptune.capture import Capture, RawInfo
 from isptune.cli import main
 from isptune.color import srgb_to_linear
 from isptune.datasets.phones import PHONES, finish
@@ -22,7 +22,7 @@ from isptune.metaisp.develop import develop, render
 from isptune.metaisp.model import KIND, Model
 from isptune.sensor import PHONE, Sensor, expose
 
-FILE = Path(__file__).parents[2] / "fixtures" / "metaisp-v1.safetensors"
+FILE = Path(__file__).parents[2] / "fixtures" / "metaisp-v2.safetensors"
 """The default pipeline's model, in half precision."""
 
 
@@ -48,6 +48,21 @@ def test_the_stored_model_gives_each_phones_look(model, light):
         scores = {name: psnr(target, picture) for name, target in wanted.items()}
         assert max(scores, key=scores.get) == look
         assert scores[look] > psnr(wanted[look], raw.develop(shot(light))) + 5
+
+
+@pytest.mark.parametrize(
+    ("version", "pixels"),
+    [
+        (1, [0.9531, 0.2869, 0.4264, 1.0, 0.3345, 0.3295, 0.9457, 0.39, 0.6749]),
+        (2, [0.9481, 0.2819, 0.4283, 1.0, 0.3428, 0.3084, 0.9393, 0.3788, 0.6913]),
+    ],
+)
+def test_a_stored_model_gives_the_pixels_that_the_code_which_wrote_it_gave(version, pixels):
+    y, x = np.mgrid[:48, :64]
+    waves = 0.2 + 0.15 * np.sin(x / 9 + y / 5) * np.cos(2 * (x % 2) + y % 2)
+    stored = Model.load(FILE.with_stem(f"metaisp-v{version}"))
+    picture = render(stored, Capture(waves.astype(np.float32), RawInfo(gains=(2, 1, 1.5))), "vivid")
+    assert picture[[0, 20, 41], [0, 30, 9]].ravel() == pytest.approx(pixels, abs=1e-3)
 
 
 def test_threads_change_nothing_and_are_handed_back(model, light):
@@ -132,10 +147,10 @@ def test_bad_looks(model, look, message):
 
 
 def test_bad_model_files(tmp_path):
-    weights, about = load_weights(FILE, KIND, 1)
+    weights, about = load_weights(FILE, KIND, 2)
     spoiled = weights | {"devices": weights["devices"] * torch.nan}
     cases = {
-        "newer": (2, weights, about),
+        "newer": (3, weights, about),
         "do not fit": (1, weights, about | {"looks": ["one"]}),
         "NaN": (1, spoiled, about),
     }

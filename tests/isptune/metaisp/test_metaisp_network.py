@@ -67,12 +67,14 @@ def test_haar_is_orthonormal_with_the_mean_first():
     torch.testing.assert_close(bands[:, :3], 2 * torch.nn.functional.avg_pool2d(x, 2))
 
 
-def test_the_scene_branch_is_timms_xcit_in_results_and_in_the_order_of_its_weights():
+def test_the_scene_branch_is_timms_xcit_from_its_first_weights_to_its_results():
     from timm.models.xcit import Xcit
 
     torch.manual_seed(0)
     ours = Scene(32, 2, 2, 10)
+    torch.manual_seed(0)
     theirs = Xcit(in_chans=4, num_classes=10, embed_dim=32, depth=2, num_heads=4, cls_attn_layers=2)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=0, rtol=0)
     for weights in theirs.parameters():
         weights.detach().add_(0.2 * torch.randn_like(weights))
     assert list(ours.state_dict()) == list(theirs.state_dict())

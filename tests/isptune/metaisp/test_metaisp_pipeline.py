@@ -111,6 +111,20 @@ def test_fine_tuning_keeps_the_statistics_of_pre_training_unless_there_was_none(
     assert Model.load(tmp_path / pipeline.MODEL).about.looks == ["red"]
 
 
+def test_before_any_step_the_network_gives_each_planted_look(trained, tmp_path):
+    from isptune.metaisp.develop import render
+
+    shutil.copytree(trained / "model/aligned", tmp_path / "aligned")
+    pipeline.pretrain(options_in(trained, pretrain=False), tmp_path)
+    model = Model.load(tmp_path / pipeline.PRETRAINED)
+    for colour in ((0.5, 0.5, 0.5), (0.8, 0.45, 0.3)):
+        flat = Capture(mosaic(np.full((32, 32, 3), colour, np.float32) ** 2.2, "RGGB"), RawInfo())
+        for look, tint in TINTS.items():
+            assert render(model, flat, look)[16, 16] == pytest.approx(np.multiply(colour, tint), abs=0.03)
+        halfway = np.multiply(colour, np.mean(list(TINTS.values()), axis=0))
+        assert render(model, flat, "red,blue")[16, 16] == pytest.approx(halfway, abs=0.03)
+
+
 def test_a_setting_makes_stale_only_the_stages_that_read_it(trained):
     before = stage_inputs(options_in(trained), digest_file)
     for changes, stale in (
@@ -175,4 +189,4 @@ def test_the_baseline_recovers_a_planted_colour_mapping():
         kind: psnr(look(fresh), apply(m, fresh)) for kind, m in fit_mappings(known, look(known)).items()
     }
     assert scores["colour matrix"] < 32
-    assert min(scores["3D table"], scores["cubic polynomial"]) > 45
+    assert min(scores["3D table"], scores["fine 3D table"], scores["cubic polynomial"]) > 45
