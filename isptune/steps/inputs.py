@@ -15,7 +15,7 @@ from isptune.digest import digest, digest_code, digest_part, plain
 from isptune.isps import BUILTIN
 from isptune.objectives import METRICS
 from isptune.proxies import PROXIES
-from isptune.steps.previews import preview_items
+from isptune.steps.preview_files import preview_items
 from isptune.steps.run import Run, space_identity
 
 

@@ -14,7 +14,7 @@ from isptune.isps.parameters import overridden
 from isptune.objectives.base import Metric
 from isptune.objectives.objective import metric_class
 from isptune.registry import Own, resolve
-from isptune.steps.previews import preview_items
+from isptune.steps.preview_files import preview_items
 from isptune.steps.run import Run
 
 OUTPUTS = (
