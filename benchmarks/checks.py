@@ -1,32 +1,38 @@
 """What the checks cost, how often they raise a false alarm, and how large a run's folder is.
 
 python benchmarks/checks.py alarms [--runs 100]
-python benchmarks/checks.py cost [--isptune PROGRAM] [--start 0.3] [--budget 100]
+python benchmarks/checks.py cost [--isptune PROGRAM] [--seeds 0 1 2] [--isp function --whole] [--raw]
 """
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+from check_isps import DENOISE, WHOLE_FRAME, whole_frame
 
 from isptune.capture import Image
 from isptune.config.parameter import Params
 from isptune.datasets.samples import photos
 from isptune.errors import IsptuneError
 from isptune.io.images import write_image
+from isptune.io.rawfile import write_capture
 from isptune.isps.function import FunctionIsp, Render
+from isptune.isps.raw import RawIsp
 from isptune.job.tuning import read_job
 from isptune.rig import timing, watch
 from isptune.rig.rig import Rig
+from isptune.sensor import simulate_raw
 from isptune.steps.crop import crop
 from isptune.steps.heldout import HeldOut
 from isptune.steps.refine import refine
@@ -38,6 +44,7 @@ began = time.monotonic()
 import cv2, numpy as np
 print(file=open("calls", "a"))
 p, x = json.load(open(sys.argv[3])), cv2.imread(sys.argv[1], -1)
+x = cv2.cvtColor(x, cv2.COLOR_BayerRGGB2BGR) if x.ndim == 2 else x
 white = np.iinfo(x.dtype).max
 x = x / np.float32(white)
 x += p["mix"] * (cv2.GaussianBlur(x, (0, 0), p["blur"]) - x)
@@ -119,30 +126,68 @@ def alarms(folder: Path, runs: range) -> None:
     print(f"{false} false alarms in {len(runs)} runs; calls of a run: {sorted(calls.items())}")
 
 
-def cost(folder: Path, args: argparse.Namespace) -> None:
-    """A whole job on a local ISP that is a command, with noisy photos as its inputs."""
-    rng, rows = np.random.default_rng(0), ["input,target"]
-    for name, read in list(photos().items())[: args.images]:
-        photo: Any = cv2.resize(read(), args.size) if args.size else read()
-        noisy = 0.8 * photo + 0.04 * rng.standard_normal(photo.shape, np.float32)
-        write_image(folder / f"{name}-in.png", noisy, args.bits)
-        write_image(folder / f"{name}.png", photo, args.bits)
-        rows.append(f"{name}-in.png,{name}.png")
-    (folder / "pairs.csv").write_text("\n".join(rows))
-    (folder / "isp.py").write_text(COMMAND)
-    command = [sys.executable, "isp.py", "{input}", "{output}", "{params}", str(args.start)]
-    job = {"data": {"manifest": "pairs.csv"}, "isp": {"command": command, "parameters": SPACE}}
+def _tune(folder: Path, job: dict[str, Any], args: argparse.Namespace) -> None:
+    """Run a job whose ISP adds a byte to the file `calls` at each call, and print what it took."""
     (folder / "job.yaml").write_text(json.dumps(job | {"budget": args.budget}))
-    began = time.perf_counter()
-    subprocess.run([args.isptune, "tune", "job.yaml", "--out", "run"], cwd=folder, check=True)
+    began, words = time.perf_counter(), [args.isptune, "tune", "job.yaml", "--out", "run"]
+    with (folder / "log").open("w") as log:
+        _, status, usage = os.wait4(subprocess.Popen(words, cwd=folder, stdout=log, stderr=log).pid, 0)
     seconds = time.perf_counter() - began
+    assert not status, (folder / "log").read_text()
     psnr = json.loads((folder / "run" / "metrics.json").read_text())["tuned"]["psnr"]
     sizes = Counter[str]()
     for path in filter(Path.is_file, (folder / "run").rglob("*")):
         sizes[path.relative_to(folder).parts[1]] += path.stat().st_size
-    print(f"{(folder / 'calls').stat().st_size} calls, {seconds:.0f} s, {psnr:.2f} dB held out")
     parts = ", ".join(f"{name} {size / 1e6:.1f}" for name, size in sizes.most_common(5))
-    print(f"{sizes.total() / 1e6:.1f} MB: {parts}")
+    print(
+        f"seed {job['seed']}: {(folder / 'calls').stat().st_size} calls, {seconds:.0f} s "
+        f"({usage.ru_utime + usage.ru_stime:.0f} s of CPU), {usage.ru_maxrss / 1e6:.2f} GB of memory, "
+        f"{psnr:.2f} dB held out, {sizes.total() / 1e6:.1f} MB: {parts}",
+        flush=True,
+    )
+
+
+def _pairs(folder: Path, seed: int, args: argparse.Namespace) -> None:
+    """Noisy photos and their targets. A seed draws the noise, and all but seed 0 also the split."""
+    rng, readers = np.random.default_rng(seed), list(photos().items())
+    held_out = np.random.default_rng(seed).permutation(args.images) < 0.3 * args.images
+    rows = ["input,target,split"]
+    for number in range(args.images):
+        turn, place = divmod(number, len(readers))
+        name, read = readers[place]
+        name, photo = name + str(turn or ""), np.roll(np.rot90(read(), turn), 16 * (turn // 4), axis=0)
+        photo = cv2.resize(photo, args.size) if args.size else np.ascontiguousarray(photo)
+        capture = f"{name}-in.{'dng' if args.raw else 'png'}"
+        if args.raw:
+            write_capture(folder / capture, simulate_raw(photo, 3200, rng))
+        else:
+            noisy = 0.8 * photo + 0.04 * rng.standard_normal(photo.shape, np.float32)
+            write_image(folder / capture, noisy, args.bits)
+        wanted = (
+            whole_frame(photo, {"level": 0.45, "exposure": 0.3, "shading": 0.15}) if args.whole else photo
+        )
+        write_image(folder / f"{name}.png", wanted, args.bits)
+        rows.append(f"{capture},{name}.png,{('test' if held_out[number] else 'train') if seed else ''}")
+    (folder / "pairs.csv").write_text("\n".join(rows))
+
+
+def cost(folder: Path, seed: int, args: argparse.Namespace) -> None:
+    """A whole job with default settings."""
+    # In a process of its own, because a child's peak memory starts from its parent's.
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(_pairs, folder, seed, args).result()
+    shutil.copy(Path(__file__).with_name("check_isps.py"), folder)
+    if args.isp == "command":
+        (folder / "isp.py").write_text(COMMAND)
+        command = [sys.executable, "isp.py", "{input}", "{output}", "{params}", str(args.start)]
+        isp: dict[str, Any] = {"command": command, "parameters": SPACE}
+    elif args.isp == "function":
+        name, space = ("raw", RawIsp.parameters) if args.raw else ("denoise", DENOISE)
+        isp = {"python": f"check_isps:{name}", "parameters": {**space, **(WHOLE_FRAME if args.whole else {})}}
+    else:
+        isp = {"builtin": "raw"}
+        (folder / "calls").touch()
+    _tune(folder, {"data": {"manifest": "pairs.csv"}, "isp": isp, "seed": seed}, args)
 
 
 def main() -> None:
@@ -151,6 +196,11 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--isptune", default="isptune", help="the program to time")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--isp", choices=["command", "function", "builtin"], default="command")
+    parser.add_argument("--whole", action="store_true", help="give the function auto exposure and shading")
+    parser.add_argument("--raw", action="store_true", help="DNG inputs")
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave the runs")
     parser.add_argument("--start", type=float, default=0.3, help="seconds that the ISP takes to start")
     parser.add_argument("--budget", type=int, default=100)
     parser.add_argument("--bits", type=int, default=8)
@@ -161,7 +211,9 @@ def main() -> None:
         if args.what == "alarms":
             alarms(Path(folder), range(args.first, args.first + args.runs))
         else:
-            cost(Path(folder), args)
+            for seed in args.seeds:
+                (own := Path(args.keep or folder, str(seed))).mkdir(parents=True)
+                cost(own, seed, args)
 
 
 if __name__ == "__main__":

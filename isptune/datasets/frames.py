@@ -1,18 +1,19 @@
 """Reading a job's examples and cutting their regions: when a store is written, and when it refers to them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from isptune.capture import Capture, Image, Sample, Split, Window, padded
 from isptune.datasets.base import Item
 from isptune.datasets.regions import Placed, cropped
-from isptune.datasets.sheets import sheet
+from isptune.datasets.sheets import in_place, sheet
 from isptune.digest import digest_file
 from isptune.errors import IsptuneError
 from isptune.io.encoding import Encoding
@@ -26,6 +27,8 @@ class Recipe(NamedTuple):
     """The context around each region. None for its whole frame."""
     sheet: int | None = None
     """The least side of a sheet, if the regions are packed."""
+    in_place: bool = False
+    """Whether the sheet is as large as a frame, with each region where it is in its own."""
 
 
 def label(item: Item) -> str:
@@ -65,6 +68,8 @@ class Frames:
     as_files: bool
     """Whether the ISP is given the input files themselves."""
     _last: tuple[Item, Sample] | None = None
+    _in_use: WeakValueDictionary[object, Capture] = field(default_factory=WeakValueDictionary)
+    """So that the trials and the checks hold one copy of a frame between them."""
 
     def forget(self) -> None:
         """Free the last frame, which is kept because its crops are often asked for one by one."""
@@ -104,7 +109,11 @@ class Frames:
         for _, group in groupby(regions, lambda region: id(region[0])):
             items, windows = zip(*group, strict=True)
             frame = self.load(items[0])
-            frame = replace(frame, capture=replace(frame.capture, bits=recipe.bits))
+            key, capture = (
+                (items[0].name, items[0].split, recipe.bits),
+                replace(frame.capture, bits=recipe.bits),
+            )
+            frame = replace(frame, capture=self._in_use.setdefault(key, capture))
             found = {region.window: region for region in chart_regions(frame)}
             for window in windows:
                 region = found.get(window) or frame.region(window)
@@ -114,7 +123,7 @@ class Frames:
                 place = {"origin": region.window, "frame": frame.capture.image.shape[:2]}
                 placed = Placed(**vars(region), **place, item=(items[0].name, items[0].split))  # type: ignore[arg-type]
                 yield placed if recipe.margin is None else cropped(placed, recipe.margin)
-            del frame, found, region, placed
+            del frame, capture, found, region, placed
 
     @cached_property
     def _items(self) -> dict[tuple[str, Split | None], Item]:
@@ -132,7 +141,10 @@ class Frames:
         crops = list(self.cut([(self._item(*item), window) for item, window in regions], recipe))
         if recipe.margin is None or recipe.sheet is not None:
             self.forget()
-        return crops if recipe.sheet is None else sheet(crops, recipe.margin or 0, recipe.sheet)
+        if recipe.sheet is None:
+            return crops
+        margin = recipe.margin or 0
+        return in_place(crops) if recipe.in_place else sheet(crops, margin, recipe.sheet)
 
     def file(self, item: tuple[str, Split | None], last_seen: Path, digest: str) -> Path:
         """The input file with this digest: where it was, or where the job now has it."""

@@ -1,5 +1,6 @@
 """Choosing the regions of frames that stand for a dataset, and cutting them out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import TypeVar
@@ -15,10 +16,11 @@ TRUSTED = 0.8
 EXACT_CHOICE = 256
 """More regions than this are drawn at random, which covers a dataset as well."""
 POOL = 2000
-RARE = 0.2
+RARE = 0.1
 COLOUR = [0, 2, 3]
 """Where a description has a region's mean brightness and colour."""
 AnySample = TypeVar("AnySample", bound=Sample)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,11 @@ class Geometry:
     """What the ISP trims from each side."""
 
 
+def some(things: Sequence[T], count: int) -> list[T]:
+    """At most `count`, in their order, drawn at random but the same each time."""
+    return [things[i] for i in sorted(np.random.default_rng(0).permutation(len(things))[:count])]
+
+
 def _spans(length: int, geometry: Geometry) -> list[tuple[int, int]]:
     """Start and length of each tile on an axis. Starts are even, which keeps the Bayer phase."""
     size, margin = geometry.size // 2 * 2, geometry.margin
@@ -59,8 +66,8 @@ def _trusted(sample: Sample, windows: list[Window]) -> list[Window]:
     return [w for w, share in zip(windows, kept, strict=True) if share > TRUSTED * kept.max()]
 
 
-def tiles(sample: Sample, geometry: Geometry) -> list[Window | None]:
-    """Regions that do not overlap and are worth scoring. None stands for the whole frame."""
+def tiles(sample: Sample, geometry: Geometry, most: int | None = None) -> list[Window | None]:
+    """Regions that do not overlap and are worth scoring, out of `most`. None stands for the whole frame."""
     shape = sample.capture.image.shape[:2]
     if sample.labels:
         return [None]
@@ -69,15 +76,20 @@ def tiles(sample: Sample, geometry: Geometry) -> list[Window | None]:
         Window(top, left, height, width)
         for (top, height), (left, width) in product(*(_spans(length, scored) for length in shape))
     ]
-    return [None if window[2:] == shape else window for window in _trusted(sample, windows)]
+    return [
+        None if window[2:] == shape else window
+        for window in _trusted(sample, some(windows, most or len(windows)))
+    ]
 
 
-def parts(sample: Sample, window: Window, size: int) -> list[Window]:
-    """A tile, cut into smaller ones that are worth scoring."""
-    geometry = Geometry(round(size / sample.scale), 0, 0)
-    spans = product(*(_spans(length, geometry) for length in window[2:]))
-    windows = [Window(window.top + y, window.left + x, height, width) for (y, height), (x, width) in spans]
-    return _trusted(sample, windows)
+def parts(sample: Sample, tiles: list[Window], size: int, count: int) -> list[Window]:
+    """About `count` small crops, as many from each tile."""
+    geometry, found = Geometry(round(size / sample.scale), 0, 0), []
+    for tile in tiles:
+        places = product(*(_spans(length, geometry) for length in tile[2:]))
+        windows = [Window(tile.top + y, tile.left + x, height, width) for (y, height), (x, width) in places]
+        found += some(_trusted(sample, windows), -(-count // len(tiles)))
+    return found
 
 
 def describe(capture: Capture, window: Window | None) -> NDArray[np.float64]:
@@ -105,6 +117,16 @@ def describe(capture: Capture, window: Window | None) -> NDArray[np.float64]:
     return np.array([luma.mean(), luma.max(), warm.mean(), magenta.mean(), *spreads], dtype=float)
 
 
+def standardised(features: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (features - features.mean(0)) / (features.std(0) + 1e-9)
+
+
+def _distances(points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Squared, between every two rows."""
+    lengths = np.square(points).sum(1)
+    return np.maximum(lengths[:, None] + lengths - 2 * points @ points.T, 0)
+
+
 def cover(features: NDArray[np.float64], groups: list[str], count: int) -> list[int]:
     """`count` rows such that every row has a similar one among them: greedy k-medoids.
 
@@ -114,10 +136,8 @@ def cover(features: NDArray[np.float64], groups: list[str], count: int) -> list[
     if count >= len(rows) or count > EXACT_CHOICE:
         return sorted(rows[:count].tolist())
     rows = rows[:POOL]
-    points = (features[rows] - features.mean(0)) / (features.std(0) + 1e-9)
-    lengths = np.square(points).sum(1)
     labels = np.unique(groups, return_inverse=True)[1][rows]
-    distance = np.maximum(lengths[:, None] + lengths - 2 * points @ points.T, 0)
+    distance = _distances(standardised(features)[rows])
     distance = np.round(distance + 2.0 * (labels[:, None] != labels), 6).astype(np.float32)
     nearest = np.full(len(rows), np.inf, np.float32)
     chosen: list[int] = []
@@ -129,33 +149,32 @@ def cover(features: NDArray[np.float64], groups: list[str], count: int) -> list[
     return sorted(rows[chosen].tolist())
 
 
-def _middles(points: NDArray[np.float64], rows: NDArray[np.int64], count: int) -> list[int]:
-    """The middles of `count` groups of equal size, found by halving where the rows differ most."""
-    if count >= len(rows):
-        return rows.tolist()
-    own = points[rows] - points[rows].mean(0)
-    if count == 1:
-        return [int(rows[np.square(own).sum(1).round(6).argmin()])]
-    rows = rows[np.argsort(own[:, own.var(0).round(6).argmax()].round(6), kind="stable")]
-    half = count // 2
-    split = len(rows) * half // count
-    return _middles(points, rows[:split], half) + _middles(points, rows[split:], count - half)
+def herd(features: NDArray[np.float64], count: int) -> list[int]:
+    """`count` rows that are distributed as all are, by kernel herding (Chen, Welling and Smola 2010).
 
-
-def representatives(features: NDArray[np.float64], count: int) -> list[int]:
-    """Rows in which each kind is as common as it is among all, and a few of the rarest colours.
-
-    Colour settings drift unless rare colours are seen. But `cover` would give rare, busy regions as many
-    rows as the common smooth ones, and so ask for too little denoising.
+    Colour settings drift unless rare colours are seen, so a few of those come first, and the other rows make
+    up for them. `cover` would give busy regions as many rows as the common smooth ones, and so ask for too
+    little denoising.
     """
-    points = (features - features.mean(0)) / (features.std(0) + 1e-9)
-    chosen = _middles(points, np.arange(len(points)), count - round(RARE * count))
-    colours = points[:, COLOUR]
-    nearest = np.min([np.square(colours - colours[row]).sum(1) for row in chosen], axis=0)
-    while len(chosen) < count and nearest.max() > 0:
+    rows = some(range(len(features)), max(POOL, count))
+    if count >= len(rows):
+        return rows
+    points = standardised(features)[rows]
+    likeness = np.exp(-_distances(points) / (2 * points.shape[1])).round(6)
+    usual, colours = likeness.mean(1), points[:, COLOUR]
+    chosen: list[int] = []
+    nearest = np.square(colours).sum(1)
+    while len(chosen) < int(RARE * count) and nearest.max() > 0:
         chosen.append(int(nearest.round(6).argmax()))
         nearest = np.minimum(nearest, np.square(colours - colours[chosen[-1]]).sum(1))
-    return sorted(set(chosen))
+    rare = len(chosen)
+    for turn in range(2 * (count - rare)):  # Each row is chosen again once the others are known.
+        if turn >= count - rare:
+            del chosen[rare]
+        lacking = (len(chosen) + 1) * usual - likeness[chosen].sum(0)
+        lacking[chosen] = -np.inf
+        chosen.append(int(lacking.round(4).argmax()))
+    return [rows[row] for row in sorted(chosen)]
 
 
 def cropped(sample: AnySample, margin: int) -> AnySample:

@@ -1,7 +1,7 @@
 """Packing many crops side by side into one image, so that one ISP call renders them all."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,8 @@ from isptune.datasets.regions import Placed
 MOST_PIXELS = 4_000_000
 MULTIPLE = 16
 """Hardware and video formats often want sides that this divides."""
+LEFT_OUT = 0.3
+"""This share of the crops is not worth a further call."""
 
 
 def _cell(crop: Placed, margin: int) -> Placed:
@@ -28,7 +30,7 @@ def _cell(crop: Placed, margin: int) -> Placed:
     return replace(crop, capture=replace(crop.capture, image=image), window=moved)
 
 
-def _layout(sizes: list[tuple[int, ...]]) -> list[tuple[int, int]]:
+def layout(sizes: Sequence[tuple[int, ...]]) -> list[tuple[int, int]]:
     """Each cell's top and left, in rows that make roughly a square."""
     widest = max(width for _, width in sizes)
     limit = math.ceil(math.sqrt(sum(map(math.prod, sizes))) / widest) * widest
@@ -48,7 +50,7 @@ def sheet(crops: list[Placed], margin: int, least: int) -> list[Placed]:
     cells = [_cell(crop, margin) for crop in crops]
     first = cells[0].capture
     sizes = [cell.capture.image.shape[:2] for cell in cells]
-    corners = _layout(sizes)
+    corners = layout(sizes)
     height, width = -(-np.maximum(np.add(corners, sizes).max(0), least) // MULTIPLE) * MULTIPLE
     image = np.full((height, width, *first.image.shape[2:]), first.image.flat[0])
     capture = replace(first, image=image, path=None)
@@ -61,15 +63,63 @@ def sheet(crops: list[Placed], margin: int, least: int) -> list[Placed]:
     return packed
 
 
-def sheets(
-    crops: Iterable[Placed], margin: int, least: int, alike: Callable[[Sample], object]
-) -> Iterator[Placed]:
-    """Crops for which `alike` is equal share a sheet. A whole labelled frame stays by itself."""
+def _collide(first: Placed, second: Placed, margin: int) -> bool:
+    assert first.origin and second.origin
+    sides = zip(first.origin, first.origin[2:], second.origin, second.origin[2:], strict=False)
+    near = all(a < b + length + 2 * margin and b < a + size + 2 * margin for a, size, b, length in sides)
+    return near and first.item != second.item
+
+
+def apart(crops: list[Placed], margin: int) -> Iterator[list[Placed]]:
+    """Most of the crops, in groups in which none has its `margin` where one from another frame has."""
+    left = [crops[i] for i in np.random.default_rng(0).permutation(len(crops))]
+    while len(left) > LEFT_OUT * len(crops):
+        group: list[Placed] = []
+        for crop in left:
+            if not any(_collide(crop, other, margin) for other in group):
+                group.append(crop)
+        left = [crop for crop in left if crop not in group]
+        yield [crop for crop in crops if crop in group]
+
+
+def in_place(crops: list[Placed]) -> list[Placed]:
+    """Crops from frames of one size as regions of one such frame, each where it is in its own.
+
+    Where margins overlap, a pixel comes from the frame of the nearest crop.
+    """
+    first = crops[0].capture
+    image = np.full((*crops[0].frame, *first.image.shape[2:]), first.image.flat[0])
+    nearest = np.full(crops[0].frame, 255, np.uint8)
+    for crop in crops:
+        assert crop.origin and crop.window
+        own = crop.capture.image
+        corner = np.subtract(crop.origin[:2], crop.window[:2])
+        area = Window(*corner, *own.shape[:2]).slices
+        rows, columns = (
+            np.maximum(start - np.arange(length), np.arange(length) - (start + size - 1)).clip(0, 254)
+            for length, start, size in zip(own.shape, crop.window[:2], crop.window[2:], strict=False)
+        )
+        distance = np.maximum(rows[:, None], columns)
+        nearer = distance < nearest[area]
+        image[area][nearer], nearest[area][nearer] = own[nearer], distance[nearer]
+    capture = replace(first, image=image, path=None)
+    return [replace(crop, capture=capture, window=crop.origin) for crop in crops]
+
+
+def grouped(crops: Iterable[Placed], alike: Callable[[Sample], object]) -> list[list[Placed]]:
+    """Crops for which `alike` is equal may share a call. A whole labelled frame stays by itself."""
     groups: dict[object, list[Placed]] = {}
     for crop in crops:
         whole = crop.labels and crop.window is None
         groups.setdefault(crop if whole else (crop.capture.image.ndim, alike(crop)), []).append(crop)
-    for group in groups.values():
+    return list(groups.values())
+
+
+def sheets(
+    crops: Iterable[Placed], margin: int, least: int, alike: Callable[[Sample], object]
+) -> Iterator[Placed]:
+    """Each group of crops on as few sheets as hold it."""
+    for group in grouped(crops, alike):
         waiting: list[Placed] = []
         pixels = 0
         for crop in group:

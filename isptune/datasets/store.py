@@ -6,7 +6,9 @@ A store of the user's own files may leave out the pixels, which are then cut fro
 import os
 import zlib
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import asdict, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -195,6 +197,21 @@ class Store(Lazy[Sample]):
                 row.append(target["shape"])
             rows.append(row + [item for item in entry["columns"].items() if self._told(item[0])])
         return digest(rows)
+
+    @property
+    def first_call(self) -> list[Sample]:
+        return self[: len(self.calls[0])]
+
+    def only(self, positions: list[int] | None) -> "Store":
+        """Some of the samples, in their order. None for all."""
+        if positions is None:
+            return self
+        part = copy(self)
+        part.entries = [self.entries[position] for position in positions]
+        calls = groupby(range(len(positions)), lambda number: part.entries[number]["capture"])
+        part.calls = [list(call) for _, call in calls]
+        Lazy.__init__(part, len(positions), lambda number: self[positions[number]])
+        return part
 
     def pixels(self, position: int) -> int:
         """The size of a sample's capture."""

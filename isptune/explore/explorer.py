@@ -16,6 +16,7 @@ from isptune.config.parameter import Params
 from isptune.config.yamlfile import yaml_text
 from isptune.errors import IsptuneError
 from isptune.explore import sliders
+from isptune.explore.frames import held_out_frames
 from isptune.explore.scores import Scores
 from isptune.explore.sheets import lay_out
 from isptune.io.files import read_json
@@ -41,6 +42,8 @@ class Explorer:
         turns = [sample.capture.raw.orientation if sample.capture.raw else 1 for sample in self.samples]
         self.sheets = lay_out(self.preview.whole, turns)
         self.preview.hold(self.sheets[0].regions)
+        self.frames = held_out_frames(folder, self.best) if self.finished else []
+        """On the page they follow the sheets."""
 
     def _best(self) -> tuple[bool, Params]:
         """Whether the search has finished, and its result or else its best trial so far."""
@@ -134,8 +137,10 @@ class Explorer:
         self._run()
         return {}
 
-    def render(self, params: Params, start: Params, looks: Mapping[str, float]) -> dict[str, Any]:
-        """Render a setting on the ISP, and learn from it. The folder's lock keeps a tuner off the rig.
+    def render(
+        self, params: Params, start: Params, looks: Mapping[str, float], shown: int = 0
+    ) -> dict[str, Any]:
+        """Render a setting on the crops and any frame that is `shown`. The lock keeps a tuner off the rig.
 
         Returns which of the `looks`, asked for from `start`, the real picture does not have.
         """
@@ -145,6 +150,8 @@ class Explorer:
                 if run.watch and not self._isp_confirmed:
                     run.watch.repeat([0])
                 self._isp_confirmed = True
+                if shown >= len(self.sheets):
+                    self.frames[shown - len(self.sheets)].render(run, params)
                 rendered = run.rig.submit(params, list(run.tuning)).result()
                 if rendered.error:
                     raise IsptuneError(f"the ISP fails at this setting: {rendered.error}")

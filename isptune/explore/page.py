@@ -5,6 +5,7 @@ from isptune.explore.explorer import Explorer
 from isptune.explore.sliders import sliders
 from isptune.preview.looks import LOOKS
 from isptune.report import html
+from isptune.report.words import count
 
 
 def page(explorer: Explorer, token: str) -> str:
@@ -17,7 +18,10 @@ def page(explorer: Explorer, token: str) -> str:
     sheets = []
     for sheet in explorer.sheets:
         names = list(dict.fromkeys(explorer.samples[region.sample].name for region in sheet.regions))
-        sheets.append({"size": sheet.size, "names": names, "crops": len(sheet.regions)})
+        note = count(len(sheet.regions), "crop")
+        sheets.append({"size": sheet.size, "names": names, "note": note, "layers": explorer.layers})
+    for frame in explorer.frames:
+        sheets.append({"size": frame.size, "names": [frame.name], "note": "held out", "layers": frame.files})
     context = {
         "name": explorer.stored.folder.resolve().name,
         "token": token,

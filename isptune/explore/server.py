@@ -51,9 +51,16 @@ def _json(value: Any) -> Answer:
 
 def _picture(explorer: Explorer, question: Question) -> Answer:
     """A line of JSON on how far to trust the picture, then its RGB bytes: a PNG file would take longer."""
-    prediction, codes = explorer.picture(explorer.setting(question.values), question.sheet)
-    about = {"rendered": prediction.rendered, "sure": prediction.sure, "error": min(prediction.error, 1)}
-    return "application/octet-stream", b"%s\n%s" % (json.dumps(about).encode(), codes.tobytes())
+    params, frame = explorer.setting(question.values), question.sheet - len(explorer.sheets)
+    if frame < 0:
+        prediction, codes = explorer.picture(params, question.sheet)
+        about = {"rendered": prediction.rendered, "sure": prediction.sure, "error": min(prediction.error, 1)}
+        content = codes.tobytes()
+    else:
+        real = explorer.frames[frame].picture(params)
+        about = {"rendered": real is not None, "sure": True, "error": 1}
+        content = b"" if real is None else real.tobytes()
+    return "application/octet-stream", b"%s\n%s" % (json.dumps(about).encode(), content)
 
 
 def _move(explorer: Explorer, question: Question) -> Answer:
@@ -70,7 +77,7 @@ ACTIONS: dict[str, Callable[[Explorer, Question], Answer]] = {
     "/steer": lambda e, q: _json(e.steer(e.setting(q.values), q.looks)),
     "/measure": lambda e, q: _json(e.measure(e.setting(q.values))),
     "/isp": lambda e, _: _json(e.check_isp()),
-    "/render": lambda e, q: _json(e.render(e.setting(q.values), e.setting(q.start), q.looks)),
+    "/render": lambda e, q: _json(e.render(e.setting(q.values), e.setting(q.start), q.looks, q.sheet)),
     "/save": lambda e, q: _json(e.save(e.setting(q.values))),
 }
 
@@ -135,6 +142,11 @@ class _Handler(BaseHTTPRequestHandler):
             for number, sheet in enumerate(explorer.sheets)
             for layer, images in explorer.layers.items()
         }
+        files = {
+            f"/{number}/{layer}.png": file
+            for number, frame in enumerate(explorer.frames, len(explorer.sheets))
+            for layer, file in frame.files.items()
+        }
         if path == "/":
             self._send(
                 HTTPStatus.OK, ("text/html; charset=utf-8", page(explorer, self.server.token).encode())
@@ -142,6 +154,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif path in pictures:
             sheet, images = pictures[path]
             self._send(HTTPStatus.OK, ("image/png", encode_values(sheet.drawn(sheet.cut(images)), ".png")))
+        elif path in files:
+            self._send(HTTPStatus.OK, ("image/png", files[path].read_bytes()))
         else:
             self._refuse(HTTPStatus.NOT_FOUND, "No such page.")
 
@@ -154,7 +168,8 @@ class _Handler(BaseHTTPRequestHandler):
         except (ValueError, RecursionError):
             raise IsptuneError("the request is not JSON") from None
         question = parse(Question, content, "the request")
-        if question.sheet >= len(explorer.sheets) or question.axis >= len(explorer.space.free):
+        shots = len(explorer.sheets) + len(explorer.frames)
+        if question.sheet >= shots or question.axis >= len(explorer.space.free):
             raise IsptuneError("the run has no such sheet or slider")
         if names := question.looks.keys() - LOOKS.keys():
             raise IsptuneError(unknown("look", min(names), LOOKS))

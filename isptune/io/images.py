@@ -17,6 +17,7 @@ from isptune.io.profiles import is_linear, is_srgb, to_srgb
 
 MAX_PIXELS = 128_000_000
 FAR_ABOVE_WHITE = 16
+STRIP = 1 << 17
 WRITTEN_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".webp", ".bmp", ".pgm", ".ppm", ".npy", ".exr")
 IMAGE_SUFFIXES = (*WRITTEN_SUFFIXES, ".heic", ".heif", ".hif")
 LINEAR_SUFFIXES = (".exr", ".hdr", ".pfm")
@@ -159,11 +160,18 @@ def read_mask(path: Path) -> Mask:
     return orient(mask, orientation)
 
 
+def strips(image: Stored) -> Iterator[slice]:
+    """Bands of rows that fit the processor's cache, for work that would otherwise copy a whole frame."""
+    rows = max(STRIP * len(image) // max(image.size, 1), 1)
+    return (slice(top, top + rows) for top in range(0, len(image), rows))
+
+
 def quantise(image: Image, white: float, bits: int) -> Stored:
     """The nearest counts from 0 to `white`, in a type of 8 or 16 bits."""
-    counts = np.clip(image, 0, 1, dtype=np.float32)
-    counts *= np.float32(white)
-    return np.rint(counts, out=counts).astype(np.uint8 if bits == 8 else np.uint16, order="C")
+    counts = np.empty(image.shape, np.uint8 if bits == 8 else np.uint16)
+    for rows in strips(image):
+        counts[rows] = np.rint(np.clip(image[rows], 0, 1, dtype=np.float32) * np.float32(white))
+    return counts
 
 
 def encode_values(values: Stored, suffix: str, quality: int = 95) -> bytes:
@@ -175,7 +183,7 @@ def encode_values(values: Stored, suffix: str, quality: int = 95) -> bytes:
         # Searching for matches takes most of zlib's time and finds almost none in a noisy photo.
         png = imagecodecs.PNG
         return bytes(
-            imagecodecs.png_encode(values, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.SUB)
+            imagecodecs.png_encode(values, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.PAETH)
         )
     if suffix in (".tif", ".tiff"):
         import tifffile
@@ -207,9 +215,9 @@ def encode_image(image: Image | Mask, suffix: str, bits: int = 16, quality: int 
     suffix = suffix.lower()
     if suffix not in WRITTEN_SUFFIXES:
         raise IsptuneError(unknown("image format", suffix, WRITTEN_SUFFIXES))
-    values = np.ascontiguousarray(image, np.float32)
+    values = np.asarray(image, np.float32)
     if suffix in (".npy", ".exr") or (bits == 32 and suffix in (".tif", ".tiff")):
-        return encode_values(values, suffix)
+        return encode_values(np.ascontiguousarray(values), suffix)
     if bits not in (8, 16):
         raise IsptuneError(f"{suffix} files hold 8 or 16 bits, not {bits}")
     if suffix in (".jpg", ".jpeg", ".webp", ".bmp"):

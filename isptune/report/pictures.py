@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import cv2
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
 from isptune.capture import Window
 from isptune.errors import IsptuneError
-from isptune.io.images import encode_values, image_size, quantise, read_image
+from isptune.io.images import encode_values, image_size, quantise, read_image, read_pixels
 
 PAGE_BYTES = 12_000_000
 """For the pictures of one page, which mail must still carry."""
 OVERVIEW_SIDE, OVERVIEW_QUALITY = 720, 80
 REGION_SIDE, LEAST_SIDE = 768, 128
+LONGEST_WEBP = 16383
 Codes = NDArray[np.uint8]
 
 
@@ -52,8 +54,15 @@ def _overview(codes: Codes, longest: float = OVERVIEW_SIDE) -> bytes:
     return encode_values(cv2.resize(codes, size, interpolation=cv2.INTER_AREA), ".jpg", OVERVIEW_QUALITY)
 
 
+def _lossless(codes: Codes) -> bytes:
+    """As WebP, which holds a quarter more pixels than PNG in the same room."""
+    rgb = np.broadcast_to(np.atleast_3d(codes), (*codes.shape[:2], 3))
+    return bytes(imagecodecs.webp_encode(np.ascontiguousarray(rgb), 0, lossless=True, method=1))
+
+
 def _codes(path: Path) -> Any:
-    return quantise(read_image(path), 255, 8)
+    values = read_pixels(path).values
+    return values if values.dtype == np.uint8 else quantise(read_image(path), 255, 8)
 
 
 def overview(path: Path) -> str:
@@ -95,12 +104,12 @@ def _in_parts(shot: Shot, frame: Window, folder: Path, allowed: float) -> list[P
     change -= np.minimum(np.atleast_3d(before), np.atleast_3d(after))
 
     def files(window: Window) -> dict[str, bytes]:
-        return {k: encode_values(np.ascontiguousarray(v[window.slices]), ".png") for k, v in layers.items()}
+        return {k: _lossless(v[window.slices]) for k, v in layers.items()}
 
     trial = _regions(change, after, 4 * LEAST_SIDE**2)[0]
     rate = sum(map(len, files(trial).values())) / (trial.height * trial.width)
     for window in _regions(change, after, max(allowed, 0) / rate):
-        parts += [Part(layer, window, _url(content, "png")) for layer, content in files(window).items()]
+        parts += [Part(layer, window, _url(content, "webp")) for layer, content in files(window).items()]
     return parts
 
 
@@ -125,11 +134,13 @@ def viewer(shots: Sequence[Shot], layers: Mapping[str, str], folder: Path) -> di
     for done, number in enumerate(np.argsort(sizes)):
         shot, share = shots[number], left / (len(shots) - done)
         frame = Window(0, 0, *image_size(folder / next(iter(shot.files.values()))))
-        if sizes[number] <= share:
-            parts = [Part(k, frame, _url((folder / v).read_bytes(), "png")) for k, v in shot.files.items()]
+        if sizes[number] <= share and max(frame) <= LONGEST_WEBP:
+            parts = [
+                Part(k, frame, _url(_lossless(_codes(folder / v)), "webp")) for k, v in shot.files.items()
+            ]
         else:
             parts = _in_parts(shot, frame, folder, share)
-        left -= min(sizes[number], share)
+        left -= min(sum(len(part.url) for part in parts) * 3 / 4, share)
         region = parts[len(shot.files)].window if parts[0].file else None
         shown[number] = {"shot": shot, "frame": frame, "parts": parts, "region": region}
     present = {layer for shot in shots for layer in shot.files}

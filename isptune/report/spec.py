@@ -80,7 +80,8 @@ def captures(e: Evaluation, folder: Path) -> list[dict[str, Any]]:
         for side in ("default", "tuned"):
             for one in sides.get(side) or []:
                 found.setdefault(one["shot"], {}).setdefault(metric, {})[side] = one
-    pictures = {one["name"]: one["pictures"] for one in e["samples"] + e["previews"] if one["pictures"]}
+    whole = (one for one in e["samples"] + e["previews"] if one["pictures"] and not one.get("view"))
+    pictures = {one["name"]: one["pictures"] for one in whole}
     shown = []
     for name, metrics in list(found.items())[:MOST_CAPTURES]:
         metrics = {metric: versions for metric, versions in metrics.items() if len(versions) == 2}

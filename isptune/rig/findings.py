@@ -8,7 +8,7 @@ import numpy as np
 from isptune.config.parameter import Params
 from isptune.rig.signature import Distance, Signature, spread
 
-VERSION = 1
+VERSION = 2
 
 
 class Delay(NamedTuple):
@@ -42,6 +42,12 @@ class Findings:
     """A digest of the last result that was checked on whole frames."""
     formats: str = ""
     """A digest of the targets, and of what the job states about formats, when those were last checked."""
+    samples: list[int] | None = None
+    """Those of the store that stand for all, once the first trials have shown that."""
+    to_beat: int = 0
+    """The best of those trials on all the samples."""
+    version: int = VERSION
+    """That of the run's first findings, which tells how its regions were chosen."""
 
     @property
     def noise(self) -> Distance:
@@ -55,12 +61,10 @@ class Findings:
         references = [
             {"params": r.params, "captures": np.array(r.captures).tolist()} for r in self.references
         ]
-        return {"version": VERSION, **asdict(self), "references": references, "varies": self.varies}
+        return {**asdict(self), "references": references, "varies": self.varies}
 
     @classmethod
     def read(cls, data: dict[str, Any]) -> Self:
         references = [Reference(r["params"], list(np.array(r["captures"]))) for r in data["references"]]
-        plain = {key: data[key] for key in ("state", "store", "inputs", "notes", "confirmed")}
-        return cls(
-            **plain, formats=data.get("formats", ""), delay=Delay(*data["delay"]), references=references
-        )
+        plain = {key: value for key, value in data.items() if key not in ("delay", "references", "varies")}
+        return cls(**plain, delay=Delay(*data["delay"]), references=references)

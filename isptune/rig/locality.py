@@ -9,7 +9,7 @@ import numpy as np
 
 from isptune.capture import Image, Sample, Window
 from isptune.config.parameter import Params
-from isptune.datasets.store import Store
+from isptune.datasets.store import Entry, Store
 from isptune.rig.probe import Probe, scored_signature
 from isptune.rig.signature import Distance, Signature, differ
 
@@ -19,11 +19,20 @@ SHARE_OF_LOSS = 0.02
 """At a result, a difference may also be this share of its squared error: under 0.1 dB."""
 
 
-def shared_regions(crops: Store, frames: Store) -> list[tuple[int, list[int]]]:
+def _clearance(entry: Entry) -> float:
+    """How far a region lies from the nearest edge of its frame."""
+    if not (entry["origin"] and entry["frame"]):
+        return 0
+    corner, size = np.reshape(entry["origin"], (2, 2))
+    return float(min(*corner, *(entry["frame"][2:] - corner - size)))
+
+
+def shared_regions(crops: Store, frames: Store, margin: int) -> list[tuple[int, list[int]]]:
     """For each sample of `frames` that opens a call, the samples of one call of `crops` that it also shows.
 
     Those of the first call come first, and among them the frames that automatic exposure would treat most
-    unlike that call.
+    unlike that call. A crop whose `margin` was partly mirrored is left out where there are others, since the
+    ISP may fill the space beyond a frame's edge in its own way.
     """
     by_item = defaultdict(list)
     for call in frames.calls:
@@ -33,11 +42,17 @@ def shared_regions(crops: Store, frames: Store) -> list[tuple[int, list[int]]]:
         for other in by_item[tuple(entry["item"])]:
             if frames.entries[other]["frame"] is None or frames.entries[other]["origin"] == entry["origin"]:
                 groups[entry["capture"], other].append(position)
+    inner = {
+        key: kept
+        for key, positions in groups.items()
+        if (kept := [p for p in positions if _clearance(crops.entries[p]) >= margin])
+    }
+    shared = inner or groups
 
     def rank(key: tuple[int, int]) -> tuple[int, bool, float]:
-        return key[0], len(groups[key]) == 1, -abs(crops.mean(groups[key][0]) - frames.mean(key[1]))
+        return key[0], len(shared[key]) == 1, -abs(crops.mean(shared[key][0]) - frames.mean(key[1]))
 
-    return [(other, groups[call, other]) for call, other in sorted(groups, key=rank)]
+    return [(other, shared[call, other]) for call, other in sorted(shared, key=rank)]
 
 
 class Locality:

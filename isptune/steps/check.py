@@ -24,14 +24,10 @@ from isptune.rig.probe import scored_signature
 from isptune.rig.renders import MissingRender
 from isptune.rig.watch import Changed, has_changed
 from isptune.steps.clean import discard_outdated_targets
-from isptune.steps.preflight import (
-    Estimate,
-    check_formats_again,
-    formats_digest,
-    localities,
-    measure,
-    stores_to_try,
-)
+from isptune.steps.estimate import Estimate
+from isptune.steps.forms import localities, stores_to_try
+from isptune.steps.narrowing import first_trials, holds_on_all, narrow
+from isptune.steps.preflight import check_formats_again, formats_digest, measure
 from isptune.steps.run import Run, space_identity
 
 T = TypeVar("T")
@@ -42,8 +38,8 @@ class _Unmeasured(Exception):
     """Trials that were made without checks are about to be added to."""
 
 
-def _refuse(_: bool) -> None:
-    raise _Unmeasured
+class _Narrowable(Exception):
+    """The first trials have been made on all the regions."""
 
 
 def _check_goal(run: Run, store: str) -> None:
@@ -194,7 +190,8 @@ class _Checks:
             trials = (
                 n for n, record in enumerate(journal.records) if record.params == params and not record.error
             )
-            images = next((journal.images(number, locality.call) for number in trials), [])
+            stored = (journal.images(number, locality.call) for number in trials if not findings.samples)
+            images = next(stored, [])
             with suppress(TrialError):  # The held-out frames will show that failure.
                 if not locality.holds(params, findings.noise, images, result=True):
                     return False
@@ -206,6 +203,11 @@ class _Checks:
         new = findings.confirmed != digest(results)
         if run.watch and (new or run.watch.behind):
             run.watch.repeat([len(findings.references) - 1] if run.driven else None)
+        if new and findings.samples and not holds_on_all(run, results[0]):
+            note = "A result from fewer frames did not hold on the rest, so the search went on."
+            every = list(range(len(run.tuning_store(findings.store))))
+            self._save(replace(findings, samples=every, notes=[*findings.notes, note]))
+            return False
         if not (new and findings.references):
             return True
         if stores == [""] or self._holds_on_frames(results):
@@ -217,15 +219,26 @@ class _Checks:
         return False
 
     def _attempt(self, work: Callable[[], T]) -> T:
-        run = self.run
-        if run.findings.inputs:
+        """`work`, stopped before a new render if the ISP is to be measured or the regions narrowed."""
+        run, first = self.run, first_trials(self.run)
+        if run.findings.inputs and first == math.inf:
             return work()
+
+        def stop(doubt: bool) -> None:
+            if not run.findings.inputs:
+                raise _Unmeasured
+            if run.watch and run.rig:
+                run.watch(doubt)
+            if len(run.trials.records) >= first:
+                raise _Narrowable
+
         if run.rig:
-            run.rig.watch = _refuse
+            run.rig.watch = stop
         try:
             return work()
         except MissingRender:
-            raise _Unmeasured from None
+            stop(False)
+            raise
         finally:
             run.adopt(run.findings)
 
@@ -240,6 +253,8 @@ class _Checks:
                     return done
             except _Unmeasured:
                 self.catch_up()
+            except _Narrowable:
+                self._save(narrow(run))
             except Changed:
                 if self._changed:
                     raise IsptuneError(

@@ -31,8 +31,8 @@ def _captures(run: Run) -> Iterator[tuple[list[str], Sample, Journal]]:
         items = list(group)
         assert items[0].clean
         clean = items[0].clean()
-        journal = Journal(run.journal_path(FOLDER, "", digest_capture(clean), run.space.defaults))
-        yield [item.name for item in items], Sample(clean, None), journal
+        path = run.journal_path(FOLDER, "", digest_capture(clean), run.space.defaults)
+        yield [item.name for item in items], Sample(clean, None), Journal(path, exact=False)
 
 
 def _discard(run: Run, kept: set[str]) -> None:

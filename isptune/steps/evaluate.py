@@ -1,6 +1,5 @@
 """The `evaluate` step: the defaults and the result on the real ISP, on held-out scenes."""
 
-import hashlib
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -140,11 +139,7 @@ def _benchmark(run: Run, params: Params, details: Path) -> dict[str, float]:
 
 def _digest_data(store: Store) -> str:
     """A digest of all that a score depends on: inputs, targets, masks, labels and columns."""
-    pixels = hashlib.sha256()
-    for sample in store:
-        for image in (sample.target, sample.mask):
-            pixels.update(b"" if image is None else image.tobytes())
-    return digest(store.inputs, pixels.hexdigest(), [(e["labels"], e["columns"]) for e in store.entries])
+    return digest(store.inputs, [(e.get("checksum"), e["labels"], e["columns"]) for e in store.entries])
 
 
 def _provenance(run: Run, held: HeldOut, search: dict[str, Any]) -> dict[str, Any]:

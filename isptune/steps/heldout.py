@@ -22,7 +22,7 @@ from isptune.rig.findings import Reference
 from isptune.rig.renders import Renders, Request
 from isptune.rig.signature import Signature, distance, signature
 from isptune.rig.watch import has_changed
-from isptune.steps.crop import proved_on_frames
+from isptune.steps.forms import proved_on_frames
 from isptune.steps.run import Run
 
 BATCH_PIXELS = 2_000_000

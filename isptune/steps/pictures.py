@@ -5,18 +5,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from isptune.bayer import orient
-from isptune.capture import Image, Sample, Window, shrunk
+from isptune.capture import Image, Window
+from isptune.datasets.sheets import layout
+from isptune.datasets.store import Entry, Store
 from isptune.io.images import encode_image
 from isptune.steps.heldout import HeldOut, Scored, Setting
 
 PICTURES = 10
-GREY, BLOCK = 0.19, 8
-"""What surrounds the scored regions of a frame: dim, and too coarse to be taken for the ISP's output."""
+GAP, GREY = 4, 0.19
+"""What lies between the crops of a frame."""
 
 
 def write_pictures(details: Path, stem: str, images: Mapping[str, Any], orientation: int) -> dict[str, str]:
@@ -28,26 +29,6 @@ def write_pictures(details: Path, stem: str, images: Mapping[str, Any], orientat
     return {name: f"details/{path}" for name, path in paths.items()}
 
 
-def _surround(sample: Sample, size: tuple[int, ...], whole: bool) -> Image:
-    """The frame's input in dim grey, where the store has all of it."""
-    image = sample.capture.image
-    if not whole or not image.size:
-        return np.full(size, GREY, np.float32)
-    coarse = np.atleast_3d(shrunk(image.clip(0, 1), tuple(-(-side // BLOCK) for side in size))).mean(axis=2)
-    coarse = np.sqrt((coarse - coarse.min()) / (np.ptp(coarse) or 1))
-    return np.asarray(
-        cv2.resize(GREY * (0.5 + coarse), size[::-1], interpolation=cv2.INTER_NEAREST), np.float32
-    )
-
-
-def _place(sample: Sample, entry: dict[str, Any]) -> tuple[list[int], tuple[int, ...]]:
-    """A sample's corner in its frame and the frame's size, both at the scale that is scored."""
-    top, left, *frame = entry.get("frame") or (0, 0, *sample.capture.image.shape[:2])
-    window = sample.window or Window(0, 0, *sample.capture.image.shape[:2])
-    scaled = [round(sample.scale * x) for x in (top + window.top, left + window.left, *frame)]
-    return scaled[:2], tuple(scaled[2:])
-
-
 def _layers(held: HeldOut, settings: Mapping[str, Setting], number: int) -> dict[str, Any]:
     sample = held.store[number]
     images = {name: held.image(setting, number) for name, setting in settings.items()}
@@ -55,45 +36,53 @@ def _layers(held: HeldOut, settings: Mapping[str, Setting], number: int) -> dict
     return {name: image for name, image in known.items() if image is not None}
 
 
-def _assembled(held: HeldOut, settings: Mapping[str, Setting], first: dict[str, Any]) -> dict[str, Any]:
-    """Each layer of a frame, with all its scored regions whose places the store knows."""
-    frames: dict[str, Any] = {}
-    for number, entry in enumerate(held.store.entries):
-        if entry["name"] != first["name"] or not (entry.get("frame") or entry["capture"] == first["capture"]):
-            continue
-        (top, left), size = _place(held.store[number], entry)
-        for layer, image in _layers(held, settings, number).items():
-            if layer not in frames:
-                around = _surround(held.store[number], size, not entry.get("frame"))
-                around = np.ones_like(around) if layer == "mask" else around
-                frames[layer] = np.dstack([around] * 3) if image.ndim == 3 else around
-            room = frames[layer][top : top + len(image), left : left + image.shape[1]]
-            room[:] = image[: len(room), : room.shape[1]]
-    return frames
+def side_by_side(regions: list[Image], fill: float = GREY) -> Image:
+    if len(regions) == 1:
+        return regions[0]
+    sizes = [(len(region) + GAP, region.shape[1] + GAP) for region in regions]
+    corners = layout(sizes)
+    height, width = np.add(corners, sizes).max(0) - GAP
+    picture = np.full((height, width, *regions[0].shape[2:]), fill, np.float32)
+    for region, corner in zip(regions, corners, strict=True):
+        picture[Window(*corner, *region.shape[:2]).slices] = region
+    return picture
 
 
 def frame_pictures(
     held: HeldOut, settings: Mapping[str, Setting], number: int, details: Path
 ) -> dict[str, Any]:
-    """The `pictures` of a sample's frame, and a `view` that says so where only parts of it were scored."""
-    entry, raw = held.store.entries[number], held.store[number].capture.raw
-    in_parts = entry["window"] or entry.get("frame")
-    images = _assembled(held, settings, entry) if in_parts else _layers(held, settings, number)
+    """The `pictures` of a sample's frame, and a `view` that says so where only crops of it were scored."""
+    raw = held.store[number].capture.raw
+    each = [_layers(held, settings, other) for other in shown_with(held.store, number)]
+    images = {
+        name: side_by_side([layers[name] for layers in each], 1 if name == "mask" else GREY)
+        for name in each[0]
+        if all(name in layers for layers in each)
+    }
+    crops = f"{len(each)} crops side by side" if len(each) > 1 else "a crop"
     return {
         "pictures": write_pictures(details, str(number), images, raw.orientation if raw else 1),
-        "view": "grey parts were not scored" if in_parts else None,
+        "view": crops if held.store.entries[number]["window"] else None,
     }
 
 
-def pictured(held: HeldOut, ratios: NDArray[np.float64]) -> list[int]:
-    """One sample from each frame that is shown: those whose loss rose most, then an even spread of the rest.
+def _shows(entry: Entry) -> bool:
+    """A chart's small regions are left out, since its previews show the whole capture."""
+    return bool(entry["target"] or not (entry["labels"] and entry["window"]))
 
-    A chart's small regions are left out, since its previews show the whole capture.
-    """
+
+def shown_with(store: Store, number: int) -> list[int]:
+    """The samples that share a picture with one: those of its frame."""
+    name = store.entries[number]["name"]
+    return [other for other, entry in enumerate(store.entries) if entry["name"] == name and _shows(entry)]
+
+
+def pictured(held: HeldOut, ratios: NDArray[np.float64]) -> list[int]:
+    """One sample from each frame that is shown: those whose loss rose most, then an even spread."""
     worst: dict[str, int] = {}
     for number in np.argsort(-np.nan_to_num(ratios), kind="stable").tolist():
         entry = held.store.entries[number]
-        if entry["target"] or not (entry["labels"] and entry["window"]):
+        if _shows(entry):
             worst.setdefault(entry["name"], number)
     order = list(worst.values())
     first = min(int((ratios[order] > 1).sum()), PICTURES // 2)

@@ -1,33 +1,27 @@
 """The checks that come before the first trial, and the form of the tuning crops that passes them."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from itertools import cycle
+from dataclasses import replace
 
 import numpy as np
 
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
-from isptune.datasets.store import Store
 from isptune.digest import digest
 from isptune.errors import IsptuneError, TrialError
 from isptune.isps.build import shipped
-from isptune.rig.compression import compress, rounded
 from isptune.rig.faults import Formats, misplaced
 from isptune.rig.findings import Delay, Findings, Reference
-from isptune.rig.locality import Locality, shared_regions
 from isptune.rig.loop import scored_part
 from isptune.rig.probe import Probe, scored_signature
 from isptune.rig.renders import failed_at_start
 from isptune.rig.signature import Distance, Signature
 from isptune.rig.timing import Timing, measure_by_hand, measure_timing
 from isptune.space import Space
+from isptune.steps.estimate import Estimate, estimate
+from isptune.steps.forms import IN_PLACE, localities, needs_comparing
 from isptune.steps.run import FRAMES, Run
-
-PIXELWISE = {"mse", "psnr", "l1", "ssim", "delta_e"}
-"""Metrics that mean the same on a small crop as on a large one."""
 
 
 def other_settings(space: Space) -> Iterator[Params]:
@@ -40,33 +34,6 @@ def other_settings(space: Space) -> Iterator[Params]:
             yield params
 
 
-def frames_store(run: Run) -> str:
-    """The tuning store that needs no check, since the ISP gets what it will get on the held-out scenes."""
-    return FRAMES if run.has_store(FRAMES) else ""
-
-
-def stores_to_try(run: Run) -> list[str]:
-    """The forms of the tuning crops, cheapest first. The last one is taken on trust."""
-    job = run.job
-    searched = {*job.objective, *job.limits, *(job.tradeoff.between if job.tradeoff else ())}
-    checkable = shipped(job.isp) or run.has_store(FRAMES)
-    size = "small" if checkable and searched <= PIXELWISE and run.has_store("small") else "large"
-    packed = [name for name in (size, f"{size}-wide") if run.has_store(name)]
-    if packed and shipped(job.isp):
-        return packed[:1]
-    return list(dict.fromkeys([*(packed or [""]), frames_store(run)])) if job.budget else [""]
-
-
-def localities(run: Run, probe: Probe, name: str, first: int = 0) -> Iterator[Locality]:
-    """Comparisons of a store's crops with one frame after another, from the `first`, if it needs any."""
-    if name != frames_store(run) and not shipped(run.job.isp):
-        crops, frames = run.tuning_store(name), run.tuning_store(frames_store(run))
-        groups = shared_regions(crops, frames)
-        first = min(first, len(groups) - 1)
-        for frame, positions in cycle(groups[first:] + groups[:first]):
-            yield Locality(probe, crops, frames, frame, positions)
-
-
 def _fails_on_frames(error: TrialError) -> IsptuneError:
     return IsptuneError(
         f"the ISP renders crops, but fails on a whole frame (isp.whole_frames: false keeps to crops): {error}"
@@ -76,25 +43,10 @@ def _fails_on_frames(error: TrialError) -> IsptuneError:
 def _failure(run: Run, probe: Probe, name: str, error: TrialError) -> IsptuneError:
     """What to say when the defaults fail on the last store too."""
     with suppress(TrialError):
-        if name == FRAMES:
+        if name.endswith(FRAMES) and run.has_store(FRAMES):
             probe.images(run.space.defaults, run.store("train")[:1])
             return _fails_on_frames(error)
     return failed_at_start(error)
-
-
-@dataclass(frozen=True)
-class Estimate:
-    calls: int
-    seconds: float
-    size: int
-    """Bytes."""
-
-    def __str__(self) -> str:
-        seconds, size = self.seconds, self.size
-        time = f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
-        time = f"{seconds / 3600:.1f} h" if seconds > 5400 else time
-        disk = f"{size / 1e9:,.1f} GB" if size > 1e9 else f"{max(size / 1e6, 1):.0f} MB"
-        return f"about {self.calls:,} calls, {time} of the ISP's time and {disk} of disk"
 
 
 class Measurement:
@@ -103,7 +55,7 @@ class Measurement:
     def __init__(self, run: Run, probe: Probe, name: str) -> None:
         self._run, self._probe, self.name = run, probe, name
         self._store = run.tuning_store(name)
-        self._samples = [self._store[position] for position in self._store.calls[0]]
+        self._samples = self._store.first_call
         self.settings = [run.space.defaults]
         self._images: dict[int, list[Image]] = {}
         """The latest capture of each setting."""
@@ -170,7 +122,7 @@ class Measurement:
         settings: list[tuple[Params, list[Image]]] = [(params, []) for params in results]
         settings += known[-1 if self._run.driven else 0 :][::-1]
         comparisons = localities(self._run, self._probe, self.name)
-        compared = self.name == frames_store(self._run) or shipped(self._run.job.isp)
+        compared = not needs_comparing(self._run, self.name)
         for (params, images), locality in zip(settings, comparisons, strict=False):
             try:
                 if not locality.holds(
@@ -183,31 +135,9 @@ class Measurement:
                     raise _fails_on_frames(error) from None
         return compared
 
-    def estimate(self, trials: int, delay: Delay, width: int) -> Estimate:
-        """For `trials` more, and the held-out scenes. A frame is taken to cost as much for each pixel."""
-        store, parts = self._store, [(self._store, trials)]
-        with suppress(IsptuneError):  # A worker in another clone has the tuning crops only.
-            parts.append((self._run.store("test"), 2))
-        some = [*map(rounded, map(scored_part, self._images[0][:16], self._samples))]
-        stored = sum(len(frame) for image in some for frame in compress(image)[1])
-        each = stored / sum(image.shape[0] * image.shape[1] for image in some)
-        frames = 1 + delay.frames
-        calls, seconds, size = 0, 0.0, 0.0
-        for part, times in parts:
-            for call in part.calls:
-                calls += times * frames
-                larger = max(1, part.pixels(call[0]) / store.pixels(0))
-                seconds += times * max(frames * self._seconds * larger, delay.seconds + self._seconds)
-            size += times * each * _scored_pixels(part)
-        return Estimate(calls, seconds / width, round(size))
-
-
-def _scored_pixels(store: Store) -> int:
-    shapes = (
-        entry["target"]["shape"] if entry["target"] else (entry["window"] or [0] * 4)[2:]
-        for entry in store.entries
-    )
-    return sum(shape[0] * shape[1] or store.pixels(position) for position, shape in enumerate(shapes))
+    def estimate(self, trials: int, delay: Delay) -> Estimate:
+        kept = [*map(scored_part, self._images[0][:16], self._samples)]
+        return estimate(self._run, self._store, trials, kept, self._seconds, delay)
 
 
 def formats_digest(run: Run, name: str) -> str:
@@ -225,9 +155,9 @@ def check_formats_again(run: Run) -> None:
         measurement.check_formats()
 
 
-def _notes(name: str, refused: TrialError | None, delay: Delay) -> list[str]:
+def _notes(run: Run, name: str, refused: TrialError | None, delay: Delay) -> list[str]:
     notes = []
-    if name == FRAMES:
+    if name.endswith(FRAMES) and run.has_store(FRAMES):
         why = "fails on crops" if refused else "renders a crop otherwise than its frame"
         notes.append(f"It was tuned on whole frames, because the ISP {why}.")
     if delay.frames:
@@ -255,39 +185,42 @@ def measure(
     Also what `trials` will cost, and whether that store does. `results` are further settings to compare at.
     """
     probe = run.probe("start", names)
-    delay: Delay | None = None
+    timing: Timing | None = None
+    others: list[Params] = []
     refused = None
     with _asking_again(probe):
         for name in names:
-            if refused and name != names[-1]:
-                continue
-            measurement = Measurement(run, probe, name)
+            last = name == names[-1]
+            if refused and not (last or name.endswith(IN_PLACE)):
+                continue  # Only these are as large as a frame.
+            measurement, earlier = Measurement(run, probe, name), timing
             writes = run.identity.stamps()
             try:
-                timing = measurement.timing(delay)
+                # What is known of the rig makes it cheaper to rule a store out than to measure it.
+                if earlier and not last:
+                    measurement.capture_each(others)
+                    if not measurement.is_local(earlier.noise, results):
+                        continue
+                timing = measurement.timing(earlier and earlier.delay)
             except TrialError as error:
-                if name == names[-1]:
+                if last:
                     raise _failure(run, probe, name, error) from None
                 refused = error
                 continue
             run.identity.note_writes(writes)
             if run.rig:
                 run.rig.delay = timing.delay
-            if delay is None:
+            if not earlier:
                 measurement.check_formats()
-            delay = timing.delay
-            if local := measurement.is_local(timing.noise, results):
+            others = measurement.settings[1:]
+            if local := bool(earlier and not last) or measurement.is_local(timing.noise, results):
                 break
-    assert delay is not None
-    estimate = measurement.estimate(trials, delay, run.rig.width if run.rig else 1)
-    if estimate.size > (free := shutil.disk_usage(run.folder).free):
-        raise IsptuneError(
-            f"the run needs {estimate}, but {run.folder} has {free / 1e9:,.1f} GB free; "
-            "make room, or lower `budget`, data.crops or data.test_crops"
-        )
+    assert timing
+    delay = timing.delay
+    cost = measurement.estimate(trials, delay)
     references = [] if shipped(run.job.isp) else list(map(Reference, measurement.settings, timing.captures))
     found = replace(
         start, store=name, inputs=run.tuning_store(name).inputs, delay=delay, references=references
     )
-    notes = start.notes + _notes(name, refused, delay)
-    return replace(found, notes=notes, formats=formats_digest(run, name)), estimate, local
+    notes = start.notes + _notes(run, name, refused, delay)
+    return replace(found, notes=notes, formats=formats_digest(run, name)), cost, local

@@ -9,7 +9,9 @@ from typing import Any
 
 from isptune.config.base import parse
 from isptune.config.yamlfile import read_yaml
-from isptune.datasets.store import Store
+from isptune.datasets.frames import Recipe
+from isptune.datasets.store import Store, write_store
+from isptune.digest import digest
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json, read_versioned, write_json
 from isptune.isps import BUILTIN
@@ -27,6 +29,20 @@ EXPERIMENT = ": experiments."
 """In a `Run.source`, this stands between params.yaml and an experiment's name."""
 
 
+def _samples(run: Run) -> Path:
+    """A store that holds the targets and masks of just the trials' samples."""
+    store = run.tuning
+    places = (entry[key] for entry in store.entries for key in ("target", "mask"))
+    if not run.findings.samples and all(place["start"] is not None for place in places if place):
+        return store.path
+    path = run.folder / "journal" / f"{digest(store.inputs, store.entries)}.zarr"
+    try:
+        Store(path)
+    except IsptuneError:
+        write_store(path, store, recipe=Recipe(0))  # With a recipe, it keeps no inputs.
+    return path
+
+
 def write_record(run: Run, budget: int) -> None:
     file, _, experiment = run.source.partition(EXPERIMENT)
     job = Path(file).absolute()
@@ -39,7 +55,7 @@ def write_record(run: Run, budget: int) -> None:
         "parameters": {n: p.model_dump(exclude_defaults=True) for n, p in run.space.parameters.items()},
         "constraints": list(dict.fromkeys(constraint.text for constraint in run.space.constraints)),
         "goal": run.job.stated(),
-        "samples": run.tuning.path.relative_to(run.folder).as_posix(),
+        "samples": _samples(run).relative_to(run.folder).as_posix(),
         "journal": run.trials.path.name,
         "budget": budget,
     }

@@ -131,7 +131,7 @@ class Run:
         return Watch(
             probe,
             self.findings,
-            lambda: [self.tuning[position] for position in self.tuning.calls[0]],
+            lambda: self.tuning_store(self.findings.store).first_call,
             self.identity,
             lambda: self.rig.calls if self.rig else 0,
             self._journals.values,
@@ -168,13 +168,16 @@ class Run:
     @cached_property
     def tuning(self) -> "Store":
         """The samples that the closed loop renders."""
-        return self.tuning_store(self.findings.store)
+        return self.tuning_store(self.findings.store).only(self.findings.samples)
 
     @property
     def trials(self) -> Journal:
         """The closed loop's journal."""
+        return self.trials_on(self.tuning)
+
+    def trials_on(self, store: "Store") -> Journal:
         job = self.job
-        return self.journal("journal", self.tuning.inputs, space_identity(self.space), job.seed, job.method)
+        return self.journal("journal", store.inputs, space_identity(self.space), job.seed, job.method)
 
     def journal_path(self, kind: str, state: str, *depends: Any) -> Path:
         return self.folder / kind / f"{digest(self.isp_digest, *filter(None, [state]), *depends)}.journal"

@@ -46,13 +46,14 @@
       image.data[to + 3] = 255;
     }
     for (const other of document.querySelectorAll("canvas[data-layer]")) other.width = 0;
-    const context = Object.assign(shot.querySelector("canvas"), { width, height }).getContext("2d");
+    const drawn = bytes.length > end + 1; // A held-out frame has no picture until it is rendered.
+    const context = Object.assign(shot.querySelector("canvas"), { width: drawn * width, height }).getContext("2d");
     context.putImageData(image, 0, 0);
     if (!about.sure && !byId("ungreyed").checked) {
       context.fillStyle = "#80808070";
       context.fillRect(0, 0, width, height);
     }
-    const state = about.rendered ? "Rendered" : about.sure ? "Predicted" : "Predicted, unsure";
+    const state = about.rendered ? "Rendered" : !drawn ? "Not rendered" : about.sure ? "Predicted" : "Predicted, unsure";
     for (const option of document.querySelectorAll("option[value=preview]:is(#left *, #right *)")) option.text = state;
     const error = about.error < 1 ? `: expected error ${(255 * about.error).toFixed(1)} of 255` : "";
     byId("trust").textContent = about.rendered ? "Rendered by the ISP" : state + error;
@@ -139,7 +140,7 @@
   }
   act("render", async () => {
     say("The ISP is rendering…");
-    const { unmet } = await post("render", { values, start, looks: wanted() });
+    const { unmet } = await post("render", { values, start, looks: wanted(), sheet: viewer.shots.indexOf(viewer.shot) });
     showUnmet(unmet);
     await redraw();
     await score(showScores);

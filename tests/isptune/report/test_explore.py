@@ -134,6 +134,23 @@ def test_sliders_render_and_save(run, visit, on_screen, width, capsys):
     assert json.loads(capsys.readouterr().out)["gain"] == 1.1
 
 
+def test_a_held_out_frame_is_shown_only_as_the_isp_renders_it(run, visit, on_screen):
+    with serving(run) as server:
+        page = visit(server.address, 1280)
+        page.wait_for_selector("#trust:text('Rendered')")
+        page.evaluate("split.value = 0")
+        page.locator(".shot").last.click()
+        page.get_by_label("gain").fill("400")
+        page.wait_for_selector("#right-tag:text('Not rendered: no picture')")
+        page.click("#render")
+        page.wait_for_selector("#trust:text('Rendered by the ISP')")
+        grey = 0.2 + 0.1 * int(server.explorer.frames[-1].name[0])
+        shown = on_screen(page)
+        middle = shown[len(shown) // 2, shown.shape[1] // 2 + 20]
+        assert np.abs(middle - 255 * (1.1 * grey + server.explorer.best["lift"])).max() < 1
+        page.close()
+
+
 def test_a_slider_keeps_the_constraints_and_a_failure_is_told(run):
     with serving(run) as server:
         values = ask(server, "move", axis=0, position=1).json()["values"]

@@ -21,6 +21,7 @@ from isptune.rig.findings import Findings
 from isptune.rig.signature import distance, signature
 from isptune.steps.crop import crop
 from isptune.steps.heldout import HeldOut
+from isptune.steps.record import StoredRun
 from isptune.steps.refine import refine
 from isptune.steps.run import Run
 
@@ -30,13 +31,13 @@ EXTRA = GAIN | {"extra": {"range": [0, 1], "default": 0}}
 
 
 @cache
-def photos():
+def photos(side=SIDE):
     folder = Path(skimage.data.__file__).parent
     pictures = (
         cv2.imread(str(folder / name)) for name in ("astronaut.png", "coffee.png", "chelsea.png", "ihc.png")
     )
     return [
-        cv2.resize(p[..., ::-1], (SIDE, SIDE), interpolation=cv2.INTER_AREA) / np.float32(255)
+        cv2.resize(p[..., ::-1], (side, side), interpolation=cv2.INTER_AREA) / np.float32(255)
         for p in pictures
     ]
 
@@ -59,16 +60,18 @@ class Bench:
         self.calls.append(params)
         return self.render(0.7 * photos()[0] if image is None else image, params)
 
-    def pairs(self, wanted=lambda x: 1.2 * x, given=lambda x: 0.7 * x, live=False):
+    def pairs(self, wanted=lambda x: 1.2 * x, given=lambda x: 0.7 * x, live=False, train=2, side=SIDE):
         """`wanted` makes a target from an input."""
         rows = ["target"] if live else ["input,target,split"]
-        for n, photo in enumerate(photos()[: 1 if live else 4]):
+        for n, photo in enumerate(photos(side)[: 1 if live else 4]):
             for name, image in (("in", given(photo)), ("target", wanted(given(photo)))):
                 codes = np.rint(image.clip(0, 1) * 65535).astype("u2")
                 cv2.imwrite(
                     str(self.folder / f"{name}{n}.png"), codes[..., ::-1], [cv2.IMWRITE_PNG_COMPRESSION, 0]
                 )
-            rows.append("target0.png" if live else f"in{n}.png,target{n}.png,{'test' if n > 1 else 'train'}")
+            rows.append(
+                "target0.png" if live else f"in{n}.png,target{n}.png,{'test' if n >= train else 'train'}"
+            )
         (self.folder / "pairs.csv").write_text("\n".join(rows))
 
     def job(self, render, parameters=GAIN, budget=8, data=(), **isp):
@@ -112,8 +115,8 @@ def local_tone(image, strength):
 
 
 EFFECTS = {
-    "shading": (shading, "frames"),
-    "auto exposure": (lambda image, strength: image * (0.3 / image.mean()) ** strength, "frames"),
+    "shading": (shading, "small-frames"),
+    "auto exposure": (lambda image, strength: image * (0.3 / image.mean()) ** strength, "small-frames"),
     "wide filter": (local_tone, "small-wide"),
     "narrow filter": (lambda image, strength: image + strength * (cv2.blur(image, (5, 5)) - image), "small"),
 }
@@ -126,7 +129,7 @@ def test_an_effect_that_is_off_at_the_defaults_is_tuned_on_as_much_of_the_frame_
     best = bench.tune(lambda x, p: effect(gain(x, p), p["extra"]).clip(0, 1), EXTRA, 14)
     assert bench.findings.store == store
     assert best["extra"] == pytest.approx(0.6, abs=0.05)
-    assert ("whole frames" in bench.notes) == (store == "frames")
+    assert ("whole frames" in bench.notes) == (store == "small-frames")
 
 
 def test_an_effect_that_shows_only_at_the_result_has_the_search_repeated(bench):
@@ -143,6 +146,57 @@ def test_an_isp_that_takes_only_its_own_frame_size_gets_frames(bench):
     best = bench.tune(lambda x, p: gain(x.reshape(SIDE, SIDE, 3), p))
     assert best["gain"] == pytest.approx(1.2, abs=0.01)
     assert "fails on crops" in bench.notes
+
+
+@pytest.mark.parametrize("needs", ["shading", "its frame size"])
+def test_crops_of_many_frames_share_one_in_their_own_places(bench, needs):
+    def render(image, p):
+        return shading(gain(image if needs == "shading" else image.reshape(640, 640, 3), p), p["extra"])
+
+    bench.pairs(lambda x: shading(0.9 * x, 0.4), side=640)
+    best = bench.tune(render, EXTRA, 14)
+    assert best == pytest.approx({"gain": 0.9, "extra": 0.4}, abs=0.02)
+    assert bench.findings.store == "small-in-place" and not bench.notes
+    assert len(bench.calls) < 14 + 32
+
+
+def exposed(image, p):
+    return (image * p["gain"] * (0.3 / image.mean()) ** p["extra"]).clip(0, 1)
+
+
+def grainy(image):
+    return image + np.random.default_rng(0).normal(0, 0.02, image.shape)
+
+
+def calls_of_trials(bench):
+    with Run(read_job(bench.folder / "job.yaml"), bench.folder / "run", "job") as run:
+        assert len(StoredRun(run.folder).samples) == len(run.trials.images(0))
+        return [len(store.calls) for store in (run.tuning_store(run.findings.store), run.tuning)]
+
+
+def test_later_trials_take_one_frame_where_that_gives_the_answer_of_all(bench):
+    bench.pairs(lambda x: grainy(1.2 * x**1.1), train=3, side=256)
+    render, keys = lambda x, p: gain(x, p) ** (1 + p["extra"]), {"budget": 30, "whole_frames": True}
+    best = bench.tune(render, EXTRA, **keys)
+    assert best == pytest.approx({"gain": 1.18, "extra": 0.1}, abs=0.01)
+    assert calls_of_trials(bench) == [3, 1]
+    assert (calls := len(bench.calls)) < 3 * 12 + 18 + 20
+    assert bench.tune(render, EXTRA, **keys) == best and len(bench.calls) == calls + 2
+
+
+def test_automatic_exposure_keeps_the_two_frames_that_tell_it_from_gain(bench):
+    bench.pairs(lambda x: grainy(exposed(x, {"gain": 0.9, "extra": 0.6})), train=3, side=256)
+    best = bench.tune(exposed, EXTRA, 30, whole_frames=True)
+    assert best == pytest.approx({"gain": 0.9, "extra": 0.6}, abs=0.02)
+    assert calls_of_trials(bench) == [3, 2]
+
+
+def test_a_result_that_fails_on_the_other_frames_has_the_search_go_on_with_all(bench, monkeypatch):
+    monkeypatch.setattr("isptune.steps.narrowing.fewest", lambda grams, calls, least: calls[0])
+    factors = iter([1.0, 1.3, 1.3, 1.2])
+    bench.pairs(lambda x: next(factors) * x, train=3, side=256)
+    assert bench.tune(gain, budget=24, whole_frames=True)["gain"] > 1.15
+    assert calls_of_trials(bench) == [3, 3] and "did not hold" in bench.notes
 
 
 def late(frames):

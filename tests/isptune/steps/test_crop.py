@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,8 @@ from isptune import IsptuneError, bayer
 from isptune.capture import Capture, RawInfo, Sample, Window
 from isptune.datasets import store as stores
 from isptune.datasets.base import Item
-from isptune.datasets.regions import Geometry, Placed, cover, cropped, tiles
-from isptune.datasets.sheets import sheets
+from isptune.datasets.regions import Geometry, Placed, cover, cropped, herd, tiles
+from isptune.datasets.sheets import apart, in_place, sheets
 from isptune.datasets.split import split_items
 from isptune.datasets.store import Store, write_store
 from isptune.job.tuning import read_job
@@ -77,6 +78,79 @@ def test_chosen_crops_reach_every_kind_of_content():
     kinds = np.repeat(np.arange(4), [170, 10, 10, 10])
     features = np.eye(4)[kinds] + rng.normal(0, 0.01, (200, 4))
     assert sorted(kinds[cover(features, ["scene"] * 200, 4)]) == [0, 1, 2, 3]
+
+
+def test_herded_crops_have_the_mean_of_all_and_the_rarest_colour():
+    rng, misses = np.random.default_rng(0), []
+    for _ in range(5):
+        features = rng.gamma(3, size=(600, 8))
+        features[17, 2] = 20
+        chosen = herd(features, 64)
+        assert len(set(chosen)) == 64 and 17 in chosen
+        misses.append((features[chosen].mean(0) - features.mean(0)) / features.std(0))
+    assert np.median(np.abs(misses)) < 0.5 * 0.67 / np.sqrt(64)  # Half of what a random draw misses by.
+
+
+def patchy(folder, count, shape):
+    """Pairs of 8-bit frames in patches of flat colour and of noise, from a generator that never changes."""
+    rng = np.random.RandomState(0)
+    for n in range(count):
+        colours, noise = (np.kron(rng.rand(8, 8, 3), np.ones((*np.floor_divide(shape, 8), 1))) for _ in "ab")
+        codes = (200 * colours + 50 * noise * rng.rand(*shape, 1)).astype("u1")
+        np.save(folder / f"in{n}.npy", codes)
+        np.save(folder / f"target{n}.npy", codes + 5)
+    rows = [f"in{n}.npy,target{n}.npy,{'train' if n else 'test'}" for n in range(count)]
+    (folder / "pairs.csv").write_text("\n".join(["input,target,split", *rows]))
+
+
+def test_a_run_with_findings_of_version_1_keeps_its_regions(toy):
+    """The digests are those that the code of that version gave."""
+    patchy(toy.folder, 3, (288, 1200))
+    (toy.out / "journal").mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[2] / "fixtures" / "findings-v1.json", toy.out / "journal")
+    run = Run(read_job(toy.job()), toy.out, "")
+    crop_step(run)
+    stores = [*map(run.tuning_store, ["", "small", "small-wide", "large", "frames"]), run.store("test")]
+    assert [store.inputs[:8] for store in stores] == [
+        "992fc4ad",
+        "7d66eef2",
+        "09c1fd3e",
+        "2c471301",
+        "7ecc103a",
+        "f9509f53",
+    ]
+
+
+def test_a_large_held_out_frame_is_scored_on_a_few_crops(toy):
+    patchy(toy.folder, 2, (560, 7200))
+    run = Run(read_job(toy.job({"python": "toy:render", "whole_frames": False})), toy.out, "")
+    crop_step(run)
+    assert [sample.target.shape for sample in run.store("test")] == [(512, 512, 3)] * 12
+
+
+def test_small_crops_of_a_single_image_avoid_its_held_out_regions(toy):
+    patchy(toy.folder, 1, (400, 560))
+    (toy.folder / "pairs.csv").write_text("input,target\nin0.npy,target0.npy")
+    run = Run(read_job(toy.job()), toy.out, "")
+    crop_step(run)
+    used = np.zeros((400, 560))
+    for entry in run.tuning_store("small").entries + run.store("test").entries:
+        used[Window(*entry["origin"]).slices] += 1
+    assert used.max() == 1 and len(run.tuning_store("small")) == 64
+
+
+def test_crops_in_place_have_their_own_frame_around_them():
+    rng = np.random.default_rng(0)
+    frames, crops = rng.random((4, 120, 160), np.float32), []
+    for number in sorted(rng.integers(0, 4, 24)):
+        window = Window(*2 * rng.integers(0, [54, 74]), 12, 12)
+        place = {"item": (str(number), None), "origin": window, "frame": (120, 160)}
+        crops.append(cropped(Placed(Capture(frames[number]), None, window=window, **place), 16))
+    placed = [crop for group in apart(crops, 4) for crop in in_place(group)]
+    assert len(placed) >= 17 and len({crop.capture for crop in placed}) <= 2
+    for crop in placed:
+        own = replace(crop, capture=Capture(frames[int(crop.item[0])]), window=crop.origin)
+        assert np.array_equal(cropped(crop, 4).capture.image, cropped(own, 4).capture.image)
 
 
 def example_samples():

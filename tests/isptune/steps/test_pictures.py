@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -5,7 +6,7 @@ from isptune.io.images import read_image
 
 
 @pytest.mark.parametrize("whole_frames", [True, False])
-def test_scored_regions_stand_in_their_places_in_the_frame(toy, whole_frames):
+def test_the_scored_crops_of_a_frame_stand_side_by_side(toy, whole_frames):
     rng = np.random.default_rng(0)
     for scene in range(4):
         image = rng.uniform(0.3, 0.6, (100, 150, 3)).astype(np.float32)
@@ -14,8 +15,11 @@ def test_scored_regions_stand_in_their_places_in_the_frame(toy, whole_frames):
     isp = {"python": "toy:render", "whole_frames": whole_frames, "margin": 4}
     toy.tune(isp, data={"manifest": "pairs.csv", "crop": 32, "test_crop": 32, "test_crops": 6}, budget=4)
     shown = [sample for sample in toy.read("evaluation.json")["samples"] if sample["pictures"]]
-    assert [sample["scene"] for sample in shown] == ["s2", "s3"] and "not scored" in shown[0]["view"]
+    assert [sample["scene"] for sample in shown] == ["s2", "s3"] and shown[0][
+        "view"
+    ] == "3 crops side by side"
     frame = read_image(toy.out / shown[1]["pictures"]["default"])
-    assert frame.shape == image.shape
-    exact = (np.abs(frame - image) < 0.003).all(axis=2)
-    assert exact.sum() == 3 * 32 * 32 and frame[~exact].max() < 0.3
+    assert frame.shape == (68, 68, 3)
+    for top, left in (0, 0), (0, 36), (36, 0):
+        gaps = cv2.matchTemplate(image, frame[top : top + 32, left : left + 32], cv2.TM_SQDIFF)
+        assert gaps.min() < 0.01

@@ -1,0 +1,106 @@
+"""Choosing, from the surveyed regions, those that are scored."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+
+from isptune.datasets.regions import cover, herd
+from isptune.errors import IsptuneError
+from isptune.isps.build import shipped
+from isptune.steps.earlier_regions import representatives
+from isptune.steps.survey import Candidate, Survey, features
+
+CROPS, WHOLE_FRAME_CROPS, MOST_FRAMES, DETECTION_FRAMES = 8, 32, 6, 48
+HELD = 300_000_000
+"""Whole frames stay in memory during a search. They may have this many values, 1.2 GB."""
+SMALL_CROPS = 64
+SMALL_CROP_FRAMES = 16
+"""Images that small crops come from, besides those of the large ones, where that costs no further call."""
+SMALL_CROPS_TO_NARROW = 384
+"""Where a trial takes several calls, each has enough crops to stand in for the others."""
+TEST_CROPS, MOST_TEST_CROPS = 24, 200
+
+
+def _by_image(found: list[Candidate]) -> list[list[Candidate]]:
+    return [list(group) for _, group in groupby(found, lambda candidate: candidate.item.name)]
+
+
+def _by_knot(survey: Survey, found: list[Candidate]) -> Iterator[list[Candidate]]:
+    table = survey.job.table
+    if table is None:
+        yield found
+        return
+    for knot in table.knots:
+        near = [candidate for candidate in found if table.nearest(candidate.item.columns) == knot]
+        if not near:
+            raise IsptuneError(f"table.knots: no tuning image has its {table.column} nearest to {knot:g}")
+        yield near
+
+
+def _from_few_images(found: list[Candidate], count: int) -> list[Candidate]:
+    images = _by_image(found)
+    means = np.array([features(image).mean(axis=0) for image in images])
+    return [c for i in cover(means, [image[0].item.scene for image in images], count) for c in images[i]]
+
+
+def beside(found: list[Candidate], chosen: list[Candidate]) -> list[Candidate]:
+    """All the candidates in the images that the `chosen` are from."""
+    names = {candidate.item.name for candidate in chosen}
+    return [candidate for candidate in found if candidate.item.name in names]
+
+
+def inside(found: list[Candidate], tiles: list[Candidate]) -> list[Candidate]:
+    """The candidates that lie wholly in one of the `tiles` of their image."""
+    corners = np.array([tile.window or (0, 0, 0, 0) for tile in tiles]).reshape(-1, 2, 2).cumsum(axis=1)
+    own = (np.reshape(one.window or (0, 0, 0, 0), (2, 2)).cumsum(axis=0) for one in found)
+    within = (((corners[:, 0] <= start) & (end <= corners[:, 1])).all(axis=1).any() for start, end in own)
+    return [candidate for candidate, kept in zip(found, within, strict=True) if kept]
+
+
+def large_crops(survey: Survey, found: list[Candidate], whole: bool) -> list[Candidate]:
+    data, labels = survey.job.data, found[0].labels
+    knots = list(_by_knot(survey, found))
+    if labels & {"frame", "shot"}:
+        return found  # Tracks break where frames are missing, and a spec needs all of its regions.
+    usual = DETECTION_FRAMES if "objects" in labels else WHOLE_FRAME_CROPS if whole else CROPS
+    fitting = MOST_FRAMES if survey.earlier else int(np.clip(HELD // (survey.largest or 1), 2, MOST_FRAMES))
+    frames = data.frames or (fitting if whole and not labels else None)
+    chosen = []
+    for near in knots:
+        pool = _from_few_images(near, frames) if frames else near
+        chosen += [pool[i] for i in cover(features(pool), [c.item.scene for c in pool], data.crops or usual)]
+    return chosen
+
+
+def small_crops(
+    survey: Survey, found: list[Candidate], large: list[Candidate], whole: bool
+) -> list[Candidate]:
+    """Many small crops show more of the scenes' colours than a few large ones, and so generalise.
+
+    They take no more calls than the `large` ones.
+    """
+    job, chosen = survey.job, []
+    one_call = len(survey.kinds) == 1 and not whole
+    several = len(_by_image(large)) > 1 and not one_call and (whole or not shipped(job.isp))
+    count = SMALL_CROPS_TO_NARROW if several and not (job.table or survey.earlier) else SMALL_CROPS
+    for near in _by_knot(survey, found):
+        more = _from_few_images(near, SMALL_CROP_FRAMES) if one_call and not job.data.frames else []
+        pool = beside(survey.small, beside(near, large + more))
+        chosen += [pool[i] for i in (representatives if survey.earlier else herd)(features(pool), count)]
+    return chosen
+
+
+def held_out_crops(survey: Survey, found: list[Candidate]) -> list[Candidate]:
+    """Every region if there is room. Otherwise an even share of each image, with no regard to content."""
+    images, stated = _by_image(found), survey.job.data.test_crops
+    if found[0].labels and not stated:
+        return found  # It is scored as one set.
+    wanted = len(found) if survey.sampled else TEST_CROPS if survey.slow else max(len(images), TEST_CROPS)
+    rng = np.random.default_rng(0)
+    turns = [
+        turn + (number * 0.618034) % 1
+        for number, image in enumerate(images)
+        for turn in rng.permutation(len(image))
+    ]
+    return [found[i] for i in sorted(np.argsort(turns)[: stated or min(wanted, MOST_TEST_CROPS)])]
