@@ -3,26 +3,48 @@
 from collections import OrderedDict
 from functools import cache
 from hashlib import sha256
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
 
 from isptune.capture import Image
 from isptune.config.detection import DetectorOptions
-from isptune.detection.boxes import Detections
+from isptune.detection.boxes import Boxes, Detections, Indices
 from isptune.errors import IsptuneError
 from isptune.registry import resolve
 from isptune.training.devices import choose_device, mixed_precision
 
 REMEMBERED = 10_000
 """Images whose detections are kept, at about 5 kB each, so that several metrics share one pass."""
+NORM_BUFFERS = "running_mean", "running_var", "weight", "bias"
 
 
-def _in_float32(layer: torch.nn.Module, device: torch.device) -> None:
+def _in_float32(layer: nn.Module, device: torch.device) -> None:
     """Take a layer out of mixed precision."""
     layer.forward = torch.autocast(device.type, enabled=False)(layer.forward)
     layer.register_forward_pre_hook(lambda _, inputs: tuple(x.float() for x in inputs))
+
+
+def _fold_norms(model: nn.Module) -> None:
+    """Merge DETR's frozen batch normalisations into the convolutions that come before them in a ResNet."""
+    for block in list(model.modules()):
+        for (_, conv), (name, norm) in pairwise(list(block.named_children())):
+            if isinstance(conv, nn.Conv2d) and type(norm).__name__.endswith("FrozenBatchNorm2d"):
+                mean, variance, scale, shift = map(norm.get_buffer, NORM_BUFFERS)
+                conv.weight, conv.bias = fuse_conv_bn_weights(
+                    conv.weight, conv.bias, mean, variance, 1e-5, scale, shift
+                )
+                setattr(block, name, nn.Identity())
+
+
+def _eight_bits(image: Image) -> Tensor:
+    """CxHxW, as the detector was trained on and as a camera would hand over."""
+    pixels = np.rint(np.clip(np.atleast_3d(image), 0, 1) * 255).astype(np.uint8, order="C")
+    return torch.from_numpy(pixels).permute(2, 0, 1)
 
 
 class Detector:
@@ -40,41 +62,63 @@ class Detector:
         if missing := sorted(loading["missing_keys"]):
             raise IsptuneError(f"model: {source} lacks {len(missing)} weights, such as {missing[0]}")
         self._device, self._precision = choose_device(device), precision
+        _fold_norms(model.requires_grad_(False))
         self._model = model.eval().to(self._device, memory_format=torch.channels_last)
-        # The heads stay in float32: bfloat16 has 8 bits, which would round a box by up to 5 pixels at 1080p.
-        for name, layer in model.named_modules():
-            if isinstance(layer, torch.nn.Linear) and ("bbox" in name or "class" in name):
+        with mixed_precision(self._device, precision):
+            mixed = torch.is_autocast_enabled(self._device.type)
+        for name, layer in model.named_modules() if mixed else ():
+            # The heads stay in float32: bfloat16 has 8 bits, which rounds a box by up to 5 pixels at 1080p.
+            if isinstance(layer, nn.Linear) and ("bbox" in name or "class" in name):
                 _in_float32(layer, self._device)
+            elif isinstance(layer, nn.Linear | nn.Conv2d):
+                layer.bfloat16()  # Once, and not in every pass.
         self._size: dict[str, Any] = {"do_resize": False} if size == "frame" else {}
         if isinstance(size, int):
             self._size = {"size": {"shortest_edge": size, "longest_edge": size * 5 // 3}}
         self._seen: OrderedDict[tuple[Any, ...], Detections] = OrderedDict()
         self.names: dict[int, str] = dict(model.config.id2label)
 
+    def _run(self, pixels: Tensor, **given: Any) -> Any:
+        """The model's output for a CxHxW image of 8-bit codes, or of floats in [0, 1]."""
+        # One frame at a time: padding frames to a common size would make each depend on its neighbours.
+        inputs = self._processor(
+            pixels.to(self._device).expand(3, -1, -1),
+            return_tensors="pt",
+            input_data_format="channels_first",
+            do_rescale=not pixels.is_floating_point(),
+            **self._size,
+        )
+        with mixed_precision(self._device, self._precision):
+            return self._model(**inputs.to(self._device), **given)
+
     def __call__(self, image: Image) -> Detections:
         """What is found in an upright sRGB or grey image, however faintly."""
-        # Eight bits, as the detector was trained on and as a camera would hand over.
-        pixels = np.rint(np.clip(np.atleast_3d(image), 0, 1) * 255).astype(np.uint8, order="C")
-        key = pixels.shape, sha256(pixels.data).digest()
+        pixels = _eight_bits(image)
+        key = pixels.shape, sha256(pixels.permute(1, 2, 0).numpy().data).digest()
         if key not in self._seen:
-            self._seen[key] = self._detect(torch.from_numpy(pixels).permute(2, 0, 1).expand(3, -1, -1))
+            self._seen[key] = self._detect(pixels)
             if len(self._seen) > REMEMBERED:
                 self._seen.popitem(last=False)
         return self._seen[key]
 
-    @torch.inference_mode()
-    def _detect(self, pixels: torch.Tensor) -> Detections:
-        # One frame at a time: padding frames to a common size would make each depend on its neighbours.
-        inputs = self._processor(
-            pixels, return_tensors="pt", input_data_format="channels_first", **self._size
-        )
-        with mixed_precision(self._device, self._precision):
-            output = self._model(**inputs.to(self._device))
+    def _detect(self, pixels: Tensor) -> Detections:
+        output = self._run(pixels)
         output.logits, output.pred_boxes = output.logits.float(), output.pred_boxes.float()
         (found,) = self._processor.post_process_object_detection(output, 0.0, [pixels.shape[1:]])
         boxes, confidences = (found[key].cpu().double().numpy() for key in ("boxes", "scores"))
         boxes[:, 2:] -= boxes[:, :2]
         return Detections(boxes, found["labels"].cpu().numpy(), confidences)
+
+    def loss(self, image: Image | Tensor, boxes: Boxes, classes: Indices) -> Tensor:
+        """The loss that the detector was trained on. A tensor is CxHxW, and gets a gradient."""
+        pixels = image if isinstance(image, Tensor) else _eight_bits(image)
+        centred = np.hstack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]]) / np.tile(pixels.shape[:0:-1], 2)
+        labels = {
+            "boxes": torch.tensor(centred, dtype=torch.float32, device=self._device),
+            "class_labels": torch.tensor(classes, dtype=torch.long, device=self._device),
+        }
+        loss: Tensor = self._run(pixels, labels=[labels]).loss
+        return loss
 
 
 _loaded = cache(Detector)
