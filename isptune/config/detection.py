@@ -17,8 +17,14 @@ class DetectorOptions(Section):
     classes: dict[str, str | None] = {}
     """The detector's name for a class of the labels, or null to leave that class out."""
     precision: Literal["auto", "float32", "bfloat16"] = "float32"
-    """bfloat16 is twice as fast, but moves some boxes far, so that scores differ between processors."""
+    """bfloat16 is over twice as fast, but moves some boxes far, so that scores differ between processors."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
+
+
+class GuideOptions(DetectorOptions):
+    """For the metrics that guide a search, and that nobody quotes."""
+
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
 
 class TrackerOptions(DetectorOptions):

@@ -41,8 +41,9 @@ class UnetOptions(TrainingOptions):
     warmup: float = Field(0.05, ge=0, lt=1)
     clip: float | None = Field(1, gt=0)
 
-    starts: int = Field(4, ge=1, le=1000)
-    """Descents in stage 2, from the best of 16 times as many random settings."""
+    starts: int | None = Field(None, ge=1, le=1000)
+    """Descents in stage 2, from the best of 16 times as many random settings. By default 4, but where a loss
+    needs whole frames only one, from the centre of the ranges."""
     descent_steps: int = Field(60, ge=1)
     descent_rate: float = Field(0.05, gt=0, le=1)
     """Adam's rate, on parameters scaled to [0, 1]."""

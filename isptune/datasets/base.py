@@ -1,10 +1,10 @@
 """What the tuner needs from a dataset."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from isptune.capture import Capture, Sample, Split
 from isptune.config.base import Section
@@ -52,6 +52,18 @@ class Dataset(Section):
     def held_out(self) -> Literal["regions"] | None:
         """What the test side has that the training side lacks, where the dataset splits each image itself."""
         return None
+
+    def objective(self, gradient: bool) -> str | None:
+        """The metric to tune for where a job names none, if not the usual one. It may need a `gradient`."""
+        return None
+
+    def scorers(self, objective: Collection[str], stated: Mapping[str, Any]) -> dict[str, Any]:
+        """The `metrics:` that a job gets unless it has `stated` them: {metric: options}."""
+        return {}
+
+    def for_metrics(self, metrics: Collection[str]) -> Self:
+        """This dataset, with anything more that these metrics need of it."""
+        return self
 
     def guards(self, metrics: Collection[str]) -> dict[str, tuple[dict[str, float], dict[str, Any]]]:
         """The limits that a job with these metrics gets unless it states them: {metric: (limit, options)}."""

@@ -1,7 +1,7 @@
-"""What the datasets with object boxes share: no target, and optionally a simulated low-light capture."""
+"""What the datasets with object boxes share: a simulated low-light capture, and a clean picture."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 from zlib import crc32
@@ -10,16 +10,19 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from isptune.capture import Capture, Image, Pattern, Sample, Split
-from isptune.config.base import SWITCHED, Section
+from isptune.config.base import SWITCHED, Folder, Section
+from isptune.config.detection import DetectorOptions
 from isptune.config.textfile import read_text
 from isptune.datasets.base import Dataset, Item
+from isptune.datasets.manifest import on_sensor_grid
 from isptune.errors import IsptuneError
 from isptune.io.folders import pictures_in
-from isptune.io.rawfile import RawLayout, check_capture, read_capture
+from isptune.io.rawfile import RawLayout, check_capture, is_raw_file, read_capture
 
 Objects = list[dict[str, Any]]
 """Each has a `class` and a `box`: left, top, width and height on the upright picture. It may have a `track`,
 and be `ignored`."""
+FEATURES, LOSS = "detector_features", "detector_loss"
 
 
 def pictures(folder: Path) -> list[Path]:
@@ -56,34 +59,80 @@ class LowLight(Section):
     """Larger photos are shrunk first."""
     seed: int = Field(0, ge=0)
 
-    def capture(self, photo: Image, name: str) -> Capture:
+    def scene(self, photo: Image) -> Image:
+        """A photo in colour, at the size of its capture."""
         import cv2
-
-        from isptune.sensor import simulate_raw
 
         scale = min(1, (self.max_side or np.inf) / max(photo.shape[:2]))
         height, width = (max(2, round(side * scale / 2) * 2) for side in photo.shape[:2])
         small = np.atleast_3d(cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA))
+        return np.broadcast_to(small, (height, width, 3)).copy()
+
+    def capture(self, scene: Image, name: str) -> Capture:
+        from isptune.sensor import simulate_raw
+
         rng = np.random.default_rng([self.seed, crc32(name.encode())])
-        return simulate_raw(
-            np.broadcast_to(small, (height, width, 3)), self.iso, rng, self.pattern, self.light
-        )
+        return simulate_raw(scene, self.iso, rng, self.pattern, self.light)
 
 
 class Labelled(Dataset):
     simulate: Annotated[LowLight | None, SWITCHED] = None
     raw: RawLayout | None = None
     """The layout of pictures that are mosaics already."""
+    clean: bool | Folder = False
+    """A folder with a well-exposed picture of each capture, as its target. True for `simulate`'s photos."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if self.simulate and self.raw:
             raise ValueError("give `simulate` for photos or `raw` for mosaics, not both")
+        if self.clean and (self.clean is True) != self.simulated:
+            raise ValueError("clean: it is `true` for the photos of `simulate`, and otherwise a folder")
         return self
 
     @property
     def simulated(self) -> bool:
         return self.simulate is not None
+
+    def objective(self, gradient: bool) -> str:
+        return LOSS if gradient else FEATURES if self.clean or self.simulate else "soft_map"
+
+    def scorers(self, objective: Collection[str], stated: Mapping[str, Any]) -> dict[str, Any]:
+        """mAP is always reported, and one detector's options need be written only once."""
+        own = DetectorOptions.model_fields.keys()
+        first = next((options for options in stated.values() if own <= options.keys()), {})
+        shared = {key: first[key] for key in own & first.keys() - {"precision"}}
+        names = [name for name in objective if name in (FEATURES, LOSS, "soft_map")]
+        return dict.fromkeys([*names, "map"] if names else [], shared)
+
+    def for_metrics(self, metrics: Collection[str]) -> Self:
+        # Only then, since a target would part the jobs that never had one from their stored trials.
+        return self.model_copy(update={"clean": True}) if self.simulate and FEATURES in metrics else self
+
+    @cached_property
+    def _cleans(self) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for path in pictures(self.clean) if isinstance(self.clean, Path) else ():
+            found.setdefault(path.stem.casefold(), []).append(path)
+        return found
+
+    def _clean_file(self, picture: Path) -> Path | None:
+        """The clean picture of this name. Of several, the one whose folders are named most alike."""
+        if not isinstance(self.clean, Path):
+            return None
+        named = [path for path in self._cleans.get(picture.stem.casefold(), []) if path != picture]
+        alike = [len({*path.relative_to(self.clean).parent.parts} & {*picture.parts}) for path in named]
+        if len(best := [path for path, n in zip(named, alike, strict=True) if n == max(alike)]) != 1:
+            raise IsptuneError(
+                f"{self.clean}: {picture} needs one clean picture of its name, not {len(best)}"
+            )
+        return best[0]
+
+    def _target(self, path: Path, capture: Capture) -> Image | None:
+        from isptune.isps.raw import develop
+
+        clean = read_capture(path, self.raw if is_raw_file(path) else None)
+        return develop(clean) if clean.raw else on_sensor_grid(clean.image, capture)
 
     def _item(
         self,
@@ -97,20 +146,28 @@ class Labelled(Dataset):
     ) -> Item:
         """`objects` gives the boxes in pixels, from the upright picture's width and height."""
         check_capture(picture, self.raw)
-        load = partial(self._load, picture, name, objects, extra)
-        return Item(name, scene or name, load, (picture, *labels), split)
+        clean = self._clean_file(picture)
+        load = partial(self._load, picture, clean, name, objects, extra)
+        return Item(name, scene or name, load, (picture, *filter(None, [clean]), *labels), split)
 
     def _load(
-        self, picture: Path, name: str, objects: Callable[[int, int], Objects], extra: dict[str, Any]
+        self,
+        picture: Path,
+        clean: Path | None,
+        name: str,
+        objects: Callable[[int, int], Objects],
+        extra: dict[str, Any],
     ) -> Sample:
         capture = read_capture(picture, self.raw)
         height, width = capture.image.shape[:2]
         sideways = capture.raw is not None and capture.raw.orientation >= 5
         found = objects(height, width) if sideways else objects(width, height)
+        target = self._target(clean, capture) if clean else None
         if self.simulate:
             if capture.raw:
                 raise IsptuneError(f"{picture}: is RAW already; leave out `simulate`")
-            capture = self.simulate.capture(capture.image, name)
+            scene = self.simulate.scene(capture.image)
+            capture, target = self.simulate.capture(scene, name), scene if self.clean else None
             scale = np.tile(np.divide(capture.image.shape[::-1], (width, height)), 2)
             found = [item | {"box": (item["box"] * scale).tolist()} for item in found]
-        return Sample(capture, None, labels={"objects": found, **extra})
+        return Sample(capture, target, labels={"objects": found, **extra})

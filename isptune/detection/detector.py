@@ -41,8 +41,10 @@ def _fold_norms(model: nn.Module) -> None:
                 setattr(block, name, nn.Identity())
 
 
-def _eight_bits(image: Image) -> Tensor:
-    """CxHxW, as the detector was trained on and as a camera would hand over."""
+def _pixels(image: Image | Tensor) -> Tensor:
+    """CxHxW. An array gets eight bits, as the detector was trained on and as a camera would hand over."""
+    if isinstance(image, Tensor):
+        return image
     pixels = np.rint(np.clip(np.atleast_3d(image), 0, 1) * 255).astype(np.uint8, order="C")
     return torch.from_numpy(pixels).permute(2, 0, 1)
 
@@ -93,7 +95,7 @@ class Detector:
 
     def __call__(self, image: Image) -> Detections:
         """What is found in an upright sRGB or grey image, however faintly."""
-        pixels = _eight_bits(image)
+        pixels = _pixels(image)
         key = pixels.shape, sha256(pixels.permute(1, 2, 0).numpy().data).digest()
         if key not in self._seen:
             self._seen[key] = self._detect(pixels)
@@ -111,7 +113,7 @@ class Detector:
 
     def loss(self, image: Image | Tensor, boxes: Boxes, classes: Indices) -> Tensor:
         """The loss that the detector was trained on. A tensor is CxHxW, and gets a gradient."""
-        pixels = image if isinstance(image, Tensor) else _eight_bits(image)
+        pixels = _pixels(image)
         centred = np.hstack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]]) / np.tile(pixels.shape[:0:-1], 2)
         labels = {
             "boxes": torch.tensor(centred, dtype=torch.float32, device=self._device),
@@ -119,6 +121,14 @@ class Detector:
         }
         loss: Tensor = self._run(pixels, labels=[labels]).loss
         return loss
+
+    def features(self, image: Image | Tensor) -> list[Tensor]:
+        """Positions x channels at the start, the middle and the end of the transformer's encoder."""
+        output = self._run(_pixels(image), output_hidden_states=True)
+        layers = output.get("encoder_hidden_states") or output.get("hidden_states")
+        if not layers:
+            raise IsptuneError("model: it has no encoder's features to compare; use `objective: soft_map`")
+        return [layers[at][0].flatten(0, -2).float() for at in (0, len(layers) // 2, -1)]
 
 
 _loaded = cache(Detector)

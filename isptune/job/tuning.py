@@ -107,6 +107,17 @@ class Job(Goal):
         return super().expand(defaults | data)
 
     @model_validator(mode="after")
+    def _suit_the_data(self) -> Self:
+        dataset = self.data.dataset
+        if "objective" not in self.model_fields_set and (usual := dataset.objective(bool(self.renders))):
+            self.objective.clear()
+            self.objective[usual] = 1.0
+        for name, options in dataset.scorers(self.objective, self.metrics).items():
+            self.metrics.setdefault(name, options)
+        self.data.source[self.data.kind] = dataset.for_metrics(self.scored)
+        return self
+
+    @model_validator(mode="after")
     def _check(self) -> Self:
         if self.method == "unet" and not self.renders:
             raise ValueError("renders: the U-Net needs renders to train on")

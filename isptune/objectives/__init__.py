@@ -23,6 +23,8 @@ METRICS = {
     "others_kept": "isptune.objectives.others_kept:OthersKept",
     "map": "isptune.objectives.detection:MeanAveragePrecision",
     "soft_map": "isptune.objectives.detection:SoftMap",
+    "detector_loss": "isptune.objectives.detection:DetectorLoss",
+    "detector_features": "isptune.objectives.detection:DetectorFeatures",
     "mota": "isptune.objectives.tracking:Mota",
     "idf1": "isptune.objectives.tracking:Idf1",
     "id_switches": "isptune.objectives.tracking:IdentitySwitches",

@@ -85,3 +85,7 @@ class Metric(ABC):
     def differentiable(cls, options: Any) -> TorchLoss | None:
         """The loss in PyTorch, or None if it has no gradient."""
         return None
+
+    def frame_loss(self, index: int, image: "Tensor") -> "Tensor":
+        """In place of `differentiable`, for a loss that needs all of a sample's CxHxW image or its labels."""
+        raise NotImplementedError

@@ -64,6 +64,11 @@ def metric_class(name: str) -> type[Metric]:
     return found if name in METRICS else own_metric(name, found)
 
 
+def needs_frames(name: str) -> bool:
+    """Whether a metric's gradient comes from its `frame_loss`."""
+    return metric_class(name).frame_loss is not Metric.frame_loss
+
+
 def _configured(name: str, options: Any) -> tuple[type[Metric], Section]:
     kind = metric_class(name)
     return kind, parse(kind.Options, options, f"metrics.{name}")

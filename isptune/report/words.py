@@ -15,6 +15,8 @@ LABELS = {
     "delta_e76": "Delta E 76",
     "map": "mAP",
     "soft_map": "Soft mAP",
+    "detector_loss": "Detector's loss",
+    "detector_features": "Feature distance",
     "mota": "MOTA",
     "idf1": "IDF1",
     "id_switches": "ID switches",

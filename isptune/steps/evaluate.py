@@ -87,7 +87,7 @@ def _promises(run: Run, search: dict[str, Any]) -> list[dict[str, Any]]:
         request = Request(unet["params"], unet["samples"])
         renders.ensure(run.rig, [request], "check the U-Net's promise", lambda error: error)
         samples, images = [store[i] for i in request.samples], renders.images(request)
-        delivered = {"psnr": metric("psnr", samples).score(images)}
+        delivered = {"psnr": metric("psnr", samples).score(images)} if "psnr" in unet["promised"] else {}
         delivered["loss"] = Objective(run.job.objective, samples, run.job.metrics)(images).loss
         for measure, promised in unet["promised"].items():
             promises.append(

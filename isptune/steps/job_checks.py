@@ -12,7 +12,7 @@ from isptune.isps.config_file import check_config
 from isptune.isps.function import module_name
 from isptune.isps.parameters import overridden
 from isptune.objectives.base import Metric
-from isptune.objectives.objective import metric_class
+from isptune.objectives.objective import metric_class, needs_frames
 from isptune.registry import Own, resolve
 from isptune.steps.preview_files import preview_items
 from isptune.steps.run import Run
@@ -64,7 +64,7 @@ def _check_names(run: Run) -> None:
 
 
 def _check_gradients(run: Run) -> None:
-    for name in run.job.objective:
+    for name in (name for name in run.job.objective if not needs_frames(name)):
         if getattr_static(metric_class(name), "differentiable") is getattr_static(Metric, "differentiable"):
             raise IsptuneError(f"objective: {name} has no gradient, so it cannot be tuned on a U-Net")
 

@@ -1,7 +1,7 @@
 """The `render` step of the paper's method: random settings, rendered for the U-Net to train on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
@@ -23,6 +23,8 @@ PROBED_CROPS = 16
 """The most crops on which the ranges are found."""
 FEWEST = 16
 """Renders that can both find ranges and train a network."""
+LEEWAY = 0.3
+"""With no targets, the error that the ranges are sized for, as a share of the renders' contrast."""
 
 
 def _request(run: Run, draw: Callable[[np.random.Generator], Params], number: int) -> Request:
@@ -47,7 +49,14 @@ def _focuses(run: Run, renders: Renders, uniform: Request) -> bool:
 def _focused(run: Run, renders: Renders, start: Request) -> tuple[Request, Ranges, list[Request]]:
     """The render at the centre of the ranges, the ranges, and all the renders that they took."""
     crops = np.unique(np.linspace(0, len(renders.samples) - 1, PROBED_CROPS, dtype=int)).tolist()
-    objective = Objective({"mse": 1}, [renders.samples[i] for i in crops])
+    samples, leeway = [renders.samples[i] for i in crops], np.zeros(0)
+    if samples[0].target is None:
+        # The defaults' renders stand in. No setting can remove the error added here, so the centre stays.
+        renders.ensure(run.rig, [Request(start.params, crops)], "find the ranges", failed_at_start)
+        images = renders.images(Request(start.params, crops))
+        samples = [replace(sample, target=image) for sample, image in zip(samples, images, strict=True)]
+        leeway = LEEWAY * np.sqrt([np.mean([image.var() for image in images])])
+    objective = Objective({"mse": 1}, samples)
     probes = {start.key: start}
 
     def residuals(settings: Sequence[Params]) -> list[Vector | None]:
@@ -55,7 +64,7 @@ def _focused(run: Run, renders: Renders, start: Request) -> tuple[Request, Range
         probes.update({request.key: request for request in requests})
         renders.ensure(run.rig, requests, "find the ranges", start=start)
         return [
-            np.concatenate(objective(images).terms[0].bands) if images else None
+            np.concatenate([*objective(images).terms[0].bands, leeway]) if images else None
             for images in map(renders.images, requests)
         ]
 
@@ -103,6 +112,6 @@ def render(run: Run) -> None:
         raise IsptuneError(
             f"{run.source}: renders: the U-Net needs the ISP's input, which a live camera hides"
         )
-    if store[0].target is None:
-        raise IsptuneError(f"{run.source}: renders: the U-Net needs target images, and this data has none")
+    if store[0].target is None and "objects" not in store[0].labels:
+        raise IsptuneError(f"{run.source}: renders: the U-Net needs targets or boxes, and this data has none")
     checked_renders(run, partial(_render, run))

@@ -6,7 +6,7 @@ from typing import Any
 from isptune.report.words import UNITS, count, label
 from isptune.results import HELD_OUT
 
-QUOTED = {"mse": "psnr", "soft_map": "map"}
+QUOTED = {"mse": "psnr", **dict.fromkeys(("soft_map", "detector_loss", "detector_features"), "map")}
 """The unit in which people quote an objective."""
 NEGLIGIBLE = 0.002
 """A smaller share of the loss is no gain. For MSE it is 0.01 dB."""

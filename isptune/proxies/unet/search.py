@@ -1,6 +1,7 @@
 """Stage 2: descend on the frozen U-Net, with no call to the ISP."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count, islice
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from isptune.capture import Sample, Window
 from isptune.config.parameter import Params
 from isptune.config.unet import UnetOptions
 from isptune.errors import IsptuneError
-from isptune.objectives.objective import MetricOptions, Objective, differentiable, metric
+from isptune.lazy import Lazy
+from isptune.objectives.objective import MetricOptions, Objective, differentiable, metric, needs_frames
 from isptune.progress import progress
-from isptune.proxies.unet.inputs import channels_first, random_patch, region, tiles
+from isptune.proxies.unet.inputs import channels_first, phase, random_patch, region, tiles
 from isptune.proxies.unet.model import Proxy
 from isptune.space import Space
 from isptune.training import Batch, choose_device, mixed_precision, seeded
@@ -25,8 +27,8 @@ SIDES = 64, 256
 """A descent looks at patches of the training size, within these bounds. LPIPS needs the lower one."""
 GROUP_SAMPLES, GROUP_PIXELS = 64, 2**24
 """What is held in memory at once. The descents see one such group, drawn at random."""
-SCREENED = 16
-"""Random settings that are scored for each start."""
+STARTS, SCREENED = 4, 16
+"""The usual number of descents, and the random settings that are scored for each."""
 COARSE = 16
 """An axis with no more values than this is too coarse to be treated as continuous to the end."""
 ROUNDS = 8
@@ -49,6 +51,16 @@ def _groups(samples: Iterable[Sample]) -> Iterator[list[Sample]]:
         yield group
 
 
+def _wanted(sample: Sample, part: Window) -> Batch:
+    if sample.target is None:
+        raise IsptuneError(f"{sample.name} has no target image for the U-Net's output to be compared with")
+    mask = np.ones(part[2:], bool) if sample.mask is None else sample.mask[part.slices]
+    return {
+        "target": torch.tensor(channels_first(sample.target[part.slices])),
+        "mask": torch.tensor(mask[None], dtype=torch.float32),
+    }
+
+
 def _promises(
     proxy: Proxy,
     samples: Sequence[Sample],
@@ -56,14 +68,99 @@ def _promises(
     metric_options: MetricOptions,
     settings: Sequence[Params],
 ) -> list[dict[str, float]]:
-    """The `loss` and `psnr` of the proxy's images at each setting."""
-    sums = np.zeros((len(settings), 2))
-    for group in _groups(samples):
-        objective, psnr = Objective(weights, group, metric_options), metric("psnr", group)
+    """The `loss` of the proxy's images at each setting, and their `psnr` where there are targets."""
+    names = ["loss"] if samples[0].target is None else ["loss", "psnr"]
+    sums = np.zeros((len(settings), len(names)))
+    for group in [samples] if any(map(needs_frames, weights)) else _groups(samples):
+        objective, others = Objective(weights, group, metric_options), [metric(n, group) for n in names[1:]]
         for row, params in zip(sums, settings, strict=True):
             images = [proxy.render(sample, params) for sample in group]
-            row += np.multiply((objective(images).loss, psnr.score(images)), len(group))
-    return [{"loss": loss, "psnr": psnr} for loss, psnr in (sums / len(samples)).tolist()]
+            row += np.multiply(
+                [objective(images).loss, *(other.score(images) for other in others)], len(group)
+            )
+    return [dict(zip(names, row, strict=True)) for row in (sums / len(samples)).tolist()]
+
+
+class _Patches:
+    """What a descent looks at where the loss compares pixels: patches of one group of samples."""
+
+    starts = STARTS
+
+    def __init__(
+        self,
+        proxy: Proxy,
+        samples: Sequence[Sample],
+        weights: Mapping[str, float],
+        metric_options: MetricOptions,
+        options: UnetOptions,
+        rng: np.random.Generator,
+    ) -> None:
+        self.proxy, self.rng, self.size = proxy, rng, options.descent_batch
+        self.compare = differentiable(weights, metric_options)
+        chosen = next(_groups(samples[index] for index in rng.permutation(len(samples)).tolist()))
+        parts = [(sample, part) for sample in chosen for part in tiles(sample)]
+        self.tiles = [self._tile(*parts[index]) for index in rng.permutation(len(parts))]
+        self.masked = any(sample.mask is not None for sample in chosen)
+        self.side = min(int(np.clip(options.patch, *SIDES)), *(min(part[2:]) for _, part in parts))
+        self.fixed = [self._batch(self.tiles[at : at + self.size]) for at in range(0, len(parts), self.size)]
+
+    def _tile(self, sample: Sample, part: Window) -> Batch:
+        return {"image": self.proxy.planes(sample, part), **_wanted(sample, part)}
+
+    def _batch(self, examples: Sequence[Batch]) -> Batch:
+        batch = collate([random_patch(example, self.rng, self.side) for example in examples])
+        return {name: tensor.to(self.proxy.device) for name, tensor in batch.items()}
+
+    def draw(self) -> Iterator[Batch]:
+        """The batches of one step."""
+        yield self._batch([self.tiles[index] for index in self.rng.permutation(len(self.tiles))[: self.size]])
+
+    def loss(self, output: Tensor, batch: Batch) -> Tensor:
+        return self.compare(output, batch["target"], batch["mask"] if self.masked else None)
+
+
+class _Frames:
+    """What a descent looks at where the loss is a detector's: whole frames, one at a time."""
+
+    starts = 1
+
+    def __init__(
+        self,
+        proxy: Proxy,
+        samples: Sequence[Sample],
+        weights: Mapping[str, float],
+        metric_options: MetricOptions,
+        options: UnetOptions,
+        rng: np.random.Generator,
+    ) -> None:
+        self.proxy, self.samples, self.size = proxy, samples, options.descent_batch
+        others = {name: weight for name, weight in weights.items() if not needs_frames(name)}
+        self.compare = differentiable(others, metric_options) if others else None
+        own = {name: weight for name, weight in weights.items() if name not in others}
+        self.objective = Objective(own, samples, metric_options)
+        self.fixed = Lazy(len(samples), self._batch)
+        self.order = (index for _ in count() for index in rng.permutation(len(samples)).tolist())
+
+    def _batch(self, index: int) -> Batch:
+        sample = self.samples[index]
+        (dy, dx), (_, _, height, width) = phase(sample), region(sample)
+        batch = {"image": self.proxy.planes(sample, Window(-dy, -dx, height + dy, width + dx))}
+        batch |= _wanted(sample, Window(0, 0, height, width)) if self.compare else {}
+        return {name: x[None].to(self.proxy.device) for name, x in batch.items()} | {
+            "at": torch.tensor(index)
+        }
+
+    def draw(self) -> Iterator[Batch]:
+        return map(self._batch, islice(self.order, self.size))
+
+    def loss(self, output: Tensor, batch: Batch) -> Tensor:
+        index, metrics = int(batch["at"]), self.objective.metrics
+        dy, dx = phase(self.samples[index])
+        output = output[..., dy:, dx:]
+        loss = self.compare(output, batch["target"], batch["mask"]) if self.compare else output.new_zeros(())
+        for name, weight in self.objective.weights.items():
+            loss = loss + weight * metrics[name].frame_loss(index, output[0]).to(loss.device)
+        return loss
 
 
 class _Search:
@@ -81,39 +178,17 @@ class _Search:
         self.ranges = proxy.ranges
         self.coarse = self.space.unordered | ((self.space.levels > 0) & (self.space.levels <= COARSE))
         self.rng = np.random.default_rng(seed)
-        self.loss = differentiable(weights, metric_options)
-        chosen = next(_groups(samples[index] for index in self.rng.permutation(len(samples)).tolist()))
-        parts = [(sample, part) for sample in chosen for part in tiles(sample)]
-        self.tiles = [self._tile(*parts[index]) for index in self.rng.permutation(len(parts))]
-        self.masked = any(sample.mask is not None for sample in chosen)
-        self.side = min(int(np.clip(options.patch, *SIDES)), *(min(part[2:]) for _, part in parts))
-        size = options.descent_batch
-        self.fixed = [self._batch(self.tiles[at : at + size]) for at in range(0, len(self.tiles), size)]
-
-    def _tile(self, sample: Sample, part: Window) -> Batch:
-        if sample.target is None:
-            raise IsptuneError(
-                f"{sample.name} has no target image for the U-Net's output to be compared with"
-            )
-        mask = np.ones(part[2:], bool) if sample.mask is None else sample.mask[part.slices]
-        return {
-            "image": self.proxy.planes(sample, part),
-            "target": torch.tensor(channels_first(sample.target[part.slices])),
-            "mask": torch.tensor(mask[None], dtype=torch.float32),
-        }
-
-    def _batch(self, examples: Sequence[Batch]) -> Batch:
-        batch = collate([random_patch(example, self.rng, self.side) for example in examples])
-        return {name: tensor.to(self.proxy.device) for name, tensor in batch.items()}
+        kind = _Frames if any(map(needs_frames, weights)) else _Patches
+        self.views = kind(proxy, samples, weights, metric_options, options, self.rng)
 
     def _losses(self, points: Tensor, batch: Batch) -> Iterator[Tensor]:
         """The objective at each point, a few points at a time."""
-        image, mask = batch["image"], batch["mask"] if self.masked else None
+        image = batch["image"]
         for some in points.split(max(1, STEP_PIXELS[points.device.type] // image[:, 0].numel())):
             settings = self.proxy.conditions(some).repeat_interleave(len(image), dim=0)
             with mixed_precision(points.device, self.options.precision):
                 outputs = self.proxy.network(image.repeat(len(some), 1, 1, 1), settings).clamp(0, 1)
-            losses = [self.loss(output, batch["target"], mask) for output in outputs.split(len(image))]
+            losses = [self.views.loss(output, batch) for output in outputs.split(len(image))]
             yield torch.stack(losses) * (1 + PULL * self._distances(some))
 
     def _distances(self, points: Tensor) -> Tensor:
@@ -136,8 +211,10 @@ class _Search:
     def ranked(self, settings: Sequence[Params], batches: int | None = None) -> list[Params]:
         """The distinct settings, best first, all judged on the same patches."""
         settings = list({repr(params): params for params in settings}.values())
-        points = self._points(settings)
-        total = sum(len(b["image"]) * torch.cat([*self._losses(points, b)]) for b in self.fixed[:batches])
+        if len(settings) == 1:
+            return settings
+        points, fixed = self._points(settings), self.views.fixed[:batches]
+        total = sum(len(batch["image"]) * torch.cat([*self._losses(points, batch)]) for batch in fixed)
         return [settings[index] for index in torch.as_tensor(total).argsort(stable=True).tolist()]
 
     def descend(self, starts: Sequence[Params], steps: int, held: bool) -> list[Params]:
@@ -147,10 +224,10 @@ class _Search:
         adam = torch.optim.Adam([points], betas=(0.8, 0.99), eps=1e-12)
         moving = torch.tensor(~(self.coarse & held), device=points.device)
         for step in range(steps if moving.any() else 0):
-            picks = self.rng.permutation(len(self.tiles))[: self.options.descent_batch]
             adam.zero_grad()
-            for losses in self._losses(points, self._batch([self.tiles[index] for index in picks])):
-                losses.sum().backward()
+            for batch in self.views.draw():
+                for losses in self._losses(points, batch):
+                    losses.sum().backward()
             assert points.grad is not None
             points.grad.nan_to_num_(0, 0, 0).mul_(moving)
             adam.param_groups[0]["lr"] = self.options.descent_rate * (1 - step / steps)
@@ -190,8 +267,9 @@ class _Search:
 
     def run(self) -> list[Params]:
         """The results of the descents, best first."""
-        starts, steps = self.options.starts, self.options.descent_steps
-        drawn = [self.ranges.sample(self.space, self.rng) for _ in range(SCREENED * starts)]
+        starts, steps = self.options.starts or self.views.starts, self.options.descent_steps
+        screened = SCREENED * (self.options.starts or starts * (starts > 1))
+        drawn = [self.ranges.sample(self.space, self.rng) for _ in range(screened)]
         usual = self.space.decode(self.ranges.nearest(np.array(self.ranges.centre or self.space.origin)))
         ends = self.descend(self.ranked([usual, *drawn], batches=2)[:starts], steps, held=False)
         ends = self.ranked(ends)
