@@ -1,4 +1,4 @@
-# Tune an ISP for a frozen detector, from boxes alone:
+# Tune an ISP for a frozen detector:
 #
 #   isptune tune examples/detection.yaml --out runs/detection
 #
@@ -7,12 +7,12 @@
 data:
   yolo:
     folder: ../../shared/data/detection
-    simulate: {iso: 6400, light: 0.125}
+    simulate: {iso: 100, light: 0.015625, max_side: 448}   # Six stops under a full exposure.
   test_share: 0.5
+  crops: 16                 # Tuning pictures. A trial's time is the detector's on each.
 isp:
   builtin: raw
-objective: soft_map         # A smooth stand-in for mAP, which jitters on a few dozen pictures.
+objective: detector_features
 metrics:
-  soft_map: &detector {size: 240}   # A small input keeps a trial to seconds on a CPU.
-  map: *detector
-budget: 100
+  map: {size: frame}        # The detector sees the small frames as they are, which suits a CPU.
+budget: 40

@@ -1,0 +1,1 @@
+"""The protocol of docs/benchmarks/detection.md."""
