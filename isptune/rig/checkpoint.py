@@ -1,4 +1,4 @@
-"""A tuner's state on disk, so that each `isptune tell` need not replay the whole journal."""
+"""A tuner's state on disk, so that `isptune tell` or a resumed run need not score all its trials again."""
 
 from collections.abc import Sequence
 from contextlib import suppress

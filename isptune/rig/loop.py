@@ -1,5 +1,6 @@
 """The closed loop on a rig: ask, render, write to the journal, tell."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
@@ -20,6 +21,8 @@ from isptune.tuner.tuner import Tuner
 
 CONTEXT = 8
 """Pixels around a chart's regions that a trial keeps."""
+SAVE_AFTER = 10
+"""Seconds of scoring between two checkpoints."""
 
 
 def scored_part(image: Image, sample: Sample) -> Image:
@@ -52,7 +55,7 @@ class Loop:
 
     def __init__(self, tuner: Tuner, journal: Journal | None) -> None:
         self._tuner, self._journal = tuner, journal
-        self._earlier = len(tuner.trials)
+        self._earlier, self._unsaved = len(tuner.trials), 0.0
 
     def _catch_up(self, journal: Journal, bar: Any) -> None:
         """Tell the tuner the journal's trials, or restore the state that they gave it before."""
@@ -111,4 +114,9 @@ class Loop:
         if self._journal:
             images = images if self._journal.exact else [*map(rounded, images)]
             self._journal.append(record, images)
+        start = time.monotonic()
         replay(self._tuner, [(record, images)])
+        self._unsaved += time.monotonic() - start
+        if self._unsaved >= SAVE_AFTER and self._journal and self._journal.checkpoint and not self._earlier:
+            self._journal.checkpoint.save(self._tuner, self._journal)
+            self._unsaved = 0

@@ -13,7 +13,6 @@ from isptune.digest import digest, read_note
 from isptune.errors import IsptuneError, TrialError
 from isptune.io.files import write_json
 from isptune.results import read_evaluation
-from isptune.rig.checkpoint import Checkpoint
 from isptune.rig.manual import in_asked_order, read_answer, request_id, write_request
 from isptune.rig.renders import MissingRender
 from isptune.rig.rig import Rendered
@@ -21,17 +20,14 @@ from isptune.steps.run import Run
 from isptune.steps.sequence import advance, opened
 
 PENDING, REQUEST = "pending", "pending/request.json"
-CHECKPOINTS = ".checkpoints"
 
 
 def _missing(run: Run, inputs: dict[str, Any]) -> MissingRender | None:
     """Run the job as far as its journals go. None if that is its end."""
-    run.checkpoints = lambda name: Checkpoint(run.folder / CHECKPOINTS / f"{name}.npz", [inputs])
     try:
         advance(run, inputs)
     except MissingRender as missing:
         return missing
-    shutil.rmtree(run.folder / CHECKPOINTS, ignore_errors=True)
     return None
 
 

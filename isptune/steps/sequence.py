@@ -1,5 +1,6 @@
 """Running a job's steps in order without DVC, and leaving out those that are up to date."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from isptune.digest import digest, read_note, remembered
 from isptune.io.files import write_json
 from isptune.registry import resolve
+from isptune.rig.checkpoint import Checkpoint
 from isptune.steps.inputs import step_inputs
 from isptune.steps.job_checks import check_device, check_folder, check_job
 from isptune.steps.run import Run
@@ -26,6 +28,8 @@ STEPS = {
 ALWAYS = ("render", "refine")
 """These look at the ISP itself, and take what was rendered before from their journals."""
 VERDICTS = ("metrics.json", "evaluation.json", "report.html")
+CHECKPOINTS = ".checkpoints"
+"""An unfinished run's tuners. They are large, and so are removed at its end."""
 
 
 @contextmanager
@@ -47,6 +51,7 @@ def _outputs(folder: Path, step: str, file: Callable[[Path], str | None]) -> str
 def advance(run: Run, inputs: dict[str, Any]) -> None:
     """Bring an `opened` run up to date. An output that was damaged, or changed by hand, is made again."""
     check_device(run)
+    run.checkpoints = lambda name: Checkpoint(run.folder / CHECKPOINTS / f"{name}.npz", [inputs])
     note = run.folder / ".steps.json"
     made, earlier = read_note(note), ""
     with remembered(run.folder / ".outputs.json") as file:
@@ -62,6 +67,7 @@ def advance(run: Run, inputs: dict[str, Any]) -> None:
                 made[step] = [wanted, _outputs(run.folder, step, file)]
                 write_json(note, made)
             earlier = digest(earlier, made[step][1])
+    shutil.rmtree(run.folder / CHECKPOINTS, ignore_errors=True)
 
 
 def run_steps(run: Run) -> None:

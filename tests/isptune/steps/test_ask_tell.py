@@ -119,3 +119,23 @@ def test_tell_takes_up_the_tuner_where_it_was_left(toy, drive, monkeypatch):
     next(toy.out.glob(".checkpoints/*")).write_bytes(b"")
     shutil.rmtree(toy.out / "pending")
     assert drive("ask") == expected
+
+
+def test_an_interrupted_tune_does_not_score_its_trials_again(toy, monkeypatch):
+    told, record = [], Tuner.record
+
+    def counted(*args):
+        told.append(1)
+        if len(told) == 10:
+            raise KeyboardInterrupt
+        return record(*args)
+
+    monkeypatch.setattr("isptune.rig.loop.SAVE_AFTER", 0)
+    monkeypatch.setattr(Tuner, "record", counted)
+    with pytest.raises((KeyboardInterrupt, SystemExit)):
+        toy.tune()
+    toy.tune()
+    assert len(told) == 15 + 1 and not (toy.out / ".checkpoints").exists()
+    resumed, toy.out = toy.trials(), toy.folder / "unbroken"
+    toy.tune()
+    assert [row["loss"] for row in toy.trials()] == [row["loss"] for row in resumed]
