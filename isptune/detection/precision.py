@@ -43,11 +43,9 @@ def _coco(rows: list[dict[str, Any]], images: int, classes: list[int]) -> Any:
     return coco
 
 
-def mean_average_precision(truths: Sequence[Truth], found: Sequence[Detections]) -> float:
-    """COCO's mAP over IoUs of 0.5 to 0.95 and the labelled classes. NaN where nothing is labelled."""
+def coco_evaluation(truths: Sequence[Truth], found: Sequence[Detections]) -> Any:
+    """pycocotools' matches and precisions for the labelled classes."""
     classes = sorted({number for truth in truths for number in truth.classes[~truth.ignored].tolist()})
-    if not classes:
-        return float("nan")
     labelled, detected = (
         [
             {"image_id": image, "bbox": box, "category_id": number, last: value}
@@ -64,7 +62,14 @@ def mean_average_precision(truths: Sequence[Truth], found: Sequence[Detections])
         params.areaRng, params.areaRngLbl, params.maxDets = params.areaRng[:1], ["all"], [100]
         evaluation.evaluate()
         evaluation.accumulate()
-    return float(evaluation.eval["precision"].mean())
+    return evaluation
+
+
+def mean_average_precision(truths: Sequence[Truth], found: Sequence[Detections]) -> float:
+    """COCO's mAP over IoUs of 0.5 to 0.95 and the labelled classes. NaN where nothing is labelled."""
+    if all(truth.ignored.all() for truth in truths):
+        return float("nan")
+    return float(coco_evaluation(truths, found).eval["precision"].mean())
 
 
 def _paired(truth: Truth, found: Detections) -> tuple[NDArray[np.float64], Indices, NDArray[np.bool_]]:

@@ -268,7 +268,7 @@ class _Search:
     def run(self) -> list[Params]:
         """The results of the descents, best first."""
         starts, steps = self.options.starts or self.views.starts, self.options.descent_steps
-        screened = SCREENED * (self.options.starts or starts * (starts > 1))
+        screened = SCREENED * starts if self.options.starts or starts > 1 else 0
         drawn = [self.ranges.sample(self.space, self.rng) for _ in range(screened)]
         usual = self.space.decode(self.ranges.nearest(np.array(self.ranges.centre or self.space.origin)))
         ends = self.descend(self.ranked([usual, *drawn], batches=2)[:starts], steps, held=False)

@@ -3,11 +3,13 @@ import json
 import numpy as np
 import pytest
 
+from isptune.config.base import parse
 from isptune.datasets.coco import Coco
 from isptune.datasets.mot import Mot
 from isptune.datasets.yolo import Yolo
 from isptune.errors import IsptuneError
 from isptune.io.images import write_image
+from isptune.job.tuning import Job
 
 BOX = [20, 10, 40, 20]
 
@@ -170,3 +172,41 @@ def test_labels_as_windows_saves_them(tmp_path, encoding):
     for name, text in {"classes.txt": "Fußgänger\r\n", "a.txt": "0 .4 .4 .4 .4\r\n", "b.txt": ""}.items():
         (tmp_path / name).write_bytes(text.encode(encoding))
     assert [boxes(item) for item in Yolo(folder=tmp_path).items()] == [[("Fußgänger", BOX)], []]
+
+
+def two_shots(folder):
+    for side, level in (("train", 0.2), ("val", 0.6)):
+        put(folder / "dark" / side / "shot.png")
+        put(folder / "dark" / side / "shot.txt", "0 0.4 0.4 0.4 0.4")
+        (folder / "long" / side).mkdir(parents=True)
+        write_image(folder / "long" / side / "SHOT.tif", np.full((50, 100, 3), level, np.float32), 8)
+    put(folder / "dark" / "classes.txt", "car")
+
+
+def test_clean_pictures_are_found_by_name_and_folder(tmp_path):
+    two_shots(tmp_path)
+    options = {"folder": tmp_path / "dark", "clean": tmp_path / "long"}
+    assert [item.load().target.mean() for item in Yolo(**options).items()] == pytest.approx([0.2, 0.6])
+    put(tmp_path / "dark" / "val" / "other.png")
+    with pytest.raises(IsptuneError, match=r"other\.png needs one clean picture of its name, not 0"):
+        Yolo(**options).items()
+
+
+@pytest.mark.parametrize(
+    ("data", "keys", "objective", "target"),
+    [
+        ({}, {}, "soft_map", False),
+        ({"clean": "long"}, {}, "detector_features", True),
+        ({"simulate": True}, {}, "detector_features", True),
+        ({"simulate": True}, {"method": "unet"}, "detector_loss", False),
+        # A target would change the name of the journal in which release 0.1 kept this job's trials.
+        ({"simulate": True}, {"objective": "soft_map"}, "soft_map", False),
+    ],
+)
+def test_the_data_chooses_the_objective(tmp_path, data, keys, objective, target):
+    two_shots(tmp_path)
+    stated = {"data": {"yolo": {"folder": "dark", **data}}, "isp": {"builtin": "raw"}, **keys}
+    job = parse(Job, stated | {"metrics": {"map": {"size": 99}}}, "job.yaml", tmp_path)
+    assert (job.objective, job.metrics[objective]["size"]) == ({objective: 1}, 99)
+    assert (job.data.dataset.items()[0].load().target is not None) == target
+    assert parse(Job, stated, "job.yaml", tmp_path).scored == [objective, "map"]

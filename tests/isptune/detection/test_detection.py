@@ -1,14 +1,20 @@
 import io
+import json
+import runpy
+import shutil
 from contextlib import redirect_stdout
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from isptune.capture import Capture, RawInfo, Sample
+from isptune.cli import main
 from isptune.config.detection import DetectorOptions
 from isptune.datasets.mot import Mot
 from isptune.datasets.yolo import Yolo
@@ -20,6 +26,7 @@ from isptune.isps.raw import develop
 from isptune.objectives.objective import Objective, metric
 
 FRAME = {"size": "frame"}
+EXACT = FRAME | {"precision": "float32"}
 TWO = Truth(as_boxes([[0, 0, 10, 10], [50, 0, 10, 10]]), np.array([1, 1]), np.array([False, False]))
 
 
@@ -108,9 +115,28 @@ def test_map_is_the_first_line_of_pycocotools_own_summary():
     assert 0.02 < mean_average_precision(truths, guesses) == pytest.approx(evaluation.stats[0])
 
 
+def test_a_resampled_map_is_that_of_the_photos_drawn():
+    resampled = runpy.run_path(Path(__file__).parents[3] / "benchmarks/detection/bootstrap.py")[
+        "resampled_maps"
+    ]
+    rng = np.random.default_rng(0)
+    truths = [
+        Truth(rng.uniform(10, 150, (3, 4)), rng.integers(5, size=3), rng.random(3) < 0.1) for _ in range(6)
+    ]
+    guesses = [
+        Detections(t.boxes + rng.uniform(-6, 6, (3, 4)), np.sort(t.classes), rng.random(3)) for t in truths
+    ]
+    counts = np.array([[1] * 6, [0, 3, 0, 1, 2, 0], [2, 0, 2, 0, 0, 2]])
+    drawn = [np.repeat(range(6), row) for row in counts]
+    expected = [mean_average_precision([truths[i] for i in row], [guesses[i] for i in row]) for row in drawn]
+    assert min(expected) > 0 and resampled(truths, guesses, counts) == pytest.approx(expected)
+
+
 @pytest.fixture(scope="module")
 def photos(shared):
-    dataset = Yolo(folder=shared / "detection", simulate={"iso": 100, "light": 1, "max_side": 384})
+    dataset = Yolo(
+        folder=shared / "detection", simulate={"iso": 100, "light": 1, "max_side": 384}, clean=True
+    )
     samples = [item.load() for item in dataset.items()[:4]]
     return samples, [develop(sample.capture) for sample in samples]
 
@@ -171,3 +197,59 @@ def test_bfloat16_does_not_round_the_boxes(photos):
     boxes = detector(DetectorOptions(size="frame", precision="bfloat16"))(image).boxes
     widths = torch.tensor(boxes[:, 2] / image.shape[1])
     assert ((widths.bfloat16() - widths).abs() < 1e-6).float().mean() < 0.2
+
+
+def test_the_loss_is_that_of_the_untouched_model_on_its_own_form_of_labels(photos):
+    sample, image = photos[0][0], photos[1][0]
+    scorer = metric("detector_loss", [sample], EXACT)
+    notes = [
+        {"bbox": box.tolist(), "category_id": int(number), "area": 1}
+        for box, number, _ in zip(*scorer.truths[0], strict=True)
+    ]
+    source, pixels = DetectorOptions().model, np.rint(image * 255).astype(np.uint8)
+    inputs = AutoImageProcessor.from_pretrained(source)(
+        pixels, annotations={"image_id": 0, "annotations": notes}, do_resize=False, return_tensors="pt"
+    )
+    with torch.no_grad():
+        expected = AutoModelForObjectDetection.from_pretrained(source).eval()(**inputs).loss
+    assert scorer.score([image]) == pytest.approx(float(expected), rel=1e-3)
+
+    sideways = replace(sample, capture=Capture(np.rot90(sample.capture.image), RawInfo(orientation=6)))
+    turned = torch.tensor(np.rot90(pixels / np.float32(255)).copy()).permute(2, 0, 1).requires_grad_()
+    scorer = metric("detector_loss", [sideways], EXACT)
+    (loss := scorer.frame_loss(0, turned)).backward()
+    assert loss.item() == pytest.approx(float(expected), rel=1e-3)
+    moved = turned.detach() - 2e-4 * turned.grad / turned.grad.square().sum()
+    assert loss.item() - scorer.frame_loss(0, moved).item() == pytest.approx(2e-4, rel=0.3)
+
+
+def test_the_feature_distance_minds_noise_more_than_darkness(photos):
+    sample = photos[0][0]
+    scorer, rng = metric("detector_features", [sample], FRAME), np.random.default_rng(0)
+    noisy = (sample.target + rng.normal(0, 0.1, sample.target.shape)).astype(np.float32)
+    same, dark, spoilt = (scorer.score([image]) for image in (sample.target, sample.target / 2, noisy))
+    assert same == 0 < dark < spoilt / 2
+    with pytest.raises(IsptuneError, match="name their folder in `clean`"):
+        metric("detector_features", [replace(sample, target=None)], FRAME)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"budget": 4},
+        {"method": "unet", "renders": 16, "budget": 0, "unet": {"epochs": 1, "steps": 4, "descent_steps": 2}},
+    ],
+)
+def test_both_routes_run_to_a_verdict_in_map(shared, tmp_path, keys):
+    shutil.copy(shared / "detection/classes.txt", tmp_path)
+    for picture in sorted((shared / "detection/images").iterdir())[:3]:
+        shutil.copy(picture, tmp_path)
+        shutil.copy(shared / "detection/labels" / f"{picture.stem}.txt", tmp_path)
+    data = {"yolo": {"folder": ".", "simulate": {"iso": 400, "max_side": 96, "pattern": "GBRG"}}}
+    job = {"data": data, "isp": {"builtin": "raw"}, "metrics": {"map": FRAME}, **keys}
+    (tmp_path / "job.yaml").write_text(json.dumps(job))
+    main(["tune", str(tmp_path / "job.yaml"), "--out", str(tmp_path / ".run")])
+    evaluation = json.loads((tmp_path / ".run/evaluation.json").read_text())
+    assert evaluation["headline"] == "map"
+    assert list(evaluation["objective"]) == ["detector_loss" if "unet" in keys else "detector_features"]
+    assert ("unet" in evaluation["scores"]) == ("unet" in keys)

@@ -71,7 +71,7 @@ def dataset(name, files, shared):
         "coco": {"annotations": files / "coco.json"},
         "colorchecker": {"file": shared / "colorchecker/whole/canon-eos5d-miii.jpg"},
         "manifest": files / "pairs.csv",
-        "mot": {"folder": shared / "tracking", "limit": 4, **tiny},
+        "mot": {"folder": shared / "tracking", "limit": 4, "clean": True, **tiny},
         "planted": {"builtin": "raw", "setting": {"gamma": 200}},
         "sidd": shared / "sidd",
         "yolo": {"folder": shared / "detection", **tiny},
