@@ -44,7 +44,7 @@ began = time.monotonic()
 import cv2, numpy as np
 print(file=open("calls", "a"))
 p, x = json.load(open(sys.argv[3])), cv2.imread(sys.argv[1], -1)
-x = cv2.cvtColor(x, cv2.COLOR_BayerRGGB2BGR) if x.ndim == 2 else x
+x = cv2.cvtColor(x << 4, cv2.COLOR_BayerRGGB2BGR) if x.ndim == 2 else x
 white = np.iinfo(x.dtype).max
 x = x / np.float32(white)
 x += p["mix"] * (cv2.GaussianBlur(x, (0, 0), p["blur"]) - x)

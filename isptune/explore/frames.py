@@ -12,7 +12,7 @@ from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.io.images import image_size, quantise, read_image
 from isptune.results import EVALUATION, read_evaluation
-from isptune.steps.pictures import shown_with, side_by_side
+from isptune.steps.pictures import shown_in, side_by_side
 from isptune.steps.run import Run
 
 LAYERS = {"tuned": "best", "default": "default", "target": "target"}
@@ -22,8 +22,6 @@ LAYERS = {"tuned": "best", "default": "default", "target": "target"}
 @dataclass(frozen=True)
 class Frame:
     name: str
-    number: int
-    """That of one of its samples in the held-out store."""
     files: dict[str, Path]
     best: Params
     _rendered: dict[str, NDArray[np.uint8]] = field(default_factory=dict)
@@ -45,7 +43,7 @@ class Frame:
     def render(self, run: Run, params: Params) -> None:
         assert run.rig
         store = run.store("test")
-        samples = [store[number] for number in shown_with(store, self.number)]
+        samples = [store[number] for number in shown_in(store, self.name)]
         rendered, raw = run.rig.submit(params, samples).result(), samples[0].capture.raw
         if rendered.error:
             raise IsptuneError(f"the ISP fails at this setting: {rendered.error}")
@@ -62,10 +60,10 @@ def held_out_frames(folder: Path, best: Params) -> list[Frame]:
     evaluation, frames = read_evaluation(folder), []
     if evaluation.get("table") or {row["name"]: row["tuned"] for row in evaluation["parameters"]} != best:
         return []
-    for number, row in enumerate(evaluation["samples"]):
+    for row in evaluation["samples"]:
         files = {LAYERS[key]: folder / name for key, name in (row["pictures"] or {}).items() if key in LAYERS}
         if files and all(
             f.is_file() and f.resolve().is_relative_to(folder.resolve()) for f in files.values()
         ):
-            frames.append(Frame(row["name"], number, files, best))
+            frames.append(Frame(row["name"], files, best))
     return frames

@@ -1,34 +1,29 @@
-"""Measuring the ISP before a search, and watching it until the search ends.
-
-Each state that the ISP has been found in has its own journals, and its findings in a file beside them.
-"""
+"""Measuring the ISP before a search, and watching it until the search ends."""
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 from isptune.config.parameter import Params
-from isptune.digest import digest, read_note
-from isptune.errors import IsptuneError, TrialError, check_version
-from isptune.io.files import write_json
+from isptune.digest import digest
+from isptune.errors import IsptuneError, TrialError
 from isptune.objectives.base import NoRegions
 from isptune.objectives.objective import Objective
-from isptune.rig.findings import VERSION, Findings, Reference
-from isptune.rig.journal import Journal
+from isptune.rig.findings import Findings, Reference
 from isptune.rig.probe import scored_signature
 from isptune.rig.renders import MissingRender
 from isptune.rig.watch import Changed, has_changed
 from isptune.steps.clean import discard_outdated_targets
 from isptune.steps.estimate import Estimate
 from isptune.steps.forms import localities, stores_to_try
-from isptune.steps.narrowing import first_trials, holds_on_all, narrow
+from isptune.steps.narrowing import first_trials, holds_on_all, narrow, on_all
 from isptune.steps.preflight import check_formats_again, formats_digest, measure
 from isptune.steps.run import Run, space_identity
+from isptune.steps.states import States
 
 T = TypeVar("T")
 CHANGED = "The ISP changed {}, so the trials from before were set aside."
@@ -56,62 +51,18 @@ def _check_goal(run: Run, store: str) -> None:
 
 
 class _Checks:
-    """The checks of a step whose journals are in the folder `kind`."""
+    """The checks of a step that is to make so many `trials`."""
 
-    def __init__(self, run: Run, kind: str, depends: list[Any], stores: list[str], trials: int) -> None:
-        self.run, self._kind, self._depends, self._stores, self._trials = run, kind, depends, stores, trials
-        self._plain = run.store("train").inputs
+    def __init__(self, states: States, trials: int) -> None:
+        self.run, self._states, self._stores, self._trials = states.run, states, states.stores, trials
         self._changed: set[Path] = set()
         self.estimate: Estimate | None = None
         self.long = 60.0
         """Seconds. A run that is longer says so before it starts."""
 
-    def _journal(self) -> Journal:
-        return self.run.journal(self._kind, self.run.tuning.inputs, *self._depends)
-
-    def _file(self, state: str) -> Path:
-        return self.run.folder / self._kind / f"{digest(self.run.isp_digest, state, self._plain)}.json"
-
-    def _states(self) -> Iterator[str]:
-        return (digest(self._kind, self._plain, self._depends, number) for number in count())
-
-    def _stored(self, state: str) -> Findings | None:
-        """A state's findings. If only its trials are there, the findings that nothing has been measured."""
-        run, file = self.run, self._file(state or digest(self._depends))
-        with suppress(KeyError, TypeError):
-            data = read_note(file)
-            check_version(file, data["version"], VERSION)
-            return Findings.read(data)
-        for name in dict.fromkeys(["", *(self._stores if state else ())]):
-            inputs = run.tuning_store(name).inputs if name else self._plain
-            if run.journal_path(self._kind, state, inputs, *self._depends).exists():
-                return Findings(state, name)
-        only_unet = not (state or run.job.budget) and run.journal_path("renders", "", self._plain).exists()
-        return Findings() if only_unet else None
-
-    def _known(self) -> tuple[list[Findings], str]:
-        """The states that this job has trials or findings of, the latest first, and the name of a new one."""
-        known = [*filter(None, [self._stored("")])]
-        for state in self._states():
-            if not (findings := self._stored(state)):
-                break
-            known.insert(0, findings)
-        return [findings for findings in known if self._usable(findings)], state
-
-    def _usable(self, findings: Findings) -> bool:
-        if findings.store and not self.run.has_store(findings.store):
-            return False
-        if findings.store.startswith("small") and findings.store not in self._stores:
-            return False  # The job now has a metric that needs larger crops.
-        return findings.inputs in ("", self.run.tuning_store(findings.store).inputs)
-
-    def _save(self, findings: Findings) -> None:
-        write_json(self._file(findings.state or digest(self._depends)), findings.data())
-        self.run.adopt(findings)
-
     def _is_as_it_was(self) -> bool:
         """Repeat the last trial and the defaults on one call each; on a noisy rig, the references."""
-        run, journal, findings = self.run, self._journal(), self.run.findings
+        run, journal, findings = self.run, self._states.journal(), self.run.findings
         good = [number for number, record in enumerate(journal.records) if not record.error]
         probe, writes = run.probe("resume"), run.identity.stamps()
         if good and not findings.varies:
@@ -142,27 +93,26 @@ class _Checks:
 
     def start_anew(self, notes: list[str], stores: list[str] | None = None, results: Any = ()) -> None:
         findings, local = self._measure(
-            Findings(self._known()[1], notes=notes), stores or self._stores, [*results]
+            Findings(self._states.known()[1], notes=notes), stores or self._stores, [*results]
         )
         if not local:
             raise IsptuneError(
                 "the ISP renders a crop otherwise than its frame, so a U-Net would learn the wrong pictures; "
                 "set isp.whole_frames: true, or raise isp.margin if its filters are only wide"
             )
-        self._save(findings)
+        self._states.save(findings)
 
     def establish(self, during: bool = False) -> None:
         """Take up the state that the ISP is in, or measure a new one."""
-        run, (known, _) = self.run, self._known()
+        run, (known, _) = self.run, self._states.known()
         for findings in known:
-            if self._file(findings.state) not in self._changed:
+            if self._states.file(findings.state) not in self._changed:
                 run.adopt(findings)
                 if run.driven or self._is_as_it_was():
-                    if findings.inputs and findings.formats != (
-                        formats := formats_digest(run, findings.store)
-                    ):
+                    formats = findings.inputs and formats_digest(run, findings.store)
+                    if formats and formats != findings.formats:
                         check_formats_again(run)
-                        self._save(replace(findings, formats=formats))
+                        self._states.save(replace(findings, formats=formats))
                     return
         if (known or during) and run.job.data.dataset.rendered and discard_outdated_targets(run):
             raise IsptuneError(
@@ -176,7 +126,7 @@ class _Checks:
         before = self.run.findings
         findings, local = self._measure(before, [before.store], [])
         if local and not findings.delay.frames:
-            self._save(findings)
+            self._states.save(findings)
         else:
             self.start_anew(
                 ["The earlier trials were made without checks that the ISP fails, and were set aside."]
@@ -184,14 +134,11 @@ class _Checks:
 
     def _holds_on_frames(self, results: list[Params]) -> bool:
         """What shows in frames only may have been off at both of the settings that were compared."""
-        run, journal, findings = self.run, self._journal(), self.run.findings
+        run, findings = self.run, self.run.findings
         comparisons = localities(run, run.probe("result", results), findings.store, first=2)
         for params, locality in zip(results, comparisons, strict=False):
-            trials = (
-                n for n, record in enumerate(journal.records) if record.params == params and not record.error
-            )
-            stored = (journal.images(number, locality.call) for number in trials if not findings.samples)
-            images = next(stored, [])
+            every = on_all(run, params)
+            images = every and [every[position] for position in locality.call]
             with suppress(TrialError):  # The held-out frames will show that failure.
                 if not locality.holds(params, findings.noise, images, result=True):
                     return False
@@ -203,15 +150,15 @@ class _Checks:
         new = findings.confirmed != digest(results)
         if run.watch and (new or run.watch.behind):
             run.watch.repeat([len(findings.references) - 1] if run.driven else None)
-        if new and findings.samples and not holds_on_all(run, results[0]):
-            note = "A result from fewer frames did not hold on the rest, so the search went on."
+        if new and not holds_on_all(run, results[0]):
+            note = "A result from fewer regions did not hold on the rest, so the search went on with all."
             every = list(range(len(run.tuning_store(findings.store))))
-            self._save(replace(findings, samples=every, notes=[*findings.notes, note]))
+            self._states.save(replace(findings, samples=every, notes=[*findings.notes, note]))
             return False
         if not (new and findings.references):
             return True
         if stores == [""] or self._holds_on_frames(results):
-            self._save(replace(findings, confirmed=digest(results)))
+            self._states.save(replace(findings, confirmed=digest(results)))
             return True
         further = stores[stores.index(findings.store) + 1 :] if findings.store in stores else stores[-1:]
         note = "The first result did not hold on whole frames, so the search was repeated."
@@ -229,7 +176,7 @@ class _Checks:
                 raise _Unmeasured
             if run.watch and run.rig:
                 run.watch(doubt)
-            if len(run.trials.records) >= first:
+            if sum(not record.error for record in run.trials.records) >= first:
                 raise _Narrowable
 
         if run.rig:
@@ -254,14 +201,14 @@ class _Checks:
             except _Unmeasured:
                 self.catch_up()
             except _Narrowable:
-                self._save(narrow(run))
+                self._states.save(narrow(run))
             except Changed:
                 if self._changed:
                     raise IsptuneError(
                         "the ISP drifts: its picture of a known setting changed twice in this run. Let the "
                         "rig and its lights warm up, fix exposure and white balance, and run it again"
                     ) from None
-                self._changed.add(self._file(run.findings.state))
+                self._changed.add(self._states.file(run.findings.state))
                 run.identify_again()
                 self.establish(during=True)
 
@@ -277,7 +224,7 @@ def _search_checks(run: Run, extra: int = 0) -> _Checks:
     extra += job.tradeoff.points * job.tradeoff.trials if job.tradeoff else 0
     extra += len(job.landscapes.parameters) * job.landscapes.points if job.landscapes else 0
     depends = [space_identity(run.space), job.seed, job.method]
-    return _Checks(run, "journal", depends, stores_to_try(run), job.budget + extra)
+    return _Checks(States(run, "journal", depends, stores_to_try(run)), job.budget + extra)
 
 
 def checked(run: Run, search: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -292,7 +239,7 @@ def checked(run: Run, search: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 
 def checked_renders(run: Run, render: Callable[[], T]) -> T:
     """The same for the renders that a U-Net learns from, which are of train.zarr itself."""
-    return _Checks(run, "renders", [], [""], _render_trials(run)).around(render, lambda _: [])
+    return _Checks(States(run, "renders", [], [""]), _render_trials(run)).around(render, lambda _: [])
 
 
 def check(run: Run) -> list[str]:
@@ -305,6 +252,7 @@ def check(run: Run) -> list[str]:
     regions, calls = (
         f"{n} {word}{'s' * (n > 1)}" for n, word in ((len(store), "region"), (len(store.calls), "call"))
     )
+    narrows = len(store.calls) > 1 and (first := first_trials(run)) < math.inf
     whole = store.entries[0]["frame"] is None
     noise = (
         f"vary by {(findings.noise[0] / 2) ** 0.5:.2%} of full scale" if findings.varies else "repeat exactly"
@@ -312,6 +260,7 @@ def check(run: Run) -> list[str]:
     return [
         "The ISP and the data pass the checks.",
         f"A trial scores {regions} in {calls}, {'on whole frames' if whole else 'on crops'}.",
+        *([f"The first {first} trials show whether fewer calls will do."] if narrows else []),
         *([f"Captures of one setting {noise}."] if findings.references else []),
         *findings.notes,
         f"The run takes {checks.estimate}.",

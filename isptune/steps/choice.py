@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from isptune.datasets.regions import cover, herd
+from isptune.datasets.regions import cover, herd, some
 from isptune.errors import IsptuneError
 from isptune.isps.build import shipped
 from isptune.steps.earlier_regions import representatives
@@ -96,7 +96,9 @@ def held_out_crops(survey: Survey, found: list[Candidate]) -> list[Candidate]:
     images, stated = _by_image(found), survey.job.data.test_crops
     if found[0].labels and not stated:
         return found  # It is scored as one set.
-    wanted = len(found) if survey.sampled else TEST_CROPS if survey.slow else max(len(images), TEST_CROPS)
+    if survey.sampled:
+        return [candidate for image in some(images, MOST_TEST_CROPS) for candidate in image]
+    wanted = TEST_CROPS if survey.slow else max(len(images), TEST_CROPS)
     rng = np.random.default_rng(0)
     turns = [
         turn + (number * 0.618034) % 1

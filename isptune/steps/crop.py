@@ -130,4 +130,5 @@ def crop(run: Run) -> None:
     writer = _Writer(run, survey)
     writer.write_tuning(folder / "train.zarr", train, summary)
     whole = survey.whole or proved_on_frames(job.isp)
-    writer.write(folder / "test.zarr", held_out_crops(survey, test), whole, summary)
+    pooled = {"pooled": True} if survey.sampled else {}
+    writer.write(folder / "test.zarr", held_out_crops(survey, test), whole, summary | pooled)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, chain, cycle, groupby
+from itertools import accumulate, chain, cycle, groupby, product
 from typing import Any
 
 import numpy as np
@@ -164,6 +164,14 @@ class HeldOut:
         self.higher_is_better = {name: self.higher_is_better[name] for name in scorers}
         return scorers
 
+    def _pooled(self, key: str, scores: list[float]) -> tuple[list[float], float]:
+        """Each crop with its frame's score, and the frames' mean. A mean of PSNRs would favour flat crops."""
+        frames = np.unique([entry["name"] for entry in self.store.entries], return_inverse=True)[1]
+        values = 10 ** (np.array(scores) / -10) if key == "psnr" else np.array(scores)
+        means = np.array([np.nanmean(values[frames == frame]) for frame in range(frames.max() + 1)])
+        means = -10 * np.log10(means) if key == "psnr" else means
+        return means[frames].tolist(), float(np.nanmean(means))
+
     def score(self, settings: dict[str, Setting]) -> dict[str, Scored]:
         job = self.run.job
         each: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in settings}
@@ -184,6 +192,12 @@ class HeldOut:
                     each[name][key].extend(scorer.scores(images))
                     mean = np.nanmean(each[name][key]) if not self._as_a_set else scorer.score(images)
                     overall[name][key] = float(mean)
+
+        if self.store.summary.get("pooled"):
+            for name, key in product(settings, scorers):
+                each[name][key], mean = self._pooled(key, each[name][key])
+                if key in METRICS or not self._as_a_set:
+                    overall[name][key] = mean
 
         def loss(scores: dict[str, float]) -> float:
             return sum(weight * scorers[key].loss(scores[key]) for key, weight in job.objective.items())

@@ -31,8 +31,8 @@ REGRET, REGRET_FOR_PIXELS = 0.01, 0.002
 """The share of the loss that it may cost to save calls, 0.04 dB, and to save only pixels."""
 DRIFT = 0.001
 """The share of its loss that a search may give away, as when it puts a parameter back."""
-SLACK = 0.02
-"""The share by which a result may be worse on all regions than the best of the first trials."""
+SLACK, NEGLIGIBLE = 0.02, 2e-4
+"""A result may be worse than the best of the first trials by these shares of its loss and the defaults'."""
 RIDGE, TINY = 1e-3, 1e-12
 
 
@@ -145,7 +145,8 @@ def fewest(grams: Grams, calls: list[list[int]], least: int) -> list[int]:
 def narrow(run: Run) -> Findings:
     """Take up the fewest regions, with the trials so far. The findings that say so are yet to be saved."""
     every, store = run.trials, run.tuning
-    grams, best = _grams(run, [number for number, record in enumerate(every.records) if not record.error])
+    worked = [number for number, record in enumerate(every.records) if not record.error]
+    grams, best = _grams(run, worked[-MOST_TRIALS:])
     samples = fewest(grams, store.calls, _fewest_regions(run))
     findings = replace(run.findings, samples=samples, to_beat=best)
     run.adopt(findings)
@@ -155,21 +156,27 @@ def narrow(run: Run) -> Findings:
     return findings
 
 
+def on_all(run: Run, params: Params) -> list[Image]:
+    """A trial's images of all the regions, rendered now if it had only some. Empty if there are none."""
+    store = run.tuning_store(run.findings.store)
+    every = run.trials_on(store)
+    for number, record in enumerate(every.records):
+        if record.params == params and not record.error:
+            return every.images(number)
+    if len(run.tuning) == len(store):
+        return []
+    renders = Renders(run.journal("journal", store.inputs, "results"), store)
+    request = Request(params, [*range(len(store))])
+    renders.ensure(run.rig, [request], "check the result")
+    return renders.images(request)
+
+
 def holds_on_all(run: Run, params: Params) -> bool:
     """Whether a result of the fewest regions is, on all of them, as good as the best of the first trials."""
-    job, findings = run.job, run.findings
-    store = run.tuning_store(findings.store)
-    every = run.trials_on(store)
+    job, store = run.job, run.tuning_store(run.findings.store)
     if len(run.tuning) == len(store):
         return True
-    images = next(
-        (every.images(n) for n, record in enumerate(every.records) if record.params == params), None
-    )
-    if images is None:
-        renders = Renders(run.journal("journal", store.inputs, "results"), store)
-        request = Request(params, [*range(len(store))])
-        renders.ensure(run.rig, [request], "check the result")
-        images = renders.images(request)
     objective = Objective(job.objective, [cropped(sample, 0) for sample in store], job.metrics)
-    to_beat = objective(every.images(findings.to_beat)).loss
-    return bool(images) and objective(images).loss <= (1 + SLACK) * to_beat
+    start, to_beat = (objective(run.trials_on(store).images(n)).loss for n in (0, run.findings.to_beat))
+    images = on_all(run, params)
+    return bool(images) and objective(images).loss <= (1 + SLACK) * to_beat + NEGLIGIBLE * start

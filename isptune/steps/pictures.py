@@ -53,7 +53,8 @@ def frame_pictures(
 ) -> dict[str, Any]:
     """The `pictures` of a sample's frame, and a `view` that says so where only crops of it were scored."""
     raw = held.store[number].capture.raw
-    each = [_layers(held, settings, other) for other in shown_with(held.store, number)]
+    shown = shown_in(held.store, held.store.entries[number]["name"])
+    each = [_layers(held, settings, other) for other in shown]
     images = {
         name: side_by_side([layers[name] for layers in each], 1 if name == "mask" else GREY)
         for name in each[0]
@@ -71,10 +72,9 @@ def _shows(entry: Entry) -> bool:
     return bool(entry["target"] or not (entry["labels"] and entry["window"]))
 
 
-def shown_with(store: Store, number: int) -> list[int]:
-    """The samples that share a picture with one: those of its frame."""
-    name = store.entries[number]["name"]
-    return [other for other, entry in enumerate(store.entries) if entry["name"] == name and _shows(entry)]
+def shown_in(store: Store, name: str) -> list[int]:
+    """The samples in the picture of a frame."""
+    return [number for number, entry in enumerate(store.entries) if entry["name"] == name and _shows(entry)]
 
 
 def pictured(held: HeldOut, ratios: NDArray[np.float64]) -> list[int]:
@@ -98,8 +98,10 @@ def sample_rows(
     before, after = (scored[name].each["loss"] for name in sides)
     shown = pictured(held, after / (before + 1e-12))
     (details / "pictures").mkdir(parents=True, exist_ok=True)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for number, entry in enumerate(held.store.entries):
+        if held.store.summary.get("pooled") and rows and rows[-1]["name"] == entry["name"]:
+            continue  # The first crop has its frame's scores.
         row = {"name": entry["name"], "scene": entry["scene"], "worse": bool(after[number] > before[number])}
         for name in sides:
             scores = {key: float(values[number]) for key, values in scored[name].each.items()}

@@ -450,10 +450,12 @@ def test_a_run_that_cannot_fit_on_the_disk_is_refused(bench, monkeypatch):
     assert len(bench.calls) < 10
 
 
-def test_stored_findings_open_and_their_signatures_still_fit():
+@pytest.mark.parametrize(("version", "samples"), [(1, None), (2, [3, 5])])
+def test_stored_findings_open_and_their_signatures_still_fit(version, samples):
     findings = Findings.read(
-        json.loads((Path(__file__).parents[2] / "fixtures/findings-v1.json").read_text())
+        json.loads((Path(__file__).parents[2] / f"fixtures/findings-v{version}.json").read_text())
     )
+    assert (findings.data()["version"], findings.samples) == (version, samples)
     ramp = (np.arange(32 * 32 * 3, dtype="f4").reshape(32, 32, 3) % 97) / 97
     assert (findings.store, findings.delay, findings.notes) == ("small", (2, 0.5), ["A note."])
     assert distance(findings.references[0].captures[0], signature([ramp])).max() < 1e-10

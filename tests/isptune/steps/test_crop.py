@@ -121,11 +121,18 @@ def test_a_run_with_findings_of_version_1_keeps_its_regions(toy):
     ]
 
 
-def test_a_large_held_out_frame_is_scored_on_a_few_crops(toy):
-    patchy(toy.folder, 2, (560, 7200))
-    run = Run(read_job(toy.job({"python": "toy:render", "whole_frames": False})), toy.out, "")
-    crop_step(run)
-    assert [sample.target.shape for sample in run.store("test")] == [(512, 512, 3)] * 12
+def test_a_few_crops_of_a_large_held_out_frame_give_the_psnr_of_the_whole(toy):
+    patchy(toy.folder, 2, (272, 400))
+    error = np.kron(np.tile([1, 10], (4, 7)), np.ones((256, 256)))[..., None]
+    frame = np.pad(100 + error * np.ones(3), [(8, 8), (8, 8), (0, 0)], constant_values=107).astype("u1")
+    np.save(toy.folder / "in0.npy", frame)
+    np.save(toy.folder / "target0.npy", np.full_like(frame, 100))
+    psnr = toy.tune({"python": "toy:render", "whole_frames": False}, budget=2)["default"]["psnr"]
+    assert psnr == pytest.approx(
+        10 * np.log10(255**2 / 50.5), abs=0.3
+    )  # The crops' own PSNRs average 7 dB more.
+    (row,) = toy.read("evaluation.json")["samples"]
+    assert row["view"] == "48 crops side by side"
 
 
 def test_small_crops_of_a_single_image_avoid_its_held_out_regions(toy):
