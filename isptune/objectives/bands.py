@@ -12,6 +12,8 @@ from isptune.objectives.base import Band
 
 SKETCH = 4096
 """Numbers kept of each band. Distances between trials come out within sqrt(2 / SKETCH), about 2%."""
+PARTS = 8
+"""A band lists the samples in order, so its consecutive parts can stand for scenes in a cross-validation."""
 OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])).astype(np.float32)
 BLOCKS = (2, 2, 4)
 """The shrinking from each scale to the next."""
@@ -55,9 +57,15 @@ def _signs(size: int) -> NDArray[np.int8]:
 
 
 def sketch(band: Band) -> Band:
-    """At most SKETCH numbers with the band's exact length, and nearly its distances to other trials."""
+    """At most SKETCH numbers with the band's exact length, and nearly its distances to other trials.
+
+    The same holds for each of its PARTS.
+    """
     if band.size <= SKETCH:
         return band.astype(np.float64)
-    signed = np.pad(band * _signs(band.size), (0, -band.size % SKETCH))
-    folded = signed.reshape(-1, SKETCH).sum(axis=0).astype(np.float64)
-    return folded * np.sqrt(np.square(band).sum() / (np.square(folded).sum() or 1))
+    parts = np.pad(band * _signs(band.size), (0, -band.size % PARTS)).reshape(PARTS, -1)
+    width = SKETCH // PARTS
+    rows = np.pad(parts, ((0, 0), (0, -parts.shape[1] % width))).reshape(PARTS, -1, width)
+    folded = rows.sum(axis=1).astype(np.float64)
+    exact, now = (np.square(one).sum(axis=1, keepdims=True) for one in (parts, folded))
+    return np.asarray(folded * np.sqrt(exact / np.where(now, now, 1))).ravel()

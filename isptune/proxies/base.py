@@ -68,6 +68,13 @@ class Proxy(ABC):
         lengths = np.sqrt(self.losses(np.vstack([centre, points]), 0) + 1e-30)
         return (lengths[1:] / lengths[0] - 1) ** 2 @ worth, np.zeros(len(points))
 
+    def folds(self, terms: NDArray[np.bool_]) -> list[tuple["Proxy", "Proxy"]]:
+        """For each part of the samples, a proxy of the others and one of that part, to cross-validate with.
+
+        Empty if the losses of the `terms` cannot be divided so.
+        """
+        return []
+
     def state(self) -> State | None:
         """All that `restore` needs, or None if a run has to tell this proxy its trials again."""
         return None

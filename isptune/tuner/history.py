@@ -12,7 +12,7 @@ from isptune.proxies.base import Proxy, State, nested, part
 from isptune.space import Space, Vector
 from isptune.tuner.criteria import TINY, Criterion, LeastLoss, WidestMargin, log_bounds
 
-ARRAYS = ("points", "losses", "excess", "weights", "bounds", "guards", "chances", "scatter")
+ARRAYS = ("points", "losses", "excess", "weights", "bounds", "guards", "chances", "scatter", "restraint")
 
 
 class History:
@@ -36,6 +36,8 @@ class History:
         """Trials x terms; 1 where the trial failed."""
         self.scatter: Vector = np.zeros((0, 0))
         """How each term's log loss changed in each repeat. Empty unless the rig is noisy."""
+        self.restraint: Vector = np.zeros(len(space.free))
+        """What each axis's distance from its default costs, by the last cross-validation."""
 
     def __len__(self) -> int:
         return len(self.settings)

@@ -13,6 +13,7 @@ from isptune.proxies import PROXIES
 from isptune.proxies.base import Proxy, State
 from isptune.registry import lookup
 from isptune.space import Space, Vector
+from isptune.tuner.cross_validation import validated_restraint
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
 from isptune.tuner.influence import Effects, effects
@@ -29,6 +30,8 @@ REPEAT_EVERY, REPEAT_EVERY_WITH_LIMITS = 40, 15
 CLOSING, SHORTEST = 0.1, 8
 """The last share CLOSING of a budget, and at least three trials, change as little as they can.
 The first SHORTEST trials never do."""
+VALIDATIONS = {round(20 * 1.45**k) for k in range(20)}
+"""The counts of renders at which the restraint is chosen again: 20, 29, 42, 61, 88 and so on."""
 DRAWS = 50
 
 one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
@@ -80,8 +83,12 @@ class Optimizer:
     @one_thread
     def tell(self, params: Params, outcome: Outcome | None) -> None:
         """Record a trial, asked for or not. None stands for a failure."""
-        self._history.add(params, outcome, self.noisy, self.best if self._history.rendered else None)
+        history = self._history
+        history.add(params, outcome, self.noisy, self.best if history.rendered else None)
         self._forget_results()
+        if outcome and history.rendered in VALIDATIONS:
+            history.restraint = validated_restraint(self._grid, history, self.best)
+            self._forget_results()
 
     def state(self) -> State | None:
         """What the trials have taught, or None if the proxy cannot say. It holds until the next `tell`."""

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isptune.space import Vector
-from isptune.tuner.cost import Cost
-from isptune.tuner.criteria import SIDES, Criterion, WidestMargin
+from isptune.tuner.cost import Cost, distance_cost
+from isptune.tuner.criteria import SIDES, Criterion, LeastLoss, WidestMargin
 from isptune.tuner.failures import FailureModel
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
@@ -32,6 +32,8 @@ STALLED_PLAN = (Move.DESCEND, Move.HOP, Move.PROBE, Move.HOP, Move.HOP, Move.PRO
 CLOSING_PLAN = (Move.DESCEND, Move.DESCEND, Move.PROBE)
 PATIENCE, PROGRESS = 6, 0.01
 """A run has stalled when its last PATIENCE trials gained less than the share PROGRESS of the loss."""
+SETTLED, BOLD = 25, 0.2
+"""A run that has not stalled after SETTLED trials is far from its answer: its caution is scaled by BOLD."""
 
 # Lengths, in the unit cube.
 OPENING = 0.08
@@ -44,8 +46,6 @@ MOVES = 2
 CANDIDATES = 48
 PRICE = 1.5
 """A probe that raises the loss by 1% must teach 1.5% more."""
-PULL = 1.3e-4
-"""The cost of a squared distance from the defaults, per parameter: the more there are, the less each does."""
 TOLERATED = -1.5
 """Log odds of failure, about 18%."""
 NARROWING = 40
@@ -84,13 +84,13 @@ class Proposer:
         """The axes that no move changes."""
         self._resting = self._held
         """Those, and the axes that only a probe changes."""
-        self._pull = PULL * len(best) * ~grid.choice
         values = np.where(history.failed, np.inf, ranking.criterion.value(ranking.losses))
         # While every trial breaks a limit, progress means coming closer to it.
         progress = ranking.excess if ranking.excess.min() else np.where(ranking.excess, np.inf, values)
         self._stalled = bool(progress[:-PATIENCE].min(initial=np.inf) - progress.min() < PROGRESS)
         self._criterion = self._choose_criterion(ranking)
-        self._merit = values + (history.points - grid.origin) ** 2 @ self._pull
+        self._restraint = history.restraint * isinstance(self._criterion, LeastLoss)
+        self._merit = values + distance_cost(grid, history.points, self._restraint)
         centre = best if self._held.any() else history.points[np.lexsort([self._merit, ~ranking.eligible])[0]]
         if not closing and (levelled := self._levelled(ranking)):
             self._criterion = levelled
@@ -131,8 +131,10 @@ class Proposer:
         # The centre is known to work, whatever the model makes of it; but after a failure, keep back.
         if self._failures and not self._history.failed[-WARY:].any():
             tolerated = max(tolerated, float(self._failures.odds(self._centre)))
-        origin = self._grid.origin
-        return Cost(self._proxy, move.value, self._criterion, self._failures, tolerated, origin, self._pull)
+        caution = move.value * (BOLD if len(self._history) > SETTLED and not self._stalled else 1)
+        return Cost(
+            self._grid, self._proxy, caution, self._criterion, self._restraint, self._failures, tolerated
+        )
 
     def _descend(self, cost: Cost, start: Vector, radius: Vector) -> Vector:
         radius = radius * self._shrink * ~self._resting

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isptune.space import Vector
+from isptune.tuner.cost import restraint_cost
 from isptune.tuner.criteria import SIDES, TINY, Criterion, LeastLoss
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
@@ -52,7 +53,7 @@ class Ranking:
             self.losses = history.proxy.losses(history.points, CAUTION)
             outside = np.expm1(np.maximum(self.criterion.overshoot(self.losses), 0)).sum(axis=(1, 2))
             self.excess = np.where(history.failed, np.inf, outside + TINY)
-        self.merits = np.where(history.failed, np.inf, self.merit(self.losses))
+        self.merits = np.where(history.failed, np.inf, self.merit(history.points, self.losses))
         """Each trial's; lower is better."""
         excess = self.excess.copy()
         if not grid.valid_baseline:
@@ -66,14 +67,15 @@ class Ranking:
         self.eligible = excess <= least + min(least, NEARLY * (1 + least))
         self.eligible &= (broken <= broken[self.nearest]) | (excess == least)
 
-    def merit(self, losses: Vector) -> Vector:
-        """The log objective plus the price of any missing margin; without an objective, the criterion."""
+    def merit(self, points: Vector, losses: Vector) -> Vector:
+        """The log objective, its restraint and the price of missing margin; with no objective, (13)."""
         if not isinstance(self.criterion, LeastLoss):
             limits = np.nan_to_num(np.exp(self.criterion.bounds[:, 1]), posinf=0)
             return self.criterion.value(np.hypot(losses, AMPLE * limits))
         margin = self.margin[:, None]
         missing = np.clip(self.criterion.overshoot(losses) + margin, 0, margin).sum(axis=(-2, -1))
-        return np.log(losses @ self.criterion.weights + self.floor) + MARGIN_PRICE * missing
+        restraint = restraint_cost(self._grid, points, self._history.restraint)
+        return np.log(losses @ self.criterion.weights + self.floor) + restraint + MARGIN_PRICE * missing
 
     @cached_property
     def _changes(self) -> tuple[Vector, Vector]:
@@ -145,7 +147,8 @@ class Ranking:
             priced = MARGIN_PRICE * self.criterion.limited * history.weights.any()
             luck = 4 * np.max(history.noise * (1 + priced))
             trials = trials[merits <= merits[0] + luck + SLACK + self._most_surcharge][:CONTENDERS]
-            merits = self.merit(history.proxy.losses(history.points[trials], CAUTION))
+            points = history.points[trials]
+            merits = self.merit(points, history.proxy.losses(points, CAUTION))
         return {int(trials[i]): float(merits[i]) for i in np.argsort(merits, kind="stable")}
 
     @cached_property

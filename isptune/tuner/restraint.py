@@ -55,7 +55,7 @@ class Restraint:
         # The proxy's relative changes, applied to the losses that were measured.
         losses = self._losses * (predicted + 1e-30) / (predicted[0] + 1e-30)
         outside = np.maximum(ranking.criterion.overshoot(losses), 0).sum(axis=(1, 2))
-        merits, violation = ranking.merit(predicted), self._grid.violation(points)
+        merits, violation = ranking.merit(points, predicted), self._grid.violation(points)
         allowed = (violation <= violation[0] + 1e-6) & (outside <= outside[0] * (1 + NEARLY))
         return np.where(allowed, merits - merits[0], np.inf)[1:]
 

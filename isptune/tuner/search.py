@@ -86,9 +86,13 @@ class Search:
             point = options[np.argmin(self._cost.values(options) + 1e3 * grid.violation(options))]
         return self._slide(point, held) if held.any() else point
 
+    def slide(self) -> Vector:
+        """The optimum if every axis but the choices were continuous."""
+        return self._slide(self._start, self._grid.choice)
+
     def run(self, rng: np.random.Generator) -> Vector:
         grid = self._grid
-        point = grid.settle(self._slide(self._start, grid.choice)[None], self._low == self._high)[0]
+        point = grid.settle(self.slide()[None], self._low == self._high)[0]
         for _ in range(SWITCHES * grid.coarse.any()):
             point, before = self._switch(point, rng), point
             if np.array_equal(point, before):

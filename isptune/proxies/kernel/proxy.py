@@ -5,8 +5,12 @@ of the trials' residuals, the blend's squared residual is w'Gw, so a prediction 
 Numbers in brackets are the equations of docs/methods.md.
 """
 
-import numpy as np
+from copy import copy
 
+import numpy as np
+from numpy.typing import NDArray
+
+from isptune.objectives.bands import PARTS
 from isptune.objectives.objective import Outcome
 from isptune.proxies.base import Proxy, State, nested, part
 from isptune.proxies.kernel.prior import Array, Embedding, Prior, diagonals, distances, invert, matern
@@ -19,6 +23,8 @@ FITTING = ((CAPACITY, 1), (80, 3), (50, 6), (3, 9), (0, 0))
 NOISE_CAUTION = 0.3
 """The share of the variance that is not put down to noise."""
 SMOOTHINGS = (1e-3, 3e-2, 1.0)
+DIVISIBLE = 2000
+"""A shorter residual is a few measurements, such as patch colours, and not a list of the samples' errors."""
 
 
 class KernelProxy(Proxy):
@@ -97,6 +103,20 @@ class KernelProxy(Proxy):
             rows[: len(kept)] = kept
         self._prior.restore(part("prior", state))
         self._solve()
+
+    def _with_gram(self, gram: Array) -> Proxy:
+        """The same proxy for some of the samples, with each term's losses scaled to be as large as before."""
+        whole, own = (self._members @ diagonals(one).sum(axis=1) + 1e-30 for one in (self._gram, gram))
+        proxy = copy(self)
+        proxy._gram = gram * (whole / own @ self._members)[:, None, None]
+        return proxy
+
+    def folds(self, terms: NDArray[np.bool_]) -> list[tuple[Proxy, Proxy]]:
+        if (self._members @ self._sizes)[terms].min() < DIVISIBLE:
+            return []
+        bands = [np.array_split(rows[: len(self.trials)], PARTS, axis=1) for rows in self._residuals]
+        grams = (np.array([rows @ rows.T for rows in part]) for part in zip(*bands, strict=True))
+        return [(self._with_gram(self._gram - gram), self._with_gram(gram)) for gram in grams]
 
     def _fit_noise(self) -> None:
         """Blending averages noise away, but every capture has it: interpolate what the blends leave out."""
