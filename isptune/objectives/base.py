@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Scores = NDArray[np.float64]
 Band = NDArray[np.floating[Any]]
-"""A flat part of a residual, of the same length for every trial."""
+"""A flat part of a residual, sample after sample, of the same length for every trial."""
 TorchLoss = Callable[["Tensor", "Tensor", "Tensor | None"], "Tensor"]
 """(prediction NCHW, target NCHW, mask N1HW or None) to a scalar."""
 

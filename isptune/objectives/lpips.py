@@ -35,9 +35,9 @@ class Lpips(Metric):
         return np.array([sum(np.square(a).sum() for a in layers) for layers in self._scorer(images)], float)
 
     def measure(self, images: Sequence[Image]) -> tuple[float, list[Band]]:
-        layers = [np.concatenate(layer) for layer in zip(*self._scorer(images), strict=True)]
-        score = sum(float(np.square(layer).sum()) for layer in layers) / len(images)
-        return score, [*layers[:2], np.concatenate(layers[2:])]
+        each = [[first, second, np.concatenate(deep)] for first, second, *deep in self._scorer(images)]
+        bands = [np.concatenate(band) for band in zip(*each, strict=True)]
+        return sum(float(np.square(band).sum()) for band in bands) / len(images), bands
 
     @classmethod
     def differentiable(cls, options: Any) -> TorchLoss:

@@ -24,7 +24,7 @@ NOISE_CAUTION = 0.3
 """The share of the variance that is not put down to noise."""
 SMOOTHINGS = (1e-3, 3e-2, 1.0)
 DIVISIBLE = 2000
-"""A shorter residual is a few measurements, such as patch colours, and not a list of the samples' errors."""
+"""A shorter residual, such as a bare score, is not a list of the samples' errors."""
 
 
 class KernelProxy(Proxy):
