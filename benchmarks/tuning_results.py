@@ -1,7 +1,8 @@
-"""Held-out results of whole jobs: BM3D on SIDD under DVC, and a gain table against one setting.
+"""Held-out results of whole jobs: BM3D on SIDD under DVC, a gain table against one setting, and `raw`.
 
 python benchmarks/tuning_results.py sidd [../shared/data/sidd]
-python benchmarks/tuning_results.py table [OBJECTIVE]
+python benchmarks/tuning_results.py table
+python benchmarks/tuning_results.py raw
 """
 
 import json
@@ -22,6 +23,7 @@ from isptune.steps.sequence import run_steps
 from isptune.workspace import create
 
 ROOT = Path(__file__).parent.parent
+SEEDS = (0, 1, 2)
 
 
 def sidd(folder: Path, data: str = "../shared/data/sidd") -> None:
@@ -50,24 +52,39 @@ def sidd(folder: Path, data: str = "../shared/data/sidd") -> None:
         print("sweep over cff", {cff: round(s.overall["psnr"], 2) for cff, s in held.score(sweep).items()})
 
 
-def table(folder: Path, objective: str = "") -> None:
-    """examples/gain-table.yaml, and the same job with the same budget for one setting."""
+def _by_iso(job: dict, folder: Path, side: str = "tuned") -> np.ndarray:
+    """Held-out PSNR at each ISO."""
+    run_steps(Run(parse(Job, job, folder.name), folder, folder.name))
+    samples = read_json(folder / "evaluation.json")["samples"]
+    isos = job["data"]["samples"]["iso"]
+    return np.array(
+        [np.mean([s[side]["psnr"] for s in samples if s["name"].endswith(f"iso{i}")]) for i in isos]
+    )
+
+
+def _row(label: str, rows: list[np.ndarray]) -> None:
+    cells = " | ".join(f"{psnr:.2f}" for psnr in [*np.mean(rows, axis=0), np.mean(rows)])
+    print(f"| {label} | {cells} | {', '.join(f'{row.mean():.2f}' for row in rows)} |", flush=True)
+
+
+def table(folder: Path) -> None:
+    """examples/gain-table.yaml, and the same job with the same budget and as many crops for one setting."""
     job = read_yaml(ROOT / "examples" / "gain-table.yaml")
-    job |= {"objective": objective} if objective else {}
-    crops = job["data"]["crops"] * len(job["table"]["knots"])
-    single = job | {"table": None, "data": job["data"] | {"crops": crops}}
-    for name, keys in (("table", job), ("single", single)):
-        run_steps(Run(parse(Job, keys, name), folder / name, name))
-        samples = read_json(folder / name / "evaluation.json")["samples"]
-        for side in ("default", "tuned") if name == "table" else ("tuned",):
-            row = {
-                iso: np.mean([s[side]["psnr"] for s in samples if s["name"].endswith(f"iso{iso}")])
-                for iso in job["data"]["samples"]["iso"]
-            }
-            cells = " | ".join(f"{psnr:.2f}" for psnr in [*row.values(), np.mean([*row.values()])])
-            print(f"| {name if side == 'tuned' else side} | {cells} |")
+    single = job | {
+        "table": None,
+        "data": job["data"] | {"crop": 32, "crops": 64 * len(job["table"]["knots"])},
+    }
+    for name, keys in (("Table", job), ("One setting", single)):
+        _row(name, [_by_iso(keys | {"seed": seed}, folder / name) for seed in SEEDS])
+    _row("Default", [_by_iso(keys | {"seed": SEEDS[-1]}, folder / name, "default")])
+
+
+def raw(folder: Path) -> None:
+    """`raw` at ISO 3200, with every key at its default."""
+    job = {"data": {"samples": {"iso": [3200]}}, "isp": {"builtin": "raw"}}
+    _row("Tuned", [_by_iso(job | {"seed": seed}, folder) for seed in range(5)])
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"sidd": sidd, "table": table}[sys.argv[1]](Path(scratch), *sys.argv[2:])
+        {"sidd": sidd, "table": table, "raw": raw}[sys.argv[1]](Path(scratch), *sys.argv[2:])

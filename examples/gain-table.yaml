@@ -1,12 +1,10 @@
 # One setting for each ISO:  isptune tune examples/gain-table.yaml --out runs/gain-table
 data:
   samples: {kind: raw, iso: [100, 200, 400, 1600, 3200, 6400]}   # Simulated. 200 and 3200 lie between knots.
-  crop: 64                    # Many small crops cover the scenes better than a few large ones.
-  crops: 32                   # For each knot
 isp:
   builtin: raw
 table:
   column: iso
   knots: [100, 400, 1600, 6400]
   shared: [wb_red, wb_blue, ccm_rg, ccm_rb, ccm_gr, ccm_gb, ccm_br, ccm_bg, exposure, gamma]
-budget: 120
+budget: 60

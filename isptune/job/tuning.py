@@ -18,7 +18,6 @@ from isptune.objectives.limits import Limit
 from isptune.proxies import PROXIES
 
 PAPER_RENDERS = 200
-SINGLE = 50
 
 
 class TableOptions(Section):
@@ -29,7 +28,7 @@ class TableOptions(Section):
     interpolation: Literal["log", "linear"] = "log"
     """Whether the firmware blends two knots by the column's logarithm, or by the column itself."""
     shared: list[Word] = []
-    single: int = Field(SINGLE, ge=1)
+    single: int | None = Field(None, ge=1)
     """Trials that go to one setting for all knots, before each knot is tuned from there."""
 
     @field_validator("knots")
@@ -101,9 +100,6 @@ class Job(Goal):
             defaults["renders"] = PAPER_RENDERS
         if isinstance(data.get("data"), dict) and "charts" in (str(key).lower() for key in data["data"]):
             defaults["objective"] = MARGIN
-        if isinstance(table := data.get("table"), dict) and isinstance(budget := data.get("budget"), int):
-            stated = "single" in (str(key).lower() for key in table)
-            data["table"] = table if stated or budget > SINGLE else table | {"single": max(budget // 2, 1)}
         return super().expand(defaults | data)
 
     @model_validator(mode="after")
@@ -123,10 +119,8 @@ class Job(Goal):
             raise ValueError("renders: the U-Net needs renders to train on")
         if self.method == "kernel" and not self.budget:
             raise ValueError("budget: 0 trials is valid only with `method: unet`")
-        if self.table and self.budget <= self.table.single:
-            raise ValueError(
-                f"budget: a table needs more than the {self.table.single} trials of table.single"
-            )
+        if self.table and self.budget <= (single := self.table.single or 1):
+            raise ValueError(f"budget: a table needs more than the {single} trials of table.single")
         if self.tradeoff and (self.table or not self.budget):
             raise ValueError(
                 "tradeoff: it needs closed-loop trials, and a single setting in place of a table"

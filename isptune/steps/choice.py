@@ -19,6 +19,8 @@ SMALL_CROP_FRAMES = 16
 """Images that small crops come from, besides those of the large ones, where that costs no further call."""
 SMALL_CROPS_TO_NARROW = 384
 """Where a trial takes several calls, each has enough crops to stand in for the others."""
+CLOSE = 1 / 3
+"""Images that lie further than this towards the next knot would bias a knot's setting."""
 TEST_CROPS, MOST_TEST_CROPS = 24, 200
 
 
@@ -31,11 +33,12 @@ def _by_knot(survey: Survey, found: list[Candidate]) -> Iterator[list[Candidate]
     if table is None:
         yield found
         return
-    for knot in table.knots:
+    for place, knot in enumerate(table.knots):
         near = [candidate for candidate in found if table.nearest(candidate.item.columns) == knot]
         if not near:
             raise IsptuneError(f"table.knots: no tuning image has its {table.column} nearest to {knot:g}")
-        yield near
+        close = [one for one in near if abs(table.place(one.item.columns) - place) <= CLOSE]
+        yield near if survey.earlier else close or near
 
 
 def _from_few_images(found: list[Candidate], count: int) -> list[Candidate]:

@@ -1,17 +1,20 @@
 """Gain tables: a setting at each knot of a column such as ISO or colour temperature, blended in between."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
 
+from isptune.capture import Sample
 from isptune.config.parameter import Params
 from isptune.isps.parameters import overridden
+from isptune.job.tuning import TableOptions
 from isptune.objectives.objective import Objective
-from isptune.rig.journal import Journal, Record, is_version_1
+from isptune.rig.journal import Journal, is_version_1
 from isptune.rig.loop import Loop, replay, stored
 from isptune.space import Space
 from isptune.steps.run import Run, space_identity
-from isptune.tuner.trials import Trial
 from isptune.tuner.tuner import Tuner
+
+SINGLE = 50
+"""The most trials that go to the single setting, unless the job says otherwise."""
 
 
 def interpolate(space: Space, settings: Sequence[Params], place: float, linear: bool = False) -> Params:
@@ -27,57 +30,100 @@ def interpolate(space: Space, settings: Sequence[Params], place: float, linear: 
     return space.decode(space.encode(params)) if space.broken(params) else params
 
 
-def _knot_space(run: Run, start: Params) -> Space:
-    assert run.job.table
-    shared = run.job.table.shared
-    changes = {name: {"default": start[name], "frozen": name in shared} for name in run.space.tuned}
+def _restarted(run: Run, start: Params, frozen: Collection[str] = ()) -> Space:
+    changes = {name: {"default": start[name], "frozen": name in frozen} for name in run.space.tuned}
     texts = dict.fromkeys(constraint.text for constraint in run.space.constraints)
     return Space(overridden(run.space.parameters, changes, "table"), texts)
 
 
-def _journal(run: Run, space: Space, own: list[int]) -> Journal:
-    return run.journal("journal", run.tuning.inputs, space_identity(space), run.job.seed, own)
+def _coarse_to_fine(low: int, high: int) -> Iterator[tuple[int, int, int]]:
+    """Each index between two others, with a pair around it that came before."""
+    if high - low > 1:
+        middle = (low + high + 1) // 2
+        yield middle, low, high
+        yield from _coarse_to_fine(low, middle)
+        yield from _coarse_to_fine(middle, high)
 
 
-def tune_knots(run: Run, single: Tuner) -> Iterator[tuple[Tuner, list[Trial]]]:
-    """Each knot's tuner and its new trials. A knot starts from the single setting, and sees its own crops."""
-    job, table, every = run.job, run.job.table, single.objective.samples
-    assert table
-    owns = [[i for i, one in enumerate(every) if table.nearest(one.columns) == knot] for knot in table.knots]
-    # Knots that were tuned from the trial of lowest loss keep their trials.
-    lowest = min((trial for trial in single.trials if not trial.error), key=lambda trial: trial.rank).params
-    start = lowest if _journal(run, _knot_space(run, lowest), owns[0]).records else single.best
-    space = _knot_space(run, start)
+class Knots:
+    """The tuning of a table. One setting is found for all the crops, and then each knot's on its own."""
 
-    def shares(record: Record) -> bool:
-        return not record.error and all(record.params[name] == start[name] for name in table.shared)
+    def __init__(self, run: Run, table: TableOptions) -> None:
+        self._run, self._table = run, table
+        nearest = [table.nearest(entry["columns"]) for entry in run.tuning.entries]
+        self._crops = [[i for i, near in enumerate(nearest) if near == knot] for knot in table.knots]
+        self.single = table.single or self._usual_single()
+        """How many trials go to the single setting."""
 
-    for knot, own in zip(table.knots, owns, strict=True):
-        samples = [every[i] for i in own]
+    def _journal(self, start: Params, knot: int = 0) -> Journal:
+        run, space = self._run, _restarted(self._run, start, self._table.shared)
+        return run.journal(
+            "journal", run.tuning.inputs, space_identity(space), run.job.seed, self._crops[knot]
+        )
+
+    def _usual_single(self) -> int:
+        """Half of the budget, unless the run has made more such trials or has gone on to the knots."""
+        budget, made = self._run.job.budget, self._run.trials.records
+        usual = min(budget // 2, SINGLE)
+        kept = len(made) >= usual or any(self._journal(record.params).records for record in made)
+        return min(len(made), budget - 1) if kept else usual
+
+    def _tuner(self, knot: int, origin: Params, samples: Sequence[Sample]) -> Tuner:
+        """It has been told all the trials of the single setting, also those with other shared values."""
+        run, job, crops = self._run, self._run.job, self._crops[knot]
+        own = [samples[i] for i in crops]
         limits = {
-            name: [limit for limit in stated if any(limit.covers(sample.columns) for sample in samples)]
+            name: [limit for limit in stated if any(limit.covers(sample.columns) for sample in own)]
             for name, stated in job.limits.items()
         }
-        objective = Objective(job.objective, samples, job.metrics, limits, measurable=False)
-        objective.set_baseline([run.trials.image(0, i) for i in own])
-        tuner = Tuner(space, objective=objective, seed=job.seed, noisy=run.noisy, proxy=job.proxy)
-        known = (
-            (replace(record, seconds=0), images)
-            for record, images in stored(run.trials, table.single, own)
-            if shares(record)
+        tuner = Tuner(
+            _restarted(run, origin),
+            objective=Objective(job.objective, own, job.metrics, limits, measurable=False),
+            seed=job.seed,
+            noisy=run.noisy,
+            proxy=job.proxy,
+            fixed=self._table.shared,
         )
-        replay(tuner, known)
-        earlier = tuner.inherited = len(tuner.trials)
-        tuner.budget = earlier + job.budget - table.single
-        journal = _journal(run, space, own)
-        if len(journal.records) == job.budget - table.single - 1 > 0 and is_version_1(journal.path):
-            # Release 0.1 kept a knot's last trial, if it needed one, in another journal.
+        replay(tuner, stored(run.trials, self.single, crops))
+        tuner.inherited = len(tuner.trials)
+        tuner.budget = tuner.inherited + job.budget - self.single
+        return tuner
+
+    def _add_confirmation(self, tuner: Tuner, knot: int, journal: Journal) -> None:
+        """Release 0.1 kept a knot's last trial, if it needed one, in another journal."""
+        run = self._run
+        if len(journal.records) == tuner.budget - tuner.inherited - 1 > 0 and is_version_1(journal.path):
             confirmed = run.journal("journal", run.tuning.inputs, "confirmed")
-            last = [n for n, record in enumerate(confirmed.records) if record.samples == own][-1:]
-            replay(
-                tuner,
-                ((confirmed.records[n], confirmed.images(n)) for n in last if shares(confirmed.records[n])),
-            )
+            last = [n for n, record in enumerate(confirmed.records) if record.samples == self._crops[knot]][
+                -1:
+            ]
+            replay(tuner, ((confirmed.records[n], confirmed.images(n)) for n in last))
             tuner.budget = len(tuner.trials) + len(journal.records)
-        Loop(tuner, journal).run(run.rig, f"tune {table.column} {knot:g}")
-        yield tuner, tuner.trials[earlier:]
+
+    def tune(self, single: Tuner) -> list[Tuner]:
+        """Each knot's tuner. The ends start from the single setting, and the others from the table so far."""
+        table, tuners = self._table, dict[int, Tuner]()
+        # Knots that were tuned from the trial of lowest loss keep their trials.
+        lowest = min(
+            (trial for trial in single.trials if not trial.error), key=lambda trial: trial.rank
+        ).params
+        start = lowest if self._journal(lowest).records else single.best
+
+        def tune_knot(knot: int, origin: Params) -> None:
+            shared = {name: start[name] for name in table.shared}
+            tuners[knot] = tuner = self._tuner(knot, origin | shared, single.objective.samples)
+            journal = self._journal(start, knot)
+            self._add_confirmation(tuner, knot, journal)
+            Loop(tuner, journal).run(self._run.rig, f"tune {table.column} {table.knots[knot]:g}")
+
+        last = len(table.knots) - 1
+        for end in 0, last:
+            tune_knot(end, start)
+        for knot, *around in _coarse_to_fine(0, last):
+            span = table.model_copy(update={"knots": [table.knots[one] for one in around]})
+            place, settings = (
+                span.place({table.column: table.knots[knot]}),
+                [tuners[one].best for one in around],
+            )
+            tune_knot(knot, interpolate(self._run.space, settings, place, table.interpolation == "linear"))
+        return [tuners[knot] for knot in sorted(tuners)]

@@ -15,7 +15,7 @@ from isptune.objectives.objective import Objective
 from isptune.rig.journal import Journal
 from isptune.rig.loop import Loop
 from isptune.steps.check import checked
-from isptune.steps.gain_table import tune_knots
+from isptune.steps.gain_table import Knots
 from isptune.steps.landscape import landscapes
 from isptune.steps.record import write_record
 from isptune.steps.run import Run
@@ -36,12 +36,12 @@ def _inert(tuner: Tuner, journal: Journal) -> bool:
     return bool(others) and all(all(map(np.array_equal, images, journal.images(n))) for n in others)
 
 
-def _main_loop(run: Run, optimum: dict[str, Any]) -> Tuner:
+def _main_loop(run: Run, optimum: dict[str, Any], budget: int) -> Tuner:
     job = run.job
     tuner = Tuner(
         run.space,
         objective=Objective(job.objective, list(run.tuning), job.metrics, job.limits),
-        budget=job.table.single if job.table else job.budget,
+        budget=budget,
         seed=job.seed,
         noisy=run.noisy,
         hints=[optimum["params"]] if job.method == "unet" else [],
@@ -54,7 +54,7 @@ def _main_loop(run: Run, optimum: dict[str, Any]) -> Tuner:
     return tuner
 
 
-def _closed_loops(run: Run, tuner: Tuner) -> tuple[dict[str, Any], Rows]:
+def _closed_loops(run: Run, tuner: Tuner, knots: Knots | None) -> tuple[dict[str, Any], Rows]:
     """What the main loop found, then a table's or a trade-off's loops, and the rows of trials.csv."""
     job, rows, inert = run.job, trial_rows(tuner.trials), _inert(tuner, run.trials)
     found: dict[str, Any] = {"params": tuner.best, "influence": tuner.optimizer.influence(), "inert": inert}
@@ -62,16 +62,16 @@ def _closed_loops(run: Run, tuner: Tuner) -> tuple[dict[str, Any], Rows]:
     found["unexplored"] = [] if inert else tuner.optimizer.unexplored()
     found["history"] = [asdict(trial) for trial in tuner.trials]
     rounds, deciding = [[trial] for trial in tuner.trials], [tuner]
-    if table := job.table:
-        knots = list(tune_knots(run, tuner))
-        deciding = [own for own, _ in knots]
+    if knots and (table := job.table):
+        deciding = knots.tune(tuner)
+        each = [own.trials[own.inherited :] for own in deciding]
         found["table"] = table.model_dump(include={"column", "knots", "interpolation"})
         found["table"]["settings"] = [own.best for own in deciding]
         rows = [{"knot": None} | row for row in rows]
-        for knot, (_, trials) in zip(table.knots, knots, strict=True):
+        for knot, trials in zip(table.knots, each, strict=True):
             rows += [{"knot": knot} | row for row in trial_rows(trials, len(tuner.trials))]
         # One trial of every knot renders each crop once, and counts as one.
-        rounds += [[*filter(None, trials)] for trials in zip_longest(*(trials for _, trials in knots))]
+        rounds += [[*filter(None, trials)] for trials in zip_longest(*each)]
     if job.tradeoff:
         found["front"], more = pareto_front(run, tuner, run.trials)
         rows += [row | {"loss": None, "best": None, "promised": None} for row in trial_rows(more, len(rows))]
@@ -91,9 +91,10 @@ def _search(run: Run) -> dict[str, Any]:
     result |= {"trials": 0, "failed": 0, "commonest_failure": None, "history": [], "spec": tuning_spec([])}
     result |= {"influence": {}, "idle": [], "unexplored": [], "inert": False}
     result |= read_json(run.folder / SPENT) if job.renders else {"failed_renders": 0, "isp_seconds": 0.0}
-    tuner = _main_loop(run, optimum) if job.budget else None
+    knots = Knots(run, job.table) if job.table else None
+    tuner = _main_loop(run, optimum, knots.single if knots else job.budget) if job.budget else None
     if tuner:
-        found, rows = _closed_loops(run, tuner)
+        found, rows = _closed_loops(run, tuner, knots)
         result["isp_seconds"] += found.pop("loop_seconds")
         result |= found
         write_table(run.folder / "trials.csv", rows)

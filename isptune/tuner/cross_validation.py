@@ -28,8 +28,8 @@ def validated_restraint(grid: Grid, history: History, best: int) -> Vector:
         return np.zeros(len(start))
     criterion = LeastLoss(np.tile([-np.inf, np.inf], (len(weights), 1)), weights)
     reach = history.proxy.reach(start, criterion.worth(losses[best]))
-    left = losses[best] @ weights / (losses[np.argmin(history.failed)] @ weights + 1e-30)
-    unit = np.sqrt(left) / reach * ~grid.choice
+    first, now = losses[[np.argmin(history.failed), best]] @ weights + 1e-30
+    unit = np.sqrt(min(now / first, 1)) / reach * ~grid.choice
 
     def left_out(strength: float) -> Vector:
         """Each fold's log loss, at the optimum of the others."""

@@ -1,6 +1,6 @@
 """A space's rules for many points at once: steps, conditions and constraints, in the unit cube."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice, product
 
 import numpy as np
@@ -34,7 +34,7 @@ def _numbers(parameter: Parameter, positions: Vector) -> Vector:
 class Grid:
     """Points are rows. Those that it returns are close to valid; `Space.decode` has the last word."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, fixed: Collection[str] = ()) -> None:
         self.space = space
         self.origin = space.origin
         self.valid_baseline = space.decode(space.origin) == space.defaults
@@ -42,6 +42,8 @@ class Grid:
         numbers = {name: number for number, name in enumerate(self.names)}
         self.owner = np.array([numbers[name] for name in space.owners])
         """Each axis's parameter, as an index into `names`."""
+        self.fixed = np.isin(space.owners, list(fixed))
+        """Axes that stay at their defaults, though the trials that are told may have moved them."""
         self._axes = list(space.free.values())
         self.choice = space.unordered | (space.levels == 2)
         """Axes with no "in between"."""
@@ -65,21 +67,25 @@ class Grid:
             self._room = np.where([c.relation == "<" for c in rules], np.clip(step, 1e-5, 1), 0)
 
     def active(self, points: Vector) -> NDArray[np.bool_]:
-        """Which axes matter at each point, by the parameters' `when`."""
+        """Which axes matter at each point, by the parameters' `when`. A fixed one never does."""
         if not self._parents:
-            return np.ones(points.shape, dtype=bool)
+            return np.broadcast_to(~self.fixed, points.shape)
         rows = []
         for point in np.atleast_2d(points):
             switches = {name: self._axes[axis].decode(point[axis]) for name, axis in self._parents.items()}
             idle = self.space.inactive(self.space.defaults | switches)
             rows.append([name not in idle for name in self.space.owners])
-        return np.reshape(rows, points.shape)
+        return np.reshape(rows, points.shape) & ~self.fixed
 
     def changed(self, points: Vector) -> NDArray[np.bool_]:
         """Which parameters differ from their defaults at each point."""
         return np.logical_or.reduceat(
             points != self.origin, np.flatnonzero(np.diff(self.owner, prepend=-1)), -1
         )
+
+    def strayed(self, points: Vector) -> NDArray[np.bool_]:
+        """Whether each point has moved a fixed axis."""
+        return np.asarray((points != self.origin)[..., self.fixed].any(axis=-1))
 
     def tied(self, axis: int) -> NDArray[np.bool_]:
         """The axes that equalities join to this one, directly or not."""

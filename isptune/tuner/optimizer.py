@@ -1,6 +1,6 @@
 """Which setting comes next, given the outcomes so far."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import deepcopy
 from functools import cached_property
 
@@ -46,6 +46,7 @@ class Optimizer:
 
     `hints` are tried right after the defaults. Unless `noisy` is False, one setting is repeated to see
     whether captures differ; no other is ever proposed twice on a rig whose captures do not.
+    The `fixed` parameters stay at their defaults. Trials that moved them only teach the proxy.
     """
 
     def __init__(
@@ -55,10 +56,11 @@ class Optimizer:
         hints: Sequence[Params] = (),
         noisy: bool | None = None,
         proxy: str | type[Proxy] = "kernel",
+        fixed: Collection[str] = (),
     ) -> None:
         self.space, self.seed, self.noisy = space, seed, noisy
         self._hints = [space.defaults, *hints]
-        self._grid = Grid(space)
+        self._grid = Grid(space, fixed)
         self._history = History(space, lookup(PROXIES, proxy, "proxy", base=Proxy)(space))
 
     @cached_property
@@ -135,7 +137,7 @@ class Optimizer:
         Near the end of a `budget` of trials, the parameters that earn nothing go back to their defaults.
         That takes at most half of the trials that follow the `inherited` ones.
         """
-        history, space = self._history, self.space
+        grid, history, space = self._grid, self._history, self.space
         keys = [history.key(params) for params in pending]
         taken = {*history.trials, *keys}
         for hint in self._hints:
@@ -148,8 +150,12 @@ class Optimizer:
         if self._repeat_is_due(keys, closing):
             return deepcopy(history.settings[self.best])
         waiting = np.reshape([space.encode(params) for params in pending], (-1, len(space.free)))
-        proposals = map(space.decode, self._proposals(waiting, budget, closing))
-        return next((params for params in proposals if history.key(params) not in taken), None)
+        for point in self._proposals(waiting, budget, closing):
+            params = space.decode(np.where(grid.fixed, grid.origin, point))
+            # Decoding may move any axis to meet a constraint.
+            if history.key(params) not in taken and not grid.strayed(space.encode(params)):
+                return params
+        return None
 
     @property
     @one_thread

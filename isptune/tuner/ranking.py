@@ -55,6 +55,8 @@ class Ranking:
             self.excess = np.where(history.failed, np.inf, outside + TINY)
         self.merits = np.where(history.failed, np.inf, self.merit(history.points, self.losses))
         """Each trial's; lower is better."""
+        if (own := ~grid.strayed(history.points) & ~history.failed).any():
+            self.excess = np.where(own, self.excess, np.inf)
         excess = self.excess.copy()
         if not grid.valid_baseline:
             baseline = history.trials.get(history.key(grid.space.defaults), [])

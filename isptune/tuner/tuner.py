@@ -1,7 +1,7 @@
 """Ask and tell: the closed loop, for whoever can render a setting."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -25,6 +25,7 @@ class Tuner:
 
     The arguments are those of `isptune.tune`. In place of `parameters` and `objective` it also takes a
     `Space` and an `Objective`, which holds the targets. `hints` are tried right after the defaults.
+    The `fixed` parameters stay at their defaults, and a told setting that moves them is never the best.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Tuner:
         noisy: bool | None = None,
         hints: Sequence[Params] = (),
         proxy: str | type[Proxy] = "kernel",
+        fixed: Collection[str] = (),
     ) -> None:
         self.space = parameters if isinstance(parameters, Space) else Space(parameters, constraints)
         if not isinstance(objective, Objective):
@@ -56,7 +58,7 @@ class Tuner:
         self.budget = budget
         self.inherited = 0
         """How many of the trials were made for another search, and only told to this one."""
-        self.optimizer = Optimizer(self.space, seed, hints, noisy, proxy)
+        self.optimizer = Optimizer(self.space, seed, hints, noisy, proxy, fixed)
         self.trials: list[Trial] = []
 
     def ask(self, pending: Sequence[Params] = ()) -> Params | None:

@@ -1,4 +1,5 @@
 import csv
+from itertools import product
 
 import numpy as np
 import pytest
@@ -71,6 +72,27 @@ def test_a_table_recovers_a_planted_curve_also_between_its_knots(toy):
     assert low["lift"] == high["lift"]
     assert metrics["tuned"]["psnr"] > 45
     assert metrics["trials"] <= 30
+
+
+def test_an_inner_knot_starts_between_its_neighbours_and_a_larger_budget_keeps_the_trials(toy):
+    rows = ["input,target,scene,split,iso"]
+    for scene, iso in product(range(3), [100, 200, 400, 800, 1600]):
+        planted = 1 + 0.15 * np.log2(iso / 100)
+        np.save(toy.folder / f"{scene}-{iso}.npy", planted * np.load(toy.folder / f"in{scene}.npy") + 0.05)
+        rows.append(f"in{scene}.npy,{scene}-{iso}.npy,s{scene},{'test' if scene > 1 else 'train'},{iso}")
+    (toy.folder / "pairs.csv").write_text("\n".join(rows))
+
+    def trials(budget):
+        toy.tune(budget=budget, table={"knots": [100, 200, 400, 1600], "shared": ["lift"]})
+        with (toy.out / "trials.csv").open() as file:
+            return [(row["knot"], float(row["gain"]), row["lift"]) for row in csv.DictReader(file)]
+
+    before, after = trials(24), trials(30)
+    first = {knot: gain for knot, gain, _ in reversed(before)}
+    assert first["200.0"] == pytest.approx(1.15, abs=0.03)
+    assert len({lift for knot, _, lift in after if knot}) == 1
+    assert (len(before), len(after)) == (12 + 4 * 12, 12 + 4 * 18)
+    assert set(before) <= set(after)
 
 
 def test_a_front_holds_exactly_the_undominated_points():

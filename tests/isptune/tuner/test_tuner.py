@@ -86,3 +86,12 @@ def test_a_restored_tuner_proposes_exactly_the_same(tmp_path, noise):
             tuner.tell(params, images)
     assert restored.trials == steady.trials
     assert restored.best == steady.best
+
+
+def test_trials_that_moved_a_fixed_parameter_teach_but_are_never_the_best():
+    tuner = Tuner(TONE, [tone(PLANTED)], budget=20, fixed=["lift"], constraints=["gain + lift / 16 >= 0.8"])
+    tuner.tell(PLANTED, [tone(PLANTED)])
+    spend(tuner, tone)
+    assert [trial.params["lift"] for trial in tuner.trials] == [5] + [0] * 19
+    assert tuner.best["lift"] == 0
+    assert tuner.best_trial.loss < tuner.trials[1].loss / 20
