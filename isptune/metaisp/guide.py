@@ -173,7 +173,7 @@ class Guide(nn.Module):
 
     filters: Tensor
     tables: Tensor | None
-    """Dx3xK^3: what each device's table adds at the `knots`. None until fitted, and in version 1 files."""
+    """Dx3xK^3: what each device's table adds at the `knots`. A pre-trained network has none."""
 
     def __init__(self, embedding: int) -> None:
         super().__init__()

@@ -31,7 +31,7 @@ def align(options: MetaIspOptions, folder: Path) -> None:
 
 
 def pretrain(options: MetaIspOptions, folder: Path) -> None:
-    """Train on the monitor captures, if they are there and wanted. Then fit the guide's colour tables."""
+    """Train on the monitor captures. Without any, or with `pretrain: false`, fit the guide's colour tables."""
     from isptune.metaisp.fit import fit, untrained
     from isptune.metaisp.tables import fit_tables
     from isptune.training import is_leader
@@ -44,7 +44,8 @@ def pretrain(options: MetaIspOptions, folder: Path) -> None:
             model, options, options.pretrain, folder / ALIGNED, ("monitor", "monitor-validation"), checkpoints
         )
     if is_leader():
-        fit_tables(model, folder / ALIGNED, options.patch)
+        if not history["epochs"]:  # After pre-training, tables gain nothing.
+            fit_tables(model, folder / ALIGNED, options.patch)
         model.save(folder / PRETRAINED)
         write_json(folder / "pretrain.json", history)
 

@@ -22,10 +22,7 @@ BATCH = 8
 
 @torch.no_grad()
 def fit_tables(model: Model, aligned: Path, patch: int) -> None:
-    """Give each look the least-squares table from the network's pictures to the training targets.
-
-    An untrained network gives its plain rendering, and so becomes the best global mapping of that.
-    """
+    """Make an untrained network, which gives its plain rendering, the best global mapping of that."""
     about, network, device = model.about, model.network, choose_device()
     if not network.guide:
         return

@@ -23,7 +23,7 @@ from isptune.metaisp.model import KIND, Model
 from isptune.sensor import PHONE, Sensor, expose
 
 FILE = Path(__file__).parents[2] / "fixtures" / "metaisp-v2.safetensors"
-"""The default pipeline's model, in half precision."""
+"""Trained on the simulated phones, with colour tables, in half precision."""
 
 
 @pytest.fixture(scope="module")
