@@ -201,7 +201,7 @@ def measure(
                     measurement.capture_each(others)
                     if not measurement.is_local(earlier.noise, results):
                         continue
-                timing = measurement.timing(earlier and earlier.delay)
+                timing = measurement.timing(earlier.delay if earlier else None)
             except TrialError as error:
                 if last:
                     raise _failure(run, probe, name, error) from None

@@ -26,7 +26,7 @@ PER_IMAGE, SMALL_PER_IMAGE, LEAST_SMALL = 64, 128, 1024
 """How many regions are described: of each image, and of all together."""
 WHOLE_TEST, TEST_CROP = 1024, 256
 """A held-out image is scored whole up to the first side, and otherwise in crops of the second."""
-TEST_PER_IMAGE, LEAST_TEST_CROPS = 4, 48
+TEST_PER_IMAGE, LEAST_TEST_CROPS = 4, 24
 WIDEST_BORDER = 32
 """A target that lacks more than this on each side is more likely another picture."""
 FAR_DARKER_TARGET = 8

@@ -132,7 +132,7 @@ def test_a_few_crops_of_a_large_held_out_frame_give_the_psnr_of_the_whole(toy):
         10 * np.log10(255**2 / 50.5), abs=0.3
     )  # The crops' own PSNRs average 7 dB more.
     (row,) = toy.read("evaluation.json")["samples"]
-    assert row["view"] == "48 crops side by side"
+    assert row["view"] == "24 crops side by side"
 
 
 def test_small_crops_of_a_single_image_avoid_its_held_out_regions(toy):
