@@ -208,7 +208,7 @@ class Guide(nn.Module):
             first=self.first.matrix() + F.pad(shift, (3, 0)),
             second=self.second.matrix() * (1 + scale) + F.pad(bias, (HIDDEN, 0)),
             last=0.25 * self.last.matrix().expand(len(device), -1, -1),
-            table=None if table is None else table.unflatten(2, (KNOTS,) * 3),
+            table=None if table is None else table.view(-1, 3, KNOTS, KNOTS, KNOTS),
         )
 
     def forward(self, picture: Tensor, grain: Tensor, around: Tensor, control: Control) -> Tensor:

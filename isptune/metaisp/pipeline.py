@@ -44,7 +44,7 @@ def pretrain(options: MetaIspOptions, folder: Path) -> None:
             model, options, options.pretrain, folder / ALIGNED, ("monitor", "monitor-validation"), checkpoints
         )
     if is_leader():
-        if not history["epochs"]:  # After pre-training, tables gain nothing.
+        if not history["epochs"]:  # After pre-training, a table makes the result worse.
             fit_tables(model, folder / ALIGNED, options.patch)
         model.save(folder / PRETRAINED)
         write_json(folder / "pretrain.json", history)

@@ -37,5 +37,5 @@ def fit_tables(model: Model, aligned: Path, patch: int) -> None:
         trusted = np.concatenate([plain, example["target"] - plain])[:, example["mask"][0]].T
         look = example["look"].argmax()
         drawn[look].append(rng.choice(trusted, ceil(PIXELS / len(chosen[look]))))
-    tables = (fit_table(*np.hsplit(np.concatenate(colors), 2), KNOTS) for colors in drawn)
+    tables = (fit_table(pairs[:, :3], pairs[:, 3:], KNOTS) for pairs in map(np.concatenate, drawn))
     guide.tables = torch.stack([torch.tensor(table(knots().numpy()).T).float() for table in tables])

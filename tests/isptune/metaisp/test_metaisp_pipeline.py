@@ -111,12 +111,13 @@ def test_fine_tuning_keeps_the_statistics_of_pre_training_unless_there_was_none(
     assert Model.load(tmp_path / pipeline.MODEL).about.looks == ["red"]
 
 
-def test_before_any_step_the_network_gives_each_planted_look(trained, tmp_path):
+def test_without_pre_training_the_first_network_gives_each_planted_look(trained, tmp_path):
     from isptune.metaisp.develop import render
 
     shutil.copytree(trained / "model/aligned", tmp_path / "aligned")
     pipeline.pretrain(options_in(trained, pretrain=False), tmp_path)
     model = Model.load(tmp_path / pipeline.PRETRAINED)
+    assert Model.load(trained / "model" / pipeline.PRETRAINED).network.guide.tables is None
     for colour in ((0.5, 0.5, 0.5), (0.8, 0.45, 0.3)):
         flat = Capture(mosaic(np.full((32, 32, 3), colour, np.float32) ** 2.2, "RGGB"), RawInfo())
         for look, tint in TINTS.items():
