@@ -4,19 +4,21 @@ A `box` is Nx4: the top, left, bottom and right of a feature map as shares of th
 """
 
 import math
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 FOURIER_FEATURES = 64
+Layer = TypeVar("Layer", bound=nn.Module)
 
 
 def conv(inputs: int, outputs: int) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, 3, padding=1)
 
 
-def zeroed(layer: nn.Module) -> nn.Module:
+def zeroed(layer: Layer) -> Layer:
     """Start a layer at zero, so that the branch which it ends starts as no change."""
     for weights in layer.parameters():
         nn.init.zeros_(weights)
