@@ -6,14 +6,13 @@
 data:
   mot:
     folder: ../../shared/data/tracking/TUD-Campus
-    simulate: {iso: 6400, light: 0.125}
+    simulate: {iso: 100, light: 0.015625, max_side: 448}
 isp:
   builtin: raw
-objective: soft_map
+objective: detector_features
 metrics:
-  soft_map: &detector {size: 240}
-  map: *detector
+  map: &detector {size: frame}
   mota: *detector
   idf1: *detector
   id_switches: *detector
-budget: 30
+budget: 40
