@@ -66,7 +66,7 @@ class LowLight(Section):
         scale = min(1, (self.max_side or np.inf) / max(photo.shape[:2]))
         height, width = (max(2, round(side * scale / 2) * 2) for side in photo.shape[:2])
         small = np.atleast_3d(cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA))
-        return np.broadcast_to(small, (height, width, 3)).copy()
+        return np.broadcast_to(small, (height, width, 3)).astype(np.float32, order="C")
 
     def capture(self, scene: Image, name: str) -> Capture:
         from isptune.sensor import simulate_raw
@@ -79,7 +79,7 @@ class Labelled(Dataset):
     simulate: Annotated[LowLight | None, SWITCHED] = None
     raw: RawLayout | None = None
     """The layout of pictures that are mosaics already."""
-    clean: bool | Folder = False
+    clean: Folder | bool = False
     """A folder with a well-exposed picture of each capture, as its target. True for `simulate`'s photos."""
 
     @model_validator(mode="after")
@@ -100,7 +100,7 @@ class Labelled(Dataset):
     def scorers(self, objective: Collection[str], stated: Mapping[str, Any]) -> dict[str, Any]:
         """mAP is always reported, and one detector's options need be written only once."""
         own = DetectorOptions.model_fields.keys()
-        first = next((options for options in stated.values() if own <= options.keys()), {})
+        first: dict[str, Any] = next((options for options in stated.values() if own <= options.keys()), {})
         shared = {key: first[key] for key in own & first.keys() - {"precision"}}
         names = [name for name in objective if name in (FEATURES, LOSS, "soft_map")]
         return dict.fromkeys([*names, "map"] if names else [], shared)

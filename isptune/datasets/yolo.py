@@ -83,7 +83,8 @@ class Yolo(Labelled):
     def items(self) -> list[Item]:
         names_file = self._names_file()
         names = self._read_names(names_file)
-        found = {picture: _label_file(picture) for picture in pictures(self.folder)}
+        shots = (picture for picture in pictures(self.folder) if self.clean not in picture.parents)
+        found = {picture: _label_file(picture) for picture in shots}
         if not any(labels.is_file() for labels in found.values()):
             raise IsptuneError(
                 f"{self.folder}: found {len(found)} pictures, and a label file for none of them"

@@ -185,7 +185,7 @@ def two_shots(folder):
 
 def test_clean_pictures_are_found_by_name_and_folder(tmp_path):
     two_shots(tmp_path)
-    options = {"folder": tmp_path / "dark", "clean": tmp_path / "long"}
+    options = {"folder": tmp_path / "dark", "clean": (tmp_path / "long").rename(tmp_path / "dark" / "long")}
     assert [item.load().target.mean() for item in Yolo(**options).items()] == pytest.approx([0.2, 0.6])
     put(tmp_path / "dark" / "val" / "other.png")
     with pytest.raises(IsptuneError, match=r"other\.png needs one clean picture of its name, not 0"):
