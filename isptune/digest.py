@@ -4,6 +4,7 @@ import ast
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,6 +20,8 @@ from isptune.io.files import read_json, write_json
 from isptune.registry import Own
 
 PACKAGE = Path(__file__).parent
+OWN_IMPORT = re.compile(rb"(?m)^ *(from isptune\S* import (?:\([^)]*\)|.*)|import isptune.*)")
+"""Parsing only these statements takes a twentieth of the time of whole files."""
 
 
 def digest_file(path: Path) -> str | None:
@@ -142,7 +145,8 @@ def _own_files(name: str) -> list[Path]:
 @cache
 def _own_imports(path: Path) -> set[Path]:
     """The files of isptune that one of them imports. They do not change while it runs."""
-    return {f for _, name in _imports(path.read_bytes()) for f in _own_files(name) if _uses(path, f)}
+    statements = b"\n".join(OWN_IMPORT.findall(path.read_bytes()))
+    return {f for _, name in _imports(statements) for f in _own_files(name) if _uses(path, f)}
 
 
 def digest_code(references: Iterable[str]) -> str:

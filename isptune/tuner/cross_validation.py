@@ -23,7 +23,7 @@ CAUTION = 0.1
 def validated_restraint(grid: Grid, history: History, best: int) -> Vector:
     """What each axis's distance from its default should cost, in log loss."""
     start, losses, weights = history.points[best], history.losses, history.weights
-    few_measurements = history.chances @ weights > 0
+    few_measurements = history.chances[weights > 0].any()
     if few_measurements or not weights.any() or not (folds := history.proxy.folds(weights > 0)):
         return np.zeros(len(start))
     criterion = LeastLoss(np.tile([-np.inf, np.inf], (len(weights), 1)), weights)

@@ -30,8 +30,9 @@ class Move(Enum):
 PLAN = (Move.DESCEND, Move.PROBE, Move.PROBE, Move.DESCEND, Move.PROBE, Move.HOP)
 STALLED_PLAN = (Move.DESCEND, Move.HOP, Move.PROBE, Move.HOP, Move.HOP, Move.PROBE)
 CLOSING_PLAN = (Move.DESCEND, Move.DESCEND, Move.PROBE)
-PATIENCE, PROGRESS = 6, 0.01
-"""A run has stalled when its last PATIENCE trials gained less than the share PROGRESS of the loss."""
+PATIENCE, PROGRESS, LUCK = 6, 0.01, 2.0
+"""A run has stalled when its last PATIENCE trials gained less than the share PROGRESS of the loss,
+plus LUCK times the noise of a capture."""
 SETTLED, BOLD = 25, 0.2
 """A run that has not stalled after SETTLED trials is far from its answer: its caution is scaled by BOLD."""
 
@@ -87,7 +88,9 @@ class Proposer:
         values = np.where(history.failed, np.inf, ranking.criterion.value(ranking.losses))
         # While every trial breaks a limit, progress means coming closer to it.
         progress = ranking.excess if ranking.excess.min() else np.where(ranking.excess, np.inf, values)
-        self._stalled = bool(progress[:-PATIENCE].min(initial=np.inf) - progress.min() < PROGRESS)
+        self._luck = LUCK * history.noise @ (history.weights > 0)
+        self._stalled = self._has_stalled(progress)
+        self._onward = self._beyond_breakthrough(progress)
         self._criterion = self._choose_criterion(ranking)
         self._restraint = history.restraint * isinstance(self._criterion, LeastLoss)
         self._merit = values + distance_cost(grid, history.points, self._restraint)
@@ -108,6 +111,17 @@ class Proposer:
         self._failures = FailureModel(grid.space, history.points, blamed) if blamed.sum() > 1 else None
         self._shrink = 0.6 ** min(int(np.argmin(blamed[::-1])), 6)
         """Moves get shorter with each failure in a row."""
+
+    def _has_stalled(self, progress: Vector) -> bool:
+        before, now = (float(part.min(initial=np.inf)) for part in (progress[:-PATIENCE], progress))
+        return bool(before - now < PROGRESS + self._luck)
+
+    def _beyond_breakthrough(self, progress: Vector) -> Vector | None:
+        """The last move again, if it ended a stall on a noisy rig. The proxy may take its gain for luck."""
+        if self._stalled or not self._luck or not self._has_stalled(progress[:-1]):
+            return None
+        points = self._history.points
+        return self._grid.settle(2 * points[-1:] - points[np.argmin(progress[:-1])])[0]
 
     def _choose_criterion(self, ranking: Ranking) -> Criterion:
         history, rng = self._history, self._rng
@@ -176,7 +190,10 @@ class Proposer:
         grid, rng, stalled = self._grid, self._rng, self._stalled
         fine = np.flatnonzero(~grid.coarse)
         if stalled and len(fine) and (not grid.ticks or rng.random() < 0.5):
-            places = [(int(axis), rng.random(), NEAR) for axis in rng.choice(fine, CANDIDATES)]
+            # On a noisy rig it is the slopes nearby that are in doubt.
+            far = 2 * NEAR if len(self._history.scatter) else 1
+            low, high = np.maximum(self._centre - far, 0), np.minimum(self._centre + far, 1)
+            places = [(int(a), rng.uniform(low[a], high[a]), NEAR) for a in rng.choice(fine, CANDIDATES)]
         else:
             axes = [axis for axis in grid.ticks if stalled or grid.choice[axis]]
             places = [(axis, tick, 1e-9) for axis in axes for tick in grid.ticks[axis]]
@@ -205,6 +222,8 @@ class Proposer:
 
     def __call__(self, pending: Vector) -> Iterator[Vector]:
         """Proposals, best first. The caller takes the first that is new."""
+        if self._onward is not None and not self._held.any():
+            yield self._onward
         plan = CLOSING_PLAN if self._held.any() else STALLED_PLAN if self._stalled else PLAN
         move = plan[(len(self._history) + len(pending)) % len(plan)]
         if move is Move.HOP:
