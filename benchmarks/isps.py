@@ -146,10 +146,11 @@ def recover(label: str, builtin: str, setting: dict, data: dict, **keys: object)
 
 def planted_raw(data: Path) -> None:
     space = Space(RawIsp.parameters)
-    for seed in range(3):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         near = space.decode(space.encode(space.defaults) + rng.uniform(-0.2, 0.2, len(space.free)))
-        recover(f"raw, within 20% of each range, seed {seed}", "raw", near, {}, budget=100, seed=seed)
+        if seed < 3:
+            recover(f"raw, within 20% of each range, seed {seed}", "raw", near, {}, budget=100, seed=seed)
         recover(f"raw, anywhere, seed {seed}", "raw", space.sample(rng), {}, budget=100, seed=seed)
 
 

@@ -28,7 +28,7 @@ def validated_restraint(grid: Grid, history: History, best: int) -> Vector:
         return np.zeros(len(start))
     criterion = LeastLoss(np.tile([-np.inf, np.inf], (len(weights), 1)), weights)
     reach = history.proxy.reach(start, criterion.worth(losses[best]))
-    first, now = losses[[np.argmin(history.failed), best]] @ weights + 1e-30
+    first, now = losses[[int(np.argmin(history.failed)), best]] @ weights + 1e-30
     unit = np.sqrt(min(now / first, 1)) / reach * ~grid.choice
 
     def left_out(strength: float) -> Vector:
