@@ -123,12 +123,12 @@ JOBS = {
     "chain": _chain,
     "bm3d": _bm3d,
     "raw-real": _raw_real,
+    "rawtherapee": partial(_third_party, rawtherapee, lambda data, seed: crops.simulated(seed)),
     "raw": _raw,
     "raw-calibrated": _raw_calibrated,
     "raw-noisy": _raw_noisy,
     "raw-150": _raw_150,
     "raw-lpips": _raw_lpips,
-    "rawtherapee": partial(_third_party, rawtherapee, lambda data, seed: crops.simulated(seed)),
 }
 
 

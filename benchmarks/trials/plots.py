@@ -6,27 +6,30 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from benchmarks.trials.tables import OURS, Results, counted, mean
+from benchmarks.trials.optimisers import STEPS
+from benchmarks.trials.runs import OURS, SEEDS
+from benchmarks.trials.tables import Results, mean
 from isptune.io.files import replacing
 
 TITLES = {
-    "libraw": "LibRaw to a camera's JPEG, 16 parameters",
-    "magick": "GraphicsMagick to a camera's JPEG, 19 parameters",
-    "ffmpeg": "FFmpeg on SIDD, 22 parameters",
-    "raw-real": "raw on real RAW files, noise added",
-    "raw": "raw ISP, 39 registers",
-    "raw-calibrated": "raw, colour already right",
-    "raw-noisy": "raw, fresh noise in every trial",
-    "raw-150": "raw, 150 registers",
-    "raw-lpips": "raw, LPIPS + 2 L1",
-    "rawtherapee": "RawTherapee, 23 parameters",
-    "chain": "Denoiser on SIDD, 19 parameters",
-    "bm3d": "BM3D on SIDD, 5 parameters",
+    "libraw": "LibRaw to a camera's JPEG, 16 parameters\nreal RAW files",
+    "magick": "GraphicsMagick to a camera's JPEG, 19 parameters\nreal RAW files",
+    "ffmpeg": "FFmpeg's filters, 22 parameters\nreal SIDD pairs",
+    "chain": "OpenCV's filters, 19 parameters\nreal SIDD pairs",
+    "bm3d": "BM3D, 5 parameters\nreal SIDD pairs",
+    "raw-real": "raw ISP, 39 registers\nreal RAW files, simulated noise",
+    "rawtherapee": "RawTherapee, 23 parameters\nsimulated",
+    "raw": "raw ISP, 39 registers\nsimulated",
+    "raw-calibrated": "raw ISP, colour already right\nsimulated",
+    "raw-noisy": "raw ISP, fresh noise in every trial\nsimulated",
+    "raw-150": "raw ISP, 150 registers\nsimulated",
+    "raw-lpips": "raw ISP, LPIPS + 2 L1\nsimulated",
 }
 STYLES = {
     OURS: ("#000000", "-"),
     "CMA-ES": ("#D55E00", "-"),
     "DFO-LS": ("#0072B2", "-"),
+    "BoTorch": ("#7B3294", "-"),
     "GP": ("#009E73", "-"),
     "TPE": ("#009E73", ":"),
     "COBYQA": ("#CC79A7", "--"),
@@ -38,21 +41,18 @@ AXES = {"trials": "Trials", "seconds": "CPU seconds, ISP included"}
 
 
 def plot(found: Results, column: str, path: Path) -> None:
-    """A panel shows the optimisers that have all the seeds of isptune and CMA-ES: each has other crops."""
+    """A panel shows the optimisers that have every seed. Of a peer's two variants, it shows the stronger."""
     figure = Figure((14, 10), layout="constrained")
     lines = {}
     for axes, (name, title) in zip(figure.subplots(3, 4).flat, TITLES.items(), strict=True):
-        seeds = found[name][OURS].keys() & found[name]["CMA-ES"]
-        axes.set_title(counted(title, seeds), fontsize=9)
-        if not seeds:
-            axes.set_axis_off()
-            continue
+        axes.set_title(title, fontsize=10)
         for optimiser, (color, style) in STYLES.items():
-            if seeds - (curves := found[name].get(optimiser, {})).keys():
+            variants = (found[name].get(optimiser + suffix, {}) for suffix in ("", STEPS))
+            if not (complete := [curves for curves in variants if len(curves) == len(SEEDS)]):
                 continue
+            curves = max(complete, key=lambda curves: [*mean(curves).values()][-1])
             x, y = (
-                np.array([v for n, v in mean(curves, key, seeds).items() if n > 1])
-                for key in (column, "held_out")
+                np.array([v for n, v in mean(curves, key).items() if n > 1]) for key in (column, "held_out")
             )
             ours = optimiser == OURS
             (lines[optimiser],) = axes.plot(x, y, style, color=color, lw=1.4 + 1.4 * ours, zorder=2 + ours)
@@ -64,6 +64,8 @@ def plot(found: Results, column: str, path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="0.92")
     shown = [name for name in STYLES if name in lines]
-    figure.legend([lines[name] for name in shown], shown, loc="outside upper center", ncols=9, frameon=False)
+    figure.legend(
+        [lines[name] for name in shown], shown, loc="outside upper center", ncols=len(shown), frameon=False
+    )
     with replacing(path) as partial:
         figure.savefig(partial, format="png", dpi=100)

@@ -10,6 +10,7 @@ from benchmarks.trials.jobs import Job
 from isptune.capture import Image
 from isptune.config.parameter import Params
 
+COLUMNS = ("trials", "seconds", "held_out", "tuning")
 CHECKPOINTS = (1, 10, 15, 25, 35, 50, 70, 100, 140, 200, 300, 400, 600, 1000, 1500, 2000, 3000)
 
 
@@ -27,7 +28,7 @@ class Recorder:
 
     def __init__(self, job: Job, budget: int) -> None:
         self.job, self.budget, self.trials = job, budget, 0
-        self.curve: dict[str, list[Any]] = {"trials": [], "seconds": [], "held_out": [], "tuning": []}
+        self.curve: dict[str, list[Any]] = {column: [] for column in COLUMNS}
         self.recommend: Callable[[], Params] = lambda: self.best
         """The setting that a user would take away now."""
         self.best, self._best_loss = job.space.defaults, math.inf

@@ -16,12 +16,15 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.trials.jobs import JOBS, load
 from benchmarks.trials.optimisers import OPTIMISERS, STEPS
-from benchmarks.trials.recorder import Recorder, Spent
+from benchmarks.trials.recorder import COLUMNS, Recorder, Spent
 from isptune.io.files import read_json, write_text
 
 CURVES = Path(__file__).parent / "curves"
 SEEDS = (0, 1, 2)
+OURS = "isptune"
 BM3D_BUDGET = 50
+BM3D_STOPS = (25, 50)
+STOPS = (10, 15, 25, 35, 50, 100, 200)
 UNET_JOBS = ("raw", "bm3d")
 STEP_JOBS = ("libraw", "ffmpeg", "chain", "bm3d", "rawtherapee")
 """The jobs with a parameter of ten values or fewer. On the others, a step for each changes nothing."""
@@ -74,11 +77,20 @@ def measure(run: Run, data: Path, budget: int) -> dict[str, Any]:
     return {"library": f"{optimiser.package} {version(optimiser.package)}", **recorder.curve}
 
 
+def _curve(run: Run, data: Path) -> dict[str, Any]:
+    """isptune plans for its budget, so each point of its curve is the end of a run of that length."""
+    if run.optimiser != OURS:
+        return measure(run, data, run.budget)
+    curves = [measure(run, data, stop) for stop in (BM3D_STOPS if run.job == "bm3d" else STOPS)]
+    first = curves[0]
+    return first | {key: [first[key][0], *(curve[key][-1] for curve in curves)] for key in COLUMNS}
+
+
 def perform(runs: list[Run], folder: Path, data: Path, again: bool) -> Iterator[tuple[Run, dict[str, Any]]]:
     """Measure and store the runs that are missing. Several processes may share the work."""
     for run in runs:
         with suppress(Timeout), _lock(*run).acquire(blocking=False):
             if again or run.key not in stored(folder, run.job):
-                curve = measure(run, data, run.budget)
+                curve = _curve(run, data)
                 _store(folder, run, curve)
                 yield run, curve

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.trials.runs import SEEDS, plan, stored
+from benchmarks.trials.runs import OURS, SEEDS, plan, stored
 from isptune.io.files import write_text
 
 MARK = "<!-- The benchmark writes everything below this line. -->"
 TIE = 0.1
 """Decibels within which two results count as equal."""
-COLUMNS = (25, 50, 100, 200, 400, 1000, 3000)
-RACES = (25, 50, 100, 200)
-GOALS = (("CMA-ES", 1000), ("CMA-ES", 3000), ("DFO-LS", 200))
-OURS = "isptune"
+COLUMNS = (25, 50, 100, 200, 1000, 3000)
+RACES = (10, 25, 50, 100, 200)
+SHORT = (25, 50, 100)
 
 Curves = dict[int, dict[str, Any]]
 """One optimiser's curves on one job, by seed."""
@@ -50,24 +49,48 @@ def counted(text: str, seeds: Collection[int]) -> str:
     return text if len(seeds) == len(SEEDS) else f"{text} ({len(seeds)} of {len(SEEDS)} seeds)"
 
 
-def _match(job: dict[str, Curves], peer: str, trials: int) -> str:
-    ours, theirs = _paired(job, peer)
-    if trials not in theirs:
-        return "-"
-    needed = next((count for count, value in ours.items() if value >= theirs[trials] - TIE), None)
-    text = f"{needed} ({trials / needed:.0f}x)" if needed else f"over {max(ours)}"
-    return counted(text, job[OURS].keys() & job[peer])
-
-
-def _lead(job: dict[str, Curves], trials: int, peers: Iterable[str], against: int) -> str:
-    """Our result after `trials` minus the best of the peers' after `against`."""
-    pairs = {peer: _paired(job, peer) for peer in peers if peer != OURS}
-    leads = [
-        (ours[trials] - theirs[against], counted(peer, job[OURS].keys() & job[peer]))
+def _leads(job: dict[str, Curves], stops: dict[str, int], trials: int) -> list[tuple[float, str]]:
+    """Our result after `trials` minus each peer's after its stop, smallest first, with the peer's name."""
+    pairs = {peer: _paired(job, peer) for peer in stops}
+    return sorted(
+        (ours[trials] - theirs[stops[peer]], peer)
         for peer, (ours, theirs) in pairs.items()
-        if trials in ours and against in theirs
-    ]
-    return "{:+.2f} {}".format(*min(leads)) if leads else "-"
+        if trials in ours and stops[peer] in theirs
+    )
+
+
+def _name(job: dict[str, Curves], peer: str) -> str:
+    return counted(peer, job[OURS].keys() & job[peer])
+
+
+def _signed(lead: float) -> str:
+    """In bold where it is a loss, not a tie."""
+    return f"**{lead:+.2f}**" if lead < -TIE else f"{lead:+.2f}"
+
+
+def _against(job: dict[str, Curves], stops: dict[str, int]) -> list[str]:
+    """The strongest of these peers, our lead over it at each of SHORT, and the trials that match it."""
+    leads = {trials: found[0] for trials in mean(job[OURS]) if (found := _leads(job, stops, trials))}
+    if not leads:
+        return ["not run", *["-"] * (len(SHORT) + 1)]
+    peer = leads[max(leads)][1]
+    needed = next((trials for trials, (lead, _) in leads.items() if lead >= -TIE), f"over {max(leads)}")
+    cells = [_signed(leads[trials][0]) if trials in leads else "-" for trials in SHORT]
+    return [f"{mean(job[peer])[stops[peer]]:.2f}, {_name(job, peer)} at {stops[peer]:,}", *cells, needed]
+
+
+def _long_cma(job: dict[str, Curves]) -> list[str]:
+    return _against(job, {peer: 3000 for peer in job if peer.startswith("CMA-ES")})
+
+
+def _best_peer(job: dict[str, Curves]) -> list[str]:
+    return _against(job, {peer: min(200, max(mean(job[peer]))) for peer in job if peer != OURS and job[peer]})
+
+
+def _level(job: dict[str, Curves]) -> list[str]:
+    """Our lead over the best peer that has had as many trials."""
+    leads = (_leads(job, {peer: trials for peer in job if peer != OURS}, trials) for trials in RACES)
+    return [f"{_signed(found[0][0])} {_name(job, found[0][1])}" if found else "-" for found in leads]
 
 
 def markdown(title: str, header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
@@ -84,32 +107,26 @@ def write_page(page: Path, text: str) -> None:
 def _details(name: str, job: dict[str, Curves]) -> str:
     rows = []
     for optimiser, curves in job.items():
-        quality, seconds = mean(curves), mean(curves, "seconds")
-        cells = [f"{quality[count]:.2f}" if count in quality else "" for count in COLUMNS]
-        cost = f"{1000 * seconds[max(seconds)] / max(seconds):.0f}" if curves else ""
-        rows.append([counted(optimiser, curves) if curves else f"{optimiser} (not run)", *cells, cost])
-    start = next((f", from {mean(c)[1]:.2f} dB" for c in job.values() if len(c) == len(SEEDS)), "")
-    return markdown(f"`{name}`{start}", ["Trials", *COLUMNS, "ms a trial"], rows)
+        if curves:
+            quality, seconds = mean(curves), mean(curves, "seconds")
+            cells = [f"{quality[count]:.2f}" if count in quality else "" for count in COLUMNS]
+            rows.append(
+                [counted(optimiser, curves), *cells, f"{1000 * seconds[max(seconds)] / max(seconds):.0f}"]
+            )
+    start = f", from {mean(job[OURS])[1]:.2f} dB" if job[OURS] else ""
+    missing = ", ".join(optimiser for optimiser, curves in job.items() if not curves)
+    table = markdown(f"`{name}`{start}", ["Trials", *COLUMNS, "ms a trial"], rows)
+    return f"{table}\n\nNot run: {missing}." if missing else table
 
 
 def tables(found: Results) -> str:
-    matches = markdown(
-        "Trials that isptune needs to match a peer",
-        ["Job", *(f"{peer} at {trials:,}" for peer, trials in GOALS)],
-        ([f"`{name}`", *(_match(job, *goal) for goal in GOALS)] for name, job in found.items()),
-    )
-    leads = markdown(
-        "isptune's lead in dB over the best peer at equal trials",
-        ["Job", *RACES],
-        ([f"`{name}`", *(_lead(job, n, job, n) for n in RACES)] for name, job in found.items()),
-    )
-    handicaps = ((100, 1000), (50, 3000), (200, 3000))
-    ahead = markdown(
-        "isptune's lead in dB with fewer trials",
-        ["Job", *(f"{ours} against {theirs:,}" for ours, theirs in handicaps)],
-        (
-            [f"`{name}`", *(_lead(job, ours, ["CMA-ES"], theirs) for ours, theirs in handicaps)]
-            for name, job in found.items()
-        ),
-    )
-    return "\n\n".join([matches, leads, ahead, *(_details(name, job) for name, job in found.items())])
+    against = ["Peer's dB", *(f"Lead at {trials}" for trials in SHORT), "Trials to match"]
+    summaries = [
+        markdown(title, ["Job", *header], ([f"`{name}`", *cells(job)] for name, job in found.items()))
+        for title, header, cells in (
+            ("isptune against CMA-ES at 3,000 trials", against, _long_cma),
+            ("isptune against the best peer at 200 trials, or at its last", against, _best_peer),
+            ("isptune's lead over the best peer at equal trials", RACES, _level),
+        )
+    ]
+    return "\n\n".join([*summaries, *(_details(name, job) for name, job in found.items())])

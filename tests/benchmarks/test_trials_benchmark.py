@@ -11,6 +11,15 @@ from benchmarks.trials.specs import optimisers as spec_optimisers
 from benchmarks.trials.specs.jobs import JOBS as SPECS
 
 
+@pytest.fixture
+def tried(monkeypatch):
+    """The settings of every trial. OpenCV keeps its threads for the other tests."""
+    settings, trial = [], jobs.Job.trial
+    monkeypatch.setattr(jobs.Job, "trial", lambda job, params: settings.append(params) or trial(job, params))
+    monkeypatch.setattr(runs.cv2, "setNumThreads", lambda count: None)
+    return settings
+
+
 @pytest.mark.parametrize("name", ["raw", "chain", "libraw", "raw-real"])
 def test_held_out_crops_come_from_other_scenes(shared, name):
     job = jobs.load(name, 0, shared)
@@ -42,10 +51,7 @@ def test_every_parameter_changes_the_output(shared, program, name, command):
 
 
 @pytest.mark.parametrize("optimiser", ["isptune", "CMA-ES", "DFO-LS with steps", "Nelder-Mead", "TPE"])
-def test_an_optimiser_starts_at_the_defaults_and_gets_exactly_its_budget(shared, monkeypatch, optimiser):
-    tried, trial = [], jobs.Job.trial
-    monkeypatch.setattr(jobs.Job, "trial", lambda job, params: tried.append(params) or trial(job, params))
-    monkeypatch.setattr(runs.cv2, "setNumThreads", lambda count: None)
+def test_an_optimiser_starts_at_the_defaults_and_gets_exactly_its_budget(shared, tried, optimiser):
     curve = runs.measure(runs.Run("chain", optimiser, 0), shared, 25)
     assert len(tried) == 25
     assert curve["trials"] == [1, 10, 15, 25]
@@ -53,11 +59,31 @@ def test_an_optimiser_starts_at_the_defaults_and_gets_exactly_its_budget(shared,
     assert tried[0] == pytest.approx(jobs.load("chain", 0, shared).space.defaults)
 
 
-@pytest.mark.parametrize("name", ["raw", "raw-calibrated", "chain"])
+@pytest.mark.parametrize("name", ["raw", "raw-calibrated", "chain", "libraw", "raw-real"])
 def test_the_stored_curves_are_those_of_the_current_jobs(shared, name):
     job = jobs.load(name, 0, shared)
-    start = runs.stored(runs.CURVES, name)["CMA-ES 0"]["held_out"][0]
+    start = runs.stored(runs.CURVES, name)["DFO-LS 0"]["held_out"][0]
     assert job.quality(job.space.defaults) == pytest.approx(start, abs=0.02)
+
+
+def test_each_point_of_our_curve_ends_a_run_of_that_length(shared, tried, monkeypatch, tmp_path):
+    monkeypatch.setattr(runs, "STOPS", (10, 15))
+    ((run, curve),) = runs.perform([runs.Run("chain", "isptune", 0)], tmp_path, shared, again=False)
+    assert curve["trials"] == [1, 10, 15]
+    assert len(tried) == 10 + 15
+    assert curve["held_out"][1] == runs.measure(run, shared, 10)["held_out"][-1]
+
+
+@pytest.mark.parametrize(("optimiser", "values"), [("DFO-LS", 1), ("DFO-LS with steps", 2)])
+def test_a_step_for_each_parameter_moves_a_switch_at_once(shared, tried, optimiser, values):
+    runs.measure(runs.Run("chain", optimiser, 0), shared, 20)
+    assert len({params["median_size"] for params in tried}) == values
+
+
+def test_botorch_gains_on_its_random_opening(shared, tried):
+    curve = runs.measure(runs.Run("chain", "BoTorch", 0), shared, 15)
+    assert len(tried) == 15
+    assert curve["tuning"][0] < curve["tuning"][1] < curve["tuning"][2]
 
 
 def test_a_peer_that_lacks_seeds_is_compared_on_those_that_it_has():
@@ -67,9 +93,9 @@ def test_a_peer_that_lacks_seeds_is_compared_on_those_that_it_has():
 
     job = {"isptune": curves([0, 9.95, 11], [20] * 3, [30] * 3), "DFO-LS": curves([0, 5, 10]), "CMA-ES": {}}
     text = tables.tables({"job": job})
-    assert "| `job` | - | - | 25 (8x) (1 of 3 seeds) |" in text
+    assert "| `job` | 10.00, DFO-LS (1 of 3 seeds) at 200 | -0.05 | - | - | 25 |" in text
     assert "+4.95 DFO-LS (1 of 3 seeds)" in text
-    assert "CMA-ES (not run)" in text
+    assert "Not run: CMA-ES." in text
 
 
 @pytest.mark.parametrize("name", ["isptune", "CMA-ES", "DFO-LS", "COBYQA", "TPE"])
