@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from botorch.acquisition import GenericMCObjective, qLogExpectedImprovement
 from botorch.models import SingleTaskGP
-from botorch.optim import optimize_acqf
+from botorch.optim import gen_batch_initial_conditions, optimize_acqf
 from botorch.optim.fit import fit_gpytorch_mll_scipy
 from botorch.sampling import SobolQMCNormalSampler
 from gpytorch.mlls import ExactMarginalLogLikelihood
@@ -46,8 +46,17 @@ def _propose(model: SingleTaskGP, lowest: float, bounds: np.ndarray, radius: flo
     sampler = SobolQMCNormalSampler(torch.Size([64]))
     acquisition = qLogExpectedImprovement(model.eval(), -lowest, sampler, GenericMCObjective(_gain))
     options = {"maxiter": 25, "sample_around_best": True, "sample_around_best_sigma": radius / 4}
+    box = torch.tensor(bounds)
+    # A start near a good trial can lie outside the trust region.
+    starts = gen_batch_initial_conditions(acquisition, box, 1, 2, 32, options=options).clamp(*box)
     found, _ = optimize_acqf(
-        acquisition, torch.tensor(bounds), 1, 2, 32, options, retry_on_optimization_warning=False
+        acquisition,
+        box,
+        1,
+        2,
+        options=options,
+        batch_initial_conditions=starts,
+        retry_on_optimization_warning=False,
     )
     return found[0].numpy()
 
