@@ -12,8 +12,8 @@ from benchmarks.trials.tables import Results, mean
 from isptune.io.files import replacing
 
 TITLES = {
-    "libraw": "LibRaw to a camera's JPEG, 16 parameters\nreal RAW files",
-    "magick": "GraphicsMagick to a camera's JPEG, 19 parameters\nreal RAW files",
+    "libraw": "LibRaw, 16 parameters\nreal RAW files, to the camera's JPEG",
+    "magick": "GraphicsMagick, 19 parameters\nreal RAW files, to the camera's JPEG",
     "ffmpeg": "FFmpeg's filters, 22 parameters\nreal SIDD pairs",
     "chain": "OpenCV's filters, 19 parameters\nreal SIDD pairs",
     "bm3d": "BM3D, 5 parameters\nreal SIDD pairs",

@@ -69,12 +69,13 @@ def _signed(lead: float) -> str:
 
 
 def _against(job: dict[str, Curves], stops: dict[str, int]) -> list[str]:
-    """The strongest of these peers, our lead over it at each of SHORT, and the trials that match it."""
+    """The strongest of these peers, our lead over it at each of SHORT, and the trials from which we match it."""
     leads = {trials: found[0] for trials in mean(job[OURS]) if (found := _leads(job, stops, trials))}
     if not leads:
         return ["not run", *["-"] * (len(SHORT) + 1)]
     peer = leads[max(leads)][1]
-    needed = next((trials for trials, (lead, _) in leads.items() if lead >= -TIE), f"over {max(leads)}")
+    behind = max((trials for trials, (lead, _) in leads.items() if lead < -TIE), default=0)
+    needed = next((trials for trials in leads if trials > behind), f"over {behind}")
     cells = [_signed(leads[trials][0]) if trials in leads else "-" for trials in SHORT]
     return [f"{mean(job[peer])[stops[peer]]:.2f}, {_name(job, peer)} at {stops[peer]:,}", *cells, needed]
 
