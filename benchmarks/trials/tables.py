@@ -69,7 +69,7 @@ def _signed(lead: float) -> str:
 
 
 def _against(job: dict[str, Curves], stops: dict[str, int]) -> list[str]:
-    """The strongest of these peers, our lead over it at each of SHORT, and the trials from which we match it."""
+    """The strongest of these peers, our lead at each of SHORT, and the trials from which we match it."""
     leads = {trials: found[0] for trials in mean(job[OURS]) if (found := _leads(job, stops, trials))}
     if not leads:
         return ["not run", *["-"] * (len(SHORT) + 1)]
