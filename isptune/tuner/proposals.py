@@ -145,7 +145,8 @@ class Proposer:
         # The centre is known to work, whatever the model makes of it; but after a failure, keep back.
         if self._failures and not self._history.failed[-WARY:].any():
             tolerated = max(tolerated, float(self._failures.odds(self._centre)))
-        caution = move.value * (BOLD if len(self._history) > SETTLED and not self._stalled else 1)
+        far = len(self._history) > SETTLED and not self._stalled and isinstance(self._criterion, LeastLoss)
+        caution = move.value * (BOLD if far else 1)
         return Cost(
             self._grid, self._proxy, caution, self._criterion, self._restraint, self._failures, tolerated
         )
@@ -191,7 +192,7 @@ class Proposer:
         fine = np.flatnonzero(~grid.coarse)
         if stalled and len(fine) and (not grid.ticks or rng.random() < 0.5):
             # On a noisy rig it is the slopes nearby that are in doubt.
-            far = 2 * NEAR if len(self._history.scatter) else 1
+            far = 2 * NEAR if self._luck else 1
             low, high = np.maximum(self._centre - far, 0), np.minimum(self._centre + far, 1)
             places = [(int(a), rng.uniform(low[a], high[a]), NEAR) for a in rng.choice(fine, CANDIDATES)]
         else:
