@@ -67,7 +67,7 @@ def _trusted(sample: Sample, windows: list[Window]) -> list[Window]:
 
 
 def tiles(sample: Sample, geometry: Geometry, most: int | None = None) -> list[Window | None]:
-    """Regions that do not overlap and are worth scoring, out of `most`. None stands for the whole frame."""
+    """Regions that do not overlap and are worth scoring, up to `most`. None stands for the whole frame."""
     shape = sample.capture.image.shape[:2]
     if sample.labels:
         return [None]
@@ -76,10 +76,8 @@ def tiles(sample: Sample, geometry: Geometry, most: int | None = None) -> list[W
         Window(top, left, height, width)
         for (top, height), (left, width) in product(*(_spans(length, scored) for length in shape))
     ]
-    return [
-        None if window[2:] == shape else window
-        for window in _trusted(sample, some(windows, most or len(windows)))
-    ]
+    trusted = some(_trusted(sample, windows), most or len(windows))
+    return [None if window[2:] == shape else window for window in trusted]
 
 
 def parts(sample: Sample, tiles: list[Window], size: int, count: int) -> list[Window]:

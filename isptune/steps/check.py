@@ -150,7 +150,7 @@ class _Checks:
         new = findings.confirmed != digest(results)
         if run.watch and (new or run.watch.behind):
             run.watch.repeat([len(findings.references) - 1] if run.driven else None)
-        if new and not holds_on_all(run, results[0]):
+        if new and results and not holds_on_all(run, results[0]):
             note = "A result from fewer regions did not hold on the rest, so the search went on with all."
             every = list(range(len(run.tuning_store(findings.store))))
             self._states.save(replace(findings, samples=every, notes=[*findings.notes, note]))

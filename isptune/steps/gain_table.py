@@ -66,7 +66,7 @@ class Knots:
         budget, made = self._run.job.budget, self._run.trials.records
         usual = min(budget // 2, SINGLE)
         kept = len(made) >= usual or any(self._journal(record.params).records for record in made)
-        return min(len(made), budget - 1) if kept else usual
+        return len(made) if kept and len(made) < budget else usual
 
     def _tuner(self, knot: int, origin: Params, samples: Sequence[Sample]) -> Tuner:
         """It has been told all the trials of the single setting, also those with other shared values."""
@@ -110,8 +110,12 @@ class Knots:
         start = lowest if self._journal(lowest).records else single.best
 
         def tune_knot(knot: int, origin: Params) -> None:
+            space = self._run.space
+            # Rounding a blend entry by entry changes the sums of a matrix's rows.
+            whole = space.decode(space.encode(origin))
+            sums = {name: whole[name] for name in space.tuned if space.parameters[name].shape == "matrix"}
             shared = {name: start[name] for name in table.shared}
-            tuners[knot] = tuner = self._tuner(knot, origin | shared, single.objective.samples)
+            tuners[knot] = tuner = self._tuner(knot, origin | sums | shared, single.objective.samples)
             journal = self._journal(start, knot)
             self._add_confirmation(tuner, knot, journal)
             Loop(tuner, journal).run(self._run.rig, f"tune {table.column} {table.knots[knot]:g}")

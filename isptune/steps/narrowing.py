@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.datasets.regions import cropped
+from isptune.job.tuning import Job
 from isptune.objectives.objective import Objective, metric
 from isptune.objectives.pixels import PixelMetric, masked
 from isptune.rig.findings import Findings
@@ -40,14 +41,19 @@ def _fewest_regions(run: Run) -> int:
     return max(FEWEST_REGIONS, REGIONS_PER_AXIS * len(run.space.free))
 
 
+def one_answer(job: Job) -> bool:
+    """A limit holds a score's level, which differs between regions. Knots and trade-offs have several."""
+    return not (job.limits or job.table or job.tradeoff)
+
+
 def first_trials(run: Run) -> float:
     """How many trials are made on all the regions. Infinite where every trial is."""
     job, findings = run.job, run.findings
     trials = min(max(len(run.space.free) + SPARE_TRIALS, LEAST_TRIALS), job.budget // 2, MOST_TRIALS)
-    # A limit holds a score's level, which differs between regions. Knots and trade-offs have other answers.
-    one_answer = not (job.limits or job.table or job.tradeoff)
     possible = findings.samples is None and findings.version > 1 and findings.store.startswith("small")
-    wanted = possible and one_answer and trials >= LEAST_TRIALS and len(run.tuning) > _fewest_regions(run)
+    wanted = (
+        possible and one_answer(job) and trials >= LEAST_TRIALS and len(run.tuning) > _fewest_regions(run)
+    )
     return trials if wanted else math.inf
 
 
@@ -174,7 +180,7 @@ def on_all(run: Run, params: Params) -> list[Image]:
 def holds_on_all(run: Run, params: Params) -> bool:
     """Whether a result of the fewest regions is, on all of them, as good as the best of the first trials."""
     job, store = run.job, run.tuning_store(run.findings.store)
-    if len(run.tuning) == len(store):
+    if len(run.tuning) == len(store) or run.findings.to_beat >= job.budget:
         return True
     objective = Objective(job.objective, [cropped(sample, 0) for sample in store], job.metrics)
     start, to_beat = (objective(run.trials_on(store).images(n)).loss for n in (0, run.findings.to_beat))

@@ -56,7 +56,7 @@ def tuning_spec(tuners: Sequence[Tuner]) -> dict[str, Any]:
     """
     spec: dict[str, Any] = {"lines": [], "conflicts": []}
     for tuner in tuners:
-        lines, worked = tuner.objective.lines, [trial for trial in tuner.trials if not trial.error]
+        lines, worked = tuner.objective.lines, tuner.candidates
         first, best = tuner.objective.baseline_scores(), tuner.best_trial
         for line in lines:
             scorer = tuner.objective.metrics[line.metric]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from isptune.errors import check_version
 from isptune.io.files import write_json
 from isptune.rig.findings import VERSION, Findings
 from isptune.rig.journal import Journal
+from isptune.steps.narrowing import one_answer
 from isptune.steps.run import Run
 
 
@@ -37,7 +39,8 @@ class States:
         with suppress(KeyError, TypeError):
             data = read_note(file)
             check_version(file, data["version"], VERSION)
-            return Findings.read(data)
+            findings = Findings.read(data)
+            return findings if one_answer(run.job) else replace(findings, samples=None)
         for name in dict.fromkeys(["", *(self.stores if state else ())]):
             inputs = run.tuning_store(name).inputs if name else self._plain
             if run.journal_path(self._kind, state, inputs, *self._depends).exists():

@@ -153,7 +153,11 @@ class Survey:
         size = data.test_crop or (self._size if self.slow else max(self._size, WHOLE_TEST))
         windows = some(self._tiles(sample, size), max(PER_IMAGE, 2 * (data.test_crops or 0) // images))
         stated = self.slow or data.test_crop or data.test_crops or self._size > TEST_CROP or self.earlier
-        if stated or max(sample.capture.image.shape[:2]) * sample.scale <= WHOLE_TEST + 2 * self.margin:
+        if (
+            stated
+            or sample.labels
+            or max(sample.capture.image.shape[:2]) * sample.scale <= WHOLE_TEST + 2 * self.margin
+        ):
             return _described(item, sample, windows)
         found = _described(item, sample, some(self._tiles(sample, TEST_CROP), PER_IMAGE))
         self.sampled = True

@@ -55,7 +55,7 @@ class Tuner:
                 raise IsptuneError("budget: it takes at least one trial")
             objective = Objective(goal.objective, target_samples(targets, masks), goal.metrics, goal.limits)
         self.objective: Objective = objective
-        self.budget = budget
+        self.budget, self._fixed = budget, fixed
         self.inherited = 0
         """How many of the trials were made for another search, and only told to this one."""
         self.optimizer = Optimizer(self.space, seed, hints, noisy, proxy, fixed)
@@ -127,6 +127,12 @@ class Tuner:
         """
         self.optimizer.restore(state)
         self.trials = [Trial(**fields) for fields in json.loads(state["told"].item())]
+
+    @property
+    def candidates(self) -> list[Trial]:
+        """The trials that worked, and that left the fixed parameters alone."""
+        held = {name: self.space.defaults[name] for name in self._fixed}
+        return [trial for trial in self.trials if not trial.error and trial.params | held == trial.params]
 
     @property
     def best_trial(self) -> Trial:
