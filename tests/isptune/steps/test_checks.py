@@ -13,7 +13,9 @@ import pytest
 import skimage.data
 
 from isptune import IsptuneError
+from isptune.capture import Capture, Sample
 from isptune.cli import main
+from isptune.datasets.base import Item
 from isptune.isps.function import FunctionIsp
 from isptune.job.tuning import read_job
 from isptune.rig.executors import Executor
@@ -24,6 +26,7 @@ from isptune.steps.heldout import HeldOut
 from isptune.steps.record import StoredRun
 from isptune.steps.refine import refine
 from isptune.steps.run import Run
+from isptune.steps.survey import Survey
 
 SIDE = 160
 GAIN = {"gain": {"range": [0.5, 2], "default": 1}}
@@ -197,6 +200,28 @@ def test_a_result_that_fails_on_the_other_frames_has_the_search_go_on_with_all(b
     bench.pairs(lambda x: next(factors) * x, train=3, side=256)
     assert bench.tune(gain, budget=24, whole_frames=True)["gain"] > 1.15
     assert calls_of_trials(bench) == [3, 3] and "did not hold" in bench.notes
+
+
+def test_a_narrowed_run_survives_a_lower_budget_and_judges_a_later_limit_on_all_crops(bench):
+    bench.pairs(side=256)
+    bench.tune(gain, budget=24)
+    kept = bench.findings.samples
+    assert len(kept) < 64
+    bench.tune(gain, budget=2)
+    assert bench.findings.samples == kept and "did not hold" not in bench.notes
+    path = bench.job(gain, budget=24)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"limits": {"psnr": {"min": 30}}}))
+    with Run(read_job(path), bench.folder / "run", "job") as run:
+        refine(run)
+        assert len(run.tuning) == 64
+
+
+def test_a_large_labelled_frame_is_held_out_whole_and_not_pooled(bench):
+    bench.pairs()
+    survey = Survey(Run(read_job(bench.job(gain)), bench.folder / "run", "job"))
+    sample = Sample(Capture(np.zeros((720, 1280, 3), np.float32)), None, labels={"objects": []})
+    (whole,) = survey._for_testing(Item("frame", "scene", None), sample, 1)
+    assert whole.window is None and not survey.sampled
 
 
 def late(frames):

@@ -276,3 +276,11 @@ def test_chart_shots_that_lack_what_the_job_needs(tmp_path, case):
             held, settings = HeldOut(run), {"default": lambda _: run.space.defaults}
             held.render(settings)
             assert {"snr", "mtf50"} & held.score(settings)["default"].overall.keys() == {"snr"}
+
+
+def test_a_few_tiles_of_a_large_frame_are_all_within_a_small_mask():
+    mask = np.zeros((1024, 1024), bool)
+    mask[512:640, 256:384] = True
+    image = np.zeros((1024, 1024, 3), np.float32)
+    found = tiles(Sample(Capture(image), image, mask), Geometry(32, 0, 0), 10)
+    assert len(found) == 10 and all(mask[window.slices].all() for window in found)

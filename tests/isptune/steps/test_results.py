@@ -95,6 +95,33 @@ def test_an_inner_knot_starts_between_its_neighbours_and_a_larger_budget_keeps_t
     assert set(before) <= set(after)
 
 
+def test_a_middle_knot_keeps_the_row_sums_of_an_integer_matrix(toy):
+    rows, image = (
+        ["input,target,scene,split,iso"],
+        np.random.default_rng(0).random((2, 16, 16, 3), np.float32) / 2,
+    )
+    for scene, (iso, mix) in product(range(2), [(100, 0), (200, 1), (400, 3)]):
+        matrix = np.eye(3) + mix * (1 - 3 * np.eye(3)) / 32
+        np.save(toy.folder / f"m{scene}.npy", image[scene])
+        np.save(toy.folder / f"m{scene}-{iso}.npy", (image[scene] @ matrix).astype(np.float32))
+        rows.append(f"m{scene}.npy,m{scene}-{iso}.npy,s{scene},{['train', 'test'][scene]},{iso}")
+    (toy.folder / "pairs.csv").write_text("\n".join(rows))
+    (toy.folder / "mix.py").write_text(
+        "import numpy as np\nrender = lambda x, p: x @ np.float32(p['ccm']).T / 32"
+    )
+    ccm = {
+        "range": [-8, 40],
+        "type": "int",
+        "shape": "matrix",
+        "default": (32 * np.eye(3, dtype=int)).tolist(),
+    }
+    toy.tune(
+        {"python": "mix:render", "parameters": {"ccm": ccm}}, budget=24, table={"knots": [100, 200, 400]}
+    )
+    table = np.array([setting["ccm"] for setting in toy.read("search.json")["table"]["settings"]])
+    assert (table.sum(axis=2) == 32).all() and table[0, 0, 0] > table[1, 0, 0] > table[2, 0, 0]
+
+
 def test_a_front_holds_exactly_the_undominated_points():
     losses = np.random.default_rng(0).random((200, 2))
     beaten = [((losses <= row).all(1) & (losses < row).any(1)).any() for row in losses]

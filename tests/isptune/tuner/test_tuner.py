@@ -93,5 +93,5 @@ def test_trials_that_moved_a_fixed_parameter_teach_but_are_never_the_best():
     tuner.tell(PLANTED, [tone(PLANTED)])
     spend(tuner, tone)
     assert [trial.params["lift"] for trial in tuner.trials] == [5] + [0] * 19
-    assert tuner.best["lift"] == 0
+    assert tuner.best["lift"] == 0 and tuner.candidates == tuner.trials[1:]
     assert tuner.best_trial.loss < tuner.trials[1].loss / 20
