@@ -83,7 +83,7 @@ class Yolo(Labelled):
     def items(self) -> list[Item]:
         names_file = self._names_file()
         names = self._read_names(names_file)
-        within = self.clean if self.clean and self.folder in self.clean.parents else None
+        within = self.clean if isinstance(self.clean, Path) and self.folder in self.clean.parents else None
         shots = (picture for picture in pictures(self.folder) if within not in picture.parents)
         found = {picture: _label_file(picture) for picture in shots}
         if not any(labels.is_file() for labels in found.values()):
