@@ -59,6 +59,10 @@ def replacing(path: Path) -> Iterator[Path]:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         _move(partial, path)
+    except OSError as error:
+        if error.errno and not error.filename:  # A failed write, as on a full disk, names no file.
+            error.filename = str(path)
+        raise
     finally:
         _remove(partial)
 

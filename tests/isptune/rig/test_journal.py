@@ -124,7 +124,7 @@ def test_ten_kills_lose_no_trial_and_change_no_answer(toy):
 
 def test_a_full_disk_stops_plainly_and_resumes(toy):
     toy.tune(budget=3)
-    size = next((toy.out / "journal").iterdir()).stat().st_size
+    size = next(toy.out.glob("journal/*.journal")).stat().st_size
     full = subprocess.run(
         [sys.executable, "-m", "isptune", "tune", toy.job(), "--out", toy.out],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (int(2.1 * size),) * 2),
