@@ -16,7 +16,7 @@ from isptune.tuner.tuner import Tuner
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Only a cache: one that is missing, damaged or of other trials is passed over."""
+    """Only a cache: one that is missing, damaged, unwritable or of other trials is passed over."""
 
     path: Path
     inputs: Sequence[object]
@@ -36,5 +36,5 @@ class Checkpoint:
     def save(self, tuner: Tuner, journal: Journal) -> None:
         count = len(tuner.trials)
         if state := tuner.state():
-            with replacing(self.path) as partial, partial.open("wb") as file:
+            with suppress(OSError), replacing(self.path) as partial, partial.open("wb") as file:
                 np.savez(file, allow_pickle=False, count=count, key=self._key(journal, count), **state)

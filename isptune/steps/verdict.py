@@ -14,6 +14,8 @@ CAPTURE_NOISE = 0.1
 """On a rig whose captures vary, an uncertain gain below this share of the loss may be their noise."""
 NEARER = 0.1
 """A result that misses its spec is a gain only if it closes this share of the gap."""
+SETBACK = 0.1
+"""A reported score that is worse by this share of its starting value is named."""
 LISTED = 6
 """The most limits, or previews, that a verdict names. The report has them all."""
 KEEP = "Keep the setting that you have."
@@ -179,6 +181,19 @@ def _limits(e: Evaluation) -> Iterator[str]:
         yield "The limits were met on the tuning images, so add captures like those that fail."
 
 
+def _setbacks(e: Evaluation) -> Iterator[str]:
+    """The scores that were only reported, and that got clearly worse."""
+    default, tuned = e["scores"]["default"], e["scores"]["tuned"]
+    judged = {"loss", *e["objective"], *_quoted(e), *(limit["metric"] for limit in e["limits"])}
+    worse = [
+        f"{label(name)} {_change(name, default[name], tuned[name])}"
+        for name, gain in e["gains"].items()
+        if name not in judged and not _gained(e, name) and abs(gain["mean"]) > SETBACK * abs(default[name])
+    ]
+    if worse:
+        yield f"It is worse in what was not tuned for: {_listed(worse[:LISTED])}."
+
+
 def _warnings(e: Evaluation) -> Iterator[str]:
     harmed = [preview for preview in e["previews"] if preview["effects"]]
     for preview in harmed[:LISTED]:
@@ -208,7 +223,7 @@ def judge(e: Evaluation) -> dict[str, Any]:
         status += ", with side effects"
     elif improved and e["held_out"] == "none":
         status = "Not tested on other images"
-    verdict = " ".join([opening, *_limits(e), *_warnings(e)])
+    verdict = " ".join([opening, *_limits(e), *(_setbacks(e) if improved else ()), *_warnings(e)])
     added = dict.fromkeys(label(limit["metric"]) for limit in e["limits"] if limit["automatic"])
     if named := [name for name in added if name in verdict]:
         verdict += f" Every job on charts has a limit on {_listed(named)}, unless it states its own."

@@ -334,7 +334,7 @@ def test_a_rig_that_hands_out_dead_frames_stops_and_resumes(bench, dead):
 
 def test_on_a_noisy_rig_the_default_is_captured_beside_each_result(bench):
     bench.pairs()
-    for budget in (3, 7):  # The larger one finds another best.
+    for budget in (4, 12):  # The larger one finds another best.
         best = bench.tune(noisy(gain, seed=budget), budget=budget)
         assert bench.calls[-7:-3] == [{"gain": 1}, best, best, {"gain": 1}]
 

@@ -138,3 +138,9 @@ def test_random_settings_that_failed_are_counted(toy):
     assert 0 < evaluation["failed_renders"] < 6 and evaluation["isp_seconds"] > 0
     failed = f"6 random settings, of which {evaluation['failed_renders']} failed"
     assert failed in (toy.out / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("after", "named"), [(0.4, True), (0.58, False), (0.8, False)])
+def test_a_reported_score_that_fell_clearly_is_named(after, named):
+    verdict = judged(BETTER | {"map": (0.6, after)})["verdict"]
+    assert ("worse in what was not tuned for: mAP 0.6 to" in verdict) == named
