@@ -94,19 +94,15 @@ class Knots:
         run = self._run
         if len(journal.records) == tuner.budget - tuner.inherited - 1 > 0 and is_version_1(journal.path):
             confirmed = run.journal("journal", run.tuning.inputs, "confirmed")
-            last = [n for n, record in enumerate(confirmed.records) if record.samples == self._crops[knot]][
-                -1:
-            ]
-            replay(tuner, ((confirmed.records[n], confirmed.images(n)) for n in last))
+            own = [n for n, record in enumerate(confirmed.records) if record.samples == self._crops[knot]]
+            replay(tuner, ((confirmed.records[n], confirmed.images(n)) for n in own[-1:]))
             tuner.budget = len(tuner.trials) + len(journal.records)
 
     def tune(self, single: Tuner) -> list[Tuner]:
         """Each knot's tuner. The ends start from the single setting, and the others from the table so far."""
         table, tuners = self._table, dict[int, Tuner]()
         # Knots that were tuned from the trial of lowest loss keep their trials.
-        lowest = min(
-            (trial for trial in single.trials if not trial.error), key=lambda trial: trial.rank
-        ).params
+        lowest = min(single.candidates, key=lambda trial: trial.rank).params
         start = lowest if self._journal(lowest).records else single.best
 
         def tune_knot(knot: int, origin: Params) -> None:
@@ -125,9 +121,7 @@ class Knots:
             tune_knot(end, start)
         for knot, *around in _coarse_to_fine(0, last):
             span = table.model_copy(update={"knots": [table.knots[one] for one in around]})
-            place, settings = (
-                span.place({table.column: table.knots[knot]}),
-                [tuners[one].best for one in around],
-            )
+            place = span.place({table.column: table.knots[knot]})
+            settings = [tuners[one].best for one in around]
             tune_knot(knot, interpolate(self._run.space, settings, place, table.interpolation == "linear"))
         return [tuners[knot] for knot in sorted(tuners)]
