@@ -42,11 +42,12 @@ def _text(result: dict[str, Any]) -> str:
 
 
 def run(args: Namespace) -> None:
+    from isptune.chart.measure import measure_file
     from isptune.config.yamlfile import read_section
     from isptune.errors import IsptuneError
     from isptune.io.folders import pictures_in
     from isptune.io.rawfile import RawLayout
-    from isptune.steps.measure import measure_file
+    from isptune.objectives.chart_scores import chart_scores
 
     layout = args.layout and read_section(RawLayout, args.layout)
     paths: list[Path] = []
@@ -61,7 +62,7 @@ def run(args: Namespace) -> None:
     results, errors = [], []
     for path in paths:
         try:
-            results.append(measure_file(path, layout, args.edition))
+            results.append(measure_file(path, layout, args.edition, chart_scores))
         except IsptuneError as error:
             errors.append(str(error))
             results.append(
