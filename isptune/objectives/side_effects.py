@@ -3,14 +3,15 @@
 Pictures are sRGB, and are measured in CIELAB. Each threshold is about where the change shows side by side.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from isptune.capture import Image
+from isptune.capture import Image, Sample
 
 BLOCK = 16
 LEAST_BLOCKS = 8
@@ -22,6 +23,20 @@ CLIPPED, CRUSHED = 0.01, 0.01
 HUES = ("red", "orange", "yellow", "green", "green", "cyan", "blue", "purple", "magenta")
 HUE_STARTS = (10, 50, 80, 110, 150, 180, 230, 295, 335)
 Plane = NDArray[Any]
+PRICES = {"noise": ("mtf50", "texture"), "texture": ("snr", "visual_noise")}
+
+
+@dataclass(frozen=True)
+class SideEffect:
+    """One visible change to one picture that the job did not aim at."""
+
+    kind: str
+    size: float
+    place: str
+    words: str
+    """A whole clause, with the size and the place."""
+    cost_of: str | None
+    """The job's metric that this is a fair price of. None is harm, which stops the result from shipping."""
 
 
 def _means(plane: Plane) -> Plane:
@@ -54,7 +69,7 @@ def _enough(blocks: Plane) -> bool:
     return bool(blocks.sum() >= max(LEAST_BLOCKS, len(blocks) / 500))
 
 
-def _casts(before: _Blocks, after: _Blocks) -> Iterator[str]:
+def _casts(before: _Blocks, after: _Blocks) -> Iterator[tuple[str, float, str]]:
     """Shadows and highlights should be near grey. Greys between them may move with the whole picture."""
     rebalanced = np.hypot(*after.colour.mean(axis=0)) < np.hypot(*before.colour.mean(axis=0)) + CAST / 2
     tones = {
@@ -67,10 +82,11 @@ def _casts(before: _Blocks, after: _Blocks) -> Iterator[str]:
             old, new = (np.median(side.colour[blocks], axis=0) for side in (before, after))
             if np.hypot(*new) > 1.2 * np.hypot(*old) + CAST:
                 hue = HUES[np.searchsorted(HUE_STARTS, np.degrees(np.arctan2(new[1], new[0])) % 360) - 1]
-                yield f"{name} turn {hue} (chroma {np.hypot(*old):.0f} to {np.hypot(*new):.0f})"
+                words = f"{name} turn {hue} (chroma {np.hypot(*old):.0f} to {np.hypot(*new):.0f})"
+                yield "hue", np.hypot(*new) - np.hypot(*old), words
 
 
-def _detail(before: _Blocks, after: _Blocks) -> Iterator[str]:
+def _detail(before: _Blocks, after: _Blocks) -> Iterator[tuple[str, float, str]]:
     """Noise is the fine energy of the flattest blocks. Texture is the fine energy above it in busier ones."""
     sides = before, after
     usable = np.all([abs(side.lightness - 50) < 47 for side in sides], axis=0)
@@ -81,7 +97,7 @@ def _detail(before: _Blocks, after: _Blocks) -> Iterator[str]:
     for name, key in (("noise", "fine"), ("colour noise", "fine_colour")):
         old, new = (np.sqrt(np.median(getattr(side, key)[flat])) for side in sides)
         if new > max(NOISE_RATIO * old, old + LEAST_NOISE):
-            yield f"{name} rises from {old:.1f} to {new:.1f} (deviation in CIELAB)"
+            yield "noise", new - old, f"{name} rises from {old:.1f} to {new:.1f} (deviation in CIELAB)"
     floors = [np.median(side.fine[flat]) for side in sides]
     # Noise, however strong, has little coarse energy beside its fine.
     busy = usable & (before.fine > 2 * floors[0] + 0.25) & (before.coarse > 0.2 * before.fine)
@@ -92,17 +108,23 @@ def _detail(before: _Blocks, after: _Blocks) -> Iterator[str]:
         old, new = (np.maximum(side.fine[busy] - floor, 0) for side, floor in zip(sides, floors, strict=True))
         # A low quantile, since many of these blocks hold edges, which denoising spares.
         if (kept := np.quantile(np.sqrt(new / old) / slope, 0.15)) < TEXTURE_RATIO:
-            yield f"fine texture loses {1 - kept:.0%} of its contrast in places"
+            yield "texture", 1 - kept, f"fine texture loses {1 - kept:.0%} of its contrast in places"
 
 
-def side_effects(default: Image, tuned: Image) -> list[str]:
-    """A clause for each cast, rise in noise, loss of texture or clipping that `tuned` adds."""
+def side_effects(default: Image, tuned: Image, sample: Sample, asked: Collection[str]) -> list[SideEffect]:
+    """What `tuned` does to one whole frame beyond what a job with the metrics `asked` aims at."""
     if min(default.shape[:2]) < BLOCK:
+        return []
+    target = sample.target if sample.target is not None and sample.target.shape == tuned.shape else default
+    if np.square(tuned - target).mean() < np.square(default - target).mean():
         return []
     before, after = _Blocks(default), _Blocks(tuned)
     found = [*_casts(before, after), *_detail(before, after)]
-    if after.clipped > before.clipped + CLIPPED:
-        found.append(f"clipped pixels rise from {before.clipped:.0%} to {after.clipped:.0%}")
+    if (clipped := after.clipped - before.clipped) > CLIPPED:
+        found.append(("clipping", clipped, f"clipped pixels rise by {clipped:.0%}"))
     if (crushed := np.mean((before.lightness > 3) & (after.lightness < 1))) > CRUSHED:
-        found.append(f"{crushed:.0%} of the picture is crushed to black")
-    return found
+        found.append(("clipping", crushed, f"{crushed:.0%} of the picture is crushed to black"))
+    return [
+        SideEffect(kind, float(size), "", words, next((m for m in PRICES.get(kind, ()) if m in asked), None))
+        for kind, size, words in found
+    ]

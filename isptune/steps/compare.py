@@ -17,14 +17,13 @@ from isptune.io.files import read_json, replacing, write_json
 from isptune.isps.command import told_columns
 from isptune.isps.start import read_setting
 from isptune.objectives.interval import paired_gain
-from isptune.objectives.side_effects import side_effects
 from isptune.report import write_comparison
 from isptune.report.words import value
 from isptune.results import read_evaluation
 from isptune.steps.evaluate import settings_of
 from isptune.steps.heldout import HeldOut, Scored, Setting
 from isptune.steps.pictures import frame_pictures, pictured, write_pictures
-from isptune.steps.previews import preview_renders
+from isptune.steps.previews import preview_effects, preview_renders
 from isptune.steps.record import StoredRun
 from isptune.steps.run import Run
 from isptune.steps.spec import held_out_spec
@@ -206,7 +205,7 @@ def _render(run: Run, own: Mapping[str, _Entry], details: Path, previews: dict[s
             row["pictures"] |= write_pictures(
                 details, f"preview-{list(previews).index(name)}", {key: images[key] for key in own}, turn
             )
-            row["effects"] |= {key: side_effects(images["default"], images[key]) for key in own}
+            row["effects"] |= {key: preview_effects(run, images["default"], images[key]) for key in own}
     if run.findings.varies and len(own) > 2:
         held.notes.append("The rig varies, so the settings were captured anew and in turn.")
     scored = held.score(settings)

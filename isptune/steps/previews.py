@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from isptune.capture import Image, Sample
+from isptune.capture import Capture, Image, Sample
 from isptune.datasets.base import Item
 from isptune.digest import digest_capture
 from isptune.objectives.side_effects import side_effects
@@ -46,6 +46,11 @@ def preview_renders(
         yield item.name, images, sample.capture.raw.orientation if sample.capture.raw else 1
 
 
+def preview_effects(run: Run, default: Image, tuned: Image) -> list[str]:
+    asked = [*run.job.objective, *run.job.limits]
+    return [effect.words for effect in side_effects(default, tuned, Sample(Capture(default), None), asked)]
+
+
 def preview_rows(
     run: Run, settings: Mapping[str, Setting], details: Path, notes: list[str]
 ) -> list[dict[str, Any]]:
@@ -53,7 +58,7 @@ def preview_rows(
     return [
         {
             "name": name,
-            "effects": side_effects(**images),
+            "effects": preview_effects(run, **images),
             "pictures": write_pictures(details, f"preview-{number}", images, turn),
         }
         for number, (name, images, turn) in enumerate(rendered)

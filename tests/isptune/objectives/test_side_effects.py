@@ -7,12 +7,17 @@ import numpy as np
 import pytest
 from skimage import data
 
-from isptune.objectives.side_effects import side_effects
+from isptune.capture import Capture, Sample
+from isptune.objectives import side_effects as module
 
 PHOTOS = {
     name: getattr(data, name)() / np.float32(255) for name in ("astronaut", "coffee", "chelsea", "rocket")
 }
 ASTRONAUT = PHOTOS["astronaut"]
+
+
+def side_effects(default, tuned):
+    return [each.words for each in module.side_effects(default, tuned, Sample(Capture(default), None), [])]
 
 
 def noisy(image, sigma, seed=0):
