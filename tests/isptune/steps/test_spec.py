@@ -67,7 +67,7 @@ def test_harm_to_a_preview_is_in_the_verdict(toy):
     np.save(toy.folder / "scenes" / "sky.npy", np.full((64, 64, 3), 0.8, np.float32))
     np.save(toy.folder / "scenes" / "wall.npy", np.full((64, 64, 3), 0.4, np.float32))
     verdict = isptune.run(toy.job(previews="scenes"), toy.out).verdict
-    assert "In sky.npy, clipped pixels rise from 0% to 100%" in verdict and "wall" not in verdict
+    assert "In sky.npy, clipped pixels rise by 100%" in verdict and "wall" not in verdict
     assert toy.read("evaluation.json")["status"].endswith("with side effects")
 
 
