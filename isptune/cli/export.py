@@ -39,9 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--point", type=int, metavar="N", help="export this point of the trade-off")
     which.add_argument("--single", action="store_true", help="export one setting, not the gain table")
-    parser.add_argument(
-        "--force", action="store_true", help="export a result that was no better than the start"
-    )
+    parser.add_argument("--force", action="store_true", help="export a result that its verdict does not ship")
 
 
 def _format(args: argparse.Namespace) -> Any:
@@ -78,7 +76,7 @@ def _write(path: Path, content: bytes) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from isptune.export.earlier import is_earlier
-    from isptune.export.into import read_map, updated
+    from isptune.export.into import check_blend, read_map, updated
     from isptune.export.template import filled
     from isptune.export.tuning import read_tuning
 
@@ -91,6 +89,8 @@ def run(args: argparse.Namespace) -> None:
         raise IsptuneError(f"{args.result}: {tuning.no_gain} To export it all the same, add --force.")
     notes: list[str] = []
     if args.into:
+        if tuning.column and not args.force:
+            check_blend(tuning, args.into)
         mapped = read_map(args.map, tuning) if args.map else {}
         content, notes = updated(tuning, args.into, mapped, args.fractions)
         notes.append(f"{args.out or args.into}: values changed: {len(notes)}")
@@ -114,5 +114,7 @@ def run(args: argparse.Namespace) -> None:
         _write(args.out or args.into, content)
     else:
         sys.stdout.buffer.write(content)
+    if tuning.advice and tuning.advice[0].encode() not in content:  # The format has no comments.
+        notes += tuning.advice
     for note in notes:
         print(note, file=sys.stderr)

@@ -50,7 +50,8 @@ def text(tuning: Tuning) -> str:
     guard = f"{prefix}_TUNING_H"
     lines = [f"/* {SIGNATURE} */", f"#ifndef {guard}", f"#define {guard}", ""]
     if tuning.column:
-        lines += [f"/* {tuning.advice} */", f"#define {prefix}_KNOTS {len(tuning.rows)}"]
+        lines += [f"/* {_string(line)[1:-1]} */" for line in tuning.advice]
+        lines.append(f"#define {prefix}_KNOTS {len(tuning.rows)}")
     macros = _macros(list(tuning.rows[0]), {"TUNING_H", "KNOTS"} if tuning.column else {"TUNING_H"})
     for name, values in tuning.values.items():
         body = _literal(values if tuning.column else values[0])

@@ -21,7 +21,7 @@ def is_earlier(old: bytes, new: bytes, tuning: Tuning) -> bool:
     JSON, CSV and the user's own formats have no place for a signature.
     """
     before, after = (content.decode(errors="replace") for content in (old, new))
+    before = re.sub(r"\A# Between knots.*\n(?:# .*\n)*", "", before)  # A gain table's `advice`.
     lost = _tokens(before) - _tokens(after) - _tokens(" ".join(map(str, sum(BOOLEANS, tuning.choices))))
-    lost -= {"logarithm", "of"}  # From a gain table's `advice`.
     values = sum(len(flat(value)) for row in tuning.rows for value in row.values())
     return SIGNATURE in before or (len(lost) <= values and all(token[0].isdigit() for token in lost))

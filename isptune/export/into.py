@@ -8,6 +8,7 @@ from isptune.config.yamlfile import read_yaml
 from isptune.errors import IsptuneError, unknown
 from isptune.export.tuning import Tuning
 from isptune.tuning_files.document import Change, Document, Edit, read_document
+from isptune.tuning_files.libcamera import is_libcamera
 from isptune.tuning_files.paths import Place
 from isptune.tuning_files.syntax import each_leaf
 
@@ -29,6 +30,15 @@ def read_map(path: Path, tuning: Tuning) -> dict[str, list[str]]:
             raise IsptuneError(f"{path}: {name}: expected a path, a list of paths, or null")
         places[str(name)] = paths
     return places
+
+
+def check_blend(tuning: Tuning, path: Path) -> None:
+    """Refuse a table that the file's firmware is known to blend otherwise than it was scored."""
+    if is_libcamera(read_document(path)) and tuning.interpolation != "linear":
+        raise IsptuneError(
+            f"{path}: libcamera blends linearly in the key, but the table was scored by the key's logarithm; "
+            "set `table.interpolation: linear` and run the job again, or add --force"
+        )
 
 
 def _one_list(places: list[Place]) -> bool:

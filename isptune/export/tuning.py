@@ -6,6 +6,7 @@ from typing import Any
 
 from isptune.config.parameter import Params, Scalar, Value
 from isptune.errors import IsptuneError
+from isptune.export.blending import STRAIGHT, preamble, rule
 from isptune.io.files import read_json
 from isptune.results import EVALUATION, parameter_rows, read_evaluation, table_rows
 from isptune.tuning_files.settings import read_settings
@@ -21,17 +22,22 @@ class Tuning:
     choices: tuple[Scalar, ...] = ()
     """The values that any parameter with choices could have taken, where they are known."""
     no_gain: str | None = None
-    """The verdict, if that was no better than the start."""
+    """The verdict, if it is not to ship this."""
     paths: dict[str, list[str]] = field(default_factory=dict)
     """The parameters' places, if the job had a tuning file."""
     interpolation: str = "log"
     """Whether a gain table was scored with blends that are `linear` in its key, or in the key's `log`."""
+    blends: dict[str, str] = field(default_factory=dict)
+    """How each parameter of a gain table was blended, in terms of `blending.preamble`."""
 
     @property
-    def advice(self) -> str:
-        """What firmware must do for a gain table's scores to hold."""
-        key = "the key" if self.interpolation == "linear" else "the logarithm of the key"
-        return f"Between knots, interpolate linearly in {key}."
+    def advice(self) -> list[str]:
+        """What firmware must do for a gain table's scores to hold. Each is one line of printable text."""
+        if not self.column:
+            return []
+        varying = [name for name, own in self.values.items() if own.count(own[0]) < len(own)]
+        rules = [f"{name}: {self.blends.get(name, STRAIGHT)}" for name in varying if name != self.column]
+        return [*preamble(self.interpolation), *(own if own.isprintable() else repr(own) for own in rules)]
 
     @property
     def values(self) -> dict[str, list[Value]]:
@@ -53,7 +59,7 @@ def _run_of(source: Path) -> Path | None:
 
 
 def _no_gain(evaluation: dict[str, Any], point: int | None, single: bool) -> str | None:
-    """Why the chosen setting should not ship, if it was no better than the start."""
+    """Why the chosen setting should not ship, if it should not."""
     scores = evaluation.get("scores", {})
     if point is not None and scores:
         own = next(entry["scores"] for entry in evaluation["front"]["points"] if entry["point"] == point)
@@ -103,11 +109,13 @@ def read_tuning(source: Path, point: int | None = None, single: bool = False) ->
     else:
         rows = [read_settings(source / "best.yaml" if source.is_dir() else source)]
     parameters = parameter_rows(source)
+    interpolation = (evaluation.get("table") or {}).get("interpolation", "log")
     return Tuning(
         rows,
         column,
         choices=tuple(choice for row in parameters for choice in row["choices"] or []),
-        interpolation=(evaluation.get("table") or {}).get("interpolation", "log"),
+        interpolation=interpolation,
+        blends={row["name"]: rule(row, interpolation) for row in parameters if column},
         no_gain=_no_gain(evaluation, point, single),
         paths={row["name"]: row["paths"] for row in parameters if row.get("paths") is not None},
     )

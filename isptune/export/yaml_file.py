@@ -5,4 +5,4 @@ from isptune.export.tuning import Tuning
 
 
 def text(tuning: Tuning) -> str:
-    return (f"# {tuning.advice}\n" if tuning.column else "") + yaml_text(tuning.document)
+    return "".join(f"# {line}\n" for line in tuning.advice) + yaml_text(tuning.document)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
 from isptune.config.base import LISTED, Folder, Location, Section
 from isptune.config.unet import UnetOptions
@@ -16,6 +16,8 @@ from isptune.job.data import DataOptions
 from isptune.objectives.goal import MARGIN, MAX_TRIALS, Goal, MetricName, named_in
 from isptune.objectives.limits import Limit
 from isptune.proxies import PROXIES
+from isptune.tuning_files.document import read_document
+from isptune.tuning_files.libcamera import is_libcamera
 
 PAPER_RENDERS = 200
 
@@ -101,6 +103,16 @@ class Job(Goal):
         if isinstance(data.get("data"), dict) and "charts" in (str(key).lower() for key in data["data"]):
             defaults["objective"] = MARGIN
         return super().expand(defaults | data)
+
+    @field_validator("table", mode="before")
+    @classmethod
+    def _as_the_firmware_has_it(cls, table: Any, info: ValidationInfo) -> Any:
+        """What a table leaves unsaid is taken from the tuning file."""
+        config = info.data["isp"].config if "isp" in info.data else None
+        if not isinstance(table, dict) or not config or not config.is_file():
+            return table
+        known = {"interpolation": "linear"} if is_libcamera(read_document(config)) else {}
+        return {key: known[key] for key in known.keys() - {str(own).casefold() for own in table}} | table
 
     @model_validator(mode="after")
     def _suit_the_data(self) -> Self:

@@ -58,6 +58,7 @@ def _parameters(space: Space, search: dict[str, Any]) -> list[dict[str, Any]]:
                 "default": space.defaults[name],
                 "tuned": value,
                 "low": low,
+                "when": parameter.when,
                 "high": high,
                 "log": parameter.log,
                 "choices": parameter.choices,

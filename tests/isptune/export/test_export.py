@@ -1,12 +1,18 @@
 import csv
 import json
+import math
+import re
 import subprocess
 
 import pytest
 import yaml
 
 from isptune.cli import main
+from isptune.config.base import parse
 from isptune.config.yamlfile import yaml_text
+from isptune.job.tuning import Job, TableOptions
+from isptune.space import Space
+from isptune.steps.gain_table import interpolate
 
 BEST = {"strength": 0.25, "radius": 3, "demosaic": "malvar", "sharpen": True}
 TABLE = {
@@ -172,9 +178,50 @@ def test_only_an_earlier_export_is_replaced(export, tmp_path, words):
         assert out.read_text() == text
 
 
-def test_a_table_says_how_it_is_interpolated(export):
-    assert "logarithm" in export("--format", "c", table=TABLE)
-    assert "linearly in the key" in export("--format", "yaml", table=TABLE | {"interpolation": "linear"})
+@pytest.mark.parametrize("interpolation", ["log", "linear"])
+def test_the_formulas_in_a_header_give_the_scored_blend(export, interpolation):
+    space = Space({"nr": {"range": [0.1, 9], "log": True}, "mix": {"range": [0, 1]}})
+    table = {"column": "iso", "knots": [100, 1600], "interpolation": interpolation}
+    settings = [{"nr": 0.5, "mix": 0.9}, {"nr": 4.0, "mix": 0.1}]
+    rows = [{"name": name, "choices": None, "log": own.log} for name, own in space.parameters.items()]
+    header = export("--format", "c", table=table | {"settings": settings}, parameters=rows)
+    known = {"log": math.log, "key": 300, "k0": 100, "k1": 1600}
+    t = eval(re.search(r"let t = (.*)\. \*/", header)[1], known)
+    scored = interpolate(
+        space, settings, TableOptions(**table).place({"iso": 300}), interpolation == "linear"
+    )
+    for name, value in scored.items():
+        formula = re.search(rf"/\* {name}: (.*) \*/", header)[1]
+        assert eval(formula, {"t": t, "a": settings[0][name], "b": settings[1][name]}) == pytest.approx(value)
+
+
+def test_every_export_of_a_table_says_how_to_blend_it(export, compiled, capsysbinary):
+    table = TABLE | {"settings": [{"*/ m\n": "x", "n": 2, "same": 1}, {"*/ m\n": "y", "n": 8, "same": 1}]}
+    rows = [
+        {"name": "*/ m\n", "choices": ["x", "y"]},
+        {"name": "n", "choices": None, "step": 2, "low": 0, "default": 4, "when": {"same": [1]}},
+    ]
+    text = export("--format", "yaml", table=table, parameters=rows)
+    assert len(yaml.safe_load(text)) == 2 and "a up to t = 0.5" in text and "# same" not in text
+    assert "# n: a + t * (b - a), rounded to a step of 2 from 0; 4 unless same is one of [1]" in text
+    for name in ("t.h", "t.yaml"):
+        export("--out", name, table=table, parameters=rows)
+        export("--out", name, table=table | {"interpolation": "linear"}, parameters=rows)
+    compiled("")
+    main(["export", ".", "--format", "csv"])
+    assert b"n: a + t * (b - a), rounded" in capsysbinary.readouterr().err
+
+
+def test_libcamera_gets_only_a_table_that_was_scored_as_it_blends(update, tmp_path):
+    form = "version: 1\nalgorithms:\n- Nr: {{iso: [{}, {}], nr: [{}, {}], gamma: 2}}\n"
+    with pytest.raises(SystemExit, match="libcamera blends linearly"):
+        update("t.yaml", form.format(1, 2, 3.0, 4.0), table=TABLE)
+    after = update("t.yaml", form.format(1, 2, 3.0, 4.0), table=TABLE | {"interpolation": "linear"})
+    assert after == form.format(100, 1600, 0.5, 4.0)
+    isp = {"command": ["isp"], "config": "t.yaml", "parameters": {"gamma": {"range": [1, 3]}}}
+    for stated, taken in ({}, "linear"), ({"Interpolation": "log"}, "log"):
+        job = {"data": {"samples": {}}, "isp": isp, "table": {"knots": [1, 2]} | stated}
+        assert parse(Job, job, "job", tmp_path).table.interpolation == taken
 
 
 def test_a_format_of_the_users_own(export, tmp_path):
