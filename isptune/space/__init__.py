@@ -203,6 +203,21 @@ class Space:
         values = self._read(params, self._entries)
         return list(dict.fromkeys(rule.text for rule in self._rules if not rule.holds(values)))
 
+    def allows(self, params: Params) -> bool:
+        """Whether a full setting keeps to the ranges, shapes, constraints and frozen values."""
+        try:
+            for name in self.tuned:
+                self.parameters[name].checked(params[name])
+            for name, array in self._arrays.items():
+                array.check(params[name])
+        except ValueError:
+            return False
+        return self.spans(params) and not self.broken(params)
+
+    def spans(self, params: Params) -> bool:
+        """Whether a setting differs from the defaults only in parameters that are tuned."""
+        return all(params[name] == self.defaults[name] for name in self.parameters.keys() - self.tuned)
+
     def columns(self, name: str) -> int | None:
         """The width of a parameter that is searched as a grid."""
         array = self._arrays.get(name)

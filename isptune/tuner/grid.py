@@ -37,7 +37,6 @@ class Grid:
     def __init__(self, space: Space, fixed: Collection[str] = ()) -> None:
         self.space = space
         self.origin = space.origin
-        self.valid_baseline = space.decode(space.origin) == space.defaults
         self.names = space.tuned
         numbers = {name: number for number, name in enumerate(self.names)}
         self.owner = np.array([numbers[name] for name in space.owners])

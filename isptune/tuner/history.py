@@ -12,7 +12,18 @@ from isptune.proxies.base import Proxy, State, nested, part
 from isptune.space import Space, Vector
 from isptune.tuner.criteria import TINY, Criterion, LeastLoss, WidestMargin, log_bounds
 
-ARRAYS = ("points", "losses", "excess", "weights", "bounds", "guards", "chances", "scatter", "restraint")
+ARRAYS = (
+    "points",
+    "losses",
+    "excess",
+    "allowed",
+    "weights",
+    "bounds",
+    "guards",
+    "chances",
+    "scatter",
+    "restraint",
+)
 
 
 class History:
@@ -26,6 +37,8 @@ class History:
         self.points: Vector = np.zeros((0, len(space.free)))
         self.excess: Vector = np.zeros(0)
         """How far each trial is outside the limits; infinite where it failed."""
+        self.allowed = np.zeros(0, dtype=bool)
+        """Whether each trial may be recommended. The others only teach the proxy."""
         # The first render gives the terms, with their weights and log bounds.
         self.weights: Vector = np.zeros(0)
         self.bounds: Vector = np.zeros((0, 2))
@@ -84,7 +97,9 @@ class History:
         self.settings.append(deepcopy(params))
         return trials[:-1]
 
-    def add(self, params: Params, outcome: Outcome | None, noisy: bool | None, best: int | None) -> None:
+    def add(
+        self, params: Params, outcome: Outcome | None, allowed: bool, noisy: bool | None, best: int | None
+    ) -> None:
         point, terms = self.space.encode(params), outcome.terms if outcome else []
         if terms and not self.rendered:
             self.weights = np.array([term.weight for term in terms], dtype=float)
@@ -94,9 +109,11 @@ class History:
             self.losses, self.scatter = np.ones((len(self), len(terms))), np.zeros((0, len(terms)))
         earlier = [trial for trial in self._note(params) if np.isfinite(self.excess[trial])]
         self.points = np.vstack([self.points, point])
+        self.allowed = np.append(self.allowed, allowed)
         self.excess = np.append(self.excess, outcome.excess if outcome else np.inf)
         self.losses = np.vstack([self.losses, [term.loss for term in terms] or np.ones(len(self.weights))])
-        if outcome is None:
+        # The proxy has no axis for a frozen parameter, and would put its effect down to the others.
+        if outcome is None or (self.rendered > 1 and not self.space.spans(params)):
             return
         if earlier:
             change = np.log((self.losses[-1] + TINY) / (self.losses[earlier[0]] + TINY))

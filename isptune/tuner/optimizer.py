@@ -46,7 +46,8 @@ class Optimizer:
 
     `hints` are tried right after the defaults. Unless `noisy` is False, one setting is repeated to see
     whether captures differ; no other is ever proposed twice on a rig whose captures do not.
-    The `fixed` parameters stay at their defaults. Trials that moved them only teach the proxy.
+    The `fixed` parameters stay at their defaults. Trials that moved them, or that lie outside the ranges or
+    the constraints, only teach the proxy.
     """
 
     def __init__(
@@ -86,7 +87,8 @@ class Optimizer:
     def tell(self, params: Params, outcome: Outcome | None) -> None:
         """Record a trial, asked for or not. None stands for a failure."""
         history = self._history
-        history.add(params, outcome, self.noisy, self.best if history.rendered else None)
+        allowed = self.space.allows(params) and not self._grid.strayed(self.space.encode(params))
+        history.add(params, outcome, allowed, self.noisy, self.best if history.rendered else None)
         self._forget_results()
         if outcome and history.rendered in VALIDATIONS:
             history.restraint = validated_restraint(self._grid, history, self.best)
@@ -102,12 +104,12 @@ class Optimizer:
         self._history.restore(state)
         self._forget_results()
 
-    def _proposals(self, pending: Vector, budget: float, closing: bool) -> Iterator[Vector]:
+    def _proposals(self, pending: Vector, budget: float, inherited: int, closing: bool) -> Iterator[Vector]:
         grid, history = self._grid, self._history
         rng = np.random.default_rng([self.seed, len(history), len(pending)])
         start = min(WIDENING * np.sqrt(len(grid.origin)), budget / 3)
         if history.rendered >= max(START, round(start)):
-            proposer = Proposer(grid, history, self._ranking, rng, closing)
+            proposer = Proposer(grid, history, self._ranking, rng, inherited, closing)
             if closing:
                 yield from Restraint(grid, history, self._ranking, proposer.retune)
             yield from proposer(pending)
@@ -150,12 +152,16 @@ class Optimizer:
         if self._repeat_is_due(keys, closing):
             return deepcopy(history.settings[self.best])
         waiting = np.reshape([space.encode(params) for params in pending], (-1, len(space.free)))
-        for point in self._proposals(waiting, budget, closing):
+        for point in self._proposals(waiting, budget, inherited, closing):
             params = space.decode(np.where(grid.fixed, grid.origin, point))
             # Decoding may move any axis to meet a constraint.
             if history.key(params) not in taken and not grid.strayed(space.encode(params)):
                 return params
         return None
+
+    def allowed(self, trial: int) -> bool:
+        """Whether a told trial is one that may be recommended."""
+        return bool(self._history.allowed[trial])
 
     @property
     @one_thread

@@ -77,7 +77,13 @@ class Proposer:
     """The moves open to one call of `ask`. When `closing`, what the best trial leaves alone stays so."""
 
     def __init__(
-        self, grid: Grid, history: History, ranking: Ranking, rng: np.random.Generator, closing: bool
+        self,
+        grid: Grid,
+        history: History,
+        ranking: Ranking,
+        rng: np.random.Generator,
+        inherited: int,
+        closing: bool,
     ) -> None:
         self._grid, self._history, self._proxy, self._rng = grid, history, history.proxy, rng
         best = history.points[ranking.best]
@@ -103,7 +109,9 @@ class Proposer:
             self._resting = (ranking.strengths < FAINT)[grid.owner]
             centre = grid.settle(np.where(self._resting, grid.origin, centre)[None])[0]
         self._centre = centre.clip(0, 1)
-        self._radius = RADIUS * max(TRUST ** (len(history) - 1 - int(np.argmin(progress))), LEAST_TRUST)
+        self._radius = RADIUS * max(
+            TRUST ** (len(history) - max(int(np.argmin(progress)) + 1, inherited)), LEAST_TRUST
+        )
         self._worth = self._criterion.worth(self._proxy.losses(best[None], 1.0)[0])
         self._reach = self._proxy.reach(best, self._worth)
         blamed = history.blamed

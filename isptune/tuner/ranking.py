@@ -55,13 +55,11 @@ class Ranking:
             self.excess = np.where(history.failed, np.inf, outside + TINY)
         self.merits = np.where(history.failed, np.inf, self.merit(history.points, self.losses))
         """Each trial's; lower is better."""
-        if (own := ~grid.strayed(history.points) & ~history.failed).any():
-            self.excess = np.where(own, self.excess, np.inf)
-        excess = self.excess.copy()
-        if not grid.valid_baseline:
-            baseline = history.trials.get(history.key(grid.space.defaults), [])
-            if np.isfinite(np.delete(excess, baseline)).any():
-                excess[baseline] = np.inf
+        if (allowed := history.allowed & ~history.failed).any():
+            self.excess = np.where(allowed, self.excess, np.inf)
+        else:
+            self.excess = np.where(np.arange(len(history)) == np.argmin(history.failed), self.excess, np.inf)
+        excess = self.excess
         self.nearest = int(np.argmin(excess))
         """A trial that is as near to the limits as any."""
         least = excess[self.nearest]

@@ -55,7 +55,7 @@ class Tuner:
                 raise IsptuneError("budget: it takes at least one trial")
             objective = Objective(goal.objective, target_samples(targets, masks), goal.metrics, goal.limits)
         self.objective: Objective = objective
-        self.budget, self._fixed = budget, fixed
+        self.budget = budget
         self.inherited = 0
         """How many of the trials were made for another search, and only told to this one."""
         self.optimizer = Optimizer(self.space, seed, hints, noisy, proxy, fixed)
@@ -90,7 +90,10 @@ class Tuner:
     def record(
         self, params: Params, images: Sequence[Image], error: str | None = None, seconds: float = 0.0
     ) -> Trial:
-        """`tell`, for a setting and images that are known to be well formed."""
+        """`tell`, for a setting and images that are known to be well formed.
+
+        The setting may lie outside the ranges or the constraints. It then teaches, but is not recommended.
+        """
         params = {name: deepcopy(params[name]) for name in self.space.parameters}
         try:
             if error:
@@ -130,9 +133,13 @@ class Tuner:
 
     @property
     def candidates(self) -> list[Trial]:
-        """The trials that worked, and that left the fixed parameters alone."""
-        held = {name: self.space.defaults[name] for name in self._fixed}
-        return [trial for trial in self.trials if not trial.error and trial.params | held == trial.params]
+        """The trials that worked and may be recommended."""
+        best = self.optimizer.best
+        return [
+            trial
+            for number, trial in enumerate(self.trials)
+            if not trial.error and (self.optimizer.allowed(number) or number == best)
+        ]
 
     @property
     def best_trial(self) -> Trial:

@@ -95,3 +95,35 @@ def test_trials_that_moved_a_fixed_parameter_teach_but_are_never_the_best():
     assert [trial.params["lift"] for trial in tuner.trials] == [5] + [0] * 19
     assert tuner.best["lift"] == 0 and tuner.candidates == tuner.trials[1:]
     assert tuner.best_trial.loss < tuner.trials[1].loss / 20
+
+
+@pytest.mark.parametrize(
+    ("change", "constraints", "allowed"),
+    [
+        ({"gain": {"range": [0.8, 4], "default": 1}}, [], lambda p: p["gain"] >= 0.8),
+        ({}, ["gain + gamma <= 2"], lambda p: p["gain"] + p["gamma"] <= 2 + 1e-9),
+        ({"lift": {"choices": [-8, 0, 8], "default": 0}}, [], lambda p: p["lift"] in (-8, 0, 8)),
+        ({"lift": 0}, [], lambda p: p["lift"] == 0),
+    ],
+    ids=["range", "constraint", "choices", "frozen"],
+)
+def test_recorded_trials_that_are_no_longer_allowed_are_never_recommended(change, constraints, allowed):
+    earlier = [trial.params for trial in spend(Tuner(TONE, [TARGET], budget=20), tone).trials]
+    tuner = Tuner(TONE | change, [TARGET], budget=32, constraints=constraints, noisy=False)
+    for params in [earlier[0], *earlier[:0:-1]]:
+        tuner.record(params, [tone(params)])
+        assert allowed(tuner.best)
+    tuner.inherited = 20
+    assert all(allowed(trial.params) for trial in spend(tuner, tone).candidates)
+    assert allowed(tuner.best)
+    assert tuner.best_trial.loss < tuner.trials[0].loss / 10
+
+
+def test_a_wider_range_goes_on_from_shuffled_trials_without_another_opening():
+    narrow = TONE | {"gamma": {"range": [0.9, 1.1], "default": 1}}
+    earlier = [trial.params for trial in spend(Tuner(narrow, [TARGET], budget=25), tone).trials]
+    tuner = Tuner(TONE, [TARGET], budget=35, noisy=False)
+    for params in [earlier[0], *earlier[:0:-1]]:
+        tuner.record(params, [tone(params)])
+    tuner.inherited = 25
+    assert spend(tuner, tone).best_trial.loss < 1.1 * GRAIN.var()
