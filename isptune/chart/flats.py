@@ -1,14 +1,13 @@
-"""Flat regions: the four-sided patches that charts are made of, and flat fields."""
+"""Flat regions: the four-sided patches that charts are made of."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.polynomial.polynomial import polyvander2d
 
 from isptune.alignment.geometry import Array
-from isptune.chart.regions import Outline, Region, box, slices
+from isptune.chart.regions import Outline, box, slices
 from isptune.chart.view import View
 
 SIDES = (400, 800, 200, 1600)
@@ -21,9 +20,6 @@ UNEVEN = 0.2
 """The parts of a flat window lie within this share of its level, in linear light."""
 WIDEST_WINDOW = 64
 """More pixels a side would slow each trial, and add little to a mean or a deviation."""
-SMALLEST_FIELD, FIELD_WINDOW = 48, 1 / 24
-FIELD_INSET = 8
-"""Many ISPs trim or mirror this many pixels at each side of a frame."""
 
 
 @dataclass(frozen=True)
@@ -92,24 +88,3 @@ def is_flat(view: View, shape: Outline, uneven: float = UNEVEN) -> bool:
     # Demosaicing and compression spread noise over several pixels, so it averages out slowly.
     noise = 8 * float(np.median(np.nanstd(cells, (1, 3)))) / (rows * columns) ** 0.5
     return bool(np.abs(means - np.median(means)).max() < uneven * level + noise)
-
-
-def find_field(view: View) -> list[Region]:
-    """The centre and the corners of a capture of an evenly lit, blank surface, or nothing."""
-    if min(view.height, view.width) < SMALLEST_FIELD or not (factors := view.reductions((48,))):
-        return []
-    light = view.reduced(factors[0]).mean(2)
-    if light.min() <= 0 or light.max() < 0.02:
-        return []
-    y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in light.shape), indexing="ij")
-    terms, values = polyvander2d(x.ravel(), y.ravel(), [6, 6]), np.log(light.ravel())
-    rest = (values - terms @ np.linalg.lstsq(terms, values)[0]).reshape(light.shape)
-    noise = np.median(np.abs(np.diff(rest)))
-    # The outermost rows of a sensor are often not picture.
-    if noise > 0.1 or np.percentile(np.abs(rest[1:-1, 1:-1]), 99.5) > 0.05 + 3.5 * noise:
-        return []
-    size = np.array([view.width, view.height])
-    half = np.clip(FIELD_WINDOW * size.min(), 12, WIDEST_WINDOW) / 2
-    reach = (size - 1) / 2 - FIELD_INSET - half
-    centres = (size - 1) / 2 + reach * np.array([[0, 0], [-1, -1], [1, -1], [1, 1], [-1, 1]])
-    return [{"outline": box(at - half, at + half), "corner": n > 0} for n, at in enumerate(centres)]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from isptune.capture import Capture
 from isptune.chart.colorchecker import Edition
 from isptune.chart.control import controlled
 from isptune.chart.regions import Region, upright
@@ -15,7 +14,8 @@ from isptune.chart.windows import place
 from isptune.errors import IsptuneError
 from isptune.io.rawfile import RawLayout, read_capture
 
-Scorer = Callable[[Capture, dict[str, list[Region]]], dict[str, float]]
+OF_EDGES = ("mtf50", "overshoot")
+Scorer = Callable[..., dict[str, float]]
 
 
 def measure_file(path: Path, layout: RawLayout | None, edition: Edition, scores: Scorer) -> dict[str, Any]:
@@ -40,8 +40,15 @@ def measure_file(path: Path, layout: RawLayout | None, edition: Edition, scores:
     def centre(outline: Any) -> list[float]:
         return (upright(outline, frame).mean(0) * size - 0.5).round(1).tolist()
 
+    def of_edge(edge: Region) -> dict[str, float]:
+        return scores(
+            capture,
+            {kind: regions.get(kind, []) for kind in ("greys", "patches")} | {"edges": [edge]},
+            OF_EDGES,
+        )
+
     edges = [
-        dict(zip("xy", centre(edge["outline"]), strict=True)) | scores(capture, {"edges": [edge]})
+        dict(zip("xy", centre(edge["outline"]), strict=True)) | of_edge(edge)
         for edge in regions.get("edges", [])
     ]
     notes = list(found.faults.values()) or ([] if regions else [why_empty(found)])

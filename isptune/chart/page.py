@@ -24,6 +24,7 @@ WIDTH, HEIGHT, DPI = 3000, 2100, 300
 PAPER, INK = 0.7, 0.03
 SQUARE, SLANT = 400, 5
 GREY, GREYS = 280, MID_GREY * 2.0 ** np.array([-2.5, -1.75, -1, -0.5, 0, 0.5, 1, 1.5])
+GREYS_AT = np.array([(170 + 340 * number, 1600) for number in range(len(GREYS))])
 LEAVES, LEAVES_AT = 1000, np.array([1000, 300])
 MARKER, FIRST_MARKER = 204, 40
 MARKERS_AT = np.array([[740, 300], [2056, 300], [2056, 1096], [740, 1096]])
@@ -62,8 +63,8 @@ def draw_page() -> Image:
         turned = (x + 1j * y) * np.exp(1j * np.radians(sign * SLANT))
         cover = np.clip(SQUARE / 2 + 0.5 - np.maximum(np.abs(turned.real), np.abs(turned.imag)), 0, 1)
         put(PAPER - 0.75 * PAPER * cover, left, top)
-    for number, level in enumerate(GREYS):
-        put(np.full((GREY, GREY), level), 170 + 340 * number, 1600)
+    for level, at in zip(GREYS, GREYS_AT, strict=True):
+        put(np.full((GREY, GREY), level), *at)
     put(_leaves(), *LEAVES_AT)
     for number, at in enumerate(MARKERS_AT):
         put(
@@ -132,6 +133,19 @@ class Page:
     """The rectangle around the markers and the leaves."""
     leaves: list[Region]
     """The left and the right half of the dead leaves. None if they are too small or too blurred."""
+    to_page: Array
+
+    def paper(self) -> Outline:
+        """A window on the blank paper between the leaves and the greys."""
+        centre, beside = project(np.linalg.inv(self.to_page), np.array([[1500.0, 1450], [1570, 1450]]))
+        half = min(np.hypot(*(beside - centre)), 24)
+        return box(centre - half, centre + half)
+
+    def printed(self, shape: Outline) -> float | None:
+        """The reflectance of the grey step or the paper that a window lies on."""
+        at = project(self.to_page, np.mean(shape, 0, keepdims=True))
+        near = np.abs(GREYS_AT + GREY / 2 - at).max(1) < GREY / 2
+        return float(GREYS[near][0]) if near.any() else PAPER if shape == self.paper() else None
 
 
 def _to_page(view: View) -> Array | None:
@@ -158,7 +172,7 @@ def find_page(view: View) -> Page | None:
     cv2.fillPoly(inside, [project(back, LEAVES_AT + LEAVES * (0.05 + 0.9 * CORNERS)).astype(np.int32)], 1)
     left, top, *sides = (inscribed(inside > 0) if inside.any() else None) or (0, 0, 0, 0)
     if min(sides) < SMALLEST_LEAVES:
-        return Page(extent, [])
+        return Page(extent, [], to_page)
     centre, half = np.add((left, top), np.divide(sides, 2)), np.minimum(sides, WIDEST_LEAVES) // 2
     leaves = []
     for low in (centre - half, centre - half * (0, 1)):
@@ -169,4 +183,4 @@ def find_page(view: View) -> Page | None:
         start = np.linalg.lstsq(_terms(plane.shape).reshape(len(places), -1), places)[0]
         if (mapping := _registered(plane, start)) is not None:
             leaves.append({"outline": shape, "map": mapping.round(3).tolist()})
-    return Page(extent, leaves)
+    return Page(extent, leaves, to_page)

@@ -7,10 +7,11 @@ list of {"outline": ...} with these further keys:
 - `patches`: `color` in linear sRGB, and on a ColorChecker its `name`.
 - `edges`: `line`, the edge's two ends from the outline's top-left corner, and `reach`, the clear pixels on
   each side of it.
-- `greys`: `level`, the linear value that the grey has in a well-exposed picture, and on a
-  ColorChecker its `name`.
+- `greys`: `level`, its reflectance, or where that is not known its linear value at the right exposure.
+  On a ColorChecker it has a `name`.
 - `leaves`: `map`, which `isptune.chart.page.leaves_seen` turns into what was printed there.
-- `field`: `corner`, which is false for the centre of a flat field.
+- `field`: all of a flat field. `flaws`, if it has any, is what dust and flicker multiply each of its
+  cells by, or 0 where the lens gives no light. `steps` is true after `isptune.chart.field.with_steps`.
 - `probes`: see `isptune.chart.probes`.
 
 `shot` names the capture that several samples were cut from, and `faults` and `hints` say why it lacks a kind.

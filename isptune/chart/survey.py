@@ -9,10 +9,12 @@ from isptune.alignment.geometry import Array
 from isptune.bayer import shifted
 from isptune.chart.colorchecker import Checker, Edition, find_checker
 from isptune.chart.edges import Edges, find_edges
-from isptune.chart.flats import SLOPES, find_field, flat_patches
+from isptune.chart.field import find_field
+from isptune.chart.flats import SLOPES, WIDEST_WINDOW, flat_patches, is_flat
 from isptune.chart.greys import beside_edges, grey_steps
-from isptune.chart.page import PAPER, SMALLEST_LEAVES, find_page
-from isptune.chart.regions import MID_GREY, Outline, Region, truest
+from isptune.chart.page import PAPER, SMALLEST_LEAVES, Page, find_page
+from isptune.chart.regions import MID_GREY, Outline, Region, box, truest
+from isptune.chart.tone import Tone, scale_of
 from isptune.chart.view import View
 from isptune.color import LINEAR_TO_XYZ
 from isptune.errors import IsptuneError
@@ -70,18 +72,41 @@ def _levelled(view: View, windows: list[Outline], gain: float) -> list[Region]:
     return [grey for grey in greys if grey["level"] > 0.01]
 
 
-def _flat_field(view: View, windows: list[Region]) -> Found:
-    centre = windows[0]["outline"]
+def _flat_field(view: View, whole: Region, flaws: list[str]) -> Found:
+    middle, half = (
+        np.mean(whole["outline"], 0),
+        np.clip(min(view.height, view.width) / 16, 12, WIDEST_WINDOW) / 2,
+    )
+    centre = box(middle - half, middle + half - 1)
     if view.clipped(centre):
         return Found({}, faults={"field": "the flat field is clipped; shorten the exposure"})
-    return Found({"field": windows, "greys": _levelled(view, [centre], _gain(view, [centre], MID_GREY))})
+    greys = _levelled(view, [centre], _gain(view, [centre], MID_GREY))
+    hints = {"field": f"the flat field has {' and '.join(flaws)}, which shading leaves out"} if flaws else {}
+    return Found({"field": [whole], "greys": greys}, hints=hints)
 
 
-def _greys(view: View, windows: list[Outline], edges: Edges, white: Array | None) -> list[Region]:
-    """A grey scale's windows, or else those beside edges. `white` is a ColorChecker's, if there is one."""
+def _reflectances(view: View, greys: list[Region], known: list[Region]) -> list[Region]:
+    """A finished picture's greys, with its tone curve undone by those whose `level` is known."""
+    tone = Tone(
+        [grey["level"] for grey in known], [view.color(g["outline"]) @ LINEAR_TO_XYZ[1] for g in known]
+    )
+    return [grey | {"level": float(tone.level(grey["level"]))} for grey in greys]
+
+
+def _greys(
+    view: View, windows: list[Outline], edges: Edges, checker: Found, page: Page | None
+) -> list[Region]:
+    """A grey scale's windows, or else those beside edges."""
+    if page and windows and view.holds(paper := page.paper()) and not view.clipped(paper):
+        windows = windows + [paper] * is_flat(view, paper)
     windows = windows or beside_edges(view, edges.usable or edges.squares)
-    paper = [edge.plateaus()[1] for edge in edges.usable] or windows
-    return _levelled(view, windows, _gain(view, paper, PAPER) if white is None else 1 / white[1])
+    if view.capture.raw:
+        bright, white = [edge.plateaus()[1] for edge in edges.usable] or windows, checker.white(view)
+        return _levelled(view, windows, _gain(view, bright, PAPER) if white is None else 1 / white[1])
+    printed = [
+        {"outline": each, "level": level} for each in windows if page and (level := page.printed(each))
+    ]
+    return _reflectances(view, _levelled(view, windows, 1), scale_of(checker.regions) or printed)
 
 
 def survey(view: View, edition: Edition = "after-2014") -> Found:
@@ -96,10 +121,10 @@ def survey(view: View, edition: Edition = "after-2014") -> Found:
     steps = []
     if page or not checker:
         steps = grey_steps(view, islice(for_greys, 3 * len(SLOPES)), taken)
-        regions["greys"] += _greys(view, steps, edges, Found(regions).white(view))
+        regions["greys"] += _greys(view, steps, edges, Found(regions), page)
     regions |= {"edges": [edge.region() for edge in edges.usable], "leaves": page.leaves if page else []}
     if not (taken or edges.fault or any(regions.values())) and (flat := find_field(view)):
-        return _flat_field(view, flat)
+        return _flat_field(view, *flat)
     found = Found({kind: each for kind, each in regions.items() if each}, checker)
     if edges.fault:
         for_its_edges = edges.surely or page or (edges.squares and not (checker or steps))

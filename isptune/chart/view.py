@@ -73,6 +73,12 @@ class View:
         """hxwx3. Its pixel x lies at (x + 0.5) * factor - 0.5 in the capture."""
         return self._rgb(self.stored(factor))
 
+    def cells(self, area: tuple[slice, slice], count: int) -> Image:
+        """The mean colours of `count` x `count` parts of a box."""
+        step = 2 if self.capture.raw else 1
+        part = self._planes[tuple(slice(side.start // step, side.stop // step) for side in area)]
+        return self._rgb(np.asarray(cv2.resize(part, (count, count), interpolation=cv2.INTER_AREA)))
+
     def codes(self, factor: int) -> NDArray[np.uint8]:
         """The green of `reduced` as a well-exposed 8-bit picture, for OpenCV's detectors."""
         light = self.reduced(factor)[..., 1]

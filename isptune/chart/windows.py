@@ -63,6 +63,8 @@ def share(regions: dict[str, list[Region]], side: Split, size: tuple[int, ...]) 
             halves[kind] = (
                 _dealt(sorted(each, key=rank), second) if len(each) > 1 else [_halved_edge(each[0], second)]
             )
+        elif kind == "field":
+            halves[kind] = each
         elif kind == "leaves":
             halves[kind] = each[-1:] if second else each[:1]
         elif kind == "greys" and len(each) >= GREYS - 2 and "patches" not in regions:

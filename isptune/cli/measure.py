@@ -17,6 +17,7 @@ UNITS = {
     "color_accuracy": "{:.2f} CIEDE2000",
     "grey_error": "{:.2f} C*ab",
     "shading": "{:.1f} %",
+    "color_shading": "{:.2f} a*b*",
 }
 
 

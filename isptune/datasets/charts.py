@@ -164,12 +164,16 @@ class Charts(PrintedCharts):
         return Sample(capture if self.as_captured else controlled(capture, found(), not balanced), None)
 
     def _labelled(self, shot: Item, survey: Callable[[], "Found"], side: Split | None) -> Sample:
+        from isptune.chart.field import with_steps
         from isptune.chart.probes import real_probes
         from isptune.chart.windows import share
 
         found = survey()
         capture, probes = self.with_probes(shot.load().capture, found)
         regions = share(found.regions, side, capture.image.shape[1::-1]) if side else found.regions
+        if side == "train" and "field" in regions and not self.as_captured:
+            capture, field = with_steps(capture, regions["field"][0])
+            regions |= {"field": [field]}
         labels = {"shot": shot.name, "faults": found.faults, "hints": found.hints}
         return Sample(capture, None, labels=labels | regions | {"probes": probes + real_probes(regions)})
 

@@ -18,6 +18,7 @@ METRICS = {
     "color_accuracy": "isptune.objectives.color_accuracy:ColorAccuracy",
     "grey_error": "isptune.objectives.grey_error:GreyError",
     "shading": "isptune.objectives.shading:Shading",
+    "color_shading": "isptune.objectives.shading:ColorShading",
     "grey_cast": "isptune.objectives.guards:GreyCast",
     "color_drift": "isptune.objectives.guards:ColorDrift",
     "others_kept": "isptune.objectives.others_kept:OthersKept",

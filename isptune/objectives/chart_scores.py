@@ -1,5 +1,7 @@
 """Every metric that the charts in one picture allow."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -14,7 +16,7 @@ from isptune.objectives.base import NoRegions
 from isptune.registry import resolve
 
 OF_DETAIL = ("mtf50", "overshoot", "texture")
-MEASURED = (*OF_DETAIL, "snr", "visual_noise", "color_accuracy", "grey_error", "shading")
+MEASURED = (*OF_DETAIL, "snr", "visual_noise", "color_accuracy", "grey_error", "shading", "color_shading")
 
 
 def _shown(sample: Sample, detail: bool) -> Image:
@@ -30,15 +32,19 @@ def _shown(sample: Sample, detail: bool) -> Image:
     return linear_to_srgb(transform(linear(Capture(rgb, raw)), np.reshape(raw.matrix, (3, 3)) * raw.gains))
 
 
-def chart_scores(capture: Capture, regions: dict[str, list[Region]]) -> dict[str, float]:
+def chart_scores(
+    capture: Capture, regions: dict[str, list[Region]], names: tuple[str, ...] = MEASURED
+) -> dict[str, float]:
     samples = list(chart_windows(Sample(capture, None, labels={"shot": "", **regions}))) if regions else []
+    shown = cache(lambda detail: [_shown(sample, detail) for sample in samples])
     scores = {}
-    for name in MEASURED:
+    for name in names:
         kind = resolve(METRICS[name])
-        own = [sample for sample in samples if kind.key in sample.labels]
         try:
-            scorer = kind(own, kind.Options())
+            scorer = kind(samples, kind.Options())
         except NoRegions:
             continue
-        scores[name] = round(scorer.score([_shown(sample, name in OF_DETAIL) for sample in own]), 4)
+        if capture.raw:  # It is linear already.
+            scorer.scales.clear()
+        scores[name] = round(scorer.score(shown(name in OF_DETAIL)), 4)
     return scores

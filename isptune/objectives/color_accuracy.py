@@ -5,12 +5,20 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from isptune.color import Colors, delta_e76, delta_e2000, linear_to_lab
+from isptune.color import LINEAR_TO_XYZ, Colors, delta_e76, delta_e2000, linear_to_lab
 from isptune.config.base import Section
 from isptune.objectives.regions import Reading, RegionMetric, Seen
 
 CHECKER_MEASUREMENTS = 24 * 3
 """More shots show the same colours."""
+MIDDLE_GREYS = ("neutral 6.5", "neutral 5", "neutral 3.5")
+MOST_EXPOSURE = 8.0
+"""A picture that is off by a greater factor has lost its colours."""
+
+
+def exposure(greys: Colors, levels: Colors) -> float:
+    """By what factor Nx3 linear greys are brighter than their levels."""
+    return float(np.clip((greys @ LINEAR_TO_XYZ[1]).sum() / levels.sum(), 1 / MOST_EXPOSURE, MOST_EXPOSURE))
 
 
 def differences(lab: Colors, wanted: Colors) -> Colors:
@@ -47,8 +55,11 @@ class ColorAccuracy(RegionMetric):
     measurements = CHECKER_MEASUREMENTS
 
     def read(self, seen: list[Seen]) -> Reading:
-        lab = linear_to_lab(np.array([each.color for each in seen]))
-        wanted = linear_to_lab(np.array([each.region["color"] for each in seen]))
+        colors, true = np.array([(each.color, each.region["color"]) for each in seen]).swapaxes(0, 1)
+        # A camera chooses its own exposure, and a matrix must not be bent to make up for that.
+        if greys := [n for n, each in enumerate(seen) if each.region.get("name") in MIDDLE_GREYS]:
+            colors = colors / exposure(colors[greys], true[greys] @ LINEAR_TO_XYZ[1])
+        lab, wanted = linear_to_lab(colors), linear_to_lab(true)
         residual, norm = differences(lab, wanted), self.options.norm
         errors = np.linalg.norm(residual, axis=1)
         return Reading(

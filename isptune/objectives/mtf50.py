@@ -4,7 +4,6 @@ import numpy as np
 
 from isptune.alignment.geometry import Array
 from isptune.chart.sfr import FREQUENCIES, Profile, edge_profile
-from isptune.chart.view import luminance
 from isptune.objectives.regions import Reading, RegionMetric, Seen, curve
 
 LEAST = 0.005
@@ -13,10 +12,11 @@ LEAST = 0.005
 
 class EdgeMetric(RegionMetric):
     key = "edges"
+    linearised = True
     lack = "has no slanted edge; capture the page that `isptune chart` writes, or any chart with one"
 
     def profiles(self, seen: list[Seen]) -> list[Profile]:
-        return [edge_profile(luminance(each.box), each.region["line"], each.region["reach"]) for each in seen]
+        return [edge_profile(each.luminance, each.region["line"], each.region["reach"]) for each in seen]
 
 
 def half_frequency(mtf: Array) -> float:

@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from isptune.capture import Image, Sample
-from isptune.chart.regions import pixels, slices, upright
-from isptune.color import Colors, srgb_to_linear
+from isptune.chart.regions import Region, pixels, slices, truest, upright
+from isptune.chart.tone import Tone, scale_of, tone_of
+from isptune.color import LINEAR_TO_XYZ, Colors, srgb_to_linear
 from isptune.errors import IsptuneError
 from isptune.objectives.base import Band, Metric, NoRegions, Scores
 
@@ -26,6 +27,8 @@ class Seen:
     image: Image
     """HxWx3: the render of the sample that it lies in."""
     sample: Sample
+    tone: Tone
+    """The curve that the greys of its capture show in this render."""
 
     @property
     def target(self) -> Image:
@@ -37,8 +40,17 @@ class Seen:
         return self.image[slices(self.region["outline"])]
 
     @property
+    def light(self) -> Colors:
+        """Its box as the light of the scene, with the tone curve undone."""
+        return self.tone.linear(self.box)
+
+    @property
+    def luminance(self) -> Colors:
+        return self.light @ LINEAR_TO_XYZ[1]
+
+    @property
     def color(self) -> Colors:
-        """Its mean in linear light."""
+        """Its mean in linear light, as an sRGB display shows it."""
         return srgb_to_linear(pixels(self.image, self.region["outline"])).mean(0, float)
 
 
@@ -66,15 +78,23 @@ class RegionMetric(Metric):
     key: ClassVar[str]
     lack: ClassVar[str]
     """Follows a capture's name, to say that it has none of the regions."""
+    linearised: ClassVar[bool] = False
+    """Whether it undoes the tone curve."""
 
     def __init__(self, samples: Sequence[Sample], options: Any) -> None:
         self.shots: dict[Any, list[tuple[int, Any]]] = {}
         """For each capture, its regions and the number of the sample that each lies in."""
+        self.scales: dict[Any, list[tuple[int, Region]]] = {}
+        """The same for the greys that show its tone curve."""
         for number, sample in enumerate(samples):
             if fault := sample.labels.get("faults", {}).get(self.key):
                 raise IsptuneError(f"{sample.name}: {fault}")
-            for region in sample.labels.get(self.key, []):
-                self.shots.setdefault(sample.labels.get("shot", number), []).append((number, region))
+            shot = sample.labels.get("shot", number)
+            self.shots.setdefault(shot, []).extend((number, region) for region in self.listed(sample))
+            self.scales.setdefault(shot, []).extend((number, grey) for grey in scale_of(sample.labels))
+        for shot, greys in self.scales.items():
+            true = truest([grey for _, grey in greys]) if self.linearised else []
+            self.scales[shot] = [pair for pair in greys if pair[1] in true]
         self.shots = {
             shot: chosen for shot, regions in self.shots.items() if (chosen := self.choose(regions))
         }
@@ -86,6 +106,9 @@ class RegionMetric(Metric):
             raise NoRegions(next(hints, f"{name} {self.lack.format(key=self.key)}"))
         super().__init__(samples, options)
 
+    def listed(self, sample: Sample) -> list[Region]:
+        return list(sample.labels.get(self.key, []))
+
     def choose(self, regions: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
         """Which of one capture's regions are read."""
         return regions
@@ -96,9 +119,12 @@ class RegionMetric(Metric):
 
     def seen(self, images: Sequence[Image]) -> list[list[Seen]]:
         colored = [image if image.ndim == 3 else np.dstack([image] * 3) for image in images]
+        tones = [
+            tone_of([(grey, colored[n]) for n, grey in self.scales.get(shot, [])]) for shot in self.shots
+        ]
         return [
-            [Seen(region, colored[n], self.samples[n]) for n, region in regions]
-            for regions in self.shots.values()
+            [Seen(region, colored[n], self.samples[n], tone) for n, region in regions]
+            for regions, tone in zip(self.shots.values(), tones, strict=True)
         ]
 
     def readings(self, images: Sequence[Image]) -> list[Reading]:

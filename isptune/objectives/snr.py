@@ -1,16 +1,16 @@
-"""The signal-to-noise ratio on mid grey, in linear light, with colour noise weighted as in ISO 15739."""
+"""The signal-to-noise ratio on mid grey, in the scene's light, with colour noise weighted as in ISO 15739."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from isptune.alignment.geometry import Array
 from isptune.capture import Image
 from isptune.chart.regions import MID_GREY
-from isptune.color import LINEAR_TO_XYZ, srgb_to_linear
+from isptune.color import LINEAR_TO_XYZ
 from isptune.errors import IsptuneError
 from isptune.objectives.regions import Reading, RegionMetric, Seen
 
@@ -38,7 +38,10 @@ class NoiseMetric(RegionMetric):
     """A line is fitted to the scores of the greys around mid grey, against the logarithm of their level."""
 
     key = "greys"
+    linearised = True
     lack = "has no patch near mid grey; capture a ColorChecker, or the page that `isptune chart` writes"
+    lost: ClassVar[float]
+    """The score of a grey that the ISP has clipped or flattened."""
 
     def choose(self, regions: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
         ordered = sorted(regions, key=lambda pair: pair[1]["level"])
@@ -59,11 +62,14 @@ class NoiseMetric(RegionMetric):
     def noise(self, mean: Array, deviations: Array) -> tuple[float, Array]:
         """The score of one grey, from its linear mean and its HxWx3 noise, and the noise as it counts."""
 
+    def _read_one(self, seen: Seen) -> tuple[float, Array]:
+        light = seen.light.astype(float)
+        if not BLACK < seen.color @ Y < WHITE or seen.tone.flat_at(seen.region["level"]):
+            return self.lost, np.ones_like(light)
+        return self.noise(light.mean((0, 1)), detrended(light))
+
     def read(self, seen: list[Seen]) -> Reading:
-        lights = [srgb_to_linear(each.box).astype(float) for each in seen]
-        scores, fields = zip(
-            *(self.noise(light.mean((0, 1)), detrended(light)) for light in lights), strict=True
-        )
+        scores, fields = zip(*map(self._read_one, seen), strict=True)
         stops = np.log([each.region["level"] / MID_GREY for each in seen])
         sizes = np.array([field.size for field in fields])
         weights = sizes / sizes.sum()
@@ -80,11 +86,10 @@ class Snr(NoiseMetric):
 
     higher_is_better = True
     bounds = (-math.inf, HIGHEST)
+    lost = 0.0
 
     def noise(self, mean: Array, deviations: Array) -> tuple[float, Array]:
         relative = deviations @ WEIGHTED.T / max(mean @ Y, 1e-6)
-        if not BLACK < mean @ Y < WHITE:
-            return 0.0, np.ones_like(relative)
         return -10 * math.log10(max(np.square(relative).sum(2).mean(), 10 ** (-HIGHEST / 10))), relative
 
     def loss(self, score: float) -> float:

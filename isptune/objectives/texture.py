@@ -13,7 +13,6 @@ from isptune.alignment.geometry import Array
 from isptune.capture import Sample
 from isptune.chart.page import leaves_seen
 from isptune.chart.regions import slices
-from isptune.chart.view import luminance
 from isptune.objectives.regions import Reading, RegionMetric, Seen, curve
 from isptune.objectives.visual_noise import Viewing
 
@@ -54,6 +53,7 @@ class Texture(RegionMetric):
     """1 keeps all the detail that the pixels can hold. The lens's blur counts too."""
 
     key = "leaves"
+    linearised = True
     lack = "has no dead leaves; capture the page that `isptune chart` writes"
     Options = Viewing
     higher_is_better = True
@@ -70,7 +70,7 @@ class Texture(RegionMetric):
         }
 
     def read(self, seen: list[Seen]) -> Reading:
-        mtf = np.mean([response(luminance(each.box), self._printed[id(each.region)]) for each in seen], 0)
+        mtf = np.mean([response(each.luminance, self._printed[id(each.region)]) for each in seen], 0)
         f = FREQUENCIES * self.options.pixels_per_degree
         weights = f**0.8 * np.exp(-0.2 * f)
         kept = mtf.clip(LEAST, 1)

@@ -41,6 +41,7 @@ def _luv(linear: Array) -> Array:
 
 class VisualNoise(NoiseMetric):
     Options = Viewing
+    lost = 100.0
 
     def noise(self, mean: Array, deviations: Array) -> tuple[float, Array]:
         rows, columns = deviations.shape[:2]

@@ -163,7 +163,9 @@ def test_shading_of_a_planted_fall_off(measure):
     y, x = np.indices((600, 800)) - np.array([299.5, 399.5])[:, None, None]
     light = 0.6 * np.cos(np.arctan(np.hypot(x - 30, y) / 900)) ** 4
     result = measure(light + noise(light.shape, 0.005))
-    assert result["shading"] == pytest.approx(100 * (1 - light[20, 20] / light[300, 400]), abs=0.5)
+    blocks = cv2.resize(light, (11, 11), interpolation=cv2.INTER_AREA)
+    assert result["shading"] == pytest.approx(100 * (1 - blocks.min() / blocks.max()), abs=0.5)
+    assert result["color_shading"] < 0.1 and not result["notes"]
     assert "shading" not in measure(checker())
 
 

@@ -106,7 +106,7 @@ def test_metrics(name, files, shared):
         check_metric(name, options={"weights": helper["alexnet_weights"]()})
     elif module in ("pixels", "ssim", "delta_e"):
         check_metric(name)
-    elif name == "shading":
+    elif module == "shading":
         samples = [item.load() for item in Charts(file=files / "flat.png").items()]
         check_metric(name, samples, [sample.cut(sample.capture.image) for sample in samples])
     elif module in ("detection", "tracking"):
