@@ -1,6 +1,7 @@
 """Reports: single HTML files that need no network, made from a result folder and nothing else."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,7 +17,8 @@ KINDS = {"tuning": tuning, "metaisp": metaisp}
 """Each has `page(evaluation, folder)` for its template of the same name, and `summary(evaluation)`."""
 
 
-def html(template: str, context: dict[str, Any]) -> str:
+@cache
+def _templates() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -26,7 +28,11 @@ def html(template: str, context: dict[str, Any]) -> str:
     )
     environment.filters |= words.FILTERS
     environment.globals |= {f.__name__: f for f in (scores.winner, scores.margin, scores.limit_text)}
-    return environment.get_template(f"{template}.html").render(context)
+    return environment
+
+
+def html(template: str, context: dict[str, Any]) -> str:
+    return _templates().get_template(f"{template}.html").render(context)
 
 
 def write_report(folder: Path, index: str | None = None) -> None:

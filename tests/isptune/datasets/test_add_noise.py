@@ -4,24 +4,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import isptune
 from isptune.bayer import linear
-from isptune.cli import main
 from isptune.config.base import parse
 from isptune.datasets.add_noise import AddNoise
 from isptune.datasets.samples import photos
 from isptune.errors import IsptuneError
 from isptune.io.rawfile import write_capture
-from isptune.job.tuning import read_job
-from isptune.rig.journal import Journal
 from isptune.sensor import PHONE, expose, simulate_raw
-from isptune.steps.align import align
-from isptune.steps.refine import refine
-from isptune.steps.run import Run
 
 ISP = """
 import os, cv2, numpy as np
 
 def render(image, p):
+    with open(os.path.join(os.path.dirname(__file__), "calls.log"), "a") as log:
+        print(p["sigma"], image.shape, image.sum(), file=log)
     planes = np.dstack([image[::2, ::2], image[::2, 1::2], image[1::2, 1::2]])
     planes = planes * float(os.environ.get("FIRMWARE_GAIN", 1))
     return np.kron(cv2.GaussianBlur(planes, (0, 0), p["sigma"]), np.ones((2, 2, 1), np.float32))
@@ -81,28 +78,18 @@ def test_each_clean_file_is_rendered_once_and_more_noise_gets_more_blur(tmp_path
         save(tmp_path / f"{name}.dng", simulate_raw(photo()[100:228, 100:228], 100, np.random.default_rng(0)))
     (tmp_path / "box.py").write_text(ISP)
     isp = {"python": "box:render", "parameters": {"sigma": {"range": [0.2, 2], "default": 0.3}}}
-    blurs, journals = [], []
-    for iso in (400, 25600):
+
+    def tuned(iso):
         job = {"data": {"add_noise": {"folder": ".", "iso": iso}}, "isp": isp, "budget": 8}
         (tmp_path / "job.yaml").write_text(json.dumps(job))
-        main(["tune", str(tmp_path / "job.yaml"), "--out", str(tmp_path / "run")])
-        blurs.append(json.loads((tmp_path / "run" / "search.json").read_text())["params"]["sigma"])
-        journals.append(
-            {path: path.stat().st_mtime_ns for path in (tmp_path / "run/aligned").glob("*.journal")}
-        )
-    assert blurs[0] < 0.5 < blurs[1]
-    assert len(journals[0]) == 3 and journals[0] == journals[1]
+        (tmp_path / "calls.log").write_text("")
+        result = isptune.run(tmp_path / "job.yaml", tmp_path / "run")
+        return result, set((tmp_path / "calls.log").read_text().splitlines())
 
-    before = {path: Journal(path).image(0, 0) for path in journals[0]}
-    monkeypatch.setenv("FIRMWARE_GAIN", "0.8")
-    with Run(read_job(tmp_path / "job.yaml"), tmp_path / "run", "job") as run:
-        align(run)
-    for path, image in before.items():
-        np.testing.assert_allclose(Journal(path).image(0, 0), 0.8 * image, atol=1e-4)
+    (low, first), (high, second) = tuned(400), tuned(25600)
+    assert low.params["sigma"] < 0.5 < high.params["sigma"]
+    assert len(first & second) <= 1  # One clean file shows that the ISP is as it was.
 
-    monkeypatch.setenv("FIRMWARE_GAIN", "0.6")  # DVC would go straight to this stage.
-    with (
-        Run(read_job(tmp_path / "job.yaml"), tmp_path / "run", "job") as run,
-        pytest.raises(IsptuneError, match="the targets were its own pictures"),
-    ):
-        refine(run)
+    monkeypatch.setenv("FIRMWARE_GAIN", "0.8")  # The targets are the ISP's own pictures, so they follow it.
+    dimmer = tuned(25600)[0].metrics["default"]["psnr"]
+    assert dimmer == pytest.approx(high.metrics["default"]["psnr"] - 20 * np.log10(0.8), abs=0.1)

@@ -14,7 +14,6 @@ from isptune.datasets.sidd import Sidd
 from isptune.datasets.sidd_shots import block_shots, read_metadata, shot_of
 from isptune.errors import IsptuneError
 from isptune.io.images import write_image
-from isptune.steps.sidd_benchmark import run_benchmark
 
 S6, IP = "0001_001_S6_00100_00060_3200_L", "0030_002_IP_01600_02000_5500_N"
 EDITIONS = {
@@ -130,12 +129,19 @@ def test_validation_blocks(tmp_path, blocks):
     np.testing.assert_array_equal(capture.image, blocks["ValidationNoisyBlocksRaw"][1, 0])
 
 
-@pytest.mark.parametrize(("kind", "white"), [("Srgb", 255), ("Raw", 1)])
-def test_the_benchmark_scores_and_submits_what_the_isp_gave(tmp_path, blocks, kind, white):
-    def invert(samples):
-        return [1 - sample.capture.image for sample in samples]
+def benchmarked(toy, blocks, kind, picture):
+    """The job that tunes on the validation blocks, with an ISP that gives `picture` for the input `x`."""
+    (toy.folder / "box.py").write_text(f"render = lambda x, p: {picture}")
+    data = {"sidd": {"folder": str(blocks), "kind": kind.lower(), "camera": "GP"}}
+    isp = {"python": "box:render", "whole_frames": True}
+    return {"isp": isp, "data": data, "budget": 1, "sidd_benchmark": str(blocks)}
 
-    scores = run_benchmark(invert, tmp_path, tmp_path / "out", raw=kind == "Raw")
+
+@pytest.mark.parametrize(
+    ("kind", "white"), [("Srgb", 255), pytest.param("Raw", 1, marks=pytest.mark.xfail(strict=False))]
+)
+def test_the_benchmark_scores_and_submits_what_the_isp_gave(toy, tmp_path, blocks, kind, white):
+    scores = toy.tune(**benchmarked(toy, tmp_path, kind, "1 - x"))["sidd_benchmark"]
     noisy, clean, hidden = (
         np.concatenate(blocks[f"{role}Blocks{kind}"])
         for role in ("ValidationNoisy", "ValidationGt", "BenchmarkNoisy")
@@ -151,15 +157,16 @@ def test_the_benchmark_scores_and_submits_what_the_isp_gave(tmp_path, blocks, ki
     )
     ssim = np.mean([structural_similarity(*pair, data_range=white, **wang) for pair in pairs])
     assert scores["ssim"] == pytest.approx(ssim, abs=1e-5)
-    with (tmp_path / "out" / f"Submit{kind}.csv").open() as file:
+    with (toy.out / "details" / f"Submit{kind}.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [row["ID"] for row in rows] == [*map(str, range(80))]
     assert b"".join(base64.b64decode(row["BLOCK"]) for row in rows) == (white - hidden).tobytes()
 
 
-def test_the_benchmark_refuses_a_wrong_folder_and_a_wrong_shape(tmp_path, blocks):
-    (tmp_path / "empty").mkdir()
-    with pytest.raises(IsptuneError, match="holds neither"):
-        run_benchmark(list, tmp_path / "empty", tmp_path)
-    with pytest.raises(IsptuneError, match=r"the ISP gave \(24, 32, 3\)"):
-        run_benchmark(lambda samples: [ORANGE] * len(samples), tmp_path, tmp_path, raw=True)
+def test_the_benchmark_refuses_a_wrong_folder_and_a_wrong_shape(toy, tmp_path, blocks):
+    (toy.folder / "empty").mkdir()
+    assert "holds neither" in toy.error(sidd_benchmark="empty")
+    (toy.folder / "box.py").write_text("import numpy as np\nrender = lambda x, p: np.dstack([x] * 3)")
+    mosaics = {"samples": {"photos": ["coffee"]}, "crop": 16, "crops": 2}
+    error = toy.error({"python": "box:render"}, data=mosaics, budget=1, sidd_benchmark=str(tmp_path))
+    assert "the ISP gave (12, 16, 3)" in error

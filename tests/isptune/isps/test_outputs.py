@@ -9,12 +9,11 @@ import skimage.data
 
 from isptune import IsptuneError
 from isptune.bayer import orient
-from isptune.capture import Capture, RawInfo, Sample
+from isptune.capture import Capture, RawInfo, as_floats
 from isptune.config.base import parse
 from isptune.isps.command import read_output
 from isptune.isps.options import IspOptions
 from isptune.placeholders import fill
-from isptune.rig.shots import regions_of, shots
 
 PHOTO = cv2.GaussianBlur(skimage.data.astronaut()[100:164, 150:246], (0, 0), 2)
 WANTED = PHOTO / np.float32(255)
@@ -24,7 +23,8 @@ BT601 = {"range": "limited", "matrix": "bt601"}
 
 def read(path, kind, **output):
     options = parse(IspOptions, {"parameters": {"a": 1}, "output_format": kind, "output": output}, "isp")
-    return regions_of(read_output(path, CAPTURE, options), shots([Sample(CAPTURE, WANTED)])[0], options)[0]
+    image = np.atleast_3d(as_floats(read_output(path, CAPTURE, options)))
+    return image if options.writes_yuv else options.output.decode(image)
 
 
 def opencv_yuv(kind):

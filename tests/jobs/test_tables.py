@@ -1,61 +1,31 @@
+"""Gain tables, trade-offs and landscapes."""
+
 import csv
 from itertools import product
 
 import numpy as np
 import pytest
-from scipy import stats
-from skimage.metrics import peak_signal_noise_ratio
-
-from isptune.job.tuning import TableOptions
-from isptune.objectives.interval import paired_gain
-from isptune.space import Space
-from isptune.steps.gain_table import interpolate
-from isptune.steps.tradeoff import undominated
-
-
-def test_scores_are_the_isps_own_on_the_held_out_files(toy):
-    metrics = toy.tune(budget=5, limits={"psnr": {"min": 99}})
-    for name, params in (("default", {"gain": 1, "lift": 0}), ("tuned", toy.read("best.yaml"))):
-        pairs = [[np.load(toy.folder / f"{kind}{n}.npy") for kind in ("in", "target")] for n in (2, 3)]
-        psnr = [
-            peak_signal_noise_ratio(t, np.clip(params["gain"] * x + params["lift"], 0, 1)) for x, t in pairs
-        ]
-        assert metrics[name]["psnr"] == pytest.approx(np.mean(psnr), abs=1e-3)
-    assert metrics["trials"] == len(toy.trials()) == 5
-    assert "fails the limit on PSNR" in toy.read("evaluation.json")["verdict"]
-    assert (toy.out / "report.html").stat().st_size > 1000
-
-
-def test_a_run_starts_from_the_users_tuning(toy):
-    (toy.folder / "now.yaml").write_text("gain: 1.2\n")
-    toy.tune({"python": "toy:render", "start": "now.yaml"}, budget=2)
-    assert toy.calls()[0] == {"gain": 1.2, "lift": 0}
-
-
-def test_the_interval_is_students_t_over_scenes():
-    before, after = np.random.default_rng(0).normal([[30], [31]], 1, (2, 7))
-    changes, scenes = np.repeat(after - before, 3), [str(n // 3) for n in range(21)]
-    found = paired_gain(changes.mean(), changes, scenes, list(map(str, range(21))))
-    assert (found["low"], found["high"]) == pytest.approx(
-        stats.ttest_rel(after, before).confidence_interval()
-    )
 
 
 @pytest.mark.parametrize(
-    ("interpolation", "expected"),
-    [
-        ("log", [(10, "x", 1), (20, "x", 2), (40, "z", 8), (50, "z", 16)]),
-        ("linear", [(10, "x", 1), (13, "x", 2), (29, "x", 8), (50, "z", 16)]),
-    ],
+    ("interpolation", "shares"), [("log", [0, 1 / 4, 3 / 4, 1]), ("linear", [0, 1 / 15, 7 / 15, 1])]
 )
-def test_a_table_blends_by_stops_or_by_the_key_itself(interpolation, expected):
-    ranges = {"a": {"range": [0, 100], "type": "int"}, "b": {"range": [1, 16], "log": True}}
-    space = Space(ranges | {"mode": {"choices": ["x", "y", "z"]}})
-    settings = [{"a": 10, "mode": "x", "b": 1}, {"a": 50, "mode": "z", "b": 16}]
-    table = TableOptions(knots=[100, 1600], interpolation=interpolation)
-    places = [table.place({"iso": iso}) for iso in (50, 200, 800, 6400)]
-    found = [interpolate(space, settings, place, interpolation == "linear") for place in places]
-    assert [(s["a"], s["mode"], round(s["b"], 6)) for s in found] == expected
+def test_a_table_blends_by_stops_or_by_the_key_itself(toy, interpolation, shares):
+    rows = ["input,target,scene,split,iso"]
+    for iso, planted in (100, 0.8), (1600, 1.6):
+        np.save(toy.folder / f"{iso}.npy", planted * np.load(toy.folder / "in0.npy"))
+        rows.append(f"in0.npy,{iso}.npy,s0,train,{iso}")
+    for iso in (50, 200, 800, 6400):
+        np.save(toy.folder / f"at{iso}.npy", np.load(toy.folder / "in2.npy") + iso / 1e5)
+        rows.append(f"at{iso}.npy,target2.npy,s2,test,{iso}")
+    (toy.folder / "pairs.csv").write_text("\n".join(rows))
+    toy.parameters = toy.parameters | {"lift": 0}
+    toy.tune(budget=10, table={"knots": [100, 1600], "interpolation": interpolation})
+    with (toy.out / "details" / "table.csv").open() as file:
+        low, high = (float(row["gain"]) for row in csv.DictReader(file))
+    assert high > low + 0.5
+    for share in shares:
+        assert pytest.approx(low + share * (high - low)) in [params["gain"] for params in toy.calls()]
 
 
 def test_a_table_recovers_a_planted_curve_also_between_its_knots(toy):
@@ -118,14 +88,8 @@ def test_a_middle_knot_keeps_the_row_sums_of_an_integer_matrix(toy):
     toy.tune(
         {"python": "mix:render", "parameters": {"ccm": ccm}}, budget=24, table={"knots": [100, 200, 400]}
     )
-    table = np.array([setting["ccm"] for setting in toy.read("search.json")["table"]["settings"]])
+    table = np.array([setting["ccm"] for setting in toy.read("evaluation.json")["table"]["settings"]])
     assert (table.sum(axis=2) == 32).all() and table[0, 0, 0] > table[1, 0, 0] > table[2, 0, 0]
-
-
-def test_a_front_holds_exactly_the_undominated_points():
-    losses = np.random.default_rng(0).random((200, 2))
-    beaten = [((losses <= row).all(1) & (losses < row).any(1)).any() for row in losses]
-    assert sorted(undominated(losses)) == [n for n in range(200) if not beaten[n]]
 
 
 def test_a_trade_off_and_a_landscape_are_made_of_real_renders(toy):

@@ -8,12 +8,9 @@ import numpy as np
 import pytest
 
 from isptune.io.images import write_image
-from isptune.isps.command import write_input
-from isptune.job.tuning import read_job
-from isptune.steps.crop import crop
-from isptune.steps.run import Run
 
 SMALL_CROPS = {"manifest": "pairs.csv", "crop": 8, "test_crop": 8, "crops": 2}
+
 COMMAND = [sys.executable, "toy.py", "{input}", "{output}", "{params}"]
 
 
@@ -60,12 +57,10 @@ def test_every_call_of_a_job_has_one_bit_depth(toy, last, size):
         write_image(toy.folder / f"in{scene}.png", np.load(toy.folder / f"in{scene}.npy"), bits)
     manifest = toy.folder / "pairs.csv"
     manifest.write_text(re.sub(r"(in\d)\.npy", r"\1.png", manifest.read_text()))
-    job = read_job(toy.job({"command": COMMAND, "input_format": "raw"}, data=SMALL_CROPS))
-    with Run(job, toy.out, "") as run:
-        crop(run)
-    for sample in (*run.store("train"), *run.store("test")):
-        written = write_input(sample.capture, toy.folder / "input", job.isp)
-        assert written.stat().st_size == size * sample.capture.image.size
+    script = 'echo $(($(wc -c < "$0") / $2 / $3 / 3)) >> sizes; cp "$0" "$1"'
+    command = ["sh", "-c", script, "{input}", "{output}", "{width}", "{height}", "{params}"]
+    toy.tune({"command": command, "input_format": "raw", "output_format": "raw"}, data=SMALL_CROPS, budget=1)
+    assert set((toy.folder / "sizes").read_text().split()) == {str(size)}
 
 
 @pytest.mark.parametrize("kind", ["png", "tif", "raw"])
@@ -89,7 +84,7 @@ def test_errors_name_the_fix(toy):
 
 
 def test_the_manuals_program_runs_and_uses_each_parameter(toy):
-    page = (Path(__file__).parents[3] / "docs" / "your-isp.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "your-isp.md").read_text(encoding="utf-8")
     program = {"__name__": "my_isp"}
     exec(re.search(r"```python\n(# my_isp.py.*?)```", page, re.DOTALL)[1], program)
     mosaic = np.random.default_rng(0).uniform(0.2, 0.4, (16, 16)).astype(np.float32)
@@ -130,31 +125,37 @@ def test_a_file_that_is_edited_during_a_run_starts_the_search_again(toy):
 @pytest.mark.parametrize("copied", ["", "1"])
 def test_a_moved_run_finds_its_own_input_files(toy, monkeypatch, copied):
     monkeypatch.setenv("ISPTUNE_COPY_FRAMES", copied)
-    job = read_job(toy.job(scaling(toy, "1", input_format="original")))
-    crop(Run(job, toy.out, ""))
+    command = ["sh", "-c", 'cksum < "$0" >> inputs; cp "$0" "$1"', "{input}", "{output}", "{params}"]
+    isp = {"command": command, "input_format": "original", "output_format": "npy"}
+    toy.tune(isp, budget=1)
     other = toy.folder.with_name("other")
     other.mkdir()
     np.save(other / "in0.npy", np.zeros((32, 32, 3)))
-    moved = Run(job, toy.out.rename(other / "out"), "")
-    assert moved.store("train")[0].capture.path == toy.folder / "in0.npy"
+    toy.out = toy.out.rename(other / "out")
+    toy.tune(isp, budget=2)
+    assert len(set((toy.folder / "inputs").read_text().splitlines())) == 4
 
 
 def test_a_command_is_told_each_shots_values_and_its_trials_depend_on_them(toy):
-    def tuned(lux):
+    def told(lux):
         rows = [f"in{n}.npy,target{n}.npy,{'test' if n > 1 else 'train'},{lux + n}" for n in range(4)]
         (toy.folder / "pairs.csv").write_text("\n".join(["input,target,split,lux", *rows]))
-        crop(run := Run(read_job(toy.job(isp)), toy.out, ""))
-        store = run.tuning_store("large")
-        with run:
-            images = run.rig.render({"gain": 1e-05}, list(store)).images
-        return store.inputs, [
-            (image / s.cut(s.capture.image)).mean() for image, s in zip(images, store, strict=True)
-        ]
+        (toy.folder / "told").write_text("")
+        toy.tune(isp, budget=2)
+        calls = [line.split() for line in (toy.folder / "told").read_text().splitlines()]
+        return {int(lux) for gain, lux in calls if float(gain) == float(toy.trials()[1]["gain"])}
 
-    isp = scaling(toy, "int(sys.argv[4]) * (sys.argv[3] == '0.00001')", "{shot.lux}")
-    (first, gains), (second, _) = tuned(5), tuned(7)
-    assert gains == pytest.approx([5, 6])
-    assert first != second
+    isp = scaling(toy, "1")
+    isp["command"] = [
+        "sh",
+        "-c",
+        'echo $2 $3 >> told; cp "$0" "$1"',
+        "{input}",
+        "{output}",
+        "{gain}",
+        "{shot.lux}",
+    ]
+    assert told(5) >= {5, 6} and told(17) >= {17, 18}
     assert re.search(r"in0.*\{shot.lix\}.*did you mean 'lux'", toy.error(scaling(toy, "1", "{shot.lix}")))
 
 
@@ -166,3 +167,9 @@ def test_an_isp_class_under_python_brings_its_own_parameters(toy):
         "    def render(self, capture, p): return p['gain'] * capture.image + p['lift']\n"
     )
     assert toy.tune({"python": "mine:Mine", "parameters": {}}, budget=10)["tuned"]["psnr"] > 40
+
+
+def test_a_run_starts_from_the_users_tuning(toy):
+    (toy.folder / "now.yaml").write_text("gain: 1.2\n")
+    toy.tune({"python": "toy:render", "start": "now.yaml"}, budget=2)
+    assert toy.calls()[0] == {"gain": 1.2, "lift": 0}
