@@ -1,15 +1,13 @@
 """`isptune draft`: a job to edit, from a tuning file or for a known ISP."""
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
 from isptune.errors import IsptuneError
 from isptune.io.files import write_text
+from isptune.placeholders import fill
 
-PRESETS = Path(__file__).parent.parent / "tuning_files" / "presets"
-"""For each known ISP, a job NAME.yaml and the tuning file that it names."""
 KNOWN = {"rawtherapee": "rawtherapee.pp3"}
 
 
@@ -22,7 +20,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", type=Path, metavar="JOB", help="where to write the job (default: print)")
     parser.add_argument(
-        "--data", type=Path, metavar="DIR", help="a folder of RAW files, whose camera JPEGs are the targets"
+        "--data",
+        type=Path,
+        metavar="DIR",
+        help="a folder of captures of charts, or of RAW files with their JPEGs",
     )
 
 
@@ -40,24 +41,32 @@ def _create(files: dict[Path, str]) -> None:
         write_text(path, text)
 
 
+def _dataset(folder: Path) -> str:
+    """A photographer's RAW files come with the camera's JPEGs. Any other captures are of charts."""
+    from isptune.datasets.camera_jpeg import has_jpeg
+    from isptune.io.folders import pictures_in
+
+    return "camera_jpeg" if any(map(has_jpeg, pictures_in(folder))) else "charts"
+
+
 def run(args: argparse.Namespace) -> None:
     from isptune.tuning_files.document import read_document
-    from isptune.tuning_files.draft import draft
+    from isptune.tuning_files.draft import PRESETS, draft, quoted
+    from isptune.tuning_files.libcamera import is_libcamera
 
     job = args.out or Path("job.yaml")
-    files = {}
+    if args.data and not args.data.is_dir():
+        raise IsptuneError(f"{args.data}: no such folder")
+    files, folder = {}, args.data and _from(job.parent, args.data)
     if (name := str(args.source).lower()) in KNOWN and not args.source.is_file():
         files[job.with_name(KNOWN[name])] = (PRESETS / KNOWN[name]).read_text(encoding="utf-8")
-        text = (PRESETS / f"{name}.yaml").read_text(encoding="utf-8")
+        photos = quoted(folder) if folder else "photos    # EDIT: a folder of RAW files from one camera"
+        text = fill((PRESETS / f"{name}.yaml").read_text(encoding="utf-8"), {"photos": photos})
         summary = f"It starts from {job.with_name(KNOWN[name])}."
     else:
-        text, summary = draft(read_document(args.source), _from(job.parent, args.source), job.name)
-    if args.data:
-        if not args.data.is_dir():
-            raise IsptuneError(f"{args.data}: no such folder")
-        before, _, after = text.partition("\ndata:\n")
-        folder = json.dumps(_from(job.parent, args.data), ensure_ascii=False)
-        text = f"{before}\ndata:\n  camera_jpeg: {folder}\n" + after.partition("\n")[2]
+        document = read_document(args.source)
+        data = ("charts" if is_libcamera(document) else _dataset(args.data), folder) if folder else None
+        text, summary = draft(document, _from(job.parent, args.source), job.name, data)
     _create(files | ({job: text} if args.out else {}))
     if not args.out:
         sys.stdout.buffer.write(text.encode())

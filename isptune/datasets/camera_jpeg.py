@@ -31,6 +31,14 @@ def _embedded(path: Path) -> Image:
             raise IsptuneError(str(error).replace(str(copy), f"{path}: its embedded JPEG")) from None
 
 
+def has_jpeg(path: Path) -> bool:
+    """Whether a camera's RAW file has a JPEG beside it or in it."""
+    beside = (path.with_suffix(own) for suffix in JPEG_SUFFIXES for own in (suffix, suffix.upper()))
+    return path.suffix.lower() in CAMERA_SUFFIXES and (
+        any(map(Path.exists, beside)) or bool(embedded_jpeg(path))
+    )
+
+
 def _load(path: Path, jpeg: Path | None, layout: RawLayout | None) -> Sample:
     capture = read_capture(path, layout)
     return Sample(capture, on_sensor_grid(read_image(jpeg) if jpeg else _embedded(path), capture))

@@ -7,10 +7,11 @@ from isptune.config.parameter import Value, flat, nested
 from isptune.config.yamlfile import read_yaml
 from isptune.errors import IsptuneError, unknown
 from isptune.export.tuning import Tuning
-from isptune.tuning_files.document import Change, Document, Edit, read_document
+from isptune.tuning_files.document import EACH, Change, Document, Edit, read_document
 from isptune.tuning_files.libcamera import is_libcamera
-from isptune.tuning_files.paths import Place
+from isptune.tuning_files.paths import Place, in_one_list
 from isptune.tuning_files.syntax import each_leaf
+from isptune.tuning_files.tables import table_edits
 
 ROUNDED = 0.02
 """The share by which a value may move to stay an integer."""
@@ -41,17 +42,10 @@ def check_blend(tuning: Tuning, path: Path) -> None:
         )
 
 
-def _one_list(places: list[Place]) -> bool:
-    """Whether the addresses differ in one list index alone."""
-    if len({len(place.address) for place in places}) > 1:
-        return False
-    columns = zip(*(place.address for place in places), strict=True)
-    varying = [set(parts) for parts in columns if len(set(parts)) > 1]
-    return len(varying) == 1 and all(isinstance(index, int) for index in varying[0])
-
-
 def _placed(document: Document, path: str, values: list[Value]) -> list[tuple[Place, Value]]:
     """The places that a path names, each with the value of one knot. Raises ValueError."""
+    if EACH in path:
+        return [(place, values[0]) for place in document.places(path)]
     places = document.finder.places(path)
     same = all(value == values[0] for value in values)
     if len(places) == 1 and same and document.fitted(places[0], values[0]):
@@ -60,7 +54,7 @@ def _placed(document: Document, path: str, values: list[Value]) -> list[tuple[Pl
         return [(places[0], values[0])]  # The writer names the two sizes.
     if len(places) == 1 and (not isinstance(values[0], list) or not document.fitted(places[0], values[0])):
         places = places[0].elements
-    if len(values) > 1 and (len(places) == 1 or _one_list(places)):
+    if len(values) > 1 and (len(places) == 1 or in_one_list(places)):
         if len(places) != len(values):
             line = document.line(places[0])
             raise ValueError(f"the table has {len(values)} knots, but line {line} has room for {len(places)}")
@@ -106,7 +100,10 @@ def updated(
     original = document = read_document(path)
     paths = {name: [name] for name in tuning.values} | tuning.paths | dict(mapped)
     wanted = [(name, at, values) for name, values in tuning.values.items() for at in paths[name]]
-    edits, added = [], []
+    listed = {at: values for _, at, values in wanted if EACH in at and tuning.column}
+    wanted = [own for own in wanted if own[1] not in listed and not (listed and own[0] == tuning.column)]
+    edits: list[Edit] = []
+    added = []
     try:
         for name, at, values in wanted:
             if not document.finder.places(at):
@@ -115,6 +112,9 @@ def updated(
                     {at: values[0] if all(value == values[0] for value in values) else values}
                 )
                 added.append(at)
+        if listed and (name := tuning.key or tuning.column or ""):
+            knots = [row[tuning.column or ""] for row in tuning.rows]
+            document, edits = table_edits(document, listed, name, knots, tuning.interpolation)
         for name, at, values in wanted:
             for place, value in _placed(document, at, values):
                 # A job with a tuning file has settled each parameter's type.

@@ -27,6 +27,8 @@ class Tuning:
     """The parameters' places, if the job had a tuning file."""
     interpolation: str = "log"
     """Whether a gain table was scored with blends that are `linear` in its key, or in the key's `log`."""
+    key: str | None = None
+    """What selects an entry of the tuning file's lists, if the table was tuned in them."""
     blends: dict[str, str] = field(default_factory=dict)
     """How each parameter of a gain table was blended, in terms of `blending.preamble`."""
 
@@ -115,6 +117,7 @@ def read_tuning(source: Path, point: int | None = None, single: bool = False) ->
         column,
         choices=tuple(choice for row in parameters for choice in row["choices"] or []),
         interpolation=interpolation,
+        key=(evaluation.get("table") or {}).get("key"),
         blends={row["name"]: rule(row, interpolation) for row in parameters if column},
         no_gain=_no_gain(evaluation, point, single),
         paths={row["name"]: row["paths"] for row in parameters if row.get("paths") is not None},

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from isptune.capture import Capture, Image, shrunk
-from isptune.config.parameter import Params
+from isptune.config.parameter import Params, flat
 from isptune.errors import IsptuneError, TrialError, unknown
 from isptune.io.images import read_image, unorient
 from isptune.io.rawfile import CAMERA_SUFFIXES, encode_capture, read_rendered
@@ -29,7 +29,10 @@ _STAMPS: WeakKeyDictionary[Capture, tuple[int, int]] = WeakKeyDictionary()
 
 
 def placeholders(options: IspOptions) -> set[str]:
-    return names_in("\n".join([*(options.command or []), *(options.apply or []), template_text(options)]))
+    written = [str(entry) for value in options.set.values() for entry in flat(value)]
+    return names_in(
+        "\n".join([*(options.command or []), *(options.apply or []), *written, template_text(options)])
+    )
 
 
 def _shot_names(options: IspOptions) -> set[str] | None:
@@ -67,6 +70,10 @@ def check_command(options: IspOptions, parameters: Iterable[str]) -> None:
             and word[1:-1] not in (*names, *RESERVED)
         ):
             raise IsptuneError(f"isp.command: {unknown('placeholder', word[1:-1], [*names, *RESERVED])}")
+    for path, value in options.set.items():
+        for name in names_in(str(value)) - {*names, *RESERVED}:
+            if not name.startswith(SHOT):
+                raise IsptuneError(f"isp.set: {path}: {unknown('placeholder', name, [*names, *RESERVED])}")
     if "output" not in everywhere:
         raise IsptuneError("isp.command: it has no {output}, the path at which to write the image")
     if bool(options.template or options.config) != ("config" in everywhere):

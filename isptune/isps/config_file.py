@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from isptune.config.parameter import Params, declared
+from isptune.config.parameter import Params, Scalar, Value, declared, flat, nested
 from isptune.digest import read_note
 from isptune.errors import IsptuneError
 from isptune.io.files import replacing, write_json
 from isptune.isps.options import IspOptions
 from isptune.placeholders import fill, names_in
-from isptune.tuning_files.document import Document, Edit, read_document
+from isptune.tuning_files.document import EACH, Document, Edit, read_document
+from isptune.tuning_files.syntax import Leaf
+from isptune.tuning_files.tables import table_edits
 
 TUNED = "tuned"
 
@@ -34,6 +36,15 @@ def parameter_paths(options: IspOptions, document: Document) -> dict[str, list[s
     return own | {n: [] for n in words & own.keys() if not document.finder.places(n)} | stated_paths(options)
 
 
+class FileTable(NamedTuple):
+    """A table for the tuning file's own lists."""
+
+    key: str
+    knots: list[float]
+    interpolation: str
+    settings: list[Params]
+
+
 class ConfigFile:
     """Writes each call's copy of the job's `template` or `config`."""
 
@@ -42,20 +53,46 @@ class ConfigFile:
         self._template = template_text(options)
         self._document = read_document(options.config) if options.config else None
         self._paths = parameter_paths(options, self._document) if self._document else {}
-        self._wanted: list[tuple[str, str]] = []
-        self._longer: Document | None = None
+        self._longer: dict[tuple[str, ...], Document] = {}
 
-    def content(self, params: Params) -> bytes:
-        """The `config` file with a setting in it. A name that the job lacks is a path."""
+    def _with_keys(self, values: Mapping[str, Value]) -> Document:
+        """Missing keys are added once, not in every call."""
         assert self._document
-        wanted = [(name, path) for name in params for path in self._paths.get(name, [name])]
-        if wanted != self._wanted:  # Keys are added once, not in every call.
-            self._wanted, self._longer = (
-                wanted,
-                self._document.with_keys({path: params[name] for name, path in wanted}),
-            )
-        document = self._longer or self._document
-        return document.written(Edit(name, document.place(path), params[name]) for name, path in wanted)[0]
+        if (paths := tuple(values)) not in self._longer:
+            self._longer[paths] = self._document.with_keys(values)
+        return self._longer[paths]
+
+    def _set(self, placeholders: Mapping[str, object]) -> dict[str, Value]:
+        """The job's `set`, filled in. What then spells a number is one."""
+
+        def filled(entry: Scalar) -> Scalar:
+            templated = isinstance(entry, str) and names_in(entry)
+            return Leaf(0, 0, fill(str(entry), placeholders)).value if templated else entry
+
+        return {path: nested([*map(filled, flat(own))], own) for path, own in self._options.set.items()}
+
+    def content(
+        self, params: Params, placeholders: Mapping[str, object] | None = None, table: FileTable | None = None
+    ) -> bytes:
+        """The `config` file with a setting in it. A name that the job lacks is a path.
+
+        A path with [:] gets its value in every entry, or with a `table`, each knot's. Only a call's
+        `placeholders` bring in the job's `set`.
+        """
+        wanted = [(name, path, params[name]) for name in params for path in self._paths.get(name, [name])]
+        if placeholders is not None:
+            wanted += [("isp.set", path, value) for path, value in self._set(placeholders).items()]
+        document, edits = self._with_keys({path: value for _, path, value in wanted}), list[Edit]()
+        if table:
+            columns = {
+                path: [own[name] for own in table.settings]
+                for name, path, _ in wanted
+                if EACH in path and name in params
+            }
+            document, edits = table_edits(document, columns, table.key, table.knots, table.interpolation)
+            wanted = [own for own in wanted if own[1] not in columns]
+        edits += [Edit(name, place, value) for name, path, value in wanted for place in document.places(path)]
+        return document.written(edits)[0]
 
     def write(self, folder: Path, params: Params, placeholders: Mapping[str, object]) -> Path | None:
         """The copy's path, or None if the job has no such file."""
@@ -68,7 +105,7 @@ class ConfigFile:
         # The name is kept, since libcamera and others look a tuning file up by it.
         path = folder / "config" / self._options.config.name
         path.parent.mkdir(exist_ok=True)
-        path.write_bytes(self.content(params))
+        path.write_bytes(self.content(params, placeholders))
         return path
 
 
@@ -84,13 +121,14 @@ def check_config(options: IspOptions, folder: Path) -> None:
 def write_tuned(
     options: IspOptions, folder: Path, params: Params, table: Mapping[str, Any] | None = None
 ) -> list[Path]:
-    """Write the file to ship as tuned/NAME, or for a gain table tuned/iso-100/NAME and so on.
+    """Write the file to ship as tuned/NAME, or for a table with no `key`, tuned/iso-100/NAME and so on.
 
     Those that an earlier result left are removed. Any other file in tuned/ stays.
     """
     check_config(options, folder)
     settings = {Path(options.config.name): params} if options.config else {}
-    if table and options.config:
+    in_file = FileTable(*(table[key] for key in FileTable._fields)) if table and table.get("key") else None
+    if table and options.config and not in_file:
         knots = zip(table["knots"], table["settings"], strict=True)
         settings = {Path(f"{table['column']}-{knot:.12g}", options.config.name): own for knot, own in knots}
     config, note = ConfigFile(options), folder / f".{TUNED}.json"
@@ -101,5 +139,5 @@ def write_tuned(
     write_json(note, {name.as_posix(): None for name in settings})
     for name, setting in settings.items():
         with replacing(folder / TUNED / name) as partial:
-            partial.write_bytes(config.content(setting))
+            partial.write_bytes(config.content(setting, table=in_file))
     return [folder / TUNED / name for name in settings]

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from isptune.config.base import File, Location, Section
+from isptune.config.parameter import plain_value
 from isptune.io.encoding import Encoding, Layout, Matrix
 from isptune.isps import BUILTIN
 from isptune.registry import entry_name
@@ -15,11 +16,14 @@ from isptune.registry import entry_name
 def _words(command: Any) -> Any:
     if not isinstance(command, list) or not command:
         raise ValueError('write the command as a list of words, as in [my_isp, "{input}", "{output}"]')
-    # YAML reads an unquoted {input} as a mapping with one empty key.
-    return [
-        f"{{{next(iter(word))}}}" if isinstance(word, dict) and list(word.values()) == [None] else word
-        for word in command
-    ]
+    return _braced(command)
+
+
+def _braced(word: Any) -> Any:
+    """YAML reads an unquoted {input} as a mapping with one empty key."""
+    if isinstance(word, list):
+        return [_braced(own) for own in word]
+    return f"{{{next(iter(word))}}}" if isinstance(word, dict) and list(word.values()) == [None] else word
 
 
 def _suffix(name: Any) -> Any:
@@ -57,6 +61,8 @@ class IspOptions(Section):
     start: Location | None = None
 
     config: File | None = None
+    set: dict[Word, Annotated[Any, BeforeValidator(_braced), AfterValidator(plain_value)]] = {}
+    """Values for each call's copy of `config`, by path. They may hold placeholders."""
     template: File | None = None
     apply: Command | None = None
     settle: float = Field(0, ge=0)
@@ -101,6 +107,8 @@ class IspOptions(Section):
         for key in ("config", "template", "apply", "settle", "rigs"):
             if getattr(self, key) and not self.command:
                 raise ValueError(f"`{key}` needs a `command`")
+        if self.set and not self.config:
+            raise ValueError("`set` needs a `config`, the tuning file that it writes into")
         if self.config and self.template:
             raise ValueError("give only one of config and template")
         if self.rigs and (self.workers or self.dask):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from isptune.config.base import parse
@@ -11,9 +12,10 @@ from isptune.isps.build import builtin_class
 from isptune.isps.config_file import ConfigFile, parameter_paths
 from isptune.isps.options import IspOptions
 from isptune.isps.start import Start, file_value, read_start
+from isptune.results import parameter_rows
 from isptune.space import Space
 from isptune.space.arrays import array_of
-from isptune.tuning_files.document import Document, read_document
+from isptune.tuning_files.document import EACH, Document, read_document
 from isptune.tuning_files.paths import Place
 from isptune.tuning_files.syntax import each_leaf
 
@@ -85,7 +87,7 @@ def _shipped(document: Document, places: list[Place], spec: Mapping[str, Any]) -
     first = places[0]
     try:
         value = plain_value(file_value(document, first, spec))
-        if spec.get("pairs") and value == [0]:
+        if spec.get("pairs") and value == 0:
             raise ValueError(
                 "the curve has no points; write a straight one, such as 1;0;0;0.25;0.25;0.5;0.5;1;1;"
             )
@@ -159,6 +161,12 @@ def _own_parameters(options: IspOptions, notes: list[str]) -> dict[str, Paramete
         specs[name]["paths"] = paths
     start = read_start(options.start, specs, document) if options.start else Start({}, {}, [])
     notes += start.notes
+    rows = parameter_rows(options.start) if options.start and document else []
+    earlier = [path for row in rows if row["name"] not in specs for path in row.get("paths") or []]
+    for path in filter(lambda path: EACH in path, earlier):
+        raise IsptuneError(
+            f"isp.start: it holds a table, {path}; to keep that, name its tuned/ file as `config`"
+        )
     parameters = {}
     for name, spec in specs.items():
         key, value = f"isp.parameters.{name}", start.values.get(name)
@@ -209,6 +217,17 @@ def _builtin_parameters(
     return parameters
 
 
+def _check_places(options: IspOptions, config: Path, space: Space) -> None:
+    """Refuse a `set` whose key is misspelt, and two values that share a place."""
+    document = read_document(config)
+    for path in options.set:
+        try:
+            document.places(path) if document.finder.places(path) else document.check_new_key(path)
+        except ValueError as error:
+            raise IsptuneError(f"isp.set: {config}: {error}") from None
+    ConfigFile(options).content(space.defaults, {})
+
+
 def build_space(options: IspOptions) -> Space:
     kind = builtin_class(options)
     notes: list[str] = []
@@ -221,5 +240,5 @@ def build_space(options: IspOptions) -> Space:
             f"isp.{error}" if str(error).startswith("parameters") else f"isp: {error}"
         ) from None
     if options.config:
-        ConfigFile(options).content(space.defaults)  # Finds two parameters that share a place.
+        _check_places(options, options.config, space)
     return space

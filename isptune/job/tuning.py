@@ -5,19 +5,29 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from isptune.config.base import LISTED, Folder, Location, Section
+from isptune.config.parameter import declared
 from isptune.config.unet import UnetOptions
 from isptune.config.yamlfile import read_section
+from isptune.isps.config_file import parameter_paths
 from isptune.isps.options import IspOptions, Word
 from isptune.job.data import DataOptions
 from isptune.objectives.goal import MARGIN, MAX_TRIALS, Goal, MetricName, named_in
 from isptune.objectives.limits import Limit
 from isptune.proxies import PROXIES
-from isptune.tuning_files.document import read_document
+from isptune.tuning_files.document import EACH, Document, read_document
 from isptune.tuning_files.libcamera import is_libcamera
+from isptune.tuning_files.tables import Table, position
 
 PAPER_RENDERS = 200
 
@@ -26,6 +36,8 @@ class TableOptions(Section):
     """One setting for each knot of a column such as ISO."""
 
     column: Annotated[str, AfterValidator(str.casefold)] = "iso"
+    key: Word | None = None
+    """What selects an entry of the tuning file's lists, for parameters whose path has [:]."""
     knots: list[Annotated[float, Field(ge=0)]] = Field(min_length=2, max_length=32)
     interpolation: Literal["log", "linear"] = "log"
     """Whether the firmware blends two knots by the column's logarithm, or by the column itself."""
@@ -48,12 +60,43 @@ class TableOptions(Section):
 
     def place(self, columns: dict[str, float]) -> float:
         """Where a shot lies among the knots, from 0 at the first. Flat beyond the ends."""
-        scale = np.log if self.interpolation == "log" else np.asarray
-        return float(np.interp(scale(columns[self.column]), scale(self.knots), range(len(self.knots))))
+        return position(columns[self.column], self.knots, self.interpolation)
 
     def nearest(self, columns: dict[str, float]) -> float:
         """The knot that a shot helps to tune. Halfway between two, it is the lower."""
         return self.knots[math.ceil(self.place(columns) - 0.5 - 1e-9)]
+
+
+def _table_in_file(table: Any, isp: IspOptions, document: Document) -> Any:
+    """A job's `table`, completed from its tuning file. What has no [:] in its path has room for one value."""
+    paths = parameter_paths(isp, document)
+    listed = {name: own for name in paths if (own := [path for path in paths[name] if EACH in path])}
+    if not isinstance(table, dict):
+        for name in listed if table is None else ():
+            if declared(isp.parameters[name]).get("default") is None:
+                raise ValueError(f"{name} is every entry of a list; add a `table`, or one `default` for all")
+        return table
+    table = {str(key).casefold(): value for key, value in table.items()}
+    if table.get("key") and not listed:
+        raise ValueError("key: no parameter has [:] in its path, as ccms[:].ccm has")
+    known: dict[str, Any] = {"interpolation": "linear"} if is_libcamera(document) else {}
+    if listed:
+        known["key"] = key = str(table.get("key") or table.get("column", "iso"))
+        try:
+            tables = [Table(document, path, key) for own in listed.values() for path in own]
+            known["knots"] = sorted({knot for own in tables for knot in own.knots})
+            known |= {} if known["knots"][0] else {"interpolation": "linear"}
+            for one in tables:  # Finds a list that cannot take the knots, before any trial.
+                one.resized(TableOptions.model_validate(known | table).knots)
+        except ValidationError:
+            pass  # The field's own validation names the key.
+        except ValueError as error:
+            raise ValueError(f"key: {document.path}: {error}") from None
+        if isinstance(shared := table.get("shared", []), list):
+            table["shared"] = list(
+                dict.fromkeys([*shared, *(n for n in paths if paths[n] and n not in listed)])
+            )
+    return known | table
 
 
 class TradeoffOptions(Section):
@@ -88,7 +131,7 @@ class Job(Goal):
     proxy: Annotated[str, PlainValidator(partial(named_in, PROXIES, "proxy"))] = "kernel"
     renders: int = Field(0, ge=0, le=MAX_TRIALS)
     unet: UnetOptions = Field(default_factory=UnetOptions)
-    table: TableOptions | None = None
+    table: TableOptions | None = Field(None, validate_default=True)
     tradeoff: TradeoffOptions | None = None
     landscapes: LandscapeOptions | None = None
     sidd_benchmark: Folder | None = None
@@ -108,11 +151,10 @@ class Job(Goal):
     @classmethod
     def _as_the_firmware_has_it(cls, table: Any, info: ValidationInfo) -> Any:
         """What a table leaves unsaid is taken from the tuning file."""
-        config = info.data["isp"].config if "isp" in info.data else None
-        if not isinstance(table, dict) or not config or not config.is_file():
+        isp = info.data.get("isp")
+        if not isp or not isp.config or not isp.config.is_file():
             return table
-        known = {"interpolation": "linear"} if is_libcamera(read_document(config)) else {}
-        return {key: known[key] for key in known.keys() - {str(own).casefold() for own in table}} | table
+        return _table_in_file(table, isp, read_document(isp.config))
 
     @model_validator(mode="after")
     def _suit_the_data(self) -> Self:

@@ -12,11 +12,13 @@ from isptune.config.textfile import decode_file
 from isptune.errors import IsptuneError
 from isptune.registry import resolve
 from isptune.tuning_files import SUFFIXES, SYNTAXES
-from isptune.tuning_files.paths import INDEX, Finder, Place, label, split
+from isptune.tuning_files.paths import INDEX, Finder, Place, in_one_list, label, split
 from isptune.tuning_files.syntax import BOOLEANS, Group, Leaf, Leaves, MalformedError, Syntax, each_leaf
 
+EACH = "[:]"
+"""In a path, every entry of a list."""
 MAX_BYTES = 5_000_000
-OPENINGS = {"xml": r"<", "ini": r"\[[^\W\d][^\]\r\n,\"]*\]|[\w.-]+[ \t]*=", "json": r"[{\[]|/\*"}
+OPENINGS = {"xml": r"<", "ini": r"\[[^\W\d][^\]\r\n,\"]*\]|\w[\w.\[\]-]*[ \t]*=", "json": r"[{\[]"}
 
 
 class Edit(NamedTuple):
@@ -50,7 +52,7 @@ class Document:
         self.finder = Finder(syntax.fields, syntax.groups)
 
     def line(self, place: Place) -> int:
-        return self.syntax.line(next(each_leaf(place.leaves)).start)
+        return self.syntax.line(place.start)
 
     def ambiguity(self, path: str, places: Sequence[Place]) -> str:
         listed = ", ".join(f"{place.label} (line {self.line(place)})" for place in places[:4])
@@ -72,12 +74,19 @@ class Document:
             hint = f" (line {self.syntax.line(self.syntax.text.index(chr(0xA0)))} has a no-break space)"
         return f"no value is at {path!r}{hint}"
 
-    def place(self, path: str) -> Place:
-        """The one place that a path names."""
+    def places(self, path: str) -> list[Place]:
+        """The one place that a path names, or with [:] in it, the place in each entry of one list."""
         places = self.finder.places(path)
-        if len(places) != 1:
+        if len(places) == 1 and path.endswith(EACH) and places[0].address[-1] == ":":
+            return Place(places[0].address[:-1], places[0].leaves).elements
+        if len(places) != 1 and not (EACH in path and in_one_list(places)):
             raise ValueError(self.ambiguity(path, places) if places else self.absence(path))
-        return places[0]
+        return places
+
+    def place(self, path: str) -> Place:
+        """The one place that a path names. The middle entry stands for all those of a list."""
+        places = self.places(path)
+        return places[len(places) // 2]
 
     def curve(self, place: Place) -> Place:
         """The x, y pairs at a place. RawTherapee writes a curve's type before them, as in `1;0;0;1;1;`."""
@@ -139,22 +148,20 @@ class Document:
                 at, text = syntax.insertion(
                     document.parent(path), path.rpartition(".")[2], syntax.list_text(words)
                 )
-                document = self._of(syntax.source[:at] + text + syntax.source[at:])
+                document = self.of(syntax.source[:at] + text + syntax.source[at:])
         return document
 
-    def _of(self, text: str) -> "Document":
+    def of(self, text: str) -> "Document":
+        """The same file with another text."""
         return Document(self.path, type(self.syntax)(text), self._codec, self._mark)
 
     def short_path(self, place: Place) -> str:
         """A place's path without the indices, and the outermost list or element, that it does not need."""
         address = place.address
-        wrapped = self.syntax.rooted or (len(address) > 2 and isinstance(address[1], int))
         kept, best = list(range(len(address))), place.label
-        for dropped in [
-            None,
-            *(i for i, part in enumerate(address[:-1]) if isinstance(part, int) or (wrapped and not i)),
-        ]:
-            fewer = [i for i in kept if i != dropped]
+        for dropped in [None, *(i for i, step in enumerate(address[:-1]) if isinstance(step, int)), 0]:
+            listed = len(address) > 2 and isinstance(address[1], int) and 1 not in kept
+            fewer = [i for i in kept if i != dropped or not (i or self.syntax.rooted or listed)]
             path = label(tuple(address[i] for i in fewer)).lstrip("$.")
             if [found.address for found in self.finder.places(path, 2)] == [address]:
                 kept, best = fewer, path
@@ -226,11 +233,11 @@ class Document:
             raise IsptuneError(f"{self.path}: its encoding has no {error.object[error.start]!r}") from None
 
     def edited(self, edits: Iterable[Edit]) -> "Document":
-        return self._of(self.written(edits)[0][len(self._mark) :].decode(self._codec))
+        return self.of(self.written(edits)[0][len(self._mark) :].decode(self._codec))
 
 
 def _format(path: Path, text: str) -> str:
-    opening = re.sub(r"\A(?:\s*+(?:[#;]|//)[^\r\n]*)*+\s*", "", text)
+    opening = re.sub(r"\A(?:\s*+(?:(?:[#;]|//)[^\r\n]*|/\*[\s\S]*?\*/))*+\s*", "", text)
     found = next((name for name, pattern in OPENINGS.items() if re.match(pattern, opening)), "yaml")
     commented = found == "json" and text.lstrip().startswith("#")
     return SUFFIXES.get(path.suffix.lower(), "yaml" if commented else found)

@@ -1,4 +1,4 @@
-"""INI files, such as RawTherapee's profiles."""
+"""INI files, such as RawTherapee's profiles, and files of `key = value;` lines."""
 
 import re
 from dataclasses import replace
@@ -7,12 +7,15 @@ from typing import Any
 from isptune.config.parameter import flat
 from isptune.tuning_files.syntax import NUMBER, Field, Group, Leaf, MalformedError, Syntax, each_leaf, keys
 
-LINE = re.compile(r"^([ \t]*)([^\r\n]*)", re.MULTILINE)
+RUN_ON = r"""\\[ \t]*\r?\n(?![ \t]*(?:\[|[^\W\d][\w.\[\] \t]*=))|"[-+.,\d\s]*"(?=\s)"""
+"""What carries a line on: a backslash, unless it ends a path before the next key, or numbers in quotes."""
+LINE = re.compile(rf"^([ \t]*)((?:{RUN_ON}|[^\r\n])*)", re.MULTILINE)
+BLOCK_COMMENT = re.compile(r"(?<![^\s;,])/\*\W.*?\*/", re.DOTALL)
 SECTION = re.compile(r"\[(.+)\]\s*(?:[#;].*)?")
 KEY = re.compile(r"([^=]+?)(\s*=[ \t]*|\s*:[ \t]+)|([^:]+?)(\s*:[ \t]*)")
-COMMENT = re.compile(r"\s+(?:[#;]|//)")
+COMMENT = re.compile(r"\s+;|(?:\s+|(?<=;))(?:#|//)")
 TIGHT_COMMENT = re.compile(rf"{NUMBER}(?=[#;]\s*[^\W\d][^;]*$)")
-QUOTED = re.compile(r"""(["'])(.*?)\1(?=\s*(?:[#;].*)?$)""")
+QUOTED = re.compile(r"""(["'])(.*?)\1(?=\s*(?:(?:[#;]|//).*)?$)""", re.DOTALL)
 
 
 class Ini(Syntax):
@@ -20,7 +23,8 @@ class Ini(Syntax):
 
     def parse(self) -> None:
         self.groups.append(Group((), 0, after=self.newline))
-        self._equals = "="
+        self.text = BLOCK_COMMENT.sub(lambda comment: re.sub(r"\S", " ", comment[0]), self.text)
+        self._equals, self._ending = "=", ""
         indent = None  # That of the latest key, whose value may go on in the next line.
         comma = False
         for line in LINE.finditer(self.text):
@@ -30,20 +34,21 @@ class Ini(Syntax):
                 continue
             continued = indent is not None and (len(line[1]) > indent or comma)
             comma = content.endswith((",", "[", "{"))
-            if continued and (entries := self._more_entries(start, end)) is not None:
+            if indent is not None and (entries := self._more_entries(start, end)) is not None:
                 self.fields[-1] = replace(self.fields[-1], leaves=entries)
             elif section := SECTION.fullmatch(content):
                 self.groups.append(group := Group(keys(section[1].strip()), end))
                 indent = None
             elif content[0] != "[" and (key := KEY.match(content)):
                 self._equals = key[2] or key[4]
+                self._ending = ";" * (len(self.groups) == 1 and content.endswith(";"))
                 indent = len(line[1])
                 address = (*group.address, *keys(key[1] or key[3]))
                 self.fields.append(Field(address, self._value(start + key.end(), end)))
             elif continued:
                 first = next(each_leaf(self.fields[-1].leaves)).start
                 self.locked.append((first, end, "the text on line {} goes on over several lines"))
-            else:
+            elif content[0] == "[" and "]" not in content:  # Any other line holds no value, and stays.
                 raise MalformedError(
                     self.line(start), f"expected [section] or key=value, not {content!r:.40}"
                 )
@@ -71,6 +76,8 @@ class Ini(Syntax):
             end = comment.start()
         if number := TIGHT_COMMENT.match(self.text[start:end]):
             end = start + number.end()
+        if self.text.count(";", start, end) == 1 and self.text[end - 1] == ";":
+            end = max(start, self.skip_back(end - 1, " \t"))
         return self.numbers(start, end) or Leaf(start, end, self.text[start:end])
 
     def word_text(self, word: str, old: Leaf) -> str:
@@ -84,12 +91,16 @@ class Ini(Syntax):
         known = next(
             (f.leaves for f in self.fields if isinstance(f.leaves, list) and len(f.leaves) > 1), None
         )
+        if self._ending:
+            return f"{{{', '.join(flat(words))}}}"
         between = self.text[known[0].end : known[1].start] if known else ";"
         return between.join(flat(words)) + ";" * (between == ";")
 
     def insertion(self, group: Group, key: str, value: str) -> tuple[int, str]:
-        entry = f"{key}{self._equals}{value}"
+        entry = f"{key}{self._equals}{value}{self._ending}"
         if group in self.groups:
             return group.at, f"{group.before}{entry}{group.after}"
-        section = f"[{'.'.join(map(str, group.address))}]"
-        return len(self.text), self.newline.join(["", section, entry, ""])
+        section = ".".join(map(str, group.address))
+        if len(self.groups) == 1 and self.fields:
+            return self.groups[0].at, f"{self.newline}{section}.{entry}"
+        return len(self.text), self.newline.join(["", f"[{section}]", entry, ""])

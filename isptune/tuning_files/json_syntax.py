@@ -34,7 +34,8 @@ class Json(Nested):
             elif token == "]":
                 self.close()
             elif token == "}":
-                self.groups.append(self.braced(self.close(), last))
+                closed = self.close()
+                self.add_group(self.braced(closed, last), closed.start, match.end())
             elif token[0] != '"':
                 self.value(Leaf(*match.span(), token))
             elif self.opened and self.opened[-1].wants_key:

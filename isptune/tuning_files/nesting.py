@@ -1,7 +1,7 @@
 """What JSON and YAML share: mappings and lists inside each other."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from isptune.config.yamlfile import MAX_DEPTH
@@ -73,6 +73,16 @@ class Nested(Syntax):
         """The group of a mapping in braces, whose last value or opening brace ends at `last`."""
         lead = "" if mapping.key_at is None else f",{self.indent(mapping.key_at) or ' '}"
         return Group(mapping.address, last, lead)
+
+    def add_group(self, group: Group, start: int, end: int) -> None:
+        """Add the group of the mapping that was closed last, whose text is from `start` to `end`."""
+        if self.opened and not (outer := self.opened[-1]).is_mapping:
+            gap = f",{self.indent(start) or ' '}"
+            if self.text[outer.start] == "-":
+                dash, key = (at - self.text.rfind("\n", 0, at) - 1 for at in (outer.start, start))
+                gap = self.newline + (" " * dash + "-").ljust(key)
+            group = replace(group, span=(start, end), gap=gap)
+        self.groups.append(group)
 
     def number_text(self, number: float) -> str:
         return re.sub(r"^(-?\d+)e", r"\1.0e", str(number))  # YAML 1.1 takes 1e-05 for a word.

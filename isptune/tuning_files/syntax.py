@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 from isptune.config.parameter import Scalar
@@ -12,7 +13,7 @@ from isptune.placeholders import value_text
 NUMBER = r"(?:0[xX][0-9a-fA-F]+|[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)"
 BOOLEANS = (("false", "true"), ("no", "yes"), ("off", "on"), ("0", "1"))
 _NUMBER = re.compile(NUMBER)
-_LIST = re.compile(rf"[\s\[({{]*+{NUMBER}(?:[\s,;\[\](){{}}]++{NUMBER})*+[\s,;\])}}]*")
+_LIST = re.compile(rf"[\s\\\[({{]*+{NUMBER}(?:[\s\\,;|\[\](){{}}]++{NUMBER})*+[\s\\,;|\])}}]*")
 _SWITCHES = {word: bool(on) for pair in BOOLEANS[:3] for on, word in enumerate(pair)}
 
 
@@ -72,6 +73,20 @@ class Field:
     """Whether a path may leave out the last key, like the `value` of `<param name="gain" value="1"/>`."""
 
 
+def _joined(fields: list[Field]) -> list[Field]:
+    """Keys that differ only in a last index, counted from 0, are one list: `row[0] = ..., row[1] = ...`."""
+    lists: dict[Address, list[Field]] = {}
+    for field in fields:
+        if field.address and type(field.address[-1]) is int:
+            lists.setdefault(field.address[:-1], []).append(field)
+    whole = {at: own for at, own in lists.items() if [f.address[-1] for f in own] == [*range(len(own))]}
+    if not whole:
+        return fields
+    firsts = {own[0].address: Field(at, [field.leaves for field in own]) for at, own in whole.items()}
+    later = {field.address for own in whole.values() for field in own[1:]}
+    return _joined([firsts.get(field.address, field) for field in fields if field.address not in later])
+
+
 @dataclass(frozen=True)
 class Group:
     """A mapping, section or element. A new key goes in at `at`, between `before` and `after`."""
@@ -81,6 +96,9 @@ class Group:
     before: str = ""
     after: str = ""
     attributes_at: int | None = None
+    span: tuple[int, int] | None = None
+    gap: str = ""
+    """If it is an entry of a list that can grow: its text, and what goes between two entries."""
 
 
 class MalformedError(ValueError):
@@ -107,6 +125,7 @@ class Syntax(ABC):
         self.locked: list[tuple[int, int, str]] = []
         """Spans of the text that must not change, each with the reason."""
         self.parse()
+        self.fields = _joined(self.fields)
 
     @abstractmethod
     def parse(self) -> None: ...
@@ -147,7 +166,8 @@ class Syntax(ABC):
         return [Leaf(*match.span(), match[0]) for match in _NUMBER.finditer(self.text, start, end)]
 
 
+@lru_cache(maxsize=4096)
 def keys(name: str) -> Address:
     """A key's part of an address. Register dumps have keys such as `gamma[3]`."""
-    parts = re.split(r"\.|(\[\d+\])", name)
-    return tuple(int(part[1:-1]) if number % 2 else part for number, part in enumerate(parts) if part)
+    parts = re.split(r"\.|\[ *(\d+) *\]", name)
+    return tuple(int(part) if number % 2 else part for number, part in enumerate(parts) if part)

@@ -2,8 +2,8 @@
 
 import html
 import re
-from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from xml.parsers import expat
 
@@ -29,6 +29,8 @@ MARKUP = re.compile(
 ATTRIBUTE = re.compile(r"""([^\s=]+)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
 NAMING = ("name", "key", "id")
 """Attributes by which a path may choose an element."""
+DESCRIBING = ("index", "type", "size")
+"""Attributes that describe an element's text, as MATLAB's XML has them on every value."""
 
 
 @dataclass
@@ -36,16 +38,16 @@ class _Element:
     tag: str
     start: int
     attributes_end: int
-    attributes: dict[str, Leaves]
+    attributes: list[re.Match[str]]
     end: int = 0
     """Where its closing tag starts; 0 if it has none."""
     texts: list[Leaves] = field(default_factory=list)
     children: list["_Element"] = field(default_factory=list)
 
-    @property
+    @cached_property
     def name(self) -> str:
-        named = (value for key in NAMING for own, value in self.attributes.items() if own.lower() == key)
-        return next((value.word for value in named if isinstance(value, Leaf)), "")
+        named = {key: own[3] for own in self.attributes if (key := own[1].lower()) in NAMING}
+        return html.unescape(named[min(named, key=NAMING.index)].strip()) if named else ""
 
     @property
     def content(self) -> Leaves | None:
@@ -63,11 +65,10 @@ class Xml(Syntax):
             expat.ParserCreate("utf-8").Parse(self.text.encode(), True)
         except expat.ExpatError as error:
             raise MalformedError(error.lineno, f"not valid XML: {expat.ErrorString(error.code)}") from None
-        opened = [_Element("", 0, 0, {})]
+        opened = [_Element("", 0, 0, [])]
         for match in MARKUP.finditer(self.text):
             if match["tag"]:
-                found = ATTRIBUTE.finditer(self.text, *match.span("attributes"))
-                attributes = {a[1]: self._value(*a.span(3)) for a in found if not a[1].startswith("xmlns")}
+                attributes = list(ATTRIBUTE.finditer(self.text, *match.span("attributes")))
                 element = _Element(match["tag"], match.start(), match.end("attributes"), attributes)
                 opened[-1].children.append(element)
                 opened += [] if match[0].endswith("/>") else [element]
@@ -88,13 +89,15 @@ class Xml(Syntax):
         return self.numbers(start, end) or Leaf(start, end, html.unescape(text.strip()))
 
     def _children(self, parent: _Element, address: Address) -> None:
-        counts = Counter(child.tag for child in parent.children)
-        for tag, count in counts.items():
-            same = [child for child in parent.children if child.tag == tag]
+        tags: dict[str, list[_Element]] = {}
+        for child in parent.children:
+            tags.setdefault(child.tag, []).append(child)
+        for tag, same in tags.items():
+            count = len(same)
             own = (*address, *keys(tag.rpartition(":")[2]))
             bare = all(child.texts and not child.children and not child.name for child in same)
             if count > 1 and bare:
-                self.fields.append(Field(own, [child.content for child in same], implied=len(counts) == 1))
+                self.fields.append(Field(own, [child.content for child in same], implied=len(tags) == 1))
             for index, child in enumerate(same):
                 place = (*own, Position(index).called(child.name)) if count > 1 or child.name else own
                 self._element(child, place, listed=count > 1 and bare)
@@ -102,12 +105,18 @@ class Xml(Syntax):
     def _element(self, element: _Element, address: Address, listed: bool) -> None:
         if element.content and not listed:
             self.fields.append(Field(address, element.content))
-        for key, value in element.attributes.items():
-            implied = key.lower() == "value" and not element.texts
-            self.fields.append(Field((*address, *keys(key.rpartition(":")[2])), value, implied))
+        for attribute in element.attributes:
+            key = attribute[1]
+            if not key.startswith("xmlns") and not (element.texts and key in DESCRIBING):
+                own, value = keys(key.rpartition(":")[2]), self._value(*attribute.span(3))
+                self.fields.append(
+                    Field((*address, *own), value, key.lower() == "value" and not element.texts)
+                )
         at = 0 if element.texts else self.skip_back(element.end, " \t\r\n")
         lead = element.children and self.indent(element.children[-1].start)
-        self.groups.append(Group(address, at, lead or "", attributes_at=element.attributes_end))
+        span = element.start, self.text.index(">", element.end or element.attributes_end) + 1
+        gap = self.indent(element.start) or ""
+        self.groups.append(Group(address, at, lead or "", "", element.attributes_end, span, gap))
         self._children(element, address)
 
     def word_text(self, word: str, old: Leaf) -> str:

@@ -51,10 +51,10 @@ class Yaml(Nested):
 
     def _close(self, opening: Any, event: Any) -> None:
         closed = self.close()
-        if closed.is_mapping:
-            self.groups.append(
-                self.braced(closed, self._last) if opening.flow_style else self._block(closed, 0)
-            )
+        if closed.is_mapping and opening.flow_style:
+            self.add_group(self.braced(closed, self._last), closed.start, event.end_mark.index)
+        elif closed.is_mapping:
+            self.add_group(group := self._block(closed, 0), closed.start, group.at)
         if opening.flow_style:
             self._last = max(self._last, event.end_mark.index)
         if opening.anchor:

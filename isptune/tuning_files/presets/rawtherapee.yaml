@@ -1,6 +1,6 @@
 # A RawTherapee profile that looks like the camera's own JPEGs. The run leaves it as tuned/rawtherapee.pp3.
 data:
-  camera_jpeg: photos    # EDIT: a folder of RAW files from one camera, in one picture style.
+  camera_jpeg: {photos}
 isp:
   command: [rawtherapee-cli, -q, -Y, -o, "{output}", -p, "{config}", -t, -b16, -c, "{input}"]
   config: rawtherapee.pp3

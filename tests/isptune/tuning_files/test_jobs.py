@@ -137,7 +137,7 @@ def test_a_gain_table_leaves_a_file_for_each_knot_and_never_the_users_own(option
 
 
 REAL = {
-    "rpi-vc4-imx219.json": (json.loads, "rpi.contrast.gamma_curve", "rpi.ccm.ccms[3].ccm"),
+    "rpi-vc4-imx219.json": (json.loads, "rpi.contrast.gamma_curve", "rpi.ccm.ccms[4].ccm"),
     "rpi-pisp-imx477.json": (json.loads, "rpi.contrast.gamma_curve", "rpi.denoise.normal.sdn.strength"),
     "rkisp1-ov5640.yaml": (lambda text: yaml.load(text, yaml.CSafeLoader), "Dpf.FilterStrength.r"),
     "infinite-isp.yml": (lambda text: yaml.load(text, yaml.CSafeLoader), "gamma_correction.gamma_lut_10"),
@@ -156,29 +156,42 @@ def leaves(tree, path=""):
 def test_a_drafted_job_runs_on_a_real_file(shared, toy, name):
     read, *expected = REAL[name]
     original = shared / "tuning-files" / name
-    main(["draft", str(original), "--out", str(toy.folder / "draft.yaml")])
+    (toy.folder / "charts").mkdir()
+    main(
+        [
+            "draft",
+            str(original),
+            "--out",
+            str(toy.folder / "draft.yaml"),
+            "--data",
+            str(toy.folder / "charts"),
+        ]
+    )
     text = (toy.folder / "draft.yaml").read_text()
     isp = yaml.safe_load(text)["isp"]
     assert set(expected) <= isp["parameters"].keys()
-    assert not re.search(r"version|width|bit_depth|debug", text.partition("parameters:")[2])
-    everything = yaml.safe_load(re.sub(r"(?m)^    # ", "    ", text))["isp"]
+    assert not re.search(r"(?m)^ {4}(# )?[^#]*(version|width|bit_depth|debug)[^#]*: {", text)
+    everything = yaml.safe_load(re.sub(r"(?m)^(    )# |^(  )# (?=constraints)", r"\1\2", text))["isp"]
     assert len(build_space(parse(IspOptions, everything, "isp")).tuned) == len(everything["parameters"])
 
     # The ISP keeps each file that it gets, and is right once that differs from the user's.
-    script = 'cp "$1" "seen-$(ls | wc -l)"; cp "$3" "$4"; cmp -s "$1" "$2" || cp target0.npy "$4"'
+    script = 'cp "$1" "seen-$(ls | wc -l)"; cp -n "$1" first; cp "$2" "$3"; '
+    script += 'cmp -s "$1" first || cp target0.npy "$3"'
     (toy.folder / "pairs.csv").write_text("input,target\nin0.npy,target0.npy")
-    command = ["sh", "-c", script, "isp", "{config}", str(original), "{input}", "{output}"]
+    command = ["sh", "-c", script, "isp", "{config}", "{input}", "{output}"]
     keys = {"input_format": "npy", "output_format": "npy", "whole_frames": True, "noisy": False}
     toy.tune(isp | keys | {"command": command}, budget=4)
     seen = sorted(toy.folder.glob("seen-*"), key=lambda file: int(file.name[5:]))
-    assert seen[0].read_bytes() == original.read_bytes()
-    before = dict(leaves(read(original.read_text())))
+    start = (
+        ConfigFile(options := parse(IspOptions, isp, "isp")).content(build_space(options).defaults).decode()
+    )
+    assert seen[0].read_bytes().decode() == start and len(start) - len(original.read_bytes()) in (0, 34)
+    before = dict(leaves(read(start)))
     for file in (*seen[-2:], toy.out / "tuned" / name):
         after = dict(leaves(read(file.read_text())))
-        assert [(path, type(value)) for path, value in before.items()] == [
-            (p, type(v)) for p, v in after.items()
-        ]
-        assert len({re.sub(r"-?\d[\d.e+-]*", "0", own.read_text()) for own in (file, original)}) == 1
+        retyped = {path[1:] for path in before if type(before[path]) is not type(after[path])}
+        assert list(before) == list(after) and all(isp["parameters"][p]["type"] == "float" for p in retyped)
+        assert len({re.sub(r"-?\d[\d.e+-]*", "0", own.read_text()) for own in (file, seen[0])}) == 1
         keys = [re.sub(r"\[(\d+)\]", r".\1", key) for key in isp["parameters"]]
         assert all(
             any(f".{key}." in f"{path}." for key in keys) for path in before if before[path] != after[path]

@@ -1,0 +1,13 @@
+# Drafted from {name}. To run it:  isptune tune {job} --out runs/first
+data:
+  {data}
+isp:
+  # EDIT: your ISP. {config} is a copy of the tuning file with one trial's values in it.
+  command: [my_isp, "{config}", "{input}", "{output}"]
+  config: {file}
+  # Each parameter starts at its value in the file. The ranges are guesses from those values: check them
+  # against your registers. To tune a line that is commented out, remove its #. To tune all entries of a list,
+  # write [:] for its index and add a `table`.
+  parameters:
+{parameters}
+{limits}budget: 100
