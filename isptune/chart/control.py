@@ -17,6 +17,7 @@ LEAST_GAIN = 1.02
 
 def controlled(capture: Capture, found: Found, balance: bool = True) -> Capture:
     """A finished picture has had its control, and is left alone."""
+    capture = found.with_black(capture)
     white = found.white(View(capture)) if capture.raw else None
     if not (raw := capture.raw) or white is None or white.min() <= 0:
         return capture

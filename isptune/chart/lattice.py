@@ -64,22 +64,28 @@ def _completed(known: dict[Cell, Array], columns: int, rows: int) -> Array | Non
     return (project(mapping, every) + bends).reshape(rows, columns, 2)
 
 
+def lattices(patches: list[Patch], fewest: int) -> Iterator[dict[Cell, int]]:
+    """Each set of at least `fewest` patches that lie in columns and rows, as their numbers."""
+    centres, sides = np.array([p.centre for p in patches]), np.array([p.side for p in patches])
+    taken = set[int]()
+    for seed in range(len(patches)):
+        if seed not in taken and len(cells := _grow(seed, centres, sides)) >= fewest:
+            taken |= set(cells.values())
+            yield cells
+
+
 def grids(patches: list[Patch], columns: int, rows: int) -> Iterator[tuple[Array, float]]:
     """Each grid that has a patch in half of its cells: rows x columns x 2 centres, and a patch's side."""
-    centres, sides = np.array([p.centre for p in patches]), np.array([p.side for p in patches])
-    fewest, taken = columns * rows // 2, set[int]()
-    for seed in range(len(patches)):
-        if seed in taken or len(cells := _grow(seed, centres, sides)) < fewest:
-            continue
-        taken |= set(cells.values())
-        side = float(np.median(sides[list(cells.values())]))
+    fewest = columns * rows // 2
+    for cells in lattices(patches, fewest):
+        side = float(np.median([patches[n].side for n in cells.values()]))
         for turned in (cells, {cell[::-1]: n for cell, n in cells.items()}):
             low, high = np.min(list(turned), 0), np.max(list(turned), 0)
             for left, top in product(
                 range(low[0] - 1, high[0] - columns + 3), range(low[1] - 1, high[1] - rows + 3)
             ):
                 known = {
-                    (x, y): centres[turned[left + x, top + y]]
+                    (x, y): patches[turned[left + x, top + y]].centre
                     for x, y in product(range(columns), range(rows))
                     if (left + x, top + y) in turned
                 }

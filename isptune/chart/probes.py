@@ -17,7 +17,7 @@ import numpy as np
 from isptune.alignment.geometry import Array
 from isptune.bayer import mosaic
 from isptune.capture import Capture
-from isptune.chart.colorchecker import NAMES, reference_colors
+from isptune.chart.cards import NAMES, reference_colors
 from isptune.chart.regions import Outline, Region, box, slices
 from isptune.chart.survey import Found
 from isptune.chart.view import View

@@ -6,9 +6,9 @@ list of {"outline": ...} with these further keys:
 
 - `patches`: `color` in linear sRGB, and on a ColorChecker its `name`.
 - `edges`: `line`, the edge's two ends from the outline's top-left corner, and `reach`, the clear pixels on
-  each side of it.
+  each side of it. Its `place` in the frame is `centre`, `midway` or `corners`.
 - `greys`: `level`, its reflectance, or where that is not known its linear value at the right exposure.
-  On a ColorChecker it has a `name`.
+  On a card it has a `name`, and where a finished picture shows the page it is `printed`.
 - `leaves`: `map`, which `isptune.chart.page.leaves_seen` turns into what was printed there.
 - `field`: all of a flat field. `flaws`, if it has any, is what dust and flicker multiply each of its
   cells by, or 0 where the lens gives no light. `steps` is true after `isptune.chart.field.with_steps`.
@@ -96,6 +96,18 @@ def filled(shape: Outline) -> tuple[tuple[slice, slice], Mask]:
 def pixels(image: Array, shape: Outline) -> Array:
     area, inside = filled(shape)
     return image[area][inside]
+
+
+def detrended(light: Array) -> Array:
+    """HxWxC less a quadratic surface, which is uneven lighting and not noise."""
+    y, x = (
+        axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in light.shape[:2]), indexing="ij")
+    )
+    terms, values = (
+        np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y]),
+        light.reshape(-1, light.shape[2]),
+    )
+    return (values - terms @ np.linalg.lstsq(terms, values)[0]).reshape(light.shape)
 
 
 def inscribed(region: Mask) -> list[int] | None:

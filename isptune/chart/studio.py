@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from isptune.capture import Capture, Image
-from isptune.chart.colorchecker import COLUMNS, ROWS, reference_colors
+from isptune.chart.cards import reference_colors
+from isptune.chart.colorchecker import COLUMNS, ROWS
 from isptune.chart.page import HEIGHT, WIDTH, draw_page
 from isptune.sensor import PHONE, expose
 

@@ -1,25 +1,32 @@
 """Everything that can be measured in one capture, found once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, tee
 
 import numpy as np
 
 from isptune.alignment.geometry import Array
 from isptune.bayer import shifted
-from isptune.chart.colorchecker import Checker, Edition, find_checker
+from isptune.capture import Capture
+from isptune.chart.cards import Card
+from isptune.chart.colorchecker import CLASSIC, Checker, find_checker, other_card
 from isptune.chart.edges import Edges, find_edges
 from isptune.chart.field import find_field
 from isptune.chart.flats import SLOPES, WIDEST_WINDOW, flat_patches, is_flat
 from isptune.chart.greys import beside_edges, grey_steps
 from isptune.chart.page import PAPER, SMALLEST_LEAVES, Page, find_page
 from isptune.chart.regions import MID_GREY, Outline, Region, box, truest
+from isptune.chart.sensor import dark_levels, other_black
 from isptune.chart.tone import Tone, scale_of
 from isptune.chart.view import View
 from isptune.color import LINEAR_TO_XYZ
 from isptune.errors import IsptuneError
 
 NO_CHART = "no chart was found in it (a whole ColorChecker, slanted edges, a grey scale or a flat field)"
+UNKNOWN_CARD = (
+    "its colour card is not all in the frame, or is not the one expected (by default a ColorChecker Classic);"
+    " give another make's reference values as `card`"
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,16 @@ class Found:
     faults: dict[str, str] = field(default_factory=dict)
     """Why a kind that the chart surely has cannot be measured."""
     hints: dict[str, str] = field(default_factory=dict)
-    """The same, for what may be no part of a chart."""
+    """The same, for what may be no part of a chart, and for what is measured in spite of a flaw."""
+    black: list[float] | None = None
+    """The counts of R, Gr, Gb and B in a dark frame, or where a card's greys contradict the stated ones."""
+
+    def with_black(self, capture: Capture) -> Capture:
+        """The capture with the black level that its card shows."""
+        if not (self.black and self.checker and capture.raw):
+            return capture
+        raw, notes = replace(capture.raw, black=self.black[0]), (*capture.notes, self.hints["black"])
+        return replace(capture, raw=raw, path=None, notes=notes)
 
     def white(self, view: View) -> Array | None:
         """The linear colour that a grey of level 1 has in the capture."""
@@ -39,10 +55,6 @@ class Found:
             return None
         total = np.sum([view.color(grey["outline"]) for grey in greys], 0)
         return total / sum(grey["level"] for grey in greys)
-
-
-def checker_regions(checker: Checker, edition: Edition) -> dict[str, list[Region]]:
-    return {"patches": checker.patches(edition), "greys": checker.greys(edition)}
 
 
 def _check_greens(view: View) -> None:
@@ -99,41 +111,61 @@ def _greys(
     """A grey scale's windows, or else those beside edges."""
     if page and windows and view.holds(paper := page.paper()) and not view.clipped(paper):
         windows = windows + [paper] * is_flat(view, paper)
-    windows = windows or beside_edges(view, edges.usable or edges.squares)
+    windows = windows or beside_edges(view, edges.usable or edges.repeated)
     if view.capture.raw:
         bright, white = [edge.plateaus()[1] for edge in edges.usable] or windows, checker.white(view)
         return _levelled(view, windows, _gain(view, bright, PAPER) if white is None else 1 / white[1])
     printed = [
         {"outline": each, "level": level} for each in windows if page and (level := page.printed(each))
     ]
-    return _reflectances(view, _levelled(view, windows, 1), scale_of(checker.regions) or printed)
+    greys = _reflectances(view, _levelled(view, windows, 1), scale_of(checker.regions) or printed)
+    return [grey | {"printed": True} if page and page.printed(grey["outline"]) else grey for grey in greys]
 
 
-def survey(view: View, edition: Edition = "after-2014") -> Found:
+def _with_black(view: View, found: Found) -> Found:
+    if not (raw := view.capture.raw) or (black := other_black(view, found.regions["greys"])) is None:
+        return found
+    note = (
+        f"the chart's greys show a black level of about {black:g}, which is used in place of the stated"
+        f" {raw.black:g}; `isptune measure` of a dark frame gives it exactly"
+    )
+    return replace(found, hints={"black": note}, black=[black] * 4)
+
+
+def survey(view: View, card: Card = CLASSIC) -> Found:
     """Raises IsptuneError, without the file's name, if the capture's colours are not as stated."""
-    for_checker, for_greys = tee(flat_patches(view))
-    checker = find_checker(view, for_checker)
+    if dark := dark_levels(view):
+        return Found({}, black=dark)
+    for_checker, for_others, for_greys = tee(flat_patches(view), 3)
+    checker = find_checker(view, for_checker, card)
     _check_greens(view)
     page = find_page(view)
     taken = [chart.extent for chart in (checker, page) if chart]
-    edges = find_edges(view, taken)
-    regions = checker_regions(checker, edition) if checker else {"greys": []}
+    unknown = None if checker else other_card(view, islice(for_others, 2 * len(SLOPES)))
+    edges = find_edges(view, [*taken, unknown] if unknown else taken)
+    regions = checker.regions(card) if checker else {"greys": []}
+    card_only = _with_black(view, Found(regions, checker))
+    view = View(card_only.with_black(view.capture)) if card_only.black else view
     steps = []
     if page or not checker:
         steps = grey_steps(view, islice(for_greys, 3 * len(SLOPES)), taken)
-        regions["greys"] += _greys(view, steps, edges, Found(regions), page)
-    regions |= {"edges": [edge.region() for edge in edges.usable], "leaves": page.leaves if page else []}
+        regions["greys"] += _greys(view, steps, edges, card_only, page)
+    regions |= {"edges": [edge.region(view) for edge in edges.usable], "leaves": page.leaves if page else []}
     if not (taken or edges.fault or any(regions.values())) and (flat := find_field(view)):
         return _flat_field(view, *flat)
-    found = Found({kind: each for kind, each in regions.items() if each}, checker)
+    found = replace(card_only, regions={kind: each for kind, each in regions.items() if each})
+    if unknown:
+        found.hints["patches"] = UNKNOWN_CARD
     if edges.fault:
-        for_its_edges = edges.surely or page or (edges.squares and not (checker or steps))
-        (found.faults if for_its_edges else found.hints)["edges"] = edges.fault
+        for_its_edges = edges.surely or page or (edges.repeated and not (checker or steps or unknown))
+        (found.faults if for_its_edges and not edges.usable else found.hints)["edges"] = edges.fault
     if page and not page.leaves:
         found.faults["leaves"] = f"its dead leaves are blurred, hidden or under {SMALLEST_LEAVES} pixels wide"
     return found
 
 
 def why_empty(found: Found) -> str:
+    if found.black:
+        return "it is a dark frame, which is for `isptune measure` and has no chart to tune on"
     hint = "".join(f"; if it shows one, {hint}" for hint in found.hints.values())
     return next(iter(found.faults.values()), NO_CHART + hint)

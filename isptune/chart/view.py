@@ -34,6 +34,7 @@ class View:
         self.capture = capture
         self.height, self.width = capture.image.shape[:2]
         self._reduced: dict[int, Image] = {}
+        self._smoothed: dict[int, Array] = {}
 
     @cached_property
     def _planes(self) -> Image:
@@ -84,6 +85,12 @@ class View:
         light = self.reduced(factor)[..., 1]
         white = max(float(np.percentile(light[::4, ::4], 99)), 1e-4)
         return (np.sqrt((light / white).clip(0, 1)) * 255).astype(np.uint8)
+
+    def smoothed(self, factor: int) -> Array:
+        """`codes` with less noise, for finding lines."""
+        if factor not in self._smoothed:
+            self._smoothed[factor] = cv2.GaussianBlur(self.codes(factor), (0, 0), 0.7)
+        return self._smoothed[factor]
 
     def holds(self, points: Array | Outline, inset: int = 0) -> bool:
         at = np.reshape(points, (-1, 2))

@@ -10,6 +10,8 @@ from isptune.cli.calibrate import add_layout
 
 UNITS = {
     "mtf50": "{:.3f} cycles/pixel",
+    "mtf50_centre": "{:.3f}",
+    "mtf50_corners": "{:.3f}",
     "overshoot": "{:.1f} %",
     "texture": "{:.3f}",
     "snr": "{:.1f} dB",
@@ -18,6 +20,9 @@ UNITS = {
     "grey_error": "{:.2f} C*ab",
     "shading": "{:.1f} %",
     "color_shading": "{:.2f} a*b*",
+    "black_level": "R {0[0]:g}, Gr {0[1]:g}, Gb {0[2]:g}, B {0[3]:g}",
+    "gains": "red {0[0]:.3f}, blue {0[1]:.3f}",
+    "noise_profile": "shot {0[0]:.3g}, read {0[1]:.3g}",
 }
 
 
@@ -30,19 +35,25 @@ def configure(parser: ArgumentParser) -> None:
         default="after-2014",
         help="when the ColorChecker was made (default: after November 2014)",
     )
+    parser.add_argument("--card", type=Path, metavar="FILE", help="the L*a*b* values of another colour card")
     parser.add_argument("--json", action="store_true", help="print a list with one object for each file")
 
 
 def _text(result: dict[str, Any]) -> str:
-    charts = ["a ColorChecker"] if result["patches"] else []
+    charts = [f"{len(result['patches'])} colour patches"] if result["patches"] else []
     if count := len(result["edges"]):
         charts.append(f"{count} slanted edge{'s' * (count > 1)}")
     lines = [f"{result['file']}: {', '.join(charts)}".removesuffix(" "), *result["notes"]]
     lines += [f"{name:<15}{unit.format(result[name])}" for name, unit in UNITS.items() if name in result]
+    if "tone" in result:
+        lines.append(
+            f"{'tone':<15}" + ", ".join(f"{level:.1%} to {out:.3f}" for level, out in result["tone"])
+        )
     return "\n  ".join(lines)
 
 
 def run(args: Namespace) -> None:
+    from isptune.chart.cards import card_of
     from isptune.chart.measure import measure_file
     from isptune.config.yamlfile import read_section
     from isptune.errors import IsptuneError
@@ -51,6 +62,7 @@ def run(args: Namespace) -> None:
     from isptune.objectives.chart_scores import chart_scores
 
     layout = args.layout and read_section(RawLayout, args.layout)
+    card = card_of(args.card or args.edition)
     paths: list[Path] = []
     for given in args.files:
         if given.is_dir():
@@ -63,7 +75,7 @@ def run(args: Namespace) -> None:
     results, errors = [], []
     for path in paths:
         try:
-            results.append(measure_file(path, layout, args.edition, chart_scores))
+            results.append(measure_file(path, layout, card, chart_scores))
         except IsptuneError as error:
             errors.append(str(error))
             results.append(

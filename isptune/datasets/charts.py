@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from isptune.capture import Capture, Sample, Split
-from isptune.config.base import LISTED, SWITCHED, Location, Section
+from isptune.config.base import LISTED, SWITCHED, File, Location, Section
 from isptune.datasets.base import Item
 from isptune.datasets.manifest import COLUMNS, Manifest, check_spelling
 from isptune.datasets.printed import PrintedCharts, named
@@ -78,6 +78,8 @@ class Charts(PrintedCharts):
 
     file: Location | None = None
     """A folder of captures, a CSV file that lists them, or one capture."""
+    card: File | None = None
+    """The reference values of a colour card that is no ColorChecker Classic."""
     simulate: Annotated[Simulation | None, SWITCHED] = None
 
     @classmethod
@@ -137,20 +139,22 @@ class Charts(PrintedCharts):
         for shot in listed:
             found = cache(partial(self._survey, shot))
             balanced = "gain_r" in shot.columns or bool(len(listed) == 1 and self.raw and self.raw.gains)
+            files = (*shot.files, self.card) if self.card else shot.files
             load = partial(self._controlled, shot, found, balanced)
-            shots.append((replace(shot, load=load, columns=self._columns(shot)), found))
+            shots.append((replace(shot, load=load, columns=self._columns(shot), files=files), found))
         return shots
 
     def _survey(self, shot: Item) -> "Found":
+        from isptune.chart.cards import card_of
         from isptune.chart.survey import survey, why_empty
         from isptune.chart.view import View
         from isptune.chart.windows import thinned
 
-        capture = shot.load().capture
+        capture, card = shot.load().capture, card_of(self.card or self.edition)
         with named(shot.input or shot.name):
             if not capture.image.size:
                 raise IsptuneError("the table has no `input` column")
-            found = survey(View(capture), self.edition)
+            found = survey(View(capture), card)
             if found.checker:
                 found.checker.check()
             if not found.regions:

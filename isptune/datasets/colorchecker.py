@@ -68,10 +68,11 @@ class ColorChecker(PrintedCharts):
 
     def _read(self, shot: Shot) -> tuple[Capture, "Found"]:
         """Several shots share one setting, so each gets its own exposure and white balance."""
+        from isptune.chart.cards import card_of
         from isptune.chart.colorchecker import checker_between, find_checker
         from isptune.chart.control import controlled
         from isptune.chart.flats import flat_patches
-        from isptune.chart.survey import Found, checker_regions
+        from isptune.chart.survey import Found
         from isptune.chart.view import View
 
         capture = read_capture(shot.file, self._layout(shot))
@@ -89,7 +90,7 @@ class ColorChecker(PrintedCharts):
                     "no whole ColorChecker was found in it; if there is one, give its `corners`"
                 )
             checker.check()
-        found = Found(checker_regions(checker, self.edition), checker)
+        found = Found(checker.regions(card_of(self.edition)), checker)
         if len(self.shots) > 1 and not self.as_captured:
             capture = controlled(capture, found, balance=not (shot.raw and shot.raw.gains))
         return capture, found

@@ -15,7 +15,10 @@ from isptune.objectives import METRICS
 from isptune.objectives.base import NoRegions
 from isptune.registry import resolve
 
-OF_DETAIL = ("mtf50", "overshoot", "texture")
+OF_DETAIL = (
+    *(f"{name}{place}" for name in ("mtf50", "overshoot") for place in ("", "_centre", "_corners")),
+    "texture",
+)
 MEASURED = (*OF_DETAIL, "snr", "visual_noise", "color_accuracy", "grey_error", "shading", "color_shading")
 
 

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from isptune.chart.cards import is_grey
+from isptune.chart.regions import Region
 from isptune.color import LINEAR_TO_XYZ, Colors, delta_e76, delta_e2000, linear_to_lab
 from isptune.config.base import Section
 from isptune.objectives.regions import Reading, RegionMetric, Seen
 
 CHECKER_MEASUREMENTS = 24 * 3
 """More shots show the same colours."""
-MIDDLE_GREYS = ("neutral 6.5", "neutral 5", "neutral 3.5")
 MOST_EXPOSURE = 8.0
 """A picture that is off by a greater factor has lost its colours."""
 
@@ -19,6 +20,11 @@ MOST_EXPOSURE = 8.0
 def exposure(greys: Colors, levels: Colors) -> float:
     """By what factor Nx3 linear greys are brighter than their levels."""
     return float(np.clip((greys @ LINEAR_TO_XYZ[1]).sum() / levels.sum(), 1 / MOST_EXPOSURE, MOST_EXPOSURE))
+
+
+def _is_middle_grey(patch: Region) -> bool:
+    """On a printed card. A monitor's chart has no names, and is tuned for its exposure too."""
+    return "name" in patch and is_grey(patch["color"]) and 0.06 < patch["color"][1] < 0.45
 
 
 def differences(lab: Colors, wanted: Colors) -> Colors:
@@ -57,8 +63,9 @@ class ColorAccuracy(RegionMetric):
     def read(self, seen: list[Seen]) -> Reading:
         colors, true = np.array([(each.color, each.region["color"]) for each in seen]).swapaxes(0, 1)
         # A camera chooses its own exposure, and a matrix must not be bent to make up for that.
-        if greys := [n for n, each in enumerate(seen) if each.region.get("name") in MIDDLE_GREYS]:
-            colors = colors / exposure(colors[greys], true[greys] @ LINEAR_TO_XYZ[1])
+        if greys := [n for n, each in enumerate(seen) if _is_middle_grey(each.region)]:
+            gain = exposure(colors[greys], true[greys] @ LINEAR_TO_XYZ[1])
+            colors, true = colors / gain, np.minimum(true, 1 / gain)  # Nor for what it clips.
         lab, wanted = linear_to_lab(colors), linear_to_lab(true)
         residual, norm = differences(lab, wanted), self.options.norm
         errors = np.linalg.norm(residual, axis=1)

@@ -1,8 +1,12 @@
 """MTF50: where a slanted edge's frequency response (ISO 12233:2023) falls to a half, in linear light."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from isptune.alignment.geometry import Array
+from isptune.capture import Sample
+from isptune.chart.regions import Region
 from isptune.chart.sfr import FREQUENCIES, Profile, edge_profile
 from isptune.objectives.regions import Reading, RegionMetric, Seen, curve
 
@@ -14,6 +18,11 @@ class EdgeMetric(RegionMetric):
     key = "edges"
     linearised = True
     lack = "has no slanted edge; capture the page that `isptune chart` writes, or any chart with one"
+    place: ClassVar[str] = ""
+    """The part of the frame whose edges are read, if not all."""
+
+    def listed(self, sample: Sample) -> list[Region]:
+        return [edge for edge in super().listed(sample) if self.place in ("", edge.get("place"))]
 
     def profiles(self, seen: list[Seen]) -> list[Profile]:
         return [edge_profile(each.luminance, each.region["line"], each.region["reach"]) for each in seen]
@@ -37,3 +46,17 @@ class Mtf50(EdgeMetric):
 
     def loss(self, score: float) -> float:
         return 1 / max(score, 1e-6)
+
+
+class AtCentre(EdgeMetric):
+    place, lack = "centre", "has no slanted edge near the centre of the frame"
+
+
+class InCorners(EdgeMetric):
+    place, lack = "corners", "has no slanted edge towards a corner of the frame"
+
+
+class Mtf50Centre(AtCentre, Mtf50): ...
+
+
+class Mtf50Corners(InCorners, Mtf50): ...

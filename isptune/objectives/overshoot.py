@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isptune.objectives.mtf50 import EdgeMetric
+from isptune.objectives.mtf50 import AtCentre, EdgeMetric, InCorners
 from isptune.objectives.regions import Reading, Seen, curve
 
 DRAWN = np.linspace(-8, 8, 65)
@@ -18,3 +18,9 @@ class Overshoot(EdgeMetric):
         return Reading(
             np.mean([np.abs(halo).max() for halo in halos]), [np.concatenate(halos)], curve(DRAWN, mean)
         )
+
+
+class OvershootCentre(AtCentre, Overshoot): ...
+
+
+class OvershootCorners(InCorners, Overshoot): ...

@@ -9,7 +9,7 @@ import numpy as np
 
 from isptune.alignment.geometry import Array
 from isptune.capture import Image
-from isptune.chart.regions import MID_GREY
+from isptune.chart.regions import MID_GREY, detrended
 from isptune.color import LINEAR_TO_XYZ
 from isptune.errors import IsptuneError
 from isptune.objectives.regions import Reading, RegionMetric, Seen
@@ -23,15 +23,6 @@ BLACK, WHITE = 0.005, 0.98
 """A grey beyond these has been clipped, and has lost its signal as well as its noise."""
 HIGHEST = 100
 """The score of a grey with no noise at all."""
-
-
-def detrended(light: Array) -> Array:
-    """HxWx3 less a quadratic surface, which is uneven lighting and not noise."""
-    y, x = (
-        axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in light.shape[:2]), indexing="ij")
-    )
-    terms, values = np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y]), light.reshape(-1, 3)
-    return (values - terms @ np.linalg.lstsq(terms, values)[0]).reshape(light.shape)
 
 
 class NoiseMetric(RegionMetric):

@@ -5,7 +5,8 @@ import pytest
 from PIL import Image, ImageCms
 
 from isptune.capture import Capture, RawInfo
-from isptune.chart.colorchecker import LAB, find_checker, reference_colors
+from isptune.chart.cards import LAB, reference_colors
+from isptune.chart.colorchecker import find_checker
 from isptune.chart.flats import flat_patches
 from isptune.chart.view import View
 from isptune.cli import main

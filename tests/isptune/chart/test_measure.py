@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from isptune.bayer import mosaic
 from isptune.capture import Capture, RawInfo
-from isptune.chart.colorchecker import reference_colors
+from isptune.chart.cards import LAB, reference_colors
 from isptune.chart.page import draw_page
 from isptune.cli import main
 from isptune.color import LINEAR_TO_XYZ, linear_to_srgb
@@ -221,7 +221,9 @@ def test_the_five_squares_of_a_real_lab_chart(measure, shared, tmp_path):
     result = measure(shared / "raw" / "lab" / "edges_1920x1080.raw", "--layout", layout)
     squares = np.array([[330, 232], [1493, 202], [920, 553], [349, 910], [1510, 877]])
     distances = np.array([np.hypot(*(squares - (edge["x"], edge["y"])).T) for edge in result["edges"]])
-    assert distances.min(1).max() < 100 and set(distances.argmin(1)) == set(range(5))
+    assert set(distances.argmin(1)[distances.min(1) < 100]) == set(range(5))
+    assert distances.min(1).max() < 220  # Four more squares are cut by the chart's border.
+    assert result["mtf50_centre"] > result["mtf50_corners"]
     assert result["patches"] is None and 25 < result["snr"] < 40
 
 
@@ -255,3 +257,102 @@ def test_a_bad_file_does_not_lose_the_rest(tmp_path, capsys):
         (True, 0),
         (False, 4),
     ]
+
+
+def drawn(shapes, sigma, paper=0.6):
+    """Polygons, each as points, a centre, a turn in degrees and a reflectance, under a Gaussian blur."""
+    fine = np.full((1200, 1600), paper, np.float32)
+    for points, centre, degrees, level in shapes:
+        at = (np.array(points) @ (1, 1j)) * np.exp(1j * np.radians(degrees)) + complex(*centre)
+        cv2.fillPoly(fine, [np.rint(64 * np.c_[at.real, at.imag]).astype(np.int32)], level, shift=4)
+    return cv2.GaussianBlur(fine, (0, 0), 4 * sigma)[2::4, 2::4]
+
+
+def bar(width, height):
+    return np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (width / 2, height / 2)
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [([(0, 0), (110, 0), (110, 110)], (200, 150), 5 + 90 * n, 0.15) for n in range(4)],
+        [(bar(60, 220), (100, 150), 5, 0.15), (bar(110, 110), (290, 150), 45, 0.15)],
+    ],
+    ids=["star", "bar and diamond"],
+)
+def test_edges_of_any_shape(measure, shapes):
+    result = measure(drawn(shapes, 1))
+    assert len(result["edges"]) >= 4 and result["mtf50"] == pytest.approx(0.1874, rel=0.03)
+
+
+def test_edges_are_reported_by_place(measure):
+    centre = drawn([(bar(44, 90), (200, 150), 5, 0.1)], 0.8)
+    corners = drawn([(bar(56, 56), (x, y), -5, 0.15) for x in (55, 345) for y in (55, 245)], 1.4)
+    result = measure(np.minimum(centre, corners))
+    assert [edge["place"] for edge in result["edges"]].count("centre") == 4
+    assert result["mtf50_centre"] == pytest.approx(0.1874 / 0.8, rel=0.04)
+    assert result["mtf50_corners"] == pytest.approx(0.1874 / 1.4, rel=0.04)
+
+
+@pytest.mark.parametrize("form", ["csv", "cgats"])
+def test_another_card_is_named_or_read_from_its_values(measure, tmp_path, form):
+    order = np.random.default_rng(0).permutation([*range(17), *range(18, 24)])[:20]
+    colors = reference_colors("after-2014")[order].reshape(4, 5, 3)
+    cells = np.kron(colors - 0.01, np.pad(np.ones((56, 56)), 6)[..., None])
+    light = np.pad(cells, ((30, 30), (30, 30), (0, 0))).astype(np.float32) + 0.01
+    turn = cv2.getRotationMatrix2D((200, 166), 4, 1)
+    light = cv2.warpAffine(light, turn, (400, 332), borderMode=cv2.BORDER_REPLICATE)
+    unknown = measure(light)
+    assert "`card`" in unknown["notes"][0] and not unknown["edges"] and "color_accuracy" not in unknown
+    lab = np.array(LAB["after-2014"])[order.reshape(4, 5).T.ravel()]  # Column by column.
+    rows = "".join(f"P{n};{row[0]};{row[1]};{row[2]}\n" for n, row in enumerate(lab))
+    cgats = "BEGIN_DATA_FORMAT\nSAMPLE_ID LAB_L LAB_A LAB_B\nEND_DATA_FORMAT\nBEGIN_DATA\n{}END_DATA\n"
+    text = f"Patch;L*;a*;b*\n{rows}" if form == "csv" else cgats.format(rows.replace(";", "\t"))
+    (card := tmp_path / "card.txt").write_text(text)
+    result = measure(0.7 * light, "--card", card)
+    assert len(result["patches"]) == 20 and result["color_accuracy"] < 0.1 and not result["edges"]
+    card.write_text(text.replace(str(lab[3, 0]), "dark"))
+    with pytest.raises(SystemExit, match=r"card\.txt: .*number"):
+        measure(light, "--card", card)
+
+
+@pytest.mark.parametrize("flaw", ["dust", "flicker", "unlit"])
+def test_a_flat_fields_flaw_is_named_and_left_out(measure, flaw):
+    y, x = np.indices((240, 320)) - np.array([119.5, 159.5])[:, None, None]
+    light = 0.4 * (1 - 0.4 * (x * x + y * y) / 200**2)
+    flaws = {
+        "dust": 1 - 0.25 * np.exp(-((x - 145) ** 2 + (y - 108) ** 2) / 72),
+        "flicker": 1 + 0.06 * np.sin(y / 24 * np.pi),
+        "unlit": ndtr((150 - np.hypot(x, y)) / 2),
+    }
+    result = measure(light * flaws[flaw] + noise(light.shape, 0.002))
+    right = (20, 3) if flaw == "unlit" else (33, 2)
+    assert flaw in result["notes"][0] and result["shading"] == pytest.approx(right[0], abs=right[1])
+
+
+def sensor(light, black=64, stated=64):
+    signal = mosaic((light.clip(0) * (0.4, 0.8, 0.5)).astype(np.float32), "RGGB")
+    counts = black + (1023 - black) * (signal + noise(signal.shape, 1) * np.sqrt(4e-4 * signal + 4e-6))
+    return Capture((np.rint(counts) / 1023).astype(np.float32), RawInfo(black=stated, white=1023))
+
+
+def test_a_raw_chart_calibrates_its_sensor(measure):
+    result = measure(sensor(checker() + 0.02))  # Flare is no black level.
+    assert result["gains"] == pytest.approx([2, 1.6], rel=0.02)
+    assert result["noise_profile"] == [pytest.approx(4e-4, rel=0.05), pytest.approx(4e-6, abs=1.5e-6)]
+    levels, outputs = np.transpose(result["tone"])
+    assert len(levels) == 6 and outputs == pytest.approx(0.8 * (levels + 0.02), abs=0.005)
+    assert "black_level" not in result and not any("black" in note for note in result["notes"])
+
+
+@pytest.mark.parametrize("stated", [0, 50, 78])
+def test_a_wrong_black_level_is_named_and_replaced(measure, stated):
+    result = measure(sensor(checker(), stated=stated))
+    assert result["black_level"] == pytest.approx([64] * 4, abs=3)
+    assert any("black level" in note for note in result["notes"]) and result["grey_error"] < 2
+
+
+def test_a_dark_frame_gives_the_black_level_and_a_dim_flat_does_not(measure):
+    dark = sensor(np.zeros((200, 200, 3)), 60.4, stated=0)
+    assert measure(dark)["black_level"] == pytest.approx([60.4] * 4, abs=0.1)
+    assert "black_level" not in measure(sensor(np.full((200, 200, 3), 0.05)))
