@@ -5,6 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from numpy.polynomial.polynomial import polyvander2d
+from scipy.ndimage import binary_dilation, binary_erosion, binary_propagation
 
 from isptune.alignment.geometry import Array
 from isptune.capture import Capture, Mask
@@ -21,6 +22,9 @@ UNLIT, RIM = 0.08, 0.3
 """A cell is outside the image circle below this share of the brightest, or past this fall in one cell."""
 SPECK, BAND, WORST_FLAW = 0.03, 0.015, 0.4
 """In the logarithm of the light: the least that counts as dust and as flicker, and the most of either."""
+DEGREE = 6
+"""Of the polynomial that follows a lens's shading, but no flaw."""
+AROUND = np.ones((3, 3), bool)
 STEPS = {(14, 14): 0.25, (14, 15): 0.5}
 """The cells that `with_steps` darkens, as row and column, and what is left of their light."""
 BESIDE_STEPS = ((14, 13), (14, 16))
@@ -51,20 +55,25 @@ def _image_circle(light: Array, view: View) -> Mask | None:
 def _flaws(light: Array, lit: Mask) -> tuple[Array, list[str]] | None:
     """What dust and flicker multiply each cell by, and which were seen. None if the surface is not blank."""
     y, x = np.indices(light.shape).reshape(2, -1) / (CELLS - 1) * 2 - 1
-    terms, values = polyvander2d(x, y, [6, 6]).reshape(*light.shape, -1), np.log(light.clip(1e-6))
+    powers = np.indices((DEGREE + 1,) * 2).sum(0).ravel()
+    terms = polyvander2d(x, y, [DEGREE] * 2)[:, powers <= DEGREE].reshape(*light.shape, -1)
+    values = np.log(light.clip(1e-6))
     clean = lit
     for _ in range(3):
         rest = (values - terms @ np.linalg.lstsq(terms[clean], values[clean], 1e-6)[0]) * lit
         bands = np.array([[np.median(row[on]) if on.any() else 0] for row, on in zip(rest, lit, strict=True)])
         noise = np.median(np.abs(np.diff(rest))[lit[:, 1:]])
         specks = lit & (np.abs(rest - bands) > SPECK + 4 * noise)
-        clean = lit & ~specks
+        clean = lit & ~binary_dilation(specks, AROUND)
     if noise > 0.04 or specks.sum() > 0.04 * lit.sum() or np.abs(rest).max() > WORST_FLAW:
         return None
-    near_specks = cv2.dilate(specks.astype(np.uint8), np.ones((3, 3))) > 0
+    # What reaches the rim is the lens's own shading.
+    rim = binary_propagation(specks & ~binary_erosion(lit), AROUND, specks)
+    dust = specks & ~rim & (rest < bands)
     flicker = np.abs(bands).max() > BAND + noise
-    seen = {"specks of dust": specks.any(), "bands of flicker": flicker}
-    return np.exp(np.where(near_specks, rest, bands * flicker)), [name for name in seen if seen[name]]
+    seen = {"specks of dust": dust.any(), "bands of flicker": flicker}
+    flaws = np.where(binary_dilation(dust, AROUND), rest, bands * flicker)
+    return np.exp(flaws), [name for name in seen if seen[name]]
 
 
 def find_field(view: View) -> tuple[Region, list[str]] | None:
