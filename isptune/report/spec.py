@@ -41,7 +41,7 @@ CURVES = {
 
 
 def _curve(metric: str, versions: Versions) -> Figure:
-    title, x, y, caption = CURVES.get(metric, (label(metric), "", "", ""))
+    title, x, y, caption = CURVES.get(metric.partition("_")[0], (label(metric), "", "", ""))
     default, tuned = (
         list(zip(one["curve"]["x"], one["curve"]["y"], strict=True)) for one in versions.values()
     )

@@ -21,6 +21,8 @@ LABELS = {
     "idf1": "IDF1",
     "id_switches": "ID switches",
     "mtf50": "MTF50",
+    "mtf50_centre": "MTF50 at the centre",
+    "mtf50_corners": "MTF50 in the corners",
     "snr": "SNR",
     "iso": "ISO",
     "cct": "CCT",
