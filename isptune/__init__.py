@@ -9,11 +9,11 @@ from isptune.version import __version__
 if TYPE_CHECKING:
     from isptune.alignment import align
     from isptune.api.arrays import tune
+    from isptune.api.ask_tell import Tuner
     from isptune.api.jobs import load, run
     from isptune.api.result import Result
     from isptune.isps.base import Isp
     from isptune.objectives.base import Metric
-    from isptune.tuner.tuner import Tuner
 
 __all__ = ["Isp", "IsptuneError", "Metric", "Result", "Tuner", "__version__", "align", "load", "run", "tune"]
 
@@ -21,7 +21,7 @@ _LAZY = {
     "Isp": "isptune.isps.base:Isp",
     "Metric": "isptune.objectives.base:Metric",
     "Result": "isptune.api.result:Result",
-    "Tuner": "isptune.tuner.tuner:Tuner",
+    "Tuner": "isptune.api.ask_tell:Tuner",
     "align": "isptune.alignment:align",
     "load": "isptune.api.jobs:load",
     "run": "isptune.api.jobs:run",

@@ -4,13 +4,13 @@ import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from isptune.api.previews import predictor
+from isptune.api.ask_tell import Start, Tuner
+from isptune.api.previews import renders_in
 from isptune.api.result import Result
 from isptune.capture import Capture, Image, Sample
 from isptune.config.base import parse
@@ -21,7 +21,7 @@ from isptune.isps.function import FunctionIsp, Render
 from isptune.isps.options import IspOptions
 from isptune.objectives.goal import Goal
 from isptune.objectives.objective import Objective
-from isptune.registry import resolve
+from isptune.proxies.transfer.effects import EFFECTS
 from isptune.rig.journal import Journal
 from isptune.rig.loop import Loop
 from isptune.rig.rig import Rig
@@ -29,8 +29,6 @@ from isptune.rig.shots import shots
 from isptune.space import Space
 from isptune.steps.run import exclusive, space_identity
 from isptune.tuner.arrays import checked_image, target_samples
-from isptune.tuner.trials import trial_rows
-from isptune.tuner.tuner import Tuner
 
 
 def _input(array: Any, name: str) -> Image:
@@ -77,6 +75,7 @@ def tune(
     budget: int = 100,
     seed: int = 0,
     *,
+    start: Start = None,
     masks: Sequence[Any] | None = None,
     constraints: Iterable[str] = (),
     metrics: Mapping[Any, Any] | None = None,
@@ -91,8 +90,9 @@ def tune(
     """Find the setting at which `render(image, params)` turns `inputs` into `targets`.
 
     The arguments mean what they do in a job file, and a metric may be given as a function or a class.
-    `render` runs in this process, unless `workers` or a
-    `timeout` is given. With a `journal` folder, a second call resumes; as a function's behaviour cannot be
+    `start` is an earlier run: its `Result`, its folder or `journal`, or a file from `Result.save`.
+    `render` runs in this process, unless `workers` or a `timeout` is given.
+    With a `journal` folder, a second call resumes; as a function's behaviour cannot be
     read from it, that needs a `version`, to be changed whenever the ISP does.
     """
     if not callable(render):
@@ -108,19 +108,16 @@ def tune(
     options = parse(IspOptions, driving, "")
     samples = _samples(inputs, targets, masks)
     scorer = Objective(goal.objective, samples, goal.metrics, goal.limits)
-    tuner = Tuner(space, objective=scorer, budget=goal.budget, seed=goal.seed, noisy=noisy)
+    tuner = Tuner(space, objective=scorer, budget=goal.budget, seed=goal.seed, noisy=noisy, start=start)
     with nullcontext() if journal is None else exclusive(Path(journal)):
         kept = None
         if journal is not None:
             calls = [(digest_capture(shot.capture), shot.size, shot.channels) for shot in shots(samples)]
-            name = digest(_source(render), version, space_identity(space), calls, goal.seed)
+            name = digest(_source(render), version, space_identity(tuner.space), calls, goal.seed)
             kept = Journal(Path(journal) / f"{name}.journal")
         with Rig(FunctionIsp(render), options, in_process=True) as rig:
             Loop(tuner, kept).run(rig)
-    return Result(
-        tuner.best,
-        tuner.best_trial.scores,
-        tuner.optimizer.influence(),
-        lambda: resolve("pandas:DataFrame")(trial_rows(tuner.trials)),
-        _predictor=partial(predictor, space, tuner.best, kept) if kept else None,
-    )
+        result = tuner.result((lambda: (samples, renders_in(kept))) if kept else None)
+        if journal is not None and result.effects:
+            result.save(Path(journal) / EFFECTS)
+    return result

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from isptune.api.previews import explored, predictor
-from isptune.api.result import Predict, Result
+from isptune.api.previews import Previews, explored, learned, renders_in
+from isptune.api.result import Result
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.io.files import latest_table, read_json
@@ -22,8 +22,9 @@ def run(job: str | Path, out: str | Path) -> Result:
     return load(out)
 
 
-def _predictor(stored: StoredRun, best: Params) -> Predict:
-    return predictor(stored.space, best, stored.journal, explored(stored.folder, stored.journal))
+def previews_of(run: StoredRun, best: Params) -> Previews:
+    samples, renders = list(run.samples), renders_in(run.journal, explored(run.folder, run.journal))
+    return Previews(run.space, best, learned(run.space, best, samples, renders), lambda: (samples, renders))
 
 
 def load(folder: str | Path) -> Result:
@@ -46,8 +47,8 @@ def load(folder: str | Path) -> Result:
         scores[0] if scores else {},
         search["influence"],
         table,
+        partial(previews_of, StoredRun(folder), params),
         read_json(folder / "metrics.json"),
         evaluation["verdict"],
         folder / setting if evaluation["improved"] else None,
-        partial(_predictor, StoredRun(folder), params),
     )

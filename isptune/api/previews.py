@@ -1,14 +1,23 @@
-"""Where a preview's renders lie: in a run's journal of trials, and in the one that `explore` adds to."""
+"""What a run has learned about its ISP, and the previews that this gives."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from isptune.capture import Capture, Sample
 from isptune.config.parameter import Params
-from isptune.preview.preview import Prediction, Preview, Render
+from isptune.errors import IsptuneError
+from isptune.io.images import wrong_scale
+from isptune.io.rawfile import read_capture
+from isptune.preview.preview import Preview, Render
+from isptune.proxies.transfer.effects import FEWEST, Effects, Learner
+from isptune.proxies.transfer.proxy import TransferProxy
+from isptune.proxies.transfer.scenes import scenes_of
 from isptune.rig.journal import Journal
 from isptune.space import Space
+from isptune.tuner.arrays import checked_image
 
 EXPLORED = "explore"
 """The subfolder of a run in which `isptune explore` keeps its renders and its saved settings."""
@@ -19,18 +28,66 @@ def explored(folder: Path, trials: Journal) -> Journal:
     return Journal(folder / EXPLORED / trials.path.name)
 
 
-def preview_of(space: Space, best: Params, *journals: Journal) -> Preview:
-    renders = [
+def renders_in(*journals: Journal) -> list[Render]:
+    return [
         Render(record.params, partial(journal.images, number))
         for journal in journals
         for number, record in enumerate(journal.records)
         if record.images and record.samples is None
     ]
-    return Preview(space, renders, best)
 
 
-def predictor(space: Space, best: Params, *journals: Journal) -> Callable[[Mapping[str, Any]], Prediction]:
-    """A function from changes of the best setting to their pictures."""
-    preview = preview_of(space, best, *journals)
-    preview.hold(preview.whole)
-    return lambda changes: preview.predict(preview.setting(changes))
+def learned(
+    space: Space,
+    best: Params,
+    samples: Sequence[Sample],
+    renders: Sequence[Render],
+    earlier: Effects | None = None,
+) -> Effects | None:
+    learner = Learner(space, samples)
+    for render in renders:
+        learner.add(render.params, render.images(), render.params == best)
+    return learner.effects(best, earlier)
+
+
+@dataclass(frozen=True)
+class Previews:
+    space: Space
+    best: Params
+    effects: Effects | None
+    stored: Callable[[], tuple[Sequence[Sample], Sequence[Render]]] | None = None
+    """Reads the tuning crops and their renders, where those were kept."""
+
+    @cached_property
+    def proxy(self) -> TransferProxy:
+        if not self.effects:
+            raise IsptuneError(f"the ISP's effects are not known: they take {FEWEST} trials that worked")
+        return TransferProxy(self.effects)
+
+    @cached_property
+    def crops(self) -> Preview:
+        samples, renders = self.stored() if self.stored else ([], [])
+        if not (best := [render for render in renders if render.params == self.best]):
+            advice = "" if self.stored else "; give `isptune.tune` a `journal`"
+            raise IsptuneError(f"predict: it needs the pictures of the best trial{advice}")
+        preview = Preview(self.proxy, self.space, self.best, scenes_of(samples, best[-1].images()), renders)
+        preview.hold(preview.whole)
+        return preview
+
+    def frame(self, rendered: Any, source: Any = None) -> Preview:
+        picture = checked_image(rendered, "rendered")
+        if picture.shape[2:] not in ((), (3,)):
+            raise IsptuneError(f"rendered: expected HxW or HxWx3, not {picture.shape}")
+        if picture.any() and (cause := wrong_scale(picture, hdr=not 128 < picture.max() < 300)):
+            raise IsptuneError(f"rendered: it {cause}")
+        if isinstance(source, str | Path):
+            source = read_capture(Path(source), target_size=picture.shape[:2])
+        elif not isinstance(source, Capture):
+            source = Capture(picture[:0] if source is None else checked_image(source, "source"))
+        (scene,) = scenes_of([Sample(source, None)], [picture])
+        if scene.source is None and source.image.size:
+            raise IsptuneError(
+                f"source: its shape is {source.image.shape}, the picture's {picture.shape}; "
+                "give one that lies on the picture's pixels, or none"
+            )
+        return Preview(self.proxy, self.space, self.best, [scene])

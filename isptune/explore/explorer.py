@@ -1,6 +1,7 @@
 """What the page can ask of a run. It sends only values of the run's parameters, and they are checked."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isptune.api.previews import EXPLORED, explored, preview_of
+from isptune.api.jobs import previews_of
+from isptune.api.previews import EXPLORED, explored
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.config.yamlfile import yaml_text
@@ -60,9 +62,8 @@ class Explorer:
         return False, worked[min(worked, key=lambda number: objective(journal.images(number)).rank)]
 
     def _learned(self) -> Preview:
-        journal = self.stored.journal
         try:
-            return preview_of(self.space, self.best, journal, explored(self.stored.folder, journal))
+            return replace(previews_of(self.stored, self.best), space=self.space).crops
         except IsptuneError as error:
             raise IsptuneError(f"{self.stored.folder}: {error}") from None
 
@@ -104,7 +105,7 @@ class Explorer:
 
     @cached_property
     def _meter(self) -> Meter:
-        return Meter(self.preview.best_probe, self.preview.probe.inside)
+        return Meter(self.preview.probe(self.preview.best_images), self.preview.probe.inside)
 
     def _looks(self, images: list[Image]) -> NDArray[np.float64]:
         return self._meter.read(self.preview.probe(images))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from isptune.bayer import orient
 from isptune.capture import Image, Window
 from isptune.io.images import quantise
-from isptune.preview.preview import Region
+from isptune.proxies.transfer.view import Region
 
 SIDE, GAP, GREY = 512, 2, 48
 MOST_SHEETS = 24
@@ -49,7 +49,7 @@ class Sheet:
 
     def cut(self, images: Sequence[Image]) -> list[Image]:
         """The regions, from a picture of every sample."""
-        return [images[sample][window.slices] for sample, window in self.regions]
+        return [images[sample][window.slices] for sample, window, _ in self.regions]
 
     def drawn(self, parts: Sequence[Image]) -> NDArray[np.uint8]:
         """HxWx3, from a picture of each region."""

@@ -9,17 +9,15 @@ from isptune.preview.preview import Preview
 from isptune.report.words import value
 from isptune.space import Space
 
-REACH = 0.25
-"""An axis's influence is the change of the picture as it moves this share of its range each way."""
 PROJECTIONS = 20
 
 
 def sliders(preview: Preview) -> list[dict[str, Any]]:
     """The most influential parameter first. An array's knots stay together and in order."""
-    space, best = preview.space, preview.points[0]
-    reach = np.diag(np.where(space.unordered | (space.levels == 2), 1, REACH))
-    changes = [preview.kriging.move(best, np.clip(best + way * reach, 0, 1)).change for way in (1, -1)]
-    shares = np.sum(changes, axis=0) / (np.sum(changes) or 1)
+    space = preview.space
+    starts, ends, moves = preview.proxy.slopes(space, preview.best)
+    changes = np.einsum("bii->i", moves.change) @ (starts != ends)
+    shares = changes / (changes.sum() or 1)
     owned = {owner: shares[np.equal(space.owners, owner)].sum() for owner in space.tuned}
     rows = [
         {

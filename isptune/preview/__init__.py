@@ -1,1 +1,1 @@
-"""The picture at a setting that was never rendered, blended from those that were. No ISP is called."""
+"""The picture at a setting that was never rendered, from what a run has learned. No ISP is called."""

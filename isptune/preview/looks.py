@@ -10,10 +10,10 @@ from scipy.optimize import minimize
 from isptune.capture import Image, Mask
 from isptune.color import srgb_to_lab
 from isptune.config.parameter import Params
-from isptune.preview import bands
-from isptune.preview.bands import blurred
 from isptune.preview.preview import Preview
 from isptune.proxies.kernel.prior import Array
+from isptune.proxies.transfer.features import blurred
+from isptune.proxies.transfer.view import changed
 
 
 class Look(NamedTuple):
@@ -37,25 +37,20 @@ HELD = {
 }
 """These have no slider. Colour noise follows the noise slider, and the tint is held still."""
 MEASURES = LOOKS | HELD
-SHARPNESS, NOISE = map(list(MEASURES).index, ("sharpness", "smoothness"))
-READING_BANDS = (3, 6, 3, 6, 0, 0, 4, 7)
-"""For each of the MEASURES, the band whose weights interpolate it."""
 EDGES, FLATS, GREYS = 0.15, 0.4, 0.4
 """The shares of the pixels on which sharpness, noise and a colour cast are read."""
-NOISE_IN_DOUBT = "This ISP may not do that without more noise. Only a real render can tell."
 NOISE_FLOOR = 0.1
 SIDE_EFFECTS, FOLLOWED = 1 / 3, 0.5
 """A look is followed if it goes this share of the way, and the others move by less than that share of it."""
 HARDLY = 0.1
 """A change that goes less of the way than this is not made."""
-NUDGE, ROUNDS = 0.02, 3
+NUDGE, ROUNDS = 0.25, 3
 FEWEST_LEVELS = 6
 """A parameter with fewer values is too coarse to steer by."""
 SIDE_EFFECT_COSTS = np.array([3, 3, 3, 3, 1, 1, 1, 3])
-TRAVEL_COST, CHANGE_COST = 0.2, 0.005
-ERROR_COSTS = np.array([0.8, 0.8, 0.15, 0.15, 0.4, 0.15, 0.15, 0.15])
+TRAVEL_COST, CHANGE_COST, ERROR_COST = 0.2, 0.005, 0.1
 """Against a squared step that is missed: one that was not asked for, the squared move in the cube, and in
-8-bit codes the squared change and each band's expected error. Errors in the fine bands spoil the noise."""
+8-bit codes the squared change and its expected error."""
 
 
 class Meter:
@@ -94,58 +89,41 @@ class Steered(NamedTuple):
 
 
 class Steering:
-    """Searches with each reading taken as linear in the pixels, and corrects that by reading blends."""
+    """Searches with each reading taken as linear in the parameters, and corrects that by reading previews."""
 
     def __init__(self, preview: Preview) -> None:
-        self._preview = preview
-        best, changes = preview.best_probe, map(bands.picture, preview.probes.swapaxes(0, 1))
-        self.meter = Meter(best, preview.probe.inside)
-        nudged = np.array([self.meter.read(best + NUDGE * change) for change in changes])
-        at_best = self.meter.read(best)
-        self._slopes = (nudged - at_best) / NUDGE
-        self._noise = np.exp(-at_best[NOISE] * LOOKS["smoothness"].step)
+        self._preview, probe = preview, preview.probe
+        self._picture, self._features = probe(preview.best_images), probe.features(preview.scenes)
+        self.meter = Meter(self._picture, probe.inside)
+        starts, ends, moves = preview.proxy.slopes(preview.space, preview.best)
+        to_moves = np.linalg.pinv(ends - starts)
+        nudged = np.array([self._reading(NUDGE * weights) for weights in moves.weights])
+        self._slopes = to_moves @ (nudged - self.meter.read(self._picture.clip(0, 1))) / NUDGE
+        """Axes x MEASURES."""
+        costs = CHANGE_COST * moves.change.sum(axis=0) + ERROR_COST * moves.error
+        self._costs = 255**2 * to_moves @ costs @ to_moves.T
 
-    def _read(self, point: Array) -> Array:
-        """The looks of the predicted picture, in steps."""
-        preview = self._preview
-        weights = preview.kriging.move(preview.points[0], point[None]).weights[:, 0]
-        picture = preview.best_probe + bands.picture(bands.blended(preview.probes, weights))
+    def _reading(self, weights: Array) -> Array:
+        picture = changed(self._picture, self._features, self._preview.proxy.mixing(weights))
         return self.meter.read(picture.clip(0, 1))
 
-    def _unseen(self, steps: Array, errors: Array) -> Array:
-        """Points x MEASURES: what a blend misses of a sharper picture.
+    def _read(self, params: Params) -> Array:
+        """The looks of the predicted picture, in steps."""
+        best = self._preview.best
+        return self._reading(self._preview.proxy.moves(best, [(best, params)]).weights[0])
 
-        Sharpening parameters multiply, and a blend only adds. What it misses is gain on the finest band,
-        noise included, so that band's expected error counts as noise.
-        """
-        unseen = np.zeros_like(steps)
-        sharper = np.tanh(np.maximum(steps[:, SHARPNESS], 0) / 0.2)
-        unseen[:, NOISE] = -sharper * np.log1p(100 * np.sqrt(errors) / self._noise) / LOOKS["smoothness"].step
-        return unseen
+    def _search(self, start: Array, axes: NDArray[np.intp], goal: Array, weights: Array) -> Array:
+        slopes, costs = self._slopes[axes], self._costs[np.ix_(axes, axes)]
 
-    def _model(self, start: Array, points: Array) -> tuple[Array, Array, Array]:
-        """For each point: the looks' steps from `start`, those `_unseen`, and what the move costs besides."""
-        move = self._preview.kriging.move(start, points)
-        steps = np.einsum("rpn,nr->pr", move.weights[list(READING_BANDS)], self._slopes)
-        costs = 255**2 * (CHANGE_COST * move.change + ERROR_COSTS @ move.error)
-        # Summing before squaring favours a few parameters, whose joint effect the trials know better.
-        travel = (np.hypot(points - start, 0.01) - 0.01).sum(axis=1)
-        return steps, self._unseen(steps, move.error[0]), costs + TRAVEL_COST * travel**2
+        def cost(move: Array) -> tuple[float, Array]:
+            missed, lengths = move @ slopes - goal, np.hypot(move, 0.01)
+            # Summing before squaring favours a few parameters, whose joint effect the trials know better.
+            travel = (lengths - 0.01).sum()
+            slope = slopes @ (weights * missed) + costs @ move + TRAVEL_COST * travel * move / lengths
+            return missed**2 @ weights + move @ costs @ move + TRAVEL_COST * travel**2, 2 * slope
 
-    def _search(
-        self, start: Array, guess: Array, axes: NDArray[np.intp], goal: Array, weights: Array
-    ) -> Array:
-        nudges = np.vstack([np.zeros(len(start)), 1e-4 * np.eye(len(start))[axes]])
-        point = start.copy()
-
-        def cost(values: Array) -> tuple[float, Array]:
-            point[axes] = values
-            steps, unseen, costs = self._model(start, point + nudges)
-            costs += np.square(steps + unseen - goal) @ weights
-            return costs[0], (costs[1:] - costs[0]) / 1e-4
-
-        limits = {"bounds": [(0, 1)] * len(axes), "options": {"maxiter": 30}}
-        point[axes] = minimize(cost, guess[axes], jac=True, method="L-BFGS-B", **limits).x
+        point, bounds = start.copy(), np.c_[-start[axes], 1 - start[axes]]
+        point[axes] += minimize(cost, np.zeros(len(axes)), jac=True, method="L-BFGS-B", bounds=bounds).x
         return point
 
     def steer(self, start: Params, wanted: Mapping[str, float]) -> Steered:
@@ -155,22 +133,17 @@ class Steering:
         idle = np.isin(space.owners, list(space.inactive(start)))
         fine = (space.levels == 0) | (space.levels >= FEWEST_LEVELS)
         axes = np.flatnonzero(fine & ~space.unordered & ~idle & (origin >= 0) & (origin <= 1))
-        before, point, aim = self._read(origin), origin, goal
+        before, aim = self._read(start), goal
         found, weights = [(start, 0 * goal)], np.where(goal == 0, SIDE_EFFECT_COSTS, 1)
         for _ in range(ROUNDS if goal.any() and len(axes) else 0):
-            params = space.decode(self._search(origin, point, axes, aim, weights))
-            point = space.encode(params)
-            read, (modelled, unseen, _) = self._read(point) - before, self._model(origin, point[None])
-            found.append((params, read + unseen[0]))
+            params = space.decode(self._search(origin, axes, aim, weights))
+            read, modelled = self._read(params) - before, (space.encode(params) - origin) @ self._slopes
+            found.append((params, read))
             # The costs hold a search short of its goal, so the next one aims beyond it.
             further = np.clip(aim + goal - read, *np.sort([goal / 2, 2 * goal], axis=0))
-            aim = np.where(goal == 0, modelled[0] - read, further)
+            aim = np.where(goal == 0, modelled - read, further)
         params, steps = min(found, key=lambda one: np.square(one[1] - goal) @ weights)
-        if not (steps * goal > HARDLY * goal**2).any():
-            params = start
-        doubt = -self._model(origin, space.encode(params)[None])[1][0, NOISE]
-        unsure = goal[SHARPNESS] > 0 and not goal[NOISE] and doubt > SIDE_EFFECTS * steps[SHARPNESS]
-        return Steered(params, ({"sharpness": NOISE_IN_DOUBT} if unsure else {}) | unmet(wanted, steps))
+        return Steered(params if (steps * goal > HARDLY * goal**2).any() else start, unmet(wanted, steps))
 
 
 def _goal(wanted: Mapping[str, float]) -> Array:

@@ -1,29 +1,25 @@
-"""A run's stored renders, and the pictures that they predict."""
+"""Pictures of a run's best setting, and how they would look at another."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from isptune.capture import Image, Window
+from isptune.capture import Image, shrunk
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
-from isptune.preview import bands
-from isptune.preview.bands import Stack
-from isptune.preview.kriging import Kriging
-from isptune.preview.probe import Probe
+from isptune.proxies.transfer.features import Group
+from isptune.proxies.transfer.probe import Probe
+from isptune.proxies.transfer.proxy import TransferProxy
+from isptune.proxies.transfer.scenes import Scene
+from isptune.proxies.transfer.view import Region, View
 from isptune.space import Space
 
-MOST_RENDERS = 128
-HELD_BYTES = 420_000_000
-"""For renders that are kept in memory: a quarter of a megapixel of each of MOST_RENDERS."""
-PASSING_BYTES = 100_000_000
-"""For those that are read, added to a blend and dropped."""
 VISIBLE = 0.5 / 255
-DOUBT = 0.3
+DOUBT = 0.4
 """A prediction is unsure if its expected error is VISIBLE, and over this share of the change it shows."""
 
 
@@ -34,20 +30,15 @@ class Render:
     """Reads its picture of each tuning input."""
 
 
-class Region(NamedTuple):
-    sample: int
-    window: Window
-
-
 class Prediction(list[Image]):
-    """A picture for each tuning input. `change` and `error` are RMS values, where white is 1."""
+    """A picture for each scene or region. `change` and `error` are RMS values, where white is 1."""
 
     params: Params
     """The whole setting."""
     rendered: bool
     """Whether the ISP has rendered this very setting, so that these are its own pictures."""
     change: float
-    """How far the pictures lie from those of the best setting."""
+    """How far such pictures as the run's lie from those of the best setting."""
     error: float
     """How far they are expected to lie from the ISP's own. Infinite where the trials cannot tell."""
 
@@ -56,81 +47,31 @@ class Prediction(list[Image]):
         return self.error <= max(VISIBLE, DOUBT * self.change)
 
 
-def _thinned(renders: Sequence[Render], best: Params) -> list[Render]:
-    """The last render of each setting, with the best first. Of too many, an even spread and the newest."""
-    distinct = list({repr(sorted(render.params.items())): render for render in renders}.values())
-    first = next((render for render in distinct if render.params == best), None)
-    if first is None or len(distinct) < 3:
-        raise IsptuneError("a preview needs at least three trials that worked, the best setting among them")
-    rest = [render for render in distinct if render is not first]
-    newest = MOST_RENDERS // 4
-    if len(rest) >= MOST_RENDERS:
-        older = np.linspace(0, len(rest) - newest - 1, MOST_RENDERS - newest - 1, dtype=int)
-        rest = [rest[n] for n in older] + rest[-newest:]
-    return [first, *rest]
-
-
 class Preview:
-    """Predicts the picture at a setting as the best render, plus a blend of how the others differ from it."""
+    """`scenes` are at the setting `best`. `renders` are the ISP's own pictures of them at any others."""
 
-    def __init__(self, space: Space, renders: Sequence[Render], best: Params) -> None:
-        self.space, self.best = space, best
-        self._all = renders
-        self.renders = _thinned(renders, best)
-        self.best_images = self.renders[0].images()
-        self.whole = [Region(n, Window(0, 0, *image.shape[:2])) for n, image in enumerate(self.best_images)]
-        self.probe = Probe(self.best_images)
-        self.best_probe = self.probe(self.best_images)
-        self.probes = np.empty((3, len(self.renders), *self.best_probe.shape[:2]), np.float32)
-        """How each render's probe differs from the best one's, as a `Stack`."""
-        for number, render in enumerate(self.renders):
-            self.probes[:, number] = bands.planes(self.probe(render.images()) - self.best_probe)
-        self.points = np.array([space.encode(render.params) for render in self.renders])
-        self.kriging = Kriging(space, self.points, bands.gram(self.probes))
-        self._held: dict[Region, Stack] = {}
+    def __init__(
+        self,
+        proxy: TransferProxy,
+        space: Space,
+        best: Params,
+        scenes: Sequence[Scene],
+        renders: Sequence[Render] = (),
+    ) -> None:
+        self.proxy, self.space, self.best, self.scenes = proxy, space, best, scenes
+        self.best_images = [scene.picture for scene in scenes]
+        self._renders = [*renders, Render(best, lambda: self.best_images)]
+        self.whole = [Region(number, scene.whole) for number, scene in enumerate(scenes)]
+        self._held = View(scenes, [])
 
-    def _bytes(self, region: Region) -> int:
-        """Of one render."""
-        return self.best_images[region.sample][region.window.slices].size * 4
-
-    def _read(self, regions: Sequence[Region], renders: Sequence[Render]) -> dict[Region, Stack]:
-        """The stacks share one block, which goes back to the system at once when they are dropped."""
-        ends = np.cumsum([self._bytes(region) // 4 * len(renders) for region in regions])
-        blocks = np.split(np.empty(ends[-1], np.float32), ends[:-1])
-        stacks = {
-            region: block.reshape(-1, len(renders), *region.window[2:])
-            for region, block in zip(regions, blocks, strict=True)
-        }
-        for number, render in enumerate(renders):
-            images = render.images()
-            for region, stack in stacks.items():
-                stack[:, number] = bands.planes(images[region.sample][region.window.slices])
-        return stacks
+    @cached_property
+    def probe(self) -> Probe:
+        return Probe(self.best_images)
 
     def hold(self, regions: Sequence[Region]) -> None:
-        """Keep in memory the renders of as many of these regions as fit, and of no others."""
-        sizes = np.cumsum([self._bytes(region) for region in regions]) * len(self.renders)
-        wanted = list(regions[: int((sizes <= HELD_BYTES).sum())])
-        if wanted != list(self._held):
-            self._held = {}
-            self._held = self._read(wanted, self.renders) if wanted else {}
-
-    def _blend(self, regions: Sequence[Region], weights: NDArray[np.float64]) -> list[Image]:
-        held = self._held
-        sums = {region: bands.blended(held[region], weights) for region in regions if region in held}
-        if rest := [region for region in regions if region not in held]:
-            step = max(PASSING_BYTES // sum(map(self._bytes, rest)), 1)
-            for start in range(0, len(self.renders), step):
-                for region, stack in self._read(rest, self.renders[start : start + step]).items():
-                    sums[region] = sums.get(region, 0) + bands.blended(
-                        stack, weights[:, start : start + step]
-                    )
-        pictures = []
-        for region in regions:
-            best = self.best_images[region.sample][region.window.slices]
-            limits = min(best.min(), 0), max(best.max(), 1)
-            pictures.append(np.clip(best + bands.picture(sums[region]), *limits))
-        return pictures
+        """Keep the features of these regions, and of no others, from their next prediction on."""
+        if list(regions) != self._held.regions:
+            self._held = View(self.scenes, regions)
 
     def setting(self, changes: Mapping[str, Any], source: str = "predict") -> Params:
         """The best setting with some values changed."""
@@ -153,20 +94,25 @@ class Preview:
         )
 
     def stored(self, params: Params) -> Render | None:
-        return next((render for render in reversed(self._all) if render.params == params), None)
+        return next((render for render in reversed(self._renders) if render.params == params), None)
 
     def predict(self, params: Params, regions: Sequence[Region] | None = None) -> Prediction:
-        """The pictures at a full setting: of some regions, or of every input whole."""
-        regions = self.whole if regions is None else regions
-        move = self.kriging.move(self.points[0], self.space.encode(params)[None])
+        """The pictures at a full setting: of some regions, or of every scene whole."""
+        regions = self.whole if regions is None else list(regions)
+        move = self.proxy.moves(self.best, [(self.best, params)])
+        weights, error = move.weights[0], move.error.item()
         if render := self.stored(params):
-            images = render.images()
-            prediction = Prediction(images[region.sample][region.window.slices] for region in regions)
+            images, error = render.images(), 0
+            prediction = Prediction(
+                shrunk(images[n][window.slices], size).copy() for n, window, size in regions
+            )
         else:
-            prediction = Prediction(self._blend(regions, move.weights[:, 0]))
+            view = self._held if regions == self._held.regions else View(self.scenes, regions, room=0)
+            prediction = Prediction(view.pictures(self.proxy.mixing(weights)))
+            if self.scenes[0].source is None:
+                error += np.square(weights[Group.CHROMA :]).sum() / 3
+            if not move.known[0] or self._off_knots(params):
+                error = math.inf
         prediction.params, prediction.rendered = params, bool(render)
-        prediction.change = math.sqrt(move.change[0])
-        prediction.error = (
-            0.0 if render else math.inf if self._off_knots(params) else math.sqrt(move.error.sum())
-        )
+        prediction.change, prediction.error = (math.sqrt(max(x, 0)) for x in (move.change.sum(), error))
         return prediction

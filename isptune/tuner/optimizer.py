@@ -15,6 +15,7 @@ from isptune.registry import lookup
 from isptune.space import Space, Vector
 from isptune.tuner.cross_validation import validated_restraint
 from isptune.tuner.grid import Grid
+from isptune.tuner.guide import Guide
 from isptune.tuner.history import History
 from isptune.tuner.influence import Effects, effects
 from isptune.tuner.proposals import Proposer, opening
@@ -58,8 +59,10 @@ class Optimizer:
         noisy: bool | None = None,
         proxy: str | type[Proxy] = "kernel",
         fixed: Collection[str] = (),
+        guide: Guide | None = None,
     ) -> None:
         self.space, self.seed, self.noisy = space, seed, noisy
+        self._guide = guide
         self._hints = [space.defaults, *hints]
         self._grid = Grid(space, fixed)
         self._history = History(space, lookup(PROXIES, proxy, "proxy", base=Proxy)(space))
@@ -107,6 +110,8 @@ class Optimizer:
     def _proposals(self, pending: Vector, budget: float, inherited: int, closing: bool) -> Iterator[Vector]:
         grid, history = self._grid, self._history
         rng = np.random.default_rng([self.seed, len(history), len(pending)])
+        if self._guide and history.rendered:
+            yield from self._guide.proposals(grid, history, self._ranking, inherited)
         start = min(WIDENING * np.sqrt(len(grid.origin)), budget / 3)
         if history.rendered >= max(START, round(start)):
             proposer = Proposer(grid, history, self._ranking, rng, inherited, closing)
@@ -142,6 +147,8 @@ class Optimizer:
         grid, history, space = self._grid, self._history, self.space
         keys = [history.key(params) for params in pending]
         taken = {*history.trials, *keys}
+        if pending and self._guide and self._guide.leading(history, inherited):
+            return None
         for hint in self._hints:
             if history.key(hint) not in taken:
                 return deepcopy(hint)

@@ -14,8 +14,10 @@ from isptune.errors import IsptuneError, TrialError
 from isptune.objectives.goal import MARGIN, Goal
 from isptune.objectives.objective import Objective, Outcome
 from isptune.proxies.base import Proxy, State
+from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.space import Space
 from isptune.tuner.arrays import blank, checked_outputs, target_samples
+from isptune.tuner.guide import Guide
 from isptune.tuner.optimizer import Optimizer
 from isptune.tuner.trials import Trial
 
@@ -26,6 +28,7 @@ class Tuner:
     The arguments are those of `isptune.tune`. In place of `parameters` and `objective` it also takes a
     `Space` and an `Objective`, which holds the targets. `hints` are tried right after the defaults.
     The `fixed` parameters stay at their defaults, and a told setting that moves them is never the best.
+    What an `earlier` run learned about the ISP guides the first trials.
     """
 
     def __init__(
@@ -44,6 +47,7 @@ class Tuner:
         hints: Sequence[Params] = (),
         proxy: str | type[Proxy] = "kernel",
         fixed: Collection[str] = (),
+        earlier: TransferProxy | None = None,
     ) -> None:
         self.space = parameters if isinstance(parameters, Space) else Space(parameters, constraints)
         if not isinstance(objective, Objective):
@@ -58,7 +62,8 @@ class Tuner:
         self.budget = budget
         self.inherited = 0
         """How many of the trials were made for another search, and only told to this one."""
-        self.optimizer = Optimizer(self.space, seed, hints, noisy, proxy, fixed)
+        self.guide = Guide(earlier, self.space, objective) if earlier else None
+        self.optimizer = Optimizer(self.space, seed, hints, noisy, proxy, fixed, self.guide)
         self.trials: list[Trial] = []
 
     def ask(self, pending: Sequence[Params] = ()) -> Params | None:
@@ -105,6 +110,10 @@ class Tuner:
         else:
             promised = self.optimizer.predict(params)
             self.optimizer.tell(params, outcome)
+            if self.guide:
+                self.guide.tell(
+                    len(self.trials), params, images, outcome, self.optimizer.best == len(self.trials)
+                )
             trial = Trial(params, seconds, None, outcome.loss, outcome.scores, outcome.excess, promised)
         self.trials.append(trial)
         return trial
@@ -119,7 +128,7 @@ class Tuner:
 
     def state(self) -> State | None:
         """The trials and what they taught, as arrays for `numpy.savez`; None if the proxy keeps no state."""
-        state = self.optimizer.state()
+        state = None if self.guide else self.optimizer.state()
         trials = json.dumps([vars(trial) for trial in self.trials]).encode()
         return state and {name: array.copy() for name, array in state.items()} | {"told": np.array(trials)}
 

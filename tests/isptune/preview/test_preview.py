@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 from skimage import color, data
 
+from isptune.api.previews import Previews, learned
+from isptune.capture import Capture, Sample
 from isptune.errors import IsptuneError
-from isptune.preview import preview as module
 from isptune.preview.looks import Steering
-from isptune.preview.preview import Preview, Render
+from isptune.preview.preview import Render
+from isptune.proxies.transfer.effects import MOST
 from isptune.space import Space
 
 PARAMETERS = {
@@ -32,19 +34,23 @@ def isp(image, p):
     return np.clip(grey + p["colour"] * (image - grey), 0, 1)
 
 
+def preview_of(space, settings, render, inputs):
+    samples = [Sample(Capture(image), None) for image in inputs]
+    renders = [Render(p, lambda p=p: [render(image, p) for image in inputs]) for p in settings]
+    effects = learned(space, space.defaults, samples, renders)
+    return Previews(space, space.defaults, effects, lambda: (samples, renders)).crops
+
+
 def previewed(parameters=PARAMETERS, render=isp, count=50, inputs=INPUTS):
     """No trial inverts."""
     space, rng = Space(parameters), np.random.default_rng(0)
     settings = [space.defaults] + [space.sample(rng) | {"invert": False} for _ in range(count)]
-    renders = [Render(p, lambda p=p: [render(image, p) for image in inputs]) for p in settings]
-    return Preview(space, renders, space.defaults)
+    return preview_of(space, settings, render, inputs)
 
 
 @pytest.fixture(scope="module")
 def preview():
-    preview = previewed()
-    preview.hold(preview.whole)
-    return preview
+    return previewed()
 
 
 def explained(preview, changes, render=isp, inputs=INPUTS):
@@ -60,9 +66,9 @@ def test_a_preview_shows_nearly_all_of_the_true_change(preview, changes):
 
 
 def test_a_rendered_setting_is_exact_and_an_untried_one_unsure(preview):
-    tried = preview.renders[7]
-    prediction = preview.predict(tried.params)
-    assert prediction.rendered and prediction.error == 0 and np.array_equal(prediction, tried.images())
+    prediction = preview.predict(tried := preview.proxy.effects.settings[7])
+    assert prediction.rendered and prediction.error == 0
+    assert np.array_equal(prediction, [isp(image, tried) for image in INPUTS])
     assert not preview.predict(preview.setting({"invert": True})).sure
 
 
@@ -74,14 +80,6 @@ def test_a_bad_change_gets_its_cause(preview, changes, cause):
         preview.setting(changes)
 
 
-def test_renders_that_do_not_fit_in_memory_give_the_same_picture(preview, monkeypatch):
-    params = preview.setting({"gain": 1.1, "blur": 0.9})
-    held = preview.predict(params)
-    monkeypatch.setattr(module, "PASSING_BYTES", 1_000_000)
-    monkeypatch.setattr(preview, "_held", {})
-    np.testing.assert_allclose(preview.predict(params), held, atol=1e-4)
-
-
 def test_an_array_on_tiny_grey_pictures_after_many_trials():
     def render(image, p):
         return np.float32(np.interp(image, np.linspace(0, 1, 33), p["lut"]))
@@ -90,10 +88,9 @@ def test_an_array_on_tiny_grey_pictures_after_many_trials():
     inputs = [image[:20, :9, 1] for image in INPUTS]
     space, rng = Space({"lut": lut}), np.random.default_rng(0)
     near = [space.decode(space.origin + rng.normal(0, 0.04, len(space.free))) for _ in range(150)]
-    renders = [Render(p, lambda p=p: [render(i, p) for i in inputs]) for p in [space.defaults, *near[1:]]]
-    preview = Preview(space, renders, space.defaults)
+    preview = preview_of(space, [space.defaults, *near[1:]], render, inputs)
     assert (
-        len(preview.renders) == module.MOST_RENDERS and explained(preview, near[0], render, inputs)[0] > 0.95
+        len(preview.proxy.effects.settings) == MOST and explained(preview, near[0], render, inputs)[0] > 0.95
     )
     kinked = sorted(np.clip(np.linspace(0, 1, 33) + 0.1 * (np.arange(33) % 2), 0, 1).tolist())
     assert not preview.predict(preview.setting({"lut": kinked})).sure

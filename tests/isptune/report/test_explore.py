@@ -21,7 +21,7 @@ from isptune.explore.explorer import Explorer
 from isptune.explore.server import Server
 from isptune.explore.sheets import SIDE, lay_out
 from isptune.io.files import write_json
-from isptune.preview.preview import Region
+from isptune.proxies.transfer.view import Region
 from isptune.steps.run import exclusive
 
 MARKUP = "</script><img src=x onerror=alert(1)>"

@@ -1,14 +1,20 @@
-"""A fixed, small share of each render's pixels, from which the kernel and the looks are learned."""
+"""A fixed, small share of each render's pixels, from which effects and looks are learned."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from isptune.capture import Image, Mask, Window
+from isptune.proxies.transfer.features import Planes, as_rgb
+from isptune.proxies.transfer.scenes import Scene
 
-SIDE, TILES = 32, 64
+SIDE, TILES = 32, 48
 SEAM = 3
 """Pixels beside a tile's edge, where a filter would see the next tile."""
+
+
+def _square(planes: Planes) -> Planes:
+    return np.pad(planes, [(0, 0), *((0, SIDE - side) for side in planes.shape[1:])], "symmetric")
 
 
 class Probe:
@@ -34,12 +40,8 @@ class Probe:
         return inside
 
     def __call__(self, images: Sequence[Image]) -> Image:
-        sheet = np.empty((SIDE, SIDE * len(self._tiles), 3), np.float32)
-        for place, (number, window) in enumerate(self._tiles):
-            tile = np.atleast_3d(images[number][window.slices])
-            if tile.shape[:2] != (SIDE, SIDE):
-                tile = np.pad(
-                    tile, [(0, SIDE - window.height), (0, SIDE - window.width), (0, 0)], "symmetric"
-                )
-            sheet[:, place * SIDE : (place + 1) * SIDE] = tile
-        return sheet
+        tiles = [as_rgb(images[number][window.slices]) for number, window in self._tiles]
+        return np.hstack([tile if tile.size == 3 * SIDE**2 else _square(tile.T).T for tile in tiles])
+
+    def features(self, scenes: Sequence[Scene]) -> Planes:
+        return np.dstack([_square(scenes[number].features(window)) for number, window in self._tiles])

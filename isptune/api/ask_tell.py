@@ -1,0 +1,118 @@
+"""`isptune.Tuner`: ask and tell that can start from an earlier run, and that learns for a later one."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from isptune.api.jobs import load
+from isptune.api.previews import Previews
+from isptune.api.result import Result
+from isptune.capture import Image, Sample
+from isptune.config.parameter import Params, declared
+from isptune.errors import IsptuneError
+from isptune.isps.start import read_start
+from isptune.preview.preview import Render
+from isptune.proxies.transfer.effects import EFFECTS, Effects, Learner, read_effects
+from isptune.proxies.transfer.proxy import TransferProxy
+from isptune.registry import resolve
+from isptune.space import Space
+from isptune.tuner import tuner
+from isptune.tuner.guide import CHANGED
+from isptune.tuner.trials import Trial, trial_rows
+
+Start = Result | str | Path | None
+
+
+def _earlier(start: Result | Path, space: Space) -> tuple[Params, Effects | None]:
+    """The values to start from, and what was learned with them."""
+    if isinstance(start, Result):
+        return start.params, start.effects
+    if not start.exists():
+        raise IsptuneError(f"{start}: not found")
+    if start.suffix == ".npz" or (start / EFFECTS).is_file():
+        effects = read_effects(start / EFFECTS if start.is_dir() else start)
+        return effects.best, effects
+    values = read_start(start, {name: declared(one) for name, one in space.parameters.items()}, None).values
+    return values, load(start).effects if start.is_dir() else None
+
+
+def _started(space: Space, start: Start) -> tuple[Space, Effects | None]:
+    if start is None:
+        return space, None
+    if not isinstance(start, Result | str | Path):
+        raise IsptuneError(f"start: expected a Result or a path, not {start!r:.40}")
+    try:
+        values, effects = _earlier(start if isinstance(start, Result) else Path(start), space)
+    except IsptuneError as error:
+        raise IsptuneError(f"start: {error}") from None
+    parameters = dict(space.parameters)
+    if not (shared := [name for name in space.tuned if name in values]):
+        raise IsptuneError(
+            f"start: it has none of the parameters that are tuned, but {', '.join(values):.80}"
+        )
+    for name in shared:
+        try:
+            parameters[name] = parameters[name].starting_at(values[name])
+        except ValueError as error:
+            raise IsptuneError(f"start: {name}: {error}") from None
+    return Space(parameters, dict.fromkeys(rule.text for rule in space.constraints)), effects
+
+
+class Tuner(tuner.Tuner):
+    """Proposes settings of an ISP, and learns from the images that they give.
+
+    The arguments are those of `isptune.tune`, and `hints`, `proxy` and `fixed`. `start` is an earlier run:
+    its `Result`, its folder, or a file from `Result.save`. A file of settings gives only values.
+    """
+
+    def __init__(
+        self,
+        parameters: Mapping[str, Any] | Space,
+        targets: Sequence[Any] = (),
+        objective: Any = None,
+        budget: int = 100,
+        seed: int = 0,
+        *,
+        start: Start = None,
+        constraints: Iterable[str] = (),
+        **options: Any,
+    ) -> None:
+        space = parameters if isinstance(parameters, Space) else Space(parameters, constraints)
+        space, effects = _started(space, start)
+        super().__init__(
+            space,
+            targets,
+            objective,
+            budget,
+            seed,
+            earlier=TransferProxy(effects) if effects else None,
+            **options,
+        )
+        self.notes: list[str] = []
+        """What the user should know. Each is also logged as a warning."""
+        self._learner = Learner(space, self.objective.samples)
+
+    def record(
+        self, params: Params, images: Sequence[Image], error: str | None = None, seconds: float = 0.0
+    ) -> Trial:
+        trial = super().record(params, images, error, seconds)
+        if not trial.error and self.space.spans(trial.params):
+            self._learner.add(trial.params, images, trial is self.best_trial)
+        if self.guide and self.guide.misled and not self.notes:
+            self.notes.append(CHANGED)
+            logging.getLogger("isptune").warning(CHANGED)
+        return trial
+
+    def result(self, stored: Callable[[], tuple[Sequence[Sample], Sequence[Render]]] | None = None) -> Result:
+        """What has been found so far. `stored` reads the trials' pictures, for `Result.predict`."""
+        space, best, trials, learner = self.space, self.best, list(self.trials), self._learner
+        earlier = self.guide.proxy.effects if self.guide and not self.guide.misled else None
+        return Result(
+            best,
+            self.best_trial.scores,
+            self.optimizer.influence(),
+            lambda: resolve("pandas:DataFrame")(trial_rows(trials)),
+            lambda: Previews(space, best, learner.effects(best, earlier), stored),
+            notes=list(self.notes),
+        )

@@ -1,0 +1,1 @@
+"""The proxy that carries over: how a change of setting changes any picture, learned from a run's renders."""
