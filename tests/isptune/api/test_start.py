@@ -93,7 +93,8 @@ def test_a_guided_run_resumes_from_its_journal_and_is_a_start_itself(first, tmp_
 def test_a_setting_that_fails_is_followed_by_a_shorter_step(first):
     tuner = isptune.Tuner(PARAMETERS, SECOND[1], start=first)
     tuner.tell(start := tuner.ask(), [isp(image, start) for image in SECOND[0]])
-    assert tuner.ask([step := tuner.ask()]) is None
+    step = tuner.ask()
+    assert tuner.ask([step]) is None
     tuner.tell(step, None)
     assert tuner.ask()["red"] == pytest.approx((start["red"] + step["red"]) / 2, abs=0.01)
 
