@@ -10,6 +10,7 @@ stages:
   plan:
     cmd: python -m isptune.stages.plan
     always_changed: true
+    deps: []  # The stage lists here the data that `dvc add` tracks and that it reads. Delete any that has moved.
     params:
       - params.yaml:
     outs:

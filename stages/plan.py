@@ -10,7 +10,7 @@ from typing import Any
 
 from isptune.digest import digest_code, digest_source, plain, remembered
 from isptune.errors import IsptuneError, plain_errors
-from isptune.io.files import write_json
+from isptune.io.files import write_json, write_text
 from isptune.job.workspace import Workspace, read_workspace
 from isptune.metaisp.inputs import stage_inputs
 from isptune.steps.inputs import step_inputs
@@ -18,6 +18,7 @@ from isptune.steps.job_checks import check_job
 from isptune.steps.run import Run
 
 from .entry import DATA, LOOKS, open_run
+from .sources import depend_on, files_opened
 
 REPORT = "isptune.report"
 
@@ -53,14 +54,19 @@ def _entries(
 
 
 def plan() -> None:
-    workspace = read_workspace()
+    def digest_of(path: Path) -> str | None:
+        read.add(path)
+        return None if path.parent.resolve() == looks else file(path)
+
+    read, workspace = files_opened(), read_workspace()
+    looks = LOOKS.resolve()  # DVC itself follows them, and they may not be trained yet.
     with remembered(DATA / ".digests.json") as file:
-        # DVC itself follows the looks, which may not be trained yet.
-        looks = LOOKS.resolve()
-        entries = dict(
-            _entries(workspace, lambda path: None if path.parent.resolve() == looks else file(path))
-        )
+        entries = dict(_entries(workspace, digest_of))
+    depend_on(read)
     for name, stages in entries.items():
+        write_text(
+            DATA / name / ".gitignore", "*\n"
+        )  # Or DVC would write one, and ask for it to be committed.
         for stage, inputs in stages.items():
             script = digest_source(Path(__file__).with_name(f"{stage}.py"))
             write_json(DATA / "plan" / name / f"{stage}.json", {"inputs": inputs, "script": script})

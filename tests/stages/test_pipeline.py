@@ -45,7 +45,9 @@ def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
     toy.folder = toy.folder.rename(toy.folder.with_name("no braces, which DVC trips on"))
     run(sys.executable, "-m", "isptune", "init", ".")
     configure(budget=4)
-    assert len(repro()) == 9
+    output = run("dvc", "repro")
+    assert output.count("Running stage") == 10
+    assert re.findall(r"git add (.*)", output) == ["dvc.lock"]
     assert "toy/report.html" in (toy.folder / "data" / "index.html").read_text()
     assert not re.search(r"data/|\.dvc|\.gitignore", run("git", "status", "--short"))
     assert repro() == set()
@@ -70,7 +72,8 @@ def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
 
 
 def test_the_shipped_parameters_plan(tmp_path):
-    shutil.copy(ROOT / "params.yaml", tmp_path)
+    for name in ("params.yaml", "dvc.yaml"):
+        shutil.copy(ROOT / name, tmp_path)
     subprocess.run([sys.executable, "-m", "isptune.stages.plan"], cwd=tmp_path, check=True)
     train = {
         path.parent.name: json.loads(path.read_text()) for path in tmp_path.glob("data/plan/*/train.json")
