@@ -24,7 +24,7 @@ from isptune.chart.session import new_session, simulated_source
 from isptune.chart.session_files import write_session, write_simulated_captures
 from isptune.color import delta_e2000, linear_to_lab, linear_to_srgb, srgb_to_linear
 from isptune.config.yamlfile import read_yaml, yaml_text
-from isptune.datasets.colorchecker import ColorChecker
+from isptune.datasets.charts import ColorChecker
 from isptune.datasets.samples import Samples
 from isptune.io.files import read_json
 from isptune.isps.raw import RawIsp, develop

@@ -133,7 +133,7 @@ def tune(job: dict[str, Any], table: str = "") -> Any:
 def _spec(data: Path, isp: dict[str, Any], snr: float, seeds: int) -> None:
     limits = {"mtf50": {"min": 0.27}, "overshoot": {"max": 5}, "snr": {"min": snr}}
     job = {"data": {"charts": {"file": str((data / LAB).resolve()), "raw": LAB_LAYOUT}}, "isp": isp}
-    names = [*limits, "others_kept", "color_drift"]
+    names = [*limits]
     print(f"{limits}\n| Setting | {' | '.join(names)} |")
     for seed in range(seeds):
         scores, _ = tune(job | {"limits": limits, "budget": 50, "seed": seed})
@@ -212,7 +212,7 @@ def pictures(data: Path, seeds: int) -> None:
     before, after = develop(halves[0].capture), RawIsp().render(halves[0].capture, params)
     marked = before.copy()
     for half, color in zip(halves, ((0, 0.3, 1), (1, 0.2, 0)), strict=True):
-        outlines = [r["outline"] for kind in KINDS if kind != "probes" for r in half.labels.get(kind, [])]
+        outlines = [r["outline"] for kind in KINDS for r in half.labels.get(kind, [])]
         cv2.polylines(marked, np.array(outlines, np.int32), True, color, 2)
     parts = np.s_[200:300, 130:270], np.s_[200:300, 380:520], np.s_[120:220, 1000:1140]
     crops = np.vstack([np.hstack([image[part] for part in parts]) for image in (before, after)])

@@ -12,9 +12,9 @@ list of {"outline": ...} with these further keys:
 - `leaves`: `map`, which `isptune.chart.page.leaves_seen` turns into what was printed there.
 - `field`: all of a flat field. `flaws`, if it has any, is what dust and flicker multiply each of its
   cells by, or 0 where the lens gives no light. `steps` is true after `isptune.chart.field.with_steps`.
-- `probes`: see `isptune.chart.probes`.
 
 `shot` names the capture that several samples were cut from, and `faults` and `hints` say why it lacks a kind.
+`context` lists windows of the rest of the capture, in which a trial is checked for unintended change.
 `place` has the window's `origin` in that capture, and the capture's `size` and `orientation`.
 """
 
@@ -30,7 +30,7 @@ from isptune.capture import Capture, Mask
 
 Outline = list[list[int]]
 Region = dict[str, Any]
-KINDS = ("patches", "edges", "greys", "leaves", "field", "probes")
+KINDS = ("patches", "edges", "greys", "leaves", "field")
 MID_GREY = 0.18
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import starmap, zip_longest
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from isptune.capture import Capture, Sample, Split, Window
 from isptune.chart.regions import KINDS, MID_GREY, Region, around, box, moved
+from isptune.chart.view import View
 
 Boxes = NDArray[np.int64]
 """Nx4: left, top, and the first column and row beyond."""
@@ -16,6 +18,7 @@ WINDOW_COST = 4000
 """The pixels that one more window costs a trial, in its margin."""
 GREYS = 12
 """Of a long grey scale, this many steps around mid grey are kept."""
+CONTEXT, CONTEXT_SIDE, CELL = 24, 48, 4
 
 
 def _halved(region: Region, second: bool) -> Region:
@@ -97,14 +100,39 @@ def place(whole: Capture, origin: tuple[int, int]) -> dict[str, Any]:
     return {"origin": list(origin), "size": size, "orientation": raw.orientation if raw else 1}
 
 
+def context(capture: Capture, count: int = CONTEXT) -> list[list[int]]:
+    """Windows at random, and as many that differ most from them in brightness, colour or texture."""
+    side = CONTEXT_SIDE // CELL
+    rows, columns = (length // CONTEXT_SIDE for length in capture.image.shape[:2])
+    if not rows * columns:
+        return []
+    cells = np.sqrt(View(capture).reduced(CELL)[: rows * side, : columns * side].clip(0))
+    tiles = cells.reshape(rows, side, columns, side, 3).swapaxes(1, 2).reshape(rows * columns, side, side, 3)
+    means, corners = tiles.mean((1, 2)), np.indices((rows, columns)).reshape(2, -1).T
+    # The median step is large in texture, and small beside a single edge.
+    texture = np.sqrt(np.median(np.abs(np.diff(tiles[..., 1])), (1, 2)))
+    features = np.column_stack([means[:, 1], np.diff(means), texture])
+    features = (features / (features.std(0) + 1e-9) * (2, 1, 1, 2)).round(4)
+    chosen = np.random.default_rng(0).permutation(len(features))[: count // 2].tolist()
+    nearest = np.square(features[:, None] - features[chosen]).sum(2).min(1)
+    while len(chosen) < count and nearest.max() > 0:
+        chosen.append(int(nearest.argmax()))
+        nearest = np.minimum(nearest, np.square(features - features[chosen[-1]]).sum(1))
+    return [[*(CONTEXT_SIDE * corners[n]).tolist(), CONTEXT_SIDE, CONTEXT_SIDE] for n in sorted(chosen)]
+
+
 def chart_windows(frame: Sample) -> Iterator[Sample]:
     """A labelled frame's regions as samples that share its capture, each with a window and its own labels."""
     regions = [(kind, region) for kind in KINDS for region in frame.labels.get(kind, [])]
     corners = np.array([around(region["outline"]) for _, region in regions])
     windows, members = _merged(np.hstack([corners[:, 0] // 2 * 2, corners[:, 2] + 1]))
-    for (left, top, right, bottom), group in zip(windows.tolist(), members, strict=True):
-        labels = {key: value for key, value in frame.labels.items() if key not in KINDS}
-        labels["place"] = place(frame.capture, (left, top))
-        for kind, region in (regions[n] for n in sorted(group)):
-            labels.setdefault(kind, []).append(moved(region, (left, top)))
-        yield replace(frame, window=Window(top, left, bottom - top, right - left), labels=labels)
+    boxes = [[top, left, bottom - top, right - left] for left, top, right, bottom in windows.tolist()]
+    for window, group in zip_longest(starmap(Window, boxes + frame.labels.get("context", [])), members):
+        origin = window.left, window.top
+        labels = {
+            key: value for key, value in frame.labels.items() if key not in (*KINDS, "context", "whole")
+        }
+        labels["place"] = place(frame.capture, origin)
+        for kind, region in (regions[n] for n in sorted(group or ())):
+            labels.setdefault(kind, []).append(moved(region, origin))
+        yield replace(frame, window=window, labels=labels)

@@ -65,10 +65,6 @@ class Dataset(Section):
         """This dataset, with anything more that these metrics need of it."""
         return self
 
-    def guards(self, metrics: Collection[str]) -> dict[str, tuple[dict[str, float], dict[str, Any]]]:
-        """The limits that a job with these metrics gets unless it states them: {metric: (limit, options)}."""
-        return {}
-
     def previews(self) -> list[Item]:
         """Whole captures to check for side effects, where the job names no `previews` of its own."""
         return []

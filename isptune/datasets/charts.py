@@ -1,27 +1,31 @@
 """Captures of printed charts, with no target: what is in them is found, and measured against a spec."""
 
 import re
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from isptune.capture import Capture, Sample, Split
 from isptune.config.base import LISTED, SWITCHED, File, Location, Section
-from isptune.datasets.base import Item
+from isptune.datasets.base import Dataset, Item
 from isptune.datasets.manifest import COLUMNS, Manifest, check_spelling
-from isptune.datasets.printed import PrintedCharts, named
 from isptune.errors import IsptuneError
 from isptune.io.folders import pictures_in
-from isptune.io.rawfile import CAMERA_SUFFIXES, check_capture, read_capture
+from isptune.io.rawfile import CAMERA_SUFFIXES, RawLayout, check_capture, read_capture
 from isptune.io.tables import read_table
 
 if TYPE_CHECKING:
+    from isptune.chart.cards import Card
     from isptune.chart.survey import Found
+    from isptune.chart.view import View
 
 TABLES = (".csv", ".tsv", ".txt")
 LIGHT = ("cct", "lux")
@@ -45,6 +49,20 @@ def _check_lights(table: Path) -> None:
         for name in LIGHT:
             if row[name] and row.number(name) <= 0:
                 raise IsptuneError(f"{row.where}: {name}: {row[name]} is not above zero")
+
+
+@contextmanager
+def named(name: object) -> Iterator[None]:
+    """Start the messages of the chart finders with their capture's name."""
+    try:
+        yield
+    except IsptuneError as error:
+        raise IsptuneError(f"{name}: {error}") from None
+
+
+def _from_file(name: str, path: Path, layout: RawLayout | None, split: Split | None = None) -> Item:
+    check_capture(path, layout)
+    return Item(name, name, lambda: Sample(read_capture(path, layout), None), (path,), split, input=path)
 
 
 class Simulation(Section):
@@ -71,6 +89,131 @@ class Simulation(Section):
         ]
 
 
+class PrintedCharts(Dataset):
+    raw: RawLayout | None = None
+    edition: Literal["after-2014", "before-2014"] = "after-2014"
+    """X-Rite changed the ColorChecker's pigments in November 2014. The date is printed on its back."""
+    card: File | None = None
+    """The reference values of a colour card that is no ColorChecker Classic."""
+    as_captured: bool = False
+    """Give the ISP each capture unchanged, with no automatic white balance or exposure."""
+
+    @abstractmethod
+    def _listed(self) -> list[Item]:
+        """The captures as they are in their files."""
+
+    @abstractmethod
+    def _find(self, shot: Item, view: "View", card: "Card") -> "Found": ...
+
+    @abstractmethod
+    def _controls(self, shot: Item, alone: bool) -> tuple[bool, bool]:
+        """Whether a capture gets automatic exposure, and whether also white balance."""
+
+    @property
+    def held_out(self) -> Literal["regions"] | None:
+        return None if any(shot.split for shot in self._listed()) else "regions"
+
+    def _columns(self, shot: Item) -> dict[str, float]:
+        """What the table states, over what the file's name says, over the job's and the file's own ISO."""
+        columns = (named_columns(shot.input) if shot.input else {}) | shot.columns
+        if "iso" not in columns and shot.input:
+            camera = shot.input.suffix.lower() in CAMERA_SUFFIXES
+            info = shot.load().capture.raw if camera else self.raw
+            columns |= {"iso": info.iso} if info and info.iso else {}
+        return columns
+
+    def _shots(self) -> list[tuple[Item, Callable[[], "Found"]]]:
+        """Each whole capture as the ISP gets it, and what is in it. It is surveyed once, on demand."""
+        listed = self._listed()
+        shots: list[tuple[Item, Callable[[], Found]]] = []
+        for shot in listed:
+            found = cache(partial(self._survey, shot))
+            load = partial(self._controlled, shot, found, len(listed) == 1)
+            files = (*shot.files, self.card) if self.card else shot.files
+            shots.append((replace(shot, load=load, columns=self._columns(shot), files=files), found))
+        return shots
+
+    def _survey(self, shot: Item) -> "Found":
+        from isptune.chart.cards import card_of
+        from isptune.chart.survey import why_empty
+        from isptune.chart.view import View
+        from isptune.chart.windows import thinned
+
+        capture, card = shot.load().capture, card_of(self.card or self.edition)
+        with named(shot.input or shot.name):
+            if not capture.image.size:
+                raise IsptuneError("the table has no `input` column")
+            found = self._find(shot, View(capture), card)
+            if found.checker:
+                found.checker.check()
+            if not found.regions:
+                raise IsptuneError(why_empty(found))
+        return replace(found, regions=thinned(found.regions))
+
+    def _controlled(self, shot: Item, found: Callable[[], "Found"], alone: bool) -> Sample:
+        from isptune.chart.control import controlled
+
+        capture: Capture = shot.load().capture
+        expose, balance = self._controls(shot, alone)
+        return Sample(
+            controlled(capture, found(), balance) if expose and not self.as_captured else capture, None
+        )
+
+    def _labelled(self, shot: Item, survey: Callable[[], "Found"], side: Split | None) -> Sample:
+        from isptune.chart.field import with_steps
+        from isptune.chart.windows import context, share
+
+        found = survey()
+        capture = shot.load().capture
+        regions = share(found.regions, side, capture.image.shape[1::-1]) if side else found.regions
+        if side == "train" and "field" in regions and not self.as_captured:
+            capture, field = with_steps(capture, regions["field"][0])
+            regions |= {"field": [field]}
+        labels = {"shot": shot.name, "faults": found.faults, "hints": found.hints}
+        beyond = {"whole": found.regions} if side == "test" else {"context": context(capture)}
+        return Sample(capture, None, labels=labels | regions | beyond)
+
+    def items(self) -> list[Item]:
+        """Unless the table says which shots to hold out, half of the regions of every shot are."""
+        shots = self._shots()
+        if not self.held_out:
+            return [replace(shot, load=partial(self._labelled, shot, found, None)) for shot, found in shots]
+        sides: dict[Split, str] = {"train": "{}", "test": "{}, held out"}
+        return [
+            replace(
+                shot,
+                scene=scene.format(shot.name),
+                load=partial(self._labelled, shot, found, side),
+                split=side,
+                input=None,
+                target=None,
+            )
+            for side, scene in sides.items()
+            for shot, found in shots
+        ]
+
+    def previews(self) -> list[Item]:
+        """The captures, and sample photos in place of the first at each gain."""
+
+        def photos(shot: Item, found: Callable[[], "Found"]) -> Sample:
+            from isptune.datasets.stand_in import stand_in
+
+            capture = shot.load().capture
+            return Sample(stand_in(capture, found().regions, capture.image.shape[:2]), None)
+
+        shots = self._shots()
+        first = {shot.columns.get("iso"): (shot, found) for shot, found in reversed(shots)}
+        return [shot for shot, _ in shots] + [
+            Item(
+                f"photos simulated from {shot.name}",
+                shot.scene,
+                partial(photos, shot, found),
+                columns=shot.columns,
+            )
+            for shot, found in reversed(first.values())
+        ]
+
+
 class Charts(PrintedCharts):
     """docs/spec.md describes the keys."""
 
@@ -78,8 +221,6 @@ class Charts(PrintedCharts):
 
     file: Location | None = None
     """A folder of captures, a CSV file that lists them, or one capture."""
-    card: File | None = None
-    """The reference values of a colour card that is no ColorChecker Classic."""
     simulate: Annotated[Simulation | None, SWITCHED] = None
 
     @classmethod
@@ -98,10 +239,6 @@ class Charts(PrintedCharts):
     def simulated(self) -> bool:
         return self.simulate is not None
 
-    @property
-    def held_out(self) -> Literal["regions"] | None:
-        return None if any(shot.split for shot in self._listed()) else "regions"
-
     def _listed(self) -> list[Item]:
         if self.simulate:
             return self.simulate.shots()
@@ -113,92 +250,76 @@ class Charts(PrintedCharts):
             return Manifest(file=self.file, raw=self.raw).items()
         if not (paths := pictures_in(self.file) if self.file.is_dir() else [self.file]):
             raise IsptuneError(f"{self.file}: there are no pictures or RAW files in this folder")
+        return [_from_file(path.name, path, self.raw) for path in paths]
 
-        def load(path: Path) -> Sample:
-            return Sample(read_capture(path, self.raw), None)
+    def _find(self, shot: Item, view: "View", card: "Card") -> "Found":
+        from isptune.chart.survey import survey
 
-        shots = []
-        for path in paths:
-            check_capture(path, self.raw)
-            shots.append(Item(path.name, path.name, partial(load, path), (path,), input=path))
-        return shots
+        return survey(view, card)
 
-    def _columns(self, shot: Item) -> dict[str, float]:
-        """What the table states, over what the file's name says, over the job's and the file's own ISO."""
-        columns = (named_columns(shot.input) if shot.input else {}) | shot.columns
-        if "iso" not in columns and shot.input:
-            camera = shot.input.suffix.lower() in CAMERA_SUFFIXES
-            info = shot.load().capture.raw if camera else self.raw
-            columns |= {"iso": info.iso} if info and info.iso else {}
-        return columns
+    def _controls(self, shot: Item, alone: bool) -> tuple[bool, bool]:
+        return True, not ("gain_r" in shot.columns or (alone and self.raw and self.raw.gains))
 
-    def _shots(self) -> list[tuple[Item, Callable[[], "Found"]]]:
-        """Each whole capture as the ISP gets it, and what is in it. It is surveyed once, on demand."""
-        listed = self._listed()
-        shots: list[tuple[Item, Callable[[], Found]]] = []
-        for shot in listed:
-            found = cache(partial(self._survey, shot))
-            balanced = "gain_r" in shot.columns or bool(len(listed) == 1 and self.raw and self.raw.gains)
-            files = (*shot.files, self.card) if self.card else shot.files
-            load = partial(self._controlled, shot, found, balanced)
-            shots.append((replace(shot, load=load, columns=self._columns(shot), files=files), found))
-        return shots
 
-    def _survey(self, shot: Item) -> "Found":
-        from isptune.chart.cards import card_of
-        from isptune.chart.survey import survey, why_empty
-        from isptune.chart.view import View
-        from isptune.chart.windows import thinned
+class Shot(Section):
+    shorthand = "file"
 
-        capture, card = shot.load().capture, card_of(self.card or self.edition)
-        with named(shot.input or shot.name):
-            if not capture.image.size:
-                raise IsptuneError("the table has no `input` column")
-            found = survey(View(capture), card)
-            if found.checker:
-                found.checker.check()
-            if not found.regions:
-                raise IsptuneError(why_empty(found))
-        return replace(found, regions=thinned(found.regions))
+    file: File
+    corners: Annotated[list[tuple[float, float]], Field(min_length=4, max_length=4)] | None = None
+    """The outer corners of the grid of patches, as [x, y] in any order. Without them the chart is found."""
+    raw: RawLayout | None = None
+    """This shot's own values, such as its white balance, over those of all shots."""
+    split: Split | None = None
 
-    def _controlled(self, shot: Item, found: Callable[[], "Found"], balanced: bool) -> Sample:
-        from isptune.chart.control import controlled
 
-        capture: Capture = shot.load().capture
-        return Sample(capture if self.as_captured else controlled(capture, found(), not balanced), None)
+class ColorChecker(PrintedCharts):
+    """Captures in which only the ColorChecker is read. Of several, whole ones are held out."""
 
-    def _labelled(self, shot: Item, survey: Callable[[], "Found"], side: Split | None) -> Sample:
-        from isptune.chart.field import with_steps
-        from isptune.chart.probes import real_probes
-        from isptune.chart.windows import share
+    shorthand = "shots"
 
-        found = survey()
-        capture, probes = self.with_probes(shot.load().capture, found)
-        regions = share(found.regions, side, capture.image.shape[1::-1]) if side else found.regions
-        if side == "train" and "field" in regions and not self.as_captured:
-            capture, field = with_steps(capture, regions["field"][0])
-            regions |= {"field": [field]}
-        labels = {"shot": shot.name, "faults": found.faults, "hints": found.hints}
-        return Sample(capture, None, labels=labels | regions | {"probes": probes + real_probes(regions)})
+    shots: Annotated[list[Shot], LISTED] = Field(min_length=1)
+    whole_frames: bool = False
+    """Stands for `isp.whole_frames`."""
 
-    def items(self) -> list[Item]:
-        """Unless the table says which shots to hold out, half of the regions of every shot are."""
-        shots = self._shots()
-        if any(shot.split for shot, _ in shots):
-            return [replace(shot, load=partial(self._labelled, shot, found, None)) for shot, found in shots]
-        sides: dict[Split, str] = {"train": "{}", "test": "{}, held out"}
-        return [
-            replace(
-                shot,
-                scene=scene.format(shot.name),
-                load=partial(self._labelled, shot, found, side),
-                split=side,
-                input=None,
-                target=None,
-            )
-            for side, scene in sides.items()
-            for shot, found in shots
-        ]
+    @classmethod
+    def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:
+        """One shot needs no list."""
+        shot = {key: data.pop(key) for key in ("file", "corners") if key in data and "shots" not in data}
+        return data | {"shots": [shot]} if shot else data
 
-    def previews(self) -> list[Item]:
-        return [shot for shot, _ in self._shots()]
+    @property
+    def held_out(self) -> Literal["regions"] | None:
+        return super().held_out if len(self.shots) == 1 else None
+
+    @property
+    def _named(self) -> dict[str, Shot]:
+        return {shot.file.stem: shot for shot in self.shots}
+
+    def _listed(self) -> list[Item]:
+        items = []
+        for shot in self.shots:
+            if self._named[shot.file.stem] is not shot:
+                raise IsptuneError(f"{shot.file}: two shots have this name")
+            own = shot.raw.model_dump(exclude_defaults=True) if shot.raw else {}
+            layout = self.raw.model_copy(update=own) if self.raw else shot.raw
+            items.append(_from_file(shot.file.stem, shot.file, layout, shot.split))
+        return items
+
+    def _find(self, shot: Item, view: "View", card: "Card") -> "Found":
+        from isptune.chart.colorchecker import checker_between, find_checker
+        from isptune.chart.flats import flat_patches
+        from isptune.chart.survey import Found
+
+        if not view.capture.raw and view.capture.image.ndim == 2:
+            raise IsptuneError("is grey; if it is a mosaic, state its `raw: {pattern}`")
+        corners = self._named[shot.name].corners
+        checker = (
+            checker_between(view, np.array(corners)) if corners else find_checker(view, flat_patches(view))
+        )
+        if checker is None:
+            raise IsptuneError("no whole ColorChecker was found in it; if there is one, give its `corners`")
+        return Found(checker.regions(card), checker)
+
+    def _controls(self, shot: Item, alone: bool) -> tuple[bool, bool]:
+        own = self._named[shot.name].raw
+        return not alone, not (own and own.gains)

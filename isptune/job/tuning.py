@@ -23,7 +23,6 @@ from isptune.isps.config_file import parameter_paths
 from isptune.isps.options import IspOptions, Word
 from isptune.job.data import DataOptions
 from isptune.objectives.goal import MARGIN, MAX_TRIALS, Goal, MetricName, named_in
-from isptune.objectives.limits import Limit
 from isptune.proxies import PROXIES
 from isptune.tuning_files.document import EACH, Document, read_document
 from isptune.tuning_files.libcamera import is_libcamera
@@ -145,6 +144,9 @@ class Job(Goal):
             defaults["renders"] = PAPER_RENDERS
         if isinstance(data.get("data"), dict) and "charts" in (str(key).lower() for key in data["data"]):
             defaults["objective"] = MARGIN
+        match data:
+            case {"data": {"colorchecker": {"whole_frames": True}}, "isp": dict(isp)}:
+                data["isp"] = {"whole_frames": True} | isp
         return super().expand(defaults | data)
 
     @field_validator("table", mode="before")
@@ -185,10 +187,6 @@ class Job(Goal):
             )
         if self.renders and not self.objective:
             raise ValueError("renders: the U-Net needs an `objective` with a gradient")
-        searched = [*self.objective, *self.limits, *(self.tradeoff.between if self.tradeoff else ())]
-        for name, (limit, options) in self.data.dataset.guards(searched).items():
-            self.limits.setdefault(name, [Limit.model_validate({"guard": True, "automatic": True} | limit)])
-            self.metrics.setdefault(name, options)
         return self
 
     @property

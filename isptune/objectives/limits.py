@@ -21,10 +21,6 @@ class Limit(Section):
     iso: Span | None = None
     cct: Span | None = None
     lux: Span | None = None
-    guard: bool = False
-    """It only has to hold, and takes no part in the search for the widest margin."""
-    automatic: bool = False
-    """The dataset added it, so a verdict names it only if it fails."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

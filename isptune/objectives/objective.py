@@ -14,6 +14,7 @@ from isptune.objectives import METRICS
 from isptune.objectives.bands import sketch
 from isptune.objectives.base import Band, Metric, NoRegions, TorchLoss
 from isptune.objectives.function import own_metric
+from isptune.objectives.least_change import change_term
 from isptune.objectives.limits import Limit, Line, spec_lines
 from isptune.objectives.patch_means import for_samples
 from isptune.registry import lookup
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 MetricOptions = Mapping[str, Any] | None
 """Each metric's options by its name: a mapping, or an instance of its `Options`."""
 TINY = 1e-12
+CHANGE = "unintended change"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +39,14 @@ class Term:
     """The range of `loss` that meets the limits."""
     bands: list[Band]
     guard: bool = False
-    """Its limits only have to hold. A wider margin on them is worth nothing."""
+    """It only has to hold. A wider margin on it is worth nothing."""
     measurements: int = 0
+
+    @property
+    def excess(self) -> float:
+        """How far it is outside its limits, relative to the nearer."""
+        nearest = min(max(self.loss, self.allowed[0]), self.allowed[1])
+        return abs(self.loss - nearest) / (abs(nearest) or 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +116,13 @@ def worst_ratio(lines: Iterable[tuple[float, bool]]) -> float:
     return max((ratio for ratio, guard in lines if ratio > 1 or not guard), default=1.0)
 
 
+def _scaled(residual: Sequence[Band], energy: float) -> list[Band]:
+    """A residual's sketches, with this squared length."""
+    bands = [sketch(band) for band in residual] or [np.ones(1)]
+    gain = math.sqrt(energy / (sum(float(np.square(band).sum()) for band in bands) or 1))
+    return [gain * band for band in bands]
+
+
 @dataclass
 class _Part:
     """How one term is measured."""
@@ -116,13 +131,13 @@ class _Part:
     samples: Sequence[int]
     weight: float = 0.0
     allowed: tuple[float, float] = (-math.inf, math.inf)
-    guard: bool = True
 
 
 class Objective:
     """Turns one trial's images into an Outcome. `limits` maps a metric to one `Limit` or a list of them.
 
-    With no `weights`, the loss is the worst `limit_ratio`, so that the best setting has the widest margin.
+    With no `weights`, the loss is the worst `limit_ratio`. Where the metrics leave part of the picture
+    unjudged, a last term holds its unintended change down; see `isptune.objectives.least_change`.
     Unless every limit must be `measurable`, those that these samples cannot show are left out.
     """
 
@@ -149,6 +164,7 @@ class Objective:
                     raise IsptuneError(cause)
         if not self._parts:
             raise IsptuneError(f"limits: none can be measured in {samples[0].name}")
+        self._change = change_term(samples, self.metrics, bool(self.weights))
 
     def _add_limit(self, name: str, limit: Limit) -> str | None:
         """Add a line for each capture in which the metric can be measured. If none, return why."""
@@ -164,7 +180,6 @@ class Objective:
             part = self._parts[line.name]
             low, high = allowed(part.scorer, limit)
             part.allowed = max(low, part.allowed[0]), min(high, part.allowed[1])
-            part.guard &= limit.guard
             self.metrics.setdefault(name, part.scorer)
             self.lines.append(line)
         return cause if len(self.lines) == known else None
@@ -174,6 +189,8 @@ class Objective:
         self._baseline = images
         for part in self._parts.values():
             part.scorer.set_baseline([images[i] for i in part.samples])
+        if self._change:
+            self._change.set_baseline(images)
 
     def baseline_scores(self) -> dict[str, float]:
         return self(self._baseline).scores if self.lines else {}
@@ -181,28 +198,29 @@ class Objective:
     def __call__(self, images: Sequence[Image]) -> Outcome:
         if not self._baseline:
             self.set_baseline(images)
-        scores, terms, excess = {}, [], {}
+        scores, terms = {}, {}
         for name, part in self._parts.items():
-            scorer, (low, high) = part.scorer, part.allowed
+            scorer = part.scorer
             scores[name], residual = scorer.measure([images[i] for i in part.samples])
             if not math.isfinite(scores[name]):
                 raise TrialError(f"{name} is not finite for the ISP's output")
             loss = max(scorer.loss(scores[name]), 0.0)
-            bands = [sketch(band) for band in residual] or [np.ones(1)]
-            energy = sum(float(np.square(band).sum()) for band in bands)
-            gain = math.sqrt(loss ** (1 / scorer.power) / (energy or 1))
-            bands = [gain * band for band in bands]
-            guard = part.guard and not part.weight
-            terms.append(
-                Term(loss, part.weight, scorer.power, part.allowed, bands, guard, scorer.measurements)
+            bands = _scaled(residual, loss ** (1 / scorer.power))
+            terms[name] = Term(
+                loss, part.weight, scorer.power, part.allowed, bands, False, scorer.measurements
             )
-            if (nearest := min(max(loss, low), high)) != loss:
-                excess[name] = abs(loss - nearest) / (abs(nearest) or 1)
+        binding = dict(terms)
+        if change := self._change:
+            energy, residual = change.measure(images)
+            bands = _scaled(residual, energy)
+            terms[CHANGE] = Term(energy**change.power, 0, change.power, (-math.inf, 1), bands, change.guard)
+            binding = terms if change.guard else binding
+        excess = {name: term.excess for name, term in binding.items() if term.excess}
         if self.weights:
-            total = sum(term.weight * term.loss for term in terms)
+            total = sum(term.weight * term.loss for term in terms.values())
         else:
-            total = worst_ratio((limit_ratio(term.loss, term.allowed), term.guard) for term in terms)
-        return Outcome(total, scores, terms, tuple(excess), sum(excess.values()))
+            total = worst_ratio((limit_ratio(t.loss, t.allowed), t.guard) for t in binding.values())
+        return Outcome(total, scores, [*terms.values()], tuple(excess), sum(excess.values()))
 
 
 def differentiable(weights: Mapping[str, float], options: MetricOptions = None) -> TorchLoss:

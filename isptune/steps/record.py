@@ -17,7 +17,7 @@ from isptune.io.files import read_json, read_versioned, write_json
 from isptune.isps import BUILTIN
 from isptune.job.tuning import read_job
 from isptune.job.workspace import Workspace
-from isptune.objectives.goal import MARGIN, Goal
+from isptune.objectives.goal import MARGIN, Goal, without_guards
 from isptune.registry import resolve
 from isptune.results import read_evaluation
 from isptune.rig.journal import Journal
@@ -110,7 +110,9 @@ class StoredRun:
     def goal(self) -> Goal:
         """It imports any metric of the user's own, from beside the job file."""
         beside = self._job_file.parent if self._job_file else self.folder
-        return parse(Goal, self._record["goal"], str(self.folder / RECORD), beside, present=False)
+        return parse(
+            Goal, without_guards(self._record["goal"]), str(self.folder / RECORD), beside, present=False
+        )
 
     @cached_property
     def samples(self) -> Store:

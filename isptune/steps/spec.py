@@ -21,7 +21,7 @@ AT_LIMIT = 0.97
 def _row(line: Line, scorer: Metric, default: float, tuned: float, held_out: bool) -> Row:
     scores, inside = {"default": default, "tuned": tuned}, allowed(scorer, line.limit)
     row: Row = {"metric": line.metric, "min": line.limit.min, "max": line.limit.max, "where": line.where}
-    row |= {"guard": line.limit.guard, "automatic": line.limit.automatic}
+    row |= {"guard": False, "automatic": False}
     ratios = {side: limit_ratio(scorer.loss(score), inside) for side, score in scores.items()}
     return row | scores | {"ratios": ratios, "passed": line.limit.met(tuned), "held_out": held_out}
 

@@ -49,7 +49,7 @@ def pareto_front(run: Run, main: Tuner, journal: Journal) -> tuple[list[Params],
         share = np.clip(point / (options.points - 1), 1e-4, 1 - 1e-4)
         if not found:
             start = both(journal.images(0))
-            scale = np.array([term.loss or 1 for term in start.terms])
+            scale = np.array([term.loss or 1 for term in start.terms[:2]])
         weights = dict(zip(options.between, (np.array([1 - share, share]) / scale).tolist(), strict=True))
         objective = Objective(weights, main.objective.samples, job.metrics, job.limits)
         tuner = Tuner(run.space, objective=objective, seed=job.seed, noisy=run.noisy, proxy=job.proxy)

@@ -77,7 +77,7 @@ class SpecJob:
 
 def ratios(outcome: Outcome) -> Vector:
     """Each line's loss over its limit."""
-    return np.array([limit_ratio(term.loss, term.allowed) for term in outcome.terms])
+    return np.array([limit_ratio(term.loss, term.allowed) for term in outcome.terms[: len(LINES)]])
 
 
 RAW = (0.45, 12, 0.69, 36.5, 1.4, 2.15, 0.9)

@@ -17,7 +17,7 @@ from isptune.chart.session import new_session, simulated_source
 from isptune.chart.session_files import read_session
 from isptune.cli import main
 from isptune.color import LINEAR_TO_XYZ, delta_e2000, linear_to_lab
-from isptune.datasets.chart import ChartCaptures
+from isptune.datasets.monitor import ChartCaptures
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json
 from isptune.io.images import read_image, write_image

@@ -12,7 +12,7 @@ from isptune.chart.regions import filled, inscribed
 from isptune.cli import main
 from isptune.color import delta_e2000, linear_to_lab, linear_to_srgb
 from isptune.config.yamlfile import read_yaml, yaml_text
-from isptune.datasets.chart import ChartCaptures
+from isptune.datasets.monitor import ChartCaptures
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json
 from isptune.objectives.chart import fsim, teeth

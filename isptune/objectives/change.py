@@ -1,0 +1,173 @@
+"""Unintended change: how far a setting's pictures are from those that the job intends.
+
+A size of 1 is about what shows side by side. The search and the verdict both use this measure.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from isptune.alignment.geometry import Array
+from isptune.capture import Image, Sample
+from isptune.color import delta_e76, linear_to_lab, srgb_to_lab, srgb_to_linear
+from isptune.objectives.blocks import Blocks, grid, means, places
+from isptune.objectives.intent import Intent
+
+# What is just visible.
+COLOR, GROSS = 3.0, 20.0
+"""In CIELAB: on a flat grey, and anywhere."""
+STOPS, TEXTURE, BLEED, HALOS, NOISE, LOST = 0.5, 0.2, 0.25, 0.3, 0.25, 0.01
+"""Of exposure; then shares of contrast, of noise, and of the picture's area."""
+FAINT = np.array([0.25, 0.25, 0.8, 0.8])
+"""For each band of `Blocks.detail`, a deviation that does not show."""
+
+NEUTRAL = 8.0
+"""The chroma up to which a colour is taken for a grey."""
+TONES, MERGING = 32, (0.25, 0.4)
+"""So many tones are told apart. Between these slopes of the tone curve they begin to run together."""
+COVERED = 0.1
+"""The share of a tone that must have a target for that to speak for the rest."""
+TWO_SIDED = ("exposure", "tone", "hue", "unevenness")
+
+
+def pooled(values: Array) -> float:
+    """The Minkowski mean of order 4, as the eye goes to the worst place."""
+    return float(np.mean(np.square(np.square(values))) ** 0.25)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One kind of change in one picture."""
+
+    kind: str
+    amounts: Array
+    """NxK, in its own units. Unless the kind is `TWO_SIDED`, the harmful direction is positive."""
+    visible: Array | float
+    """The amount that is just visible, in each block."""
+    excused: float = 0.0
+    """The size that the default picture has too."""
+    price: tuple[float, str] | None = None
+    """Up to what size it is a fair price, and of which metric."""
+
+    @cached_property
+    def harm(self) -> Array:
+        """Each block's."""
+        steps = self.amounts / self.visible
+        return np.linalg.norm(steps, axis=1) if self.kind in TWO_SIDED else steps.max(1).clip(0)
+
+    @property
+    def size(self) -> float:
+        return max(pooled(self.harm) - self.excused, 0)
+
+    @property
+    def fair(self) -> float:
+        return self.price[0] if self.price else 1
+
+
+def _by_area(kind: str, shares: Array) -> Change:
+    """A change whose size is the area that it covers, however that is spread."""
+    shares = shares.clip(0) * max(shares.mean(), 0) / (pooled(shares.clip(0)) + 1e-12)
+    return Change(kind, shares[:, None], LOST)
+
+
+def _colors(wanted: Blocks, seen: Blocks) -> Iterator[Change]:
+    before, after = srgb_to_lab(wanted.color), srgb_to_lab(seen.color)
+    chroma, grown = (np.hypot(*lab[:, 1:].T)[:, None] for lab in (before, after))
+    # Edges and texture hide a small change of the mean, and as in CIEDE2000 so does chroma.
+    busy = np.maximum(wanted.detail, seen.detail)[:, [1, 3]]
+    busy /= 1 + (delta_e76(before, after)[:, None] / GROSS) ** 4
+    visible = np.sqrt(COLOR**2 + 2 * busy.cumsum(1))
+    yield Change("tone", (after - before)[:, :1], visible[:, :1])
+    yield Change("hue", (after - before)[:, 1:], visible[:, 1:] * (1 + 0.045 * chroma))
+    yield Change("cast", (grown - chroma).clip(0), visible[:, 1:] * (1 + (chroma / NEUTRAL) ** 2))
+
+
+def _details(wanted: Blocks, seen: Blocks, default: Blocks) -> Iterator[Change]:
+    before, after = wanted.noise(default), seen.noise(default)
+    hidden = 2 * before + FAINT**2 + 3 * wanted.beside + 10 * seen.lost_around * wanted.detail
+    kept = np.sqrt(((seen.detail - after).clip(0) + hidden) / ((wanted.detail - before).clip(0) + hidden))
+    yield Change("texture", 1 - kept[:, :2], TEXTURE)
+    yield Change("bleed", 1 - kept[:, 3:], BLEED)
+    yield Change("halos", kept[:, 1:2] - 1, HALOS)
+    yield Change("noise", np.sqrt((after + FAINT**2 * 4) / (before + FAINT**2 * 4)) - 1, NOISE)
+
+
+def _merging(default: Blocks, tuned: Blocks, trusted: Array) -> Change:
+    """A target may ask for any tone curve, but only for the tones that it covers."""
+    tones = np.unique((TONES * default.spots).astype(int).ravel(), return_inverse=True)[1]
+    weights = np.repeat(1 / (1 + default.detail[:, 0]), 4)  # Edges mix tones.
+    before, after, covered = (
+        np.bincount(tones, weights * values.ravel()) / np.bincount(tones, weights)
+        for values in (default.spots, tuned.spots, trusted.repeat(4) > 0.9)
+    )
+    merged = np.interp((np.diff(after) + 0.003) / (np.diff(before) + 0.003), MERGING, (1, 0))
+    merged = np.append(merged * (covered[1:] < COVERED), 0)
+    return _by_area("merging", merged[np.searchsorted(before[1:], default.spots)].mean(1))
+
+
+def _tints(flat: Blocks) -> Change:
+    light = srgb_to_linear(flat.color).clip(1e-4)
+    tints = linear_to_lab(0.18 * light / light[:, 1:2])[:, 1:]
+    return Change("unevenness", tints - np.median(tints, 0), COLOR)
+
+
+def _differences(wanted: Blocks, seen: Blocks, default: Blocks) -> list[Change]:
+    lost = (seen.lost - wanted.lost) * (abs(wanted.level - 0.5) < 0.47)[:, None]
+    areas = _by_area("crushing", lost[:, 0]), _by_area("clipping", lost[:, 1])
+    return [*_colors(wanted, seen), *_details(wanted, seen, default), *areas]
+
+
+def _completed(default: Image, sample: Sample) -> tuple[Image, Array]:
+    """A target with the default's pixels where it cannot be trusted, and its mask as bytes."""
+    assert sample.target is not None
+    if sample.mask is None:
+        return sample.target, np.full(default.shape[:2], 255, np.uint8)
+    filled = np.where(sample.mask[..., None], *map(np.atleast_3d, (sample.target, default)))
+    return filled, sample.mask * np.uint8(255)
+
+
+class Comparison:
+    """Measures settings against the default's picture: one frame, or crops that the ISP treats alike."""
+
+    def __init__(self, default: Sequence[Image], samples: Sequence[Sample], asked: Collection[str]) -> None:
+        self.intent, self.default = Intent.of(asked), Blocks.of(default)
+        self.places = np.vstack([*map(places, default, samples)])
+        self._is_flat_field = all("field" in sample.labels for sample in samples)
+        self._target: Blocks | None = None
+        self._trusted = np.zeros(len(self.places))
+        """The share of each block that has a target."""
+        # Release ae502bf painted a ColorChecker's colours as a target, and labelled it `means_only`.
+        if all(sample.target is not None and "means_only" not in sample.labels for sample in samples):
+            targets, masks = zip(*map(_completed, default, samples), strict=True)
+            self._target = Blocks.of(targets)
+            self._trusted = np.concatenate([means(mask, grid(mask)).ravel() / 255 for mask in masks])
+
+    def _against_target(self, seen: Blocks) -> list[Change]:
+        assert self._target
+        inside = (self._trusted == 1)[:, None]
+        return [
+            replace(c, amounts=c.amounts * inside) for c in _differences(self._target, seen, self.default)
+        ]
+
+    @cached_property
+    def _at_start(self) -> list[Change]:
+        return self._against_target(self.default)
+
+    def __call__(self, images: Sequence[Image]) -> list[Change]:
+        tuned = Blocks.of(images)
+        wanted, exposure = self.intent.picture(self.default, tuned, self.places)
+        outside = (self._trusted < 1)[:, None]
+        found = [replace(c, amounts=c.amounts * outside) for c in _differences(wanted, tuned, self.default)]
+        if "curve" not in self.intent.aims:
+            found.append(Change("exposure", np.full((len(outside), 1), np.log2(exposure)), STOPS))
+        if self._is_flat_field:
+            found.append(replace(_tints(tuned), excused=_tints(self.default).size))
+        if self._target:
+            pairs = zip(self._against_target(tuned), self._at_start, strict=True)
+            found += [
+                *(replace(now, excused=then.size) for now, then in pairs),
+                _merging(self.default, tuned, self._trusted),
+            ]
+        return [replace(change, price=self.intent.prices.get(change.kind)) for change in found]
