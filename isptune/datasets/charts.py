@@ -23,7 +23,7 @@ from isptune.io.rawfile import CAMERA_SUFFIXES, RawLayout, check_capture, read_c
 from isptune.io.tables import read_table
 
 if TYPE_CHECKING:
-    from isptune.chart.cards import Card
+    from isptune.chart.cards import Card, Edition
     from isptune.chart.survey import Found
     from isptune.chart.view import View
 
@@ -93,8 +93,6 @@ class PrintedCharts(Dataset):
     raw: RawLayout | None = None
     edition: Literal["after-2014", "before-2014"] = "after-2014"
     """X-Rite changed the ColorChecker's pigments in November 2014. The date is printed on its back."""
-    card: File | None = None
-    """The reference values of a colour card that is no ColorChecker Classic."""
     as_captured: bool = False
     """Give the ISP each capture unchanged, with no automatic white balance or exposure."""
 
@@ -108,6 +106,10 @@ class PrintedCharts(Dataset):
     @abstractmethod
     def _controls(self, shot: Item, alone: bool) -> tuple[bool, bool]:
         """Whether a capture gets automatic exposure, and whether also white balance."""
+
+    @property
+    def _card(self) -> "Path | Edition":
+        return self.edition
 
     @property
     def held_out(self) -> Literal["regions"] | None:
@@ -129,7 +131,7 @@ class PrintedCharts(Dataset):
         for shot in listed:
             found = cache(partial(self._survey, shot))
             load = partial(self._controlled, shot, found, len(listed) == 1)
-            files = (*shot.files, self.card) if self.card else shot.files
+            files = (*shot.files, card) if isinstance(card := self._card, Path) else shot.files
             shots.append((replace(shot, load=load, columns=self._columns(shot), files=files), found))
         return shots
 
@@ -139,7 +141,7 @@ class PrintedCharts(Dataset):
         from isptune.chart.view import View
         from isptune.chart.windows import thinned
 
-        capture, card = shot.load().capture, card_of(self.card or self.edition)
+        capture, card = shot.load().capture, card_of(self._card)
         with named(shot.input or shot.name):
             if not capture.image.size:
                 raise IsptuneError("the table has no `input` column")
@@ -221,6 +223,8 @@ class Charts(PrintedCharts):
 
     file: Location | None = None
     """A folder of captures, a CSV file that lists them, or one capture."""
+    card: File | None = None
+    """The reference values of a colour card that is no ColorChecker Classic."""
     simulate: Annotated[Simulation | None, SWITCHED] = None
 
     @classmethod
@@ -234,6 +238,10 @@ class Charts(PrintedCharts):
                 "give either `file`, which is a folder, a CSV file or one capture, or `simulate`"
             )
         return self
+
+    @property
+    def _card(self) -> "Path | Edition":
+        return self.card or self.edition
 
     @property
     def simulated(self) -> bool:
