@@ -20,6 +20,7 @@ from typing import Any
 import cv2
 import numpy as np
 from check_isps import DENOISE, WHOLE_FRAME, whole_frame
+from isptune.steps.heldout import HeldOut
 
 from isptune.capture import Image
 from isptune.config.parameter import Params
@@ -29,14 +30,13 @@ from isptune.io.images import write_image
 from isptune.io.rawfile import write_capture
 from isptune.isps.function import FunctionIsp, Render
 from isptune.isps.raw import RawIsp
+from isptune.job.run import Run
 from isptune.job.tuning import read_job
 from isptune.rig import timing, watch
 from isptune.rig.rig import Rig
 from isptune.sensor import simulate_raw
 from isptune.steps.crop import crop
-from isptune.steps.heldout import HeldOut
 from isptune.steps.refine import refine
-from isptune.steps.run import Run
 
 COMMAND = """
 import json, sys, time

@@ -12,13 +12,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from isptune.steps.heldout import HeldOut
 
 from isptune.config.base import parse
 from isptune.config.yamlfile import read_yaml
 from isptune.io.files import read_json
+from isptune.job.run import Run
 from isptune.job.tuning import Job
-from isptune.steps.heldout import HeldOut
-from isptune.steps.run import Run
 from isptune.steps.sequence import run_steps
 from isptune.workspace import create
 

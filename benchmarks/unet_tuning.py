@@ -11,11 +11,11 @@ from benchmarks.alexnet import alexnet_weights
 from isptune.config.base import parse
 from isptune.config.yamlfile import read_yaml
 from isptune.io.files import read_json
+from isptune.job.run import Run
 from isptune.job.tuning import Job
 from isptune.objectives.objective import Objective
-from isptune.rig.journal import Journal
+from isptune.renders.journal import Journal
 from isptune.steps.render import CURRENT
-from isptune.steps.run import Run
 from isptune.steps.sequence import run_steps
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from isptune.io.files import read_json
-from isptune.results import EVALUATION, summary
+from isptune.report.terminal import summary
+from isptune.results import EVALUATION
 
 from .scheduler import GOOD, Step
 
@@ -54,8 +55,7 @@ def evaluations(steps: Iterable[Step]) -> dict[Path, dict[str, Any]]:
 
 def verdict(folder: Path, evaluation: dict[str, Any]) -> list[str]:
     """The report's own words, and where it and the file that earned them are."""
-    status = f"{evaluation['status']}. " if "status" in evaluation else ""
-    return f"{folder.name}: {status}{summary(folder)}".splitlines()
+    return f"{folder.name}: {summary(folder)}".splitlines()
 
 
 def scores(steps: Iterable[Step], evaluations: dict[Path, dict[str, Any]]) -> Scores:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ Mask = NDArray[np.bool_]
 Pattern = Literal["RGGB", "GRBG", "GBRG", "BGGR"]
 """A Bayer pattern, read row by row from the top-left pixel."""
 Split = Literal["train", "test"]
+ItemKey = tuple[str, Split | None]
+"""An example's name and stated split."""
 LARGEST_SCALE = 0.75
 """A target that is nearer than this to its input's size has to lie on the input's own pixels."""
 
@@ -78,6 +80,10 @@ class Capture:
     """The depth at which all the inputs of its job are written, where it is part of one."""
     notes: tuple[str, ...] = ()
     """What a run should say about how the file was read. They name no file, so that equal ones merge."""
+
+    @property
+    def has_pixels(self) -> bool:
+        return bool(self.image.size)
 
     def lossless_bits(self) -> int:
         """8 if that holds this image exactly, else 16."""
@@ -148,3 +154,28 @@ class Sample:
         target = None if self.target is None else self.target[part.slices]
         mask = None if self.mask is None else self.mask[part.slices]
         return replace(self, target=target, mask=mask, window=window)
+
+
+@dataclass(frozen=True, eq=False)
+class Placed(Sample):
+    """A sample that knows where it was cut from."""
+
+    item: ItemKey = ("", None)
+    origin: Window | None = None
+    """Its window in the frame."""
+    frame: tuple[int, ...] = ()
+    """The frame's height and width."""
+
+
+AnySample = TypeVar("AnySample", bound=Sample)
+
+
+def cropped(sample: AnySample, margin: int) -> AnySample:
+    """The same region, with its capture cut down to it and a margin. The Bayer phase is kept."""
+    if sample.window is None:
+        return sample
+    top, left, height, width = sample.window
+    y, x = (max(start - margin, 0) // 2 * 2 for start in (top, left))
+    image = sample.capture.image[y : top + height + margin, x : left + width + margin]
+    capture = replace(sample.capture, image=image.copy(), path=None)
+    return replace(sample, capture=capture, window=Window(top - y, left - x, height, width))

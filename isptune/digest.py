@@ -12,6 +12,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel
 
@@ -44,11 +45,16 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(plain(values)).encode()).hexdigest()[:16]
 
 
+_CAPTURES: WeakKeyDictionary[Capture, str] = WeakKeyDictionary()
+
+
 def digest_capture(capture: Capture) -> str:
-    pixels = hashlib.sha256(capture.image.ravel().data).hexdigest()
-    # A neutral digital gain is left out, as in the digests that name stored journals.
-    raw = capture.raw and {k: v for k, v in asdict(capture.raw).items() if (k, v) != ("digital_gain", 1)}
-    return digest(capture.image.shape, pixels, raw, capture.scene)
+    if capture not in _CAPTURES:
+        pixels = hashlib.sha256(capture.image.ravel().data).hexdigest()
+        # A neutral digital gain is left out, as in the digests that name stored renders.
+        raw = capture.raw and {k: v for k, v in asdict(capture.raw).items() if (k, v) != ("digital_gain", 1)}
+        _CAPTURES[capture] = digest(capture.image.shape, pixels, raw, capture.scene)
+    return _CAPTURES[capture]
 
 
 def read_note(path: Path) -> dict[str, Any]:

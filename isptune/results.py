@@ -5,9 +5,11 @@ from typing import Any
 
 from isptune.config.parameter import Params
 from isptune.io.files import read_versioned
+from isptune.registry import resolve
 
+Evaluation = dict[str, Any]
 EVALUATION = "evaluation.json"
-VERSION = 1
+VERSION = 2
 HELD_OUT = {
     "scenes": "held-out scenes",
     "images": "held-out images of the same scene",
@@ -16,8 +18,14 @@ HELD_OUT = {
 }
 
 
+def current(evaluation: dict[str, Any]) -> dict[str, Any]:
+    """An evaluation of any version, in today's form."""
+    is_current = evaluation["version"] == VERSION
+    return evaluation if is_current else resolve("isptune.upgrade.results:evaluation")(evaluation)
+
+
 def read_evaluation(folder: Path) -> dict[str, Any]:
-    return read_versioned(folder / EVALUATION, VERSION, "run the job until it has finished")
+    return current(read_versioned(folder / EVALUATION, VERSION, "run the job until it has finished"))
 
 
 def table_rows(table: dict[str, Any]) -> list[Params]:
@@ -27,16 +35,6 @@ def table_rows(table: dict[str, Any]) -> list[Params]:
         column += "_knot"
     knots = (int(knot) if knot % 1 == 0 else knot for knot in table["knots"])
     return [{column: knot} | params for knot, params in zip(knots, table["settings"], strict=True)]
-
-
-def summary(folder: Path) -> str:
-    """The verdict, its notes, and the paths of the file that earned it and of the report."""
-    evaluation = read_evaluation(folder)
-    lines = [evaluation["verdict"], *(f"Note: {note}" for note in evaluation.get("notes", []))]
-    if "setting" in evaluation:
-        earned = evaluation["setting"]
-        lines.append(f"Setting: {folder / earned if earned else 'none to ship'}")
-    return "\n".join([*lines, f"Report:  {folder / 'report.html'}"])
 
 
 def parameter_rows(source: Path) -> list[dict[str, Any]]:

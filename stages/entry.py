@@ -11,7 +11,7 @@ from isptune.errors import plain_errors
 from isptune.job.workspace import Workspace, read_workspace
 
 if TYPE_CHECKING:
-    from isptune.steps.run import Run
+    from isptune.job.run import Run
 
 DATA = Path("data")
 LOOKS = DATA / "looks.d"
@@ -19,7 +19,7 @@ LOOKS = DATA / "looks.d"
 
 
 def open_run(workspace: Workspace, name: str, present: bool) -> "Run":
-    from isptune.steps.run import Run
+    from isptune.job.run import Run
 
     return Run(workspace.entry("experiments", name, present), DATA / name, f"params.yaml: experiments.{name}")
 

@@ -11,11 +11,12 @@ from typing import Any
 from isptune.digest import digest_code, digest_source, plain, remembered
 from isptune.errors import IsptuneError, plain_errors
 from isptune.io.files import write_json, write_text
+from isptune.job.checks import check_job
+from isptune.job.run import Run
 from isptune.job.workspace import Workspace, read_workspace
 from isptune.metaisp.inputs import stage_inputs
-from isptune.steps.inputs import step_inputs
-from isptune.steps.job_checks import check_job
-from isptune.steps.run import Run
+from isptune.steps.stages import stage_inputs as job_inputs
+from isptune.upgrade.crops import keep_earlier_crops
 
 from .entry import DATA, LOOKS, open_run
 from .sources import depend_on, files_opened
@@ -44,7 +45,9 @@ def _entries(
     for name in workspace.experiments:
         run = open_run(workspace, name, present=True)
         _check_look(workspace, run)
-        yield name, step_inputs(run, check_job(run), file)
+        check_job(run)
+        keep_earlier_crops(run.folder, DATA / ".digests.json")
+        yield name, job_inputs(run, file)
     for name in workspace.models:
         stages = stage_inputs(workspace.entry("models", name), file)
         yield name, stages | {"report": digest_code([REPORT])}

@@ -5,7 +5,7 @@ import sys
 from isptune.errors import plain_errors
 from isptune.io.files import read_json, write_json
 from isptune.report import write_report
-from isptune.results import summary
+from isptune.report.terminal import summary
 
 from .entry import DATA
 from .index import INDEX, index

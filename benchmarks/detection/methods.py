@@ -13,10 +13,10 @@ from isptune.datasets.split import split_items
 from isptune.datasets.yolo import Yolo
 from isptune.io.files import read_json
 from isptune.isps.raw import RawIsp
+from isptune.job.run import Run
 from isptune.job.tuning import Job
 from isptune.registry import resolve
 from isptune.steps.crop import crop
-from isptune.steps.run import Run
 from isptune.steps.sequence import run_steps
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "detection.yaml"

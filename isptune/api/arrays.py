@@ -10,25 +10,26 @@ from typing import Any
 import numpy as np
 
 from isptune.api.ask_tell import Start, Tuner
-from isptune.api.previews import renders_in
 from isptune.api.result import Result
 from isptune.capture import Capture, Image, Sample
 from isptune.config.base import parse
-from isptune.digest import digest, digest_capture
+from isptune.digest import digest
 from isptune.errors import IsptuneError
 from isptune.io.images import wrong_scale
 from isptune.isps.function import FunctionIsp, Render
 from isptune.isps.options import IspOptions
+from isptune.job.run import exclusive
 from isptune.objectives.goal import Goal
 from isptune.objectives.objective import Objective
 from isptune.proxies.transfer.effects import EFFECTS
-from isptune.rig.journal import Journal
-from isptune.rig.loop import Loop
+from isptune.renders.cache import Cache
+from isptune.renders.log import TrialLog
+from isptune.renders.renderer import Renderer, Renders
 from isptune.rig.rig import Rig
-from isptune.rig.shots import shots
+from isptune.search.loop import Loop
 from isptune.space import Space
-from isptune.steps.run import exclusive, space_identity
 from isptune.tuner.arrays import checked_image, target_samples
+from isptune.upgrade.trials import take_over_arrays
 
 
 def _input(array: Any, name: str) -> Image:
@@ -109,15 +110,16 @@ def tune(
     samples = _samples(inputs, targets, masks)
     scorer = Objective(goal.objective, samples, goal.metrics, goal.limits)
     tuner = Tuner(space, objective=scorer, budget=goal.budget, seed=goal.seed, noisy=noisy, start=start)
-    with nullcontext() if journal is None else exclusive(Path(journal)):
-        kept = None
-        if journal is not None:
-            calls = [(digest_capture(shot.capture), shot.size, shot.channels) for shot in shots(samples)]
-            name = digest(_source(render), version, space_identity(tuner.space), calls, goal.seed)
-            kept = Journal(Path(journal) / f"{name}.journal")
-        with Rig(FunctionIsp(render), options, in_process=True) as rig:
-            Loop(tuner, kept).run(rig)
-        result = tuner.result((lambda: (samples, renders_in(kept))) if kept else None)
+    folder, isp, source = Path(journal or ""), digest(_source(render), version), _source(render)
+    held = nullcontext() if journal is None else exclusive(folder)
+    with held, Rig(FunctionIsp(render), options, in_process=True) as rig:
+        cache = None if journal is None else Cache(folder / f"{isp}-0.journal")
+        renders, log = Renders(Renderer(rig, cache, exact=True), samples), None
+        if cache is not None:
+            log = TrialLog(folder / f"{digest(isp, sorted(space.parameters), renders.views, seed)}.trials")
+            take_over_arrays(renders, log, tuner.space, source, version, goal.seed)
+        Loop(tuner, renders, log).run()
+        result = tuner.result(None if cache is None else lambda: (samples, cache.renders(renders.views)))
         if journal is not None and result.effects:
-            result.save(Path(journal) / EFFECTS)
+            result.save(folder / EFFECTS)
     return result

@@ -12,10 +12,10 @@ from isptune.capture import Image, Sample
 from isptune.config.parameter import Params, declared
 from isptune.errors import IsptuneError
 from isptune.isps.start import read_start
-from isptune.preview.preview import Render
 from isptune.proxies.transfer.effects import EFFECTS, Effects, Learner, read_effects
 from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.registry import resolve
+from isptune.renders.cache import Render
 from isptune.space import Space
 from isptune.tuner import tuner
 from isptune.tuner.guide import CHANGED

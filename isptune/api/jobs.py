@@ -3,16 +3,17 @@
 from functools import partial
 from pathlib import Path
 
-from isptune.api.previews import Previews, explored, learned, renders_in
+from isptune.api.previews import Previews, learned
 from isptune.api.result import Result
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.io.files import latest_table, read_json
+from isptune.job.run import Run
 from isptune.job.tuning import read_job
 from isptune.registry import resolve
 from isptune.results import read_evaluation
-from isptune.steps.record import StoredRun
-from isptune.steps.run import Run
+from isptune.search.result import read_search
+from isptune.search.stored import StoredRun
 from isptune.steps.sequence import run_steps
 
 
@@ -23,7 +24,7 @@ def run(job: str | Path, out: str | Path) -> Result:
 
 
 def previews_of(run: StoredRun, best: Params) -> Previews:
-    samples, renders = list(run.samples), renders_in(run.journal, explored(run.folder, run.journal))
+    samples, renders = run.samples, run.renders()
     return Previews(run.space, best, learned(run.space, best, samples, renders), lambda: (samples, renders))
 
 
@@ -35,20 +36,17 @@ def load(folder: str | Path) -> Result:
     evaluation = read_evaluation(folder)
     if "parameters" not in evaluation:
         raise IsptuneError(f"{folder}: it holds a MetaISP model, not a tuning run")
-    params = {row["name"]: row["tuned"] for row in evaluation["parameters"]}
-    search = read_json(folder / "search.json")
-    scores = [
-        trial["scores"] for trial in search["history"] if trial["params"] == params and not trial["error"]
-    ]
+    search = read_search(folder)
+    scores = [trial.scores for trial in search.history if trial.params == search.params and not trial.error]
     table = partial(resolve("pandas:read_csv"), latest_table(folder / "trials.csv"))
-    setting = evaluation.get("setting", "details/table.csv" if evaluation["table"] else "best.yaml")
     return Result(
-        params,
+        search.params,
         scores[0] if scores else {},
-        search["influence"],
+        search.influence,
         table,
-        partial(previews_of, StoredRun(folder), params),
+        partial(previews_of, StoredRun(folder), search.params),
         read_json(folder / "metrics.json"),
         evaluation["verdict"],
-        folder / setting if evaluation["improved"] else None,
+        evaluation["ship"] and folder / evaluation["ship"],
+        evaluation["notes"],
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,30 +11,13 @@ from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.io.images import wrong_scale
 from isptune.io.rawfile import read_capture
-from isptune.preview.preview import Preview, Render
+from isptune.preview.preview import Preview
 from isptune.proxies.transfer.effects import FEWEST, Effects, Learner
 from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.proxies.transfer.scenes import scenes_of
-from isptune.rig.journal import Journal
+from isptune.renders.cache import Render
 from isptune.space import Space
 from isptune.tuner.arrays import checked_image
-
-EXPLORED = "explore"
-"""The subfolder of a run in which `isptune explore` keeps its renders and its saved settings."""
-
-
-def explored(folder: Path, trials: Journal) -> Journal:
-    """The renders made from the page. Kept apart, they leave the run's own trials to replay as they were."""
-    return Journal(folder / EXPLORED / trials.path.name)
-
-
-def renders_in(*journals: Journal) -> list[Render]:
-    return [
-        Render(record.params, partial(journal.images, number))
-        for journal in journals
-        for number, record in enumerate(journal.records)
-        if record.images and record.samples is None
-    ]
 
 
 def learned(

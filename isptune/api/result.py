@@ -31,7 +31,7 @@ class Result:
     """A job's metrics.json: the held-out scores of the `default` and the `tuned` setting."""
     verdict: str | None = None
     setting: Path | None = None
-    """The file that earned the verdict, if there was a gain."""
+    """The file to ship, if there is one."""
     notes: list[str] = field(default_factory=list, repr=False)
 
     @cached_property

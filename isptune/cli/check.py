@@ -16,17 +16,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     job = read_job(args.job)
-    from isptune.steps.align import align
+    from isptune.job.checks import check_job
+    from isptune.job.run import Run
     from isptune.steps.check import check
-    from isptune.steps.crop import crop
-    from isptune.steps.job_checks import check_job
-    from isptune.steps.run import Run
 
     disk = args.out and next(path for path in (args.out, *args.out.absolute().parents) if path.is_dir())
     with tempfile.TemporaryDirectory(prefix=".isptune-check-", dir=disk) as folder:
         scratch = Run(job, Path(folder), str(args.job))
         check_job(scratch)
         with scratch:
-            align(scratch)
-            crop(scratch)
             print("\n".join(check(scratch)))

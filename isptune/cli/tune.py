@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from isptune.job.tuning import read_job
-from isptune.results import summary
 
 if TYPE_CHECKING:
-    from isptune.steps.run import Run
+    from isptune.job.run import Run
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,13 +19,14 @@ def configure(parser: ArgumentParser) -> None:
 
 def open_run(args: Namespace, driven: bool = False) -> "Run":
     job = read_job(args.job)
-    from isptune.steps.run import Run
+    from isptune.job.run import Run
 
     return Run(job, args.out, str(args.job), driven)
 
 
 def run(args: Namespace) -> None:
     opened = open_run(args)
+    from isptune.report.terminal import summary
     from isptune.steps.sequence import run_steps
 
     run_steps(opened)

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isptune.api.jobs import previews_of
-from isptune.api.previews import EXPLORED, explored
 from isptune.capture import Image, Sample
+from isptune.checks.session import Checks
 from isptune.config.parameter import Params
 from isptune.config.yamlfile import yaml_text
 from isptune.errors import IsptuneError
@@ -21,12 +21,18 @@ from isptune.explore import sliders
 from isptune.explore.frames import held_out_frames
 from isptune.explore.scores import Scores
 from isptune.explore.sheets import lay_out
-from isptune.io.files import read_json
+from isptune.job.run import Run
 from isptune.objectives.objective import Objective
 from isptune.preview.looks import LOOKS, Meter, Steering, unmet
 from isptune.preview.preview import Prediction, Preview
-from isptune.steps.record import StoredRun
-from isptune.steps.run import Run
+from isptune.regions.frames import Frames
+from isptune.renders.renderer import Request
+from isptune.search.result import SEARCH, read_search
+from isptune.search.stored import EXPLORED, StoredRun
+
+
+def _failure(error: Exception) -> IsptuneError:
+    return IsptuneError(f"the ISP fails at this setting: {error}")
 
 
 class Explorer:
@@ -35,7 +41,7 @@ class Explorer:
     def __init__(self, folder: Path, job: Path | None = None) -> None:
         self.stored, self._job = StoredRun(folder), job
         self.space = self.stored.run(job).space if job else self.stored.space
-        self.samples: list[Sample] = list(self.stored.samples)
+        self.samples: list[Sample] = self.stored.samples
         self.finished, self.best = self._best()
         self._learning, self._rendering = Lock(), Lock()
         self._isp_confirmed = False
@@ -49,17 +55,18 @@ class Explorer:
 
     def _best(self) -> tuple[bool, Params]:
         """Whether the search has finished, and its result or else its best trial so far."""
-        journal, search = self.stored.journal, self.stored.folder / "search.json"
-        worked = {n: record.params for n, record in enumerate(journal.records) if record.images}
-        if not worked:
-            raise IsptuneError(f"{self.stored.folder}: it holds no pictures of closed-loop trials to blend")
-        if next(iter(worked.values())).keys() != self.space.defaults.keys():
-            raise IsptuneError(f"{self._job}: its parameters are not those of {self.stored.folder}")
-        if search.exists() and (params := read_json(search)["params"]) in worked.values():
+        renders, folder = self.stored.renders(), self.stored.folder
+        if not renders:
+            raise IsptuneError(f"{folder}: it holds no pictures of closed-loop trials to blend")
+        if renders[0].params.keys() != self.space.defaults.keys():
+            raise IsptuneError(f"{self._job}: its parameters are not those of {folder}")
+        if (folder / SEARCH).exists() and (params := read_search(folder).params) in [
+            r.params for r in renders
+        ]:
             return True, params
         goal = self.stored.goal
         objective = Objective(goal.objective, self.samples, goal.metrics, goal.limits)
-        return False, worked[min(worked, key=lambda number: objective(journal.images(number)).rank)]
+        return False, min(renders, key=lambda render: objective(render.images()).rank).params
 
     def _learned(self) -> Preview:
         try:
@@ -73,9 +80,8 @@ class Explorer:
     @cached_property
     def layers(self) -> dict[str, list[Image]]:
         """The pictures that do not change, for every sample."""
-        journal, best = self.stored.journal, self.preview.best_images
-        first = next(number for number, record in enumerate(journal.records) if record.images)
-        layers = {"best": best, "default": journal.images(first)}
+        best = self.preview.best_images
+        layers = {"best": best, "default": self.stored.renders()[0].images()}
         targets = [sample.target for sample in self.samples if sample.target is not None]
         if [target.shape[:2] for target in targets] == [image.shape[:2] for image in best]:
             layers["target"] = targets
@@ -130,8 +136,10 @@ class Explorer:
             raise IsptuneError(f"{error}; --job names the job file") from None
         if not (run.job.isp.builtin or run.job.isp.python or run.job.isp.command):
             raise IsptuneError("this run's ISP is driven by ask and tell")
-        if run.trials.path.name != self.stored.journal.path.name:
-            raise IsptuneError("the ISP or the job is not as it was when the trials were made")
+        if read_search(run.folder).profile.isp != run.identity().digest:
+            raise IsptuneError(
+                "the ISP is not known to be as it was when the trials were made; run the job again"
+            )
         return run
 
     def check_isp(self) -> dict[str, Any]:
@@ -147,16 +155,16 @@ class Explorer:
         """
         with self._rendering:
             with self._run() as run:
-                assert run.rig
-                if run.watch and not self._isp_confirmed:
-                    run.watch.repeat([0])
-                self._isp_confirmed = True
+                profile = read_search(run.folder).profile
+                setup = Checks(Frames(run, "train"), 0).set_up(profile, cache=self.stored.cache)
+                if setup.renders.views != self.stored.views:
+                    raise IsptuneError("the job is not as it was when the trials were made")
+                if setup.watch and not self._isp_confirmed:
+                    setup.watch.repeat([0])
+                    self._isp_confirmed = True
                 if shown >= len(self.sheets):
-                    self.frames[shown - len(self.sheets)].render(run, params)
-                rendered = run.rig.submit(params, list(run.tuning)).result()
-                if rendered.error:
-                    raise IsptuneError(f"the ISP fails at this setting: {rendered.error}")
-                explored(run.folder, self.stored.journal).append(rendered.record(params), rendered.images)
+                    self.frames[shown - len(self.sheets)].render(run, profile, params)
+                setup.renders.ensure([Request(params, setup.renders.all)], "render", _failure)
             with self._learning:
                 self.preview.hold([])
                 self.preview, self._steering = self._learned(), None

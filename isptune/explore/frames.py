@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isptune.bayer import orient
+from isptune.checks.profile import Profile
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
+from isptune.evaluation.heldout import fixed, held_out_of
+from isptune.evaluation.pictures import side_by_side
 from isptune.io.images import image_size, quantise, read_image
+from isptune.job.run import Run
 from isptune.results import EVALUATION, read_evaluation
-from isptune.steps.pictures import shown_in, side_by_side
-from isptune.steps.run import Run
+from isptune.search.stored import EXPLORED
 
 LAYERS = {"tuned": "best", "default": "default", "target": "target"}
 """The page's name for each of the report's pictures."""
@@ -40,14 +43,14 @@ class Frame:
         )
         return codes if codes is None else np.broadcast_to(np.atleast_3d(codes), (*self.size, 3))
 
-    def render(self, run: Run, params: Params) -> None:
-        assert run.rig
-        store = run.store("test")
-        samples = [store[number] for number in shown_in(store, self.name)]
-        rendered, raw = run.rig.submit(params, samples).result(), samples[0].capture.raw
-        if rendered.error:
-            raise IsptuneError(f"the ISP fails at this setting: {rendered.error}")
-        codes = orient(quantise(side_by_side(rendered.images), 255, 8), raw.orientation if raw else 1)
+    def render(self, run: Run, profile: Profile, params: Params) -> None:
+        held = held_out_of(run, profile, run.folder / EXPLORED / "frames")
+        batch = held.batch(
+            [[frame.item[0] for frame in held.listed].index(self.name)], {"shown": fixed(params)}
+        )
+        images, shown = batch.images(0, fixed(params)), batch.pictures[0].shown
+        turn = shown[0].capture.raw.orientation if shown[0].capture.raw else 1
+        codes = orient(quantise(side_by_side([images[sample] for sample in shown]), 255, 8), turn)
         if codes.shape[:2] != self.size:
             raise IsptuneError("the report's pictures are out of date; run the job again")
         self._rendered[json.dumps(params, sort_keys=True)] = codes

@@ -1,6 +1,5 @@
 """What the page is made from."""
 
-from isptune.datasets.store import Store
 from isptune.explore.explorer import Explorer
 from isptune.explore.sliders import sliders
 from isptune.preview.looks import LOOKS
@@ -25,9 +24,9 @@ def page(explorer: Explorer, token: str) -> str:
     context = {
         "name": explorer.stored.folder.resolve().name,
         "token": token,
-        "simulated": Store(explorer.stored.folder / "crops" / "train.zarr").summary["simulated"],
+        "simulated": explorer.stored.simulated,
         "finished": explorer.finished,
-        "trials": len(explorer.stored.journal.records),
+        "trials": len(explorer.stored.renders()),
         "layers": layers,
         "sheets": sheets,
         "sliders": sliders(explorer.preview),

@@ -91,7 +91,7 @@ def read_tuning(source: Path, point: int | None = None, single: bool = False) ->
     evaluation = read_evaluation(run) if run and (run / EVALUATION).is_file() else {}
     if run and not evaluation and not single and (search := run / "search.json").is_file():
         key, what = ("table", "gain table") if point is None else ("front", "trade-off")
-        if key in read_json(search):
+        if read_json(search).get(key):
             raise IsptuneError(
                 f"{source}: its {what} has not been scored on held-out scenes; run the job until it has "
                 "finished, or export best.yaml with --single"

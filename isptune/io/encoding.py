@@ -1,5 +1,6 @@
 """How a picture's numbers are to be read, where its file does not say."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -15,6 +16,17 @@ BLACK, WHITE = 16 / 255, 235 / 255
 Layout = Literal["raw", "planar", "nv12", "nv21", "p010", "i420", "yuv422p", "yuv444p", "yuyv", "uyvy"]
 """The order of the numbers in a headerless picture. The first two hold RGB or grey."""
 Matrix = Literal["bt601", "bt709", "bt2020"]
+
+
+def used_bits(images: Sequence[Image]) -> int | None:
+    """The usual depth below 16 bits that would hold these images, if they are 16-bit codes."""
+    top = round(max(float(image.max()) for image in images) * 65535)
+    bits = next((bits for bits in (8, 10, 12, 14) if 2 ** (bits - 3) <= top < 2**bits), None)
+    if bits is None:
+        return None
+    codes = np.concatenate([image[::4, ::4].ravel() for image in images]) * 65535.0
+    whole = np.abs(codes - np.rint(codes)).max() < 0.01
+    return bits if whole and (np.rint(codes) % 257).any() else None
 
 
 def exact_codes(image: Image, white: float) -> Image | None:

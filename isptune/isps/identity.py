@@ -1,11 +1,12 @@
-"""What names an ISP's journals: its options, its code and its files. The checks measure the rest."""
+"""What names an ISP's renders: its options, its code and its files. The checks measure the rest."""
 
 import shutil
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from isptune.digest import digest_file, digest_part, imported_files, read_note, source_closure
+from isptune.digest import digest, digest_file, digest_part, imported_files, read_note, source_closure
 from isptune.io.files import write_json
 from isptune.isps import BUILTIN
 from isptune.isps.build import builtin_class, shipped
@@ -85,6 +86,10 @@ class Identity:
             "files": {name: found for name, found in self._files.items() if found},
             **({"paths": stated_paths(options)} if options.config else {}),
         }
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.value())
 
     def stamps(self) -> Stamps:
         """The size and time of each named file but the logs."""

@@ -1,8 +1,7 @@
 """Pictures of a run's best setting, and how they would look at another."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,18 +15,12 @@ from isptune.proxies.transfer.probe import Probe
 from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.proxies.transfer.scenes import Scene
 from isptune.proxies.transfer.view import Region, View
+from isptune.renders.cache import Render
 from isptune.space import Space
 
 VISIBLE = 0.5 / 255
 DOUBT = 0.4
 """A prediction is unsure if its expected error is VISIBLE, and over this share of the change it shows."""
-
-
-@dataclass(frozen=True)
-class Render:
-    params: Params
-    images: Callable[[], list[Image]]
-    """Reads its picture of each tuning input."""
 
 
 class Prediction(list[Image]):

@@ -10,8 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from isptune.io.files import write_text
 from isptune.report import comparison, metaisp, scores, tuning, words
-from isptune.report.evaluation import completed
-from isptune.results import read_evaluation
+from isptune.results import current, read_evaluation
 
 KINDS = {"tuning": tuning, "metaisp": metaisp}
 """Each has `page(evaluation, folder)` for its template of the same name, and `summary(evaluation)`."""
@@ -37,7 +36,7 @@ def html(template: str, context: dict[str, Any]) -> str:
 
 def write_report(folder: Path, index: str | None = None) -> None:
     """Write `folder`/report.html. `index` is the relative address of a page that lists it."""
-    e = completed(read_evaluation(folder))
+    e = read_evaluation(folder)
     context = {"e": e, "index": index, **KINDS[e["kind"]].page(e, folder)}
     write_text(folder / "report.html", html(e["kind"], context))
 
@@ -56,6 +55,6 @@ def write_index(reports: Mapping[str, dict[str, Any]], path: Path) -> None:
             "e": e,
             **KINDS[e["kind"]].summary(e),
         }
-        for link, e in zip(reports, map(completed, reports.values()), strict=True)
+        for link, e in zip(reports, map(current, reports.values()), strict=True)
     ]
     write_text(path, html("index", {"entries": entries}))

@@ -43,9 +43,9 @@ def findings(c: Comparison) -> list[str]:
     for key, one in c["settings"].items():
         parts = [_standing(c, key)] if c["objective"] else []
         if limits := one["limits"]:
-            parts.append(f"meets {sum(limit['passed'] for limit in limits)} of {count(len(limits), 'limit')}")
-        if harmed := sum(bool(preview["effects"][key]) for preview in c["previews"]):
-            parts.append(f"side effects in {count(harmed, 'preview')}")
+            parts.append(f"meets {sum(limit['pass'] for limit in limits)} of {count(len(limits), 'limit')}")
+        if harmed := len({effect["picture"] for effect in one["side_effects"]}):
+            parts.append(f"side effects in {count(harmed, 'picture')}")
         lines.append(" ".join([f"{one['label']}: {'; '.join(parts) or 'see the report'}.", *one["notes"]]))
     return lines
 
@@ -93,7 +93,7 @@ def page(c: Comparison, folder: Path) -> dict[str, Any]:
         return Shot(one["name"], note, False, {key: files[key] for key in first} | files)
 
     shots = [shot(one, one["view"] or "") for one in c["samples"]] + [
-        shot(one, "Preview") for one in c["previews"]
+        shot(one, "Preview") for one in c["previews"] if one["pictures"]
     ]
     differences, drawings = _differences(c)
     return {

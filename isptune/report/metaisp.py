@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from isptune.report.charts import Axis, Series, chart
-from isptune.report.evaluation import Evaluation
 from isptune.report.pictures import Shot, viewer
 from isptune.report.scores import gain_row, interval_text, status
 from isptune.report.words import change, unit
+from isptune.results import Evaluation
 
 LAYERS = {"global": "Global mapping", "network": "MetaISP", "plain": "Plain ISP", "target": "Target"}
 STAGES = {"pretrain": "Pre-training", "finetune": "Fine-tuning"}

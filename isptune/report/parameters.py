@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from isptune.report.charts import COLOURS, Axis, Series, chart
-from isptune.report.evaluation import Evaluation
 from isptune.report.words import label, value
+from isptune.results import Evaluation
 
 MOST_CELLS = 48
 """A grid is drawn with at most so many cells a side."""

@@ -5,8 +5,8 @@ from typing import Any
 
 from isptune.report.words import change, label, score, unit, value
 
-TONES = dict.fromkeys(["Better", "Meets the limits"], "good")
-TONES |= dict.fromkeys(["No gain", "No effect", "Fails a limit", "ISP fails"], "bad")
+TONES = dict.fromkeys(["Better", "Meets the limits", "Already meets the limits"], "good")
+TONES |= dict.fromkeys(["No gain", "No effect", "Fails a limit", "Harms the picture", "ISP fails"], "bad")
 
 
 def status(text: str) -> tuple[str, str]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from isptune.io.images import image_size
 from isptune.report.charts import BOTTOM, LEFT, RIGHT, TOP, Axis, Series, chart
-from isptune.report.evaluation import Evaluation
 from isptune.report.pictures import overview
 from isptune.report.words import label
+from isptune.results import Evaluation
 
 MOST_CAPTURES, WORST_NAMED, TALLER = 24, 3, 170
 KINDS = {

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from isptune.report import parameters, spec, tuning_charts
-from isptune.report.evaluation import Evaluation
 from isptune.report.pictures import Shot, viewer
 from isptune.report.scores import gain_row, interval_text, limit_text, margin_text, status, tone
 from isptune.report.words import change, count, duration, label, score, unit
-from isptune.results import HELD_OUT
+from isptune.results import HELD_OUT, Evaluation
 
 MAX_SAMPLES = 200
 MISSED_NAMED = 3
@@ -64,11 +63,11 @@ def _limits_tile(limits: list[dict[str, Any]]) -> tuple[str, str, str, str]:
         f"{limit_text(limit)}{limit['where'] and ' in ' + limit['where']}: "
         f"is {score(limit['tuned'], limit['metric'])}"
         for limit in limits
-        if not limit["passed"]
+        if not limit["pass"]
     ]
     note = "; ".join(missed[:MISSED_NAMED]) + ("; …" if missed[MISSED_NAMED:] else "")
     met = f"{len(limits) - len(missed)} of {len(limits)} met"
-    return "Lines of the spec", met, note or "on the tuned setting", "bad" if missed else "good"
+    return "Limits", met, note or "on the tuned setting", "bad" if missed else "good"
 
 
 def _spent(e: Evaluation) -> str:
@@ -112,27 +111,24 @@ def page(e: Evaluation, folder: Path) -> dict[str, Any]:
     headline = e["headline"]
     samples = _samples(e, headline)
     metric = samples["metric"]
-    shots = [
-        Shot(
+    effects: dict[str, list[str]] = {}
+    for effect in e["side_effects"]:
+        effects.setdefault(effect["picture"], []).append(effect["words"])
+
+    def shot(row: dict[str, Any], *notes: str | None) -> Shot:
+        own = effects.get(row["name"], [])
+        return Shot(
             row["name"],
-            f"{label(metric)} {change(row['change'], metric)}{unit(metric)}"
-            + (f"; {row['view']}" if row["view"] else ""),
-            row["worse"],
+            "; ".join([*filter(None, notes), *own]),
+            row.get("worse") or bool(own),
             row["pictures"],
         )
-        for row in samples["rows"]
-        if row["pictures"]
-    ]
-    shots += [
-        Shot(
-            one["name"],
-            "Preview: " + ("; ".join(one["effects"]) or "no side effect"),
-            bool(one["effects"]),
-            one["pictures"],
-        )
-        for one in e["previews"]
-        if one["pictures"]
-    ]
+
+    def score_note(row: dict[str, Any]) -> str | None:
+        return f"{label(metric)} {change(row['change'], metric)}{unit(metric)}" if e["objective"] else None
+
+    shots = [shot(row, score_note(row), row["view"]) for row in samples["rows"] if row["pictures"]]
+    shots += [shot(row, "Preview") for row in e["previews"] if row["pictures"]]
     points = e["front"] and _front(e)
     # With one term or none, the objective only repeats another row.
     metrics = [

@@ -76,6 +76,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(names: list[str], most: int = 6) -> str:
+    names = [*names[:most], f"{len(names) - most} more"] if len(names) > most else names
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     f.__name__: f for f in (label, unit, score, change, value, duration, count)
 }

@@ -1,1 +1,1 @@
-"""Calling an ISP: executors, locks, checks and the journal of its renders."""
+"""Calling an ISP: executors, locks, and asking a person."""

@@ -1,17 +1,28 @@
 """The files through which a person, or another program, is asked for a render and hands it in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from isptune.capture import Image
+from isptune.capture import Image, Sample
+from isptune.config.parameter import Params
 from isptune.digest import digest, digest_capture
 from isptune.errors import IsptuneError, TrialError
 from isptune.io.files import replacing
 from isptune.isps.command import read_output, write_input
 from isptune.isps.options import IspOptions
-from isptune.rig.renders import MissingRender
+from isptune.rig.rig import Rendered
 from isptune.rig.shots import regions_of, shots
+
+
+@dataclass
+class MissingRender(Exception):
+    """A run with no ISP of its own needs `params` rendered on `samples`, and passed to `keep`."""
+
+    params: Params
+    samples: Sequence[Sample]
+    keep: Callable[[Rendered], object]
 
 
 def request_id(missing: MissingRender) -> str:
@@ -27,12 +38,12 @@ def write_request(pending: Path, missing: MissingRender, options: IspOptions) ->
         return {
             "id": request_id(missing),
             "params": missing.params,
-            "scenes": [shot.capture.scene for shot in calls if not shot.capture.image.size],
+            "scenes": [shot.capture.scene for shot in calls if not shot.capture.has_pixels],
             "shots": [shot.values for shot in calls],
             "inputs": [
                 write_input(shot.capture, folder / f"input-{number}", options).name
                 for number, shot in enumerate(calls)
-                if shot.capture.image.size
+                if shot.capture.has_pixels
             ],
             "outputs": [f"output-{n}{options.output_suffix}" for n in range(len(calls))],
         }

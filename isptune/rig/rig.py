@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -22,10 +22,8 @@ from isptune.isps.process import unwinding_on_signals
 from isptune.registry import resolve
 from isptune.rig import lock as riglock
 from isptune.rig.executors import DaskExecutor, Executor, ProcessExecutor
-from isptune.rig.findings import Delay
-from isptune.rig.journal import Record
 from isptune.rig.shots import Shot, shots
-from isptune.rig.worker import Worker
+from isptune.rig.worker import NO_DELAY, Delay, Worker
 
 FIRST_TIMEOUT = 3600.0
 LEAST_TIMEOUT = 60.0
@@ -41,15 +39,16 @@ class Rendered:
     seconds: float
     error: TrialError | None = None
 
-    def record(self, params: Params, samples: list[int] | None = None) -> Record:
-        return Record(params, self.seconds, str(self.error) if self.error else None, samples)
+    @property
+    def cause(self) -> str | None:
+        return str(self.error) if self.error else None
 
-
-def _joined(calls: Iterable[Rendered]) -> Rendered:
-    parts = list(calls)
-    error = next((part.error for part in parts if part.error), None)
-    images = [] if error else [image for part in parts for image in part.images]
-    return Rendered(images, sum(part.seconds for part in parts), error)
+    @classmethod
+    def joined(cls, calls: Iterable[Self]) -> Self:
+        parts = list(calls)
+        error = next((part.error for part in parts if part.error), None)
+        images = [] if error else [image for part in parts for image in part.images]
+        return cls(images, sum(part.seconds for part in parts), error)
 
 
 class Rig:
@@ -59,9 +58,6 @@ class Rig:
         """`isp` is None for a command. `in_process` holds unless `options` ask for workers or a time-out."""
         self.isp = isp
         self.options = options
-        self.delay = Delay()
-        self.watch: Callable[[bool], None] | None = None
-        """Called before each trial, and with True after a doubtful frame. With one, frames are retaken."""
         self.calls = 0
         """Frames that were asked for, without those that were discarded or retaken."""
         self._in_process = in_process and not options.workers and not options.timeout
@@ -135,11 +131,10 @@ class Rig:
         return error
 
     def _call(
-        self, worker: Worker, shot: Shot, params: Params, failed: Event, delay: Delay | None
+        self, worker: Worker, shot: Shot, params: Params, failed: Event, delay: Delay, retake: bool
     ) -> Rendered:
-        """`delay` is None for a trial's call, which has the rig's own."""
         pixels = shot.size[0] * shot.size[1]
-        take = worker.take_sound if self.watch and delay is None else worker.take
+        take = worker.take_sound if retake else worker.take
         error = None
         with worker.lock:
             began = time.perf_counter()
@@ -148,7 +143,7 @@ class Rig:
                     break
                 self.calls += 1
                 try:
-                    images = take(shot, params, self._timeout(pixels), delay or self.delay)
+                    images = take(shot, params, self._timeout(pixels), delay)
                     self._check_scale(images, shot, params)
                 except TrialError as caught:
                     error = self._explained(caught, shot)
@@ -159,42 +154,45 @@ class Rig:
         failed.set()  # The trial's other calls would be wasted.
         return Rendered([], time.perf_counter() - began, error)
 
-    def _on_any(self, shot: Shot, params: Params, failed: Event) -> Rendered:
-        worker = self._free.get()
-        try:
-            return self._call(worker, shot, params, failed, None)
-        finally:
-            self._free.put(worker)
-
-    def render(self, params: Params, samples: Sequence[Sample]) -> Rendered:
+    def render(
+        self, params: Params, samples: Sequence[Sample], delay: Delay = NO_DELAY, retake: bool = False
+    ) -> Rendered:
+        """With `retake`, a frame that is blank, or is the last one again, is taken once more."""
         failed = Event()
-        each = self._calls.map if self.width > 1 else map
-        return _joined(each(lambda shot: self._on_any(shot, params, failed), shots(samples, self.options)))
 
-    def probe(self, params: Params, samples: Sequence[Sample], delay: Delay | None = None) -> Rendered:
+        def on_any(shot: Shot) -> Rendered:
+            worker = self._free.get()
+            try:
+                return self._call(worker, shot, params, failed, delay, retake)
+            finally:
+                self._free.put(worker)
+
+        each = self._calls.map if self.width > 1 else map
+        return Rendered.joined(each(on_any, shots(samples, self.options)))
+
+    def submit(
+        self, params: Params, samples: Sequence[Sample], delay: Delay = NO_DELAY, retake: bool = False
+    ) -> Future[Rendered]:
+        """Start `render`. With one executor it runs here and now, on the caller's own thread."""
+        if self.width > 1:
+            return self._trials.submit(self.render, params, samples, delay, retake)
+        future: Future[Rendered] = Future()
+        future.set_result(self.render(params, samples, delay, retake))
+        return future
+
+    def probe(self, params: Params, samples: Sequence[Sample], delay: Delay) -> Rendered:
         """Render for a check: always on the first executor, since rigs differ, and with no retake."""
         assert self.width
-        failed, worker, delay = Event(), self._workers[0], delay or self.delay
-        return _joined(
-            self._call(worker, shot, params, failed, delay) for shot in shots(samples, self.options)
-        )
+        failed, worker = Event(), self._workers[0]
+        calls = shots(samples, self.options)
+        return Rendered.joined(self._call(worker, shot, params, failed, delay, False) for shot in calls)
 
-    def _watch(self, always: bool) -> None:
-        doubtful = [worker for worker in self._workers if worker.doubtful]
-        for worker in doubtful:
+    def doubtful(self) -> bool:
+        """Whether a frame has stayed blank or unchanged since this was last asked."""
+        doubts = [worker.doubtful for worker in self._workers]
+        for worker in self._workers:
             worker.doubtful = False
-        if self.watch and (always or doubtful):
-            self.watch(bool(doubtful))
-
-    def submit(self, params: Params, samples: Sequence[Sample]) -> Future[Rendered]:
-        """Start a trial. With one executor it runs here and now, on the caller's own thread."""
-        self._watch(always=True)
-        if self.width > 1:
-            return self._trials.submit(self.render, params, samples)
-        future: Future[Rendered] = Future()
-        future.set_result(self.render(params, samples))
-        self._watch(always=False)
-        return future
+        return any(doubts)
 
     def __enter__(self) -> Self:
         self._held.enter_context(unwinding_on_signals())

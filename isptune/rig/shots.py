@@ -1,6 +1,6 @@
 """From samples to the ISP calls that they need, and from each call's output back to their regions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -46,6 +46,16 @@ def shots(samples: Sequence[Sample], options: IspOptions | None = None) -> list[
         regions = [(sample.window, sample.reduced) for sample in (first, *others)]
         found.append(Shot(capture, regions, frame.shape[:2], channels, shot_values(first, options)))
     return found
+
+
+def calls_of(samples: Iterable[Sample]) -> list[list[int]]:
+    """The positions of the samples that share each call."""
+    groups = groupby(enumerate(samples), lambda numbered: numbered[1].capture)
+    return [[position for position, _ in group] for _, group in groups]
+
+
+def first_call(samples: Iterable[Sample]) -> list[Sample]:
+    return list(next(groupby(samples, lambda sample: sample.capture))[1])
 
 
 def _size_advice(found: tuple[int, ...], size: tuple[int, int]) -> str:

@@ -205,6 +205,8 @@ class Space:
 
     def allows(self, params: Params) -> bool:
         """Whether a full setting keeps to the ranges, shapes, constraints and frozen values."""
+        if params.keys() != self.parameters.keys():
+            return False
         try:
             for name in self.tuned:
                 self.parameters[name].checked(params[name])

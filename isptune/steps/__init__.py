@@ -1,1 +1,1 @@
-"""The steps of a tuning job. Each DVC stage runs the module of its name."""
+"""One short function for each stage of a job. `stages` has their table, and `sequence` runs them."""

@@ -1,16 +1,21 @@
-"""The `align` step: targets that are computed, from another camera's pictures, by MetaISP or by the ISP."""
+"""The `align` stage: targets that are computed, from another camera's pictures, by MetaISP or by the ISP."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from isptune.capture import Sample
+import numpy as np
+
+from isptune.capture import Capture, Sample
 from isptune.errors import IsptuneError
 from isptune.io.files import replacing, write_json
 from isptune.job.data import DataOptions
+from isptune.job.run import Run
 from isptune.progress import progress
+from isptune.regions.examples import ALIGNED
 from isptune.registry import resolve
-from isptune.steps.computed import FOLDER, NO_CAPTURE
-from isptune.steps.run import Run
+
+NO_CAPTURE = Capture(np.empty((0, 0), np.float32))
+"""Only targets and masks are stored. The captures stay in the user's files."""
 
 
 def _with_target(sample: Sample, data: DataOptions) -> Sample:
@@ -39,12 +44,13 @@ def align(run: Run) -> None:
     """Write aligned/, with the pairs that were left out and why."""
     data = run.job.data
     if data.dataset.rendered and not data.look:
-        from isptune.steps.clean import render_targets
+        from isptune.checks.own_targets import render_targets
 
         render_targets(run)
+        write_json(run.folder / ALIGNED / "left_out.json", [])
         return
     refusals: list[dict[str, str]] = []
-    with replacing(run.folder / FOLDER) as partial_folder:
+    with replacing(run.folder / ALIGNED) as partial_folder:
         if data.align or data.look:
             from isptune.datasets.store import write_store
 

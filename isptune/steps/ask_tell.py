@@ -1,6 +1,6 @@
 """`isptune ask` and `isptune tell`: a job whose ISP a person or another program drives.
 
-The job runs from its journals up to the first render that is missing, and that request is written out.
+The job runs from its cache up to the first render that is missing, and that request is written out.
 `tell` answers it and goes on to the next, so `ask` need run the job only after something else has changed.
 """
 
@@ -12,18 +12,17 @@ from typing import Any
 from isptune.digest import digest, read_note
 from isptune.errors import IsptuneError, TrialError
 from isptune.io.files import write_json
+from isptune.job.run import Run
 from isptune.results import read_evaluation
-from isptune.rig.manual import in_asked_order, read_answer, request_id, write_request
-from isptune.rig.renders import MissingRender
+from isptune.rig.manual import MissingRender, in_asked_order, read_answer, request_id, write_request
 from isptune.rig.rig import Rendered
-from isptune.steps.run import Run
 from isptune.steps.sequence import advance, opened
 
 PENDING, REQUEST = "pending", "pending/request.json"
 
 
 def _missing(run: Run, inputs: dict[str, Any]) -> MissingRender | None:
-    """Run the job as far as its journals go. None if that is its end."""
+    """Run the job as far as its cache goes. None if that is its end."""
     try:
         advance(run, inputs)
     except MissingRender as missing:
@@ -33,7 +32,8 @@ def _missing(run: Run, inputs: dict[str, Any]) -> MissingRender | None:
 
 def _state(run: Run, inputs: dict[str, Any]) -> str:
     """All that decides which request comes next."""
-    return digest(inputs, sorted((path.name, path.stat().st_size) for path in run.folder.glob("*/*.journal")))
+    files = (path for kind in ("journal", "answers") for path in run.folder.glob(f"*/*.{kind}"))
+    return digest(inputs, sorted((path.name, path.stat().st_size) for path in files))
 
 
 def _last_request(run: Run) -> dict[str, Any]:

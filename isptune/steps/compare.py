@@ -1,69 +1,38 @@
 """`isptune compare`: runs and settings side by side, on the first run's held-out scenes and previews."""
 
-import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from isptune.checks.profile import Profile
 from isptune.config.parameter import Params
-from isptune.datasets.frames import Frames
-from isptune.datasets.store import Store
 from isptune.errors import IsptuneError
-from isptune.io.files import read_json, replacing, write_json
-from isptune.isps.command import told_columns
+from isptune.evaluation.comparison import LOSS, Comparison, compare_settings
+from isptune.evaluation.heldout import HeldOut, Setting, fixed, held_out_of, settings_of
+from isptune.evaluation.pictures import pictured, write_pictures
+from isptune.evaluation.record import limit_rows, side_effect_rows
+from isptune.io.files import replacing, write_json
 from isptune.isps.start import read_setting
-from isptune.objectives.interval import paired_gain
+from isptune.job.run import Run, exclusive
+from isptune.objectives.goal import Goal
+from isptune.regions.frames import CROPS, Frames
 from isptune.report import write_comparison
 from isptune.report.words import value
 from isptune.results import read_evaluation
-from isptune.steps.evaluate import settings_of
-from isptune.steps.heldout import HeldOut, Scored, Setting
-from isptune.steps.pictures import frame_pictures, pictured, write_pictures
-from isptune.steps.previews import preview_effects, preview_renders
-from isptune.steps.record import StoredRun
-from isptune.steps.run import Run
-from isptune.steps.spec import held_out_spec
+from isptune.search.result import read_search
+from isptune.search.stored import StoredRun
+from isptune.steps.crop import crop
+from isptune.upgrade.crops import is_earlier
 
-FOLDER, COMPARISON, VERSION = "compare", "comparison.json", 1
+FOLDER, COMPARISON, VERSION = "compare", "comparison.json", 2
 MOST_SETTINGS = 12
 
 
-class _Guest(Run):
-    """A run's own ISP, on another's held-out samples and by its metrics. Its journals stay as they are."""
-
-    def __init__(self, own: Run, host: Run, metrics: dict[str, Any]) -> None:
-        super().__init__(own.job, own.folder, own.source)
-        self.job = host.job.model_copy(
-            update={"isp": own.job.isp, "table": own.job.table, "metrics": metrics}
-        )
-        self._own, self.host = own, host
-
-    @cached_property
-    def frames(self) -> Frames:
-        return self._own.frames
-
-    def store(self, side: str) -> Store:
-        if side != "test":
-            return super().store(side)
-        return Store(self.host.store(side).path, lambda: self.host.frames, told_columns(self.job.isp))
-
-    def journal_path(self, kind: str, state: str, *depends: Any) -> Path:
-        """A held-out journal starts as a copy of the run's, so that nothing is rendered twice."""
-        original = super().journal_path(kind, state, *depends)
-        if kind != "heldout":
-            return original
-        copy = self.folder / FOLDER / kind / original.name
-        if original.exists() and not (copy.exists() and copy.stat().st_mtime >= original.stat().st_mtime):
-            with replacing(copy) as partial:
-                shutil.copyfile(original, partial)
-        return copy
-
-
-@dataclass
+@dataclass(frozen=True)
 class _Entry:
     label: str
     run: Run
@@ -73,40 +42,37 @@ class _Entry:
     """Its one setting, or that at each knot of a gain table."""
     knots: list[float] | None = None
     notes: list[str] = field(default_factory=list)
-    scored: Scored = field(init=False)
-    limits: list[dict[str, Any]] = field(init=False)
 
 
 def _fixed(label: str, run: Run, params: Params, notes: Sequence[str] = ()) -> _Entry:
-    return _Entry(label, run, lambda _: params, [params], notes=list(notes))
+    return _Entry(label, run, fixed(params), [params], notes=list(notes))
 
 
 def _result(label: str, run: Run, changes: Params) -> _Entry:
     """What a run found, with some values changed. In a gain table they change at every knot."""
-    search = read_json(run.folder / "search.json")
-    if search["params"].keys() != run.space.defaults.keys() or bool(search.get("table")) != bool(
-        run.job.table
-    ):
+    search = read_search(run.folder)
+    if search.params.keys() != run.space.defaults.keys() or bool(search.table) != bool(run.job.table):
         raise IsptuneError(f"{run.source}: the job has changed since {run.folder} was tuned; tune it again")
-    table, tuned = search.get("table"), settings_of(run, search)["tuned"]
-    values = table["settings"] if table else [search["params"]]
+    table, tuned = search.table or {}, settings_of(run, search)["tuned"]
+    values = table.get("settings", [search.params])
     if changes:
         values = [run.space.check(params | changes, "--set") for params in values]
     changed = {name: values[0][name] for name in changes}
-    return _Entry(label, run, lambda columns: tuned(columns) | changed, values, table and table["knots"])
+    return _Entry(label, run, lambda columns: tuned(columns) | changed, values, table.get("knots"))
 
 
-def _check_fit(own: Run, host: Run) -> None:
-    """Whether a run's ISP and table can render the host's held-out samples as they are stored."""
-    entries, ours, theirs = host.store("test").entries, own.job.isp, host.job.isp
-    cause = None
+def _check_fit(own: Run, scenes: Frames) -> None:
+    """Whether a run's ISP and table can render another's held-out scenes."""
+    host, ours, theirs, cause = scenes.run, own.job.isp, scenes.run.job.isp, None
     if not (ours.builtin or ours.python or ours.command):
         cause = "its ISP is driven by ask and tell, so isptune cannot call it"
     elif ours.border > theirs.border:
         cause = f"its ISP trims {ours.border} pixels a side, which {host.folder} scores; name this run first"
-    elif ours.builtin != theirs.builtin and any(entry.get("frame") for entry in entries):
-        cause = f"{host.folder} keeps only crops that were cut for another ISP; name this run first"
-    elif (table := own.job.table) and any(table.column not in entry["columns"] for entry in entries):
+    elif ours.builtin != theirs.builtin and not host.judged_on_frames:
+        cause = f"{host.folder} scores crops that were cut for another ISP; name this run first"
+    elif (table := own.job.table) and any(
+        table.column not in frame.columns for frame in scenes.listing.frames
+    ):
         cause = f"its table needs each picture's {table.column}, which those of {host.folder} lack"
     if cause:
         raise IsptuneError(f"{own.folder}: {cause}")
@@ -119,13 +85,15 @@ def _evaluation(folder: Path) -> dict[str, Any]:
     return evaluation
 
 
-def _same_samples(one: Path, other: Path) -> bool:
-    """Whether two runs are scored on the same regions of the same captures."""
-    return len({Store(folder / "crops" / "test.zarr").inputs for folder in (one, other)}) == 1
+def _same_scenes(one: Path, other: Path) -> bool:
+    """Whether two runs were scored on the same regions of the same captures."""
+    first, second = (_evaluation(folder)["data"] for folder in (one, other))
+    return all(first.get(key) == second.get(key) for key in ("test_digest", "test_scenes"))
 
 
-def _other_run(label: str, folder: Path, host: _Guest) -> _Entry:
+def _other_run(label: str, folder: Path, scenes: Frames) -> _Entry:
     """Its own ISP renders it. If its job is gone the host's does, provided that is the same and has room."""
+    host = scenes.run
     evaluation, ours = _evaluation(folder), _evaluation(host.folder)
     try:
         own = StoredRun(folder).run()
@@ -136,12 +104,12 @@ def _other_run(label: str, folder: Path, host: _Guest) -> _Entry:
             raise IsptuneError(f"{error}, and the job of {host.folder} cannot render its result") from None
         entry = _fixed(label, host, params, notes)
     else:
-        _check_fit(own, host)
-        entry = _result(label, _Guest(own, host.host, host.job.metrics), {})
+        _check_fit(own, scenes)
+        entry = _result(label, own, {})
     seen = set(evaluation["data"]["train_scenes"]) - set(evaluation["data"]["test_scenes"])
     if shared := seen & set(ours["data"]["test_scenes"]):
         entry.notes.append(f"It was tuned on {len(shared)} of these scenes, which favours it.")
-    if not _same_samples(folder, host.folder):
+    if not _same_scenes(folder, host.folder):
         entry.notes.append("Its own report is on other pictures, so its scores there differ.")
     return entry
 
@@ -159,112 +127,141 @@ def _labels(sources: Sequence[Path]) -> list[str]:
     ]
 
 
-def _entries(sources: Sequence[Path], changes: Params, job: Path | None) -> list[_Entry]:
-    """The baseline, the first run's result, and then the others."""
+def _host(sources: Sequence[Path], out: Path, job: Path | None) -> Run:
+    """The first run, once all the arguments have been checked."""
     if len(sources) > MOST_SETTINGS:
         raise IsptuneError(f"{len(sources)} settings are more than the limit of {MOST_SETTINGS}")
     if missing := [source for source in sources if not source.exists()]:
         raise IsptuneError(f"{missing[0]}: not found")
-    first, labels = sources[0], _labels(sources)
-    if not first.is_dir():
-        raise IsptuneError(f"{first}: the first to compare must be a run's folder, which gives the scenes")
+    if not sources[0].is_dir():
+        raise IsptuneError(
+            f"{sources[0]}: the first to compare must be a run's folder, which gives the scenes"
+        )
     for source in filter(Path.is_dir, sources):
         _evaluation(source)
+    if out.is_file():
+        raise IsptuneError(f"{out}: it is a file; --out names a folder")
+    if not (out / COMPARISON).exists() and any((out / name).exists() for name in ("report.html", "details")):
+        raise IsptuneError(f"{out}: it holds another report; give --out a new folder")
     try:
-        own = StoredRun(first).run(job)
+        return StoredRun(sources[0]).run(job)
     except IsptuneError as error:
         raise IsptuneError(f"{error}{'' if job else '; --job names the job file'}") from None
-    _check_fit(own, own)
-    metrics = dict(own.job.metrics)
-    for source in filter(Path.is_dir, sources[1:]):
-        if _same_samples(source, first):
-            goal = StoredRun(source).goal
-            metrics = dict.fromkeys([*goal.objective, *goal.limits]) | goal.metrics | metrics
-    host = _Guest(own, own, metrics)
+
+
+def _frames(run: Run, out: Path) -> list[Frames]:
+    """A run's held-out frames and its tuning frames."""
+    if is_earlier((folder := run.folder / CROPS) / "test.zarr"):
+        crop(run, folder := out / CROPS)
+    return [Frames(run, "test", folder), Frames(run, "train", folder)]
+
+
+def _entries(sources: Sequence[Path], changes: Params, scenes: Frames) -> dict[str, _Entry]:
+    """The baseline, the first run's result, and then the others."""
+    host, labels = scenes.run, _labels(sources)
+    _check_fit(host, scenes)
     entries = [_fixed("Default", host, host.space.defaults), _result(labels[0], host, {})]
     for label, source in zip(labels[1:], sources[1:], strict=True):
         if source.is_dir():
-            entries.append(_other_run(label, source, host))
+            entries.append(_other_run(label, source, scenes))
         else:
             entries.append(_fixed(label, host, *read_setting(source, host.space, host.job.isp)))
     if changes:
         stated = ", ".join(f"{name}={value(one)}" for name, one in changes.items())
         entries.append(_result(f"{labels[0]} with {stated}", host, changes))
-    return entries
+    return dict(zip(["default", "tuned", *map(str, range(2, len(entries)))], entries, strict=True))
 
 
-def _render(run: Run, own: Mapping[str, _Entry], details: Path, previews: dict[str, Any]) -> HeldOut:
-    """Score the entries that one run's ISP renders, and add their pictures to the `previews`."""
-    settings: dict[str, Setting] = {"default": lambda _: run.space.defaults}
-    settings |= {key: entry.setting for key, entry in own.items()}
-    with run:
-        held = HeldOut(run)
-        held.render(settings)
-        for name, images, turn in preview_renders(run, settings, held.notes):
-            row = previews.setdefault(name, {"name": name, "pictures": {}, "effects": {}})
-            row["pictures"] |= write_pictures(
-                details, f"preview-{list(previews).index(name)}", {key: images[key] for key in own}, turn
-            )
-            row["effects"] |= {key: preview_effects(run, images["default"], images[key]) for key in own}
-    if run.findings.varies and len(own) > 2:
-        held.notes.append("The rig varies, so the settings were captured anew and in turn.")
-    scored = held.score(settings)
-    for key, entry in own.items():
-        entry.scored = scored[key]
-        entry.limits = held_out_spec(held, {"default": scored["default"], "tuned": scored[key]}, [])
-    return held
+def _goal(host: Run, sources: Sequence[Path]) -> Goal:
+    """The host's, with the metrics of every run on the same scenes."""
+    metrics = dict(host.job.metrics)
+    for source in (source for source in sources[1:] if source.is_dir() and _same_scenes(source, host.folder)):
+        goal = StoredRun(source).goal
+        metrics = dict.fromkeys([*goal.objective, *goal.limits]) | goal.metrics | metrics
+    return host.job.model_copy(update={"metrics": metrics})
 
 
-def _row(entry: _Entry, reference: Scored, store: Store) -> dict[str, Any]:
-    scenes, names = ([one[key] for one in store.entries] for key in ("scene", "name"))
-    overall, each = entry.scored.overall, entry.scored.each
-    gains = {
-        name: paired_gain(score - reference.overall[name], each[name] - reference.each[name], scenes, names)
-        for name, score in overall.items()
+def _held_out(run: Run, frames: list[Frames], out: Path) -> HeldOut:
+    """It draws on the run's renders, unless the ISP's files have changed since those were made."""
+    profile, isp = read_search(run.folder).profile, run.identity().digest
+    if profile.isp != isp:
+        profile = Profile(f"{isp}-0", isp, delay=profile.delay)
+    return held_out_of(run, profile, out / "renders", frames)
+
+
+def _pictures(
+    groups: list[tuple[HeldOut, dict[str, Setting]]],
+    keys: dict[Run, list[str]],
+    shown: list[int],
+    details: Path,
+) -> dict[str, list[dict[str, Any]]]:
+    rows: dict[str, dict[str, dict[str, Any]]] = {"samples": {}, "previews": {}}
+    for held, settings in groups:
+        own = {key: settings[key] for key in keys[held.run]}
+        batches = {
+            "samples": (held.batch([number], settings) for number in shown),
+            "previews": held.previews(settings),
+        }
+        for kind, each in batches.items():
+            for number, batch in enumerate(each):
+                name, written = (
+                    batch.pictures[0].name,
+                    write_pictures(batch, own, details, f"{kind}-{number}"),
+                )
+                row = rows[kind].setdefault(name, {"name": name, "view": written["view"], "pictures": {}})
+                row["pictures"] |= written["pictures"] or {}
+    return {kind: list(each.values()) for kind, each in rows.items()}
+
+
+def _row(entry: _Entry, key: str, comparison: Comparison) -> dict[str, Any]:
+    scored = comparison.settings[key]
+    return {name: getattr(entry, name) for name in ("label", "values", "knots", "notes")} | {
+        "scores": scored.overall,
+        "gains": comparison.gains(key, "tuned"),
+        "limits": limit_rows(comparison.settings["default"], scored),
+        "side_effects": side_effect_rows(scored),
     }
-    own = {key: getattr(entry, key) for key in ("label", "values", "knots", "notes", "limits")}
-    return own | {"scores": overall, "gains": gains}
 
 
 def compare(sources: Sequence[Path], changes: Params, out: Path, job: Path | None = None) -> dict[str, Any]:
     """Write comparison.json, details/ and report.html in `out`, and return the first."""
-    listed = _entries(sources, changes, job)
-    if out.is_file():
-        raise IsptuneError(f"{out}: it is a file; --out names a folder")
-    if not (out / COMPARISON).exists() and any((out / name).exists() for name in ("report.html", "details")):
-        raise IsptuneError(f"{out}: it holds another report; give --out a new folder")
-    entries = dict(zip(["default", "tuned", *map(str, range(2, len(listed)))], listed, strict=True))
-    host, evaluation = entries["tuned"].run, read_evaluation(sources[0])
-    groups = {e.run: {key: one for key, one in entries.items() if one.run is e.run} for e in listed}
-    previews: dict[str, Any] = {}
-    with replacing(out / "details") as details:
-        details.mkdir()
-        helds = {run: _render(run, own, details, previews) for run, own in groups.items()}
-        store, losses = helds[host].store, np.array([entry.scored.each["loss"] for entry in listed[1:]])
-        samples = []
-        for number in pictured(helds[host], losses.max(axis=0) / (losses.min(axis=0) + 1e-12)):
-            sample: dict[str, Any] = {"name": store.entries[number]["name"], "pictures": {}}
-            for run, own in groups.items():
-                shown = frame_pictures(helds[run], {k: e.setting for k, e in own.items()}, number, details)
-                sample |= shown | {"pictures": sample["pictures"] | shown["pictures"]}
-            samples.append(sample)
-        comparison = {
+    host, evaluation = _host(sources, out, job), _evaluation(sources[0])
+    frames, goal = _frames(host, out), _goal(host, sources)
+    entries = _entries(sources, changes, frames[0])
+    keys = {one.run: [key for key in entries if entries[key].run is one.run] for one in entries.values()}
+    groups, comparisons = [], []
+    with ExitStack() as held_open, replacing(out / "details") as details:
+        for folder in {out.resolve(), *(run.folder.resolve() for run in keys)}:
+            with suppress(PermissionError):  # Nothing can be tuning in a folder that is read-only.
+                held_open.enter_context(exclusive(folder))
+        for run, own in keys.items():
+            held_open.callback(run.close)
+            settings = {"default": fixed(run.space.defaults)} | {key: entries[key].setting for key in own}
+            groups.append((_held_out(run, frames, out), settings))
+            comparisons.append(compare_settings(groups[-1][0], settings, goal))
+            run.close()
+        scored = {
+            key: one.settings[key] for one, own in zip(comparisons, keys.values(), strict=True) for key in own
+        }
+        comparison = replace(comparisons[0], settings=scored)
+        losses = np.array([scored[key].by_picture[LOSS] for key in entries if key != "default"])
+        shown = pictured(groups[0][0], losses.max(axis=0) / (losses.min(axis=0) + 1e-12))
+        content = {
             "version": VERSION,
             **{key: evaluation[key] for key in ("name", "held_out", "simulated", "headline")},
-            "objective": host.job.objective,
+            "objective": goal.objective,
             "scenes": evaluation["data"]["test_scenes"],
-            "higher_is_better": helds[host].higher_is_better | {"loss": False},
-            "settings": {key: _row(entry, entries["tuned"].scored, store) for key, entry in entries.items()},
+            "higher_is_better": comparison.higher_is_better,
+            "settings": {key: _row(entry, key, comparison) for key, entry in entries.items()},
             "shapes": {
                 name: parameter.model_dump(include={"shape", "pairs", "columns"})
-                for run in groups
+                for run in keys
                 for name, parameter in run.space.parameters.items()
                 if parameter.array
             },
-            "notes": list(dict.fromkeys(note for held in helds.values() for note in held.notes)),
-            "samples": samples,
-            "previews": list(previews.values()),
+            "notes": list(dict.fromkeys(note for one in comparisons for note in one.notes)),
+            **_pictures(groups, keys, shown, details),
         }
-    write_json(out / COMPARISON, comparison)
-    write_comparison(comparison, out)
-    return comparison
+    write_json(out / COMPARISON, content)
+    write_comparison(content, out)
+    return content

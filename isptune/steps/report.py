@@ -1,7 +1,7 @@
-"""The `report` step."""
+"""The `report` stage."""
 
+from isptune.job.run import Run
 from isptune.report import write_report
-from isptune.steps.run import Run
 
 
 def report(run: Run) -> None:

@@ -1,59 +1,16 @@
-"""The `train` step: stage 1 of Tseng and others (2019), which fits the U-Net.
-
-Most jobs train no U-Net, so PyTorch is imported only by those that do.
-"""
-
-from collections.abc import Sequence
+"""The `train` stage: stage 1 of Tseng and others (2019), which fits the U-Net."""
 
 from isptune.capture import Image, Sample
+from isptune.checks.states import RENDERS, cache_of
 from isptune.config.parameter import Params
-from isptune.datasets.regions import cropped
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json, write_json
+from isptune.job.run import Run
 from isptune.lazy import Lazy
 from isptune.proxies.ranges import Ranges
-from isptune.rig.journal import Journal
-from isptune.steps.render import CURRENT
-from isptune.steps.run import Run
-
-SPENT = "proxy/renders.json"
-"""What the random settings cost. It lies with the proxy, since later stages do not fetch the renders."""
-BASES = "proxy/bases.journal"
-"""For the same reason, a copy of the render whose changes the U-Net predicts, if there is one."""
-CONTEXT = 16
-"""Pixels around a region of a whole frame that the proxy is shown."""
-KEPT = 64
-"""Up to this many samples stay in memory."""
-
-
-def proxy_samples(run: Run, bases: Sequence[Image] | None = None) -> Sequence[Sample]:
-    """The tuning samples as a network sees them."""
-    from isptune.proxies.unet.inputs import as_input
-
-    store = run.store("train")
-    if bases is None:
-        bases = Journal(run.folder / BASES).images(0) if (run.folder / BASES).exists() else []
-
-    def sample(position: int) -> Sample:
-        return as_input(cropped(store[position], CONTEXT), bases[position] if bases else None)
-
-    samples = Lazy(len(store), sample)
-    return list(samples) if len(store) <= KEPT else samples
-
-
-def _examples(
-    samples: Sequence[Sample], journal: Journal, numbers: list[int]
-) -> Sequence[tuple[Sample, Params, Image]]:
-    """Each crop of each of these records."""
-    places = [(number, which) for number in numbers for which in range(len(journal.records[number].images))]
-
-    def example(position: int) -> tuple[Sample, Params, Image]:
-        number, which = places[position]
-        record = journal.records[number]
-        assert record.samples
-        return samples[record.samples[which]], record.params, journal.image(number, which)
-
-    return Lazy(len(places), example)
+from isptune.renders.journal import Journal, Record
+from isptune.search.unet_proxy import BASES, SPENT, proxy_samples
+from isptune.search.unet_renders import CURRENT
 
 
 def train(run: Run) -> None:
@@ -65,20 +22,27 @@ def train(run: Run) -> None:
     from isptune.training import is_leader
 
     current = read_json(run.folder / CURRENT)
-    journal = Journal(run.folder / "renders" / current["journal"])
-    if max(current["rendered"]) >= len(journal.records):
-        raise IsptuneError(f"{journal.path}: a render is missing; run or pull the stage that makes it")
-    bases = [] if current["base"] is None else journal.images(current["base"])
-    examples = _examples(proxy_samples(run, bases), journal, current["trained"])
+    cache, views = cache_of(run.folder, current["state"], run.folder / RENDERS), current["views"]
+    renders = [(params, [views[position] for position in crops]) for params, crops in current["rendered"]]
+    if any(cache.lacks(*render) for render in renders):
+        raise IsptuneError(f"{cache.journal.path}: a render is missing; run or pull the stage that makes it")
+    made = [cache.get(*render, pixels=False) for render in renders]
+    bases = [] if current["base"] is None else cache.get(current["base"], views).images
+    samples, trained = proxy_samples(run, bases), (n for n in current["trained"] if not made[n].error)
+    places = [
+        (params, crop) for params, crops in map(current["rendered"].__getitem__, trained) for crop in crops
+    ]
+
+    def example(number: int) -> tuple[Sample, Params, Image]:
+        params, crop = places[number]
+        return samples[crop], params, cache.get(params, [views[crop]]).images[0]
+
+    examples = Lazy(len(places), example)
     history = fit_proxy(examples, run.space, job.unet, folder, job.seed, Ranges(**current["ranges"]))
     if is_leader():
-        records = [journal.records[number] for number in current["rendered"]]
-        spent = {
-            "failed_renders": sum(bool(record.error) for record in records),
-            "isp_seconds": sum(record.seconds for record in records),
-        }
         (run.folder / BASES).unlink(missing_ok=True)
         if bases:
-            Journal(run.folder / BASES).append(journal.records[current["base"]], bases)
+            Journal(run.folder / BASES).append(Record(current["base"]), bases)
         write_json(folder / "history.json", history)
-        write_json(run.folder / SPENT, spent)
+        failed, seconds = sum(bool(one.error) for one in made), sum(one.seconds for one in made)
+        write_json(run.folder / SPENT, {"failed_renders": failed, "isp_seconds": seconds})

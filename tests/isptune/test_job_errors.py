@@ -25,7 +25,7 @@ from isptune.job.tuning import read_job
         ({"command": ["isp", "{input}", "{params}"]}, {}, "no {output}"),
         ({"command": ["isp", "{output}", "{gian}"]}, {}, "did you mean 'gain'?"),
         ({"command": ["isp", "{output}", "{gain}"]}, {}, "lift: it never reaches the ISP"),
-        ({"command": ["no-such-isp", "{output}", "{params}"]}, {}, "cannot run 'no-such-isp'"),
+        ({"command": ["no-such-isp", "{input}", "{output}", "{params}"]}, {}, "cannot run 'no-such-isp'"),
         ({}, {}, "give `builtin`, `python` or `command`"),
     ],
 )

@@ -19,14 +19,19 @@ def test_no_string_names_a_module_of_a_higher_layer():
             if found and found[1] in depth and found[1] != own:
                 named.add((own, found[1]))
     assert named
-    assert not [(own, other) for own, other in named if depth[other] <= depth[own]]
+    # Those who read a run hand an earlier release's files to `upgrade`, which they load only then.
+    assert {(own, other) for own, other in named if depth[other] <= depth[own]} <= {
+        ("results", "upgrade"),
+        ("search", "upgrade"),
+    }
 
 
 def test_each_tuning_stage_has_a_step_of_its_name():
     from isptune.config.yamlfile import read_yaml
     from isptune.registry import resolve
-    from isptune.steps.sequence import STEPS
+    from isptune.steps.stages import STAGES
 
+    STEPS = [stage.name for stage in STAGES]
     stages = read_yaml(ROOT / "dvc.yaml")["stages"]
     assert [name for name, stage in stages.items() if stage.get("foreach") == "${experiments}"] == list(STEPS)
     assert all(callable(resolve(f"isptune.steps.{name}:{name}")) for name in STEPS)

@@ -63,7 +63,7 @@ def test_the_request_that_tell_wrote_gives_way_to_a_change(toy, drive, change):
 
 
 def test_images_with_the_requested_names_are_taken_in_the_requested_order(toy, drive):
-    toy.job(FORMATS | {"whole_frames": True}, budget=1)
+    toy.job(FORMATS | {"whole_frames": True}, budget=2)
     most = 0
     while not (request := drive("ask"))["done"]:
         drive("tell", "--images", *answer(request)["outputs"][::-1])

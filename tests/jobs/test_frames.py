@@ -45,8 +45,8 @@ def test_an_effect_that_shows_only_at_the_result_is_tuned_on_frames_after_all(be
         return shading(image * (1 + p["extra"] / 2), max(p["extra"] - 0.5, 0))
 
     bench.pairs(lambda x: render(x, {"extra": 0.8}), lambda x: 0.5 * x)
-    assert bench.tune(render, {"extra": EXTRA["extra"]})["extra"] == pytest.approx(0.8, abs=0.02)
-    assert "frames" in bench.notes
+    assert bench.tune(render, {"extra": EXTRA["extra"]}, 20)["extra"] == pytest.approx(0.8, abs=0.02)
+    assert "misleading" in bench.notes and len(bench.result.trials) <= 20
 
 
 def test_an_isp_that_takes_only_its_own_frame_size_gets_frames(bench):

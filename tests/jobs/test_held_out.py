@@ -44,7 +44,6 @@ def test_the_psnr_of_a_large_frame_is_that_of_the_whole(toy):
     assert len(toy.read("evaluation.json")["samples"]) == 1
 
 
-@pytest.mark.xfail(strict=False)
 def test_harm_to_a_small_part_of_a_large_frame_is_in_its_score(bench):
     """A 10-bit register wraps on a lamp that only the held-out frame has."""
 

@@ -70,7 +70,7 @@ def test_hdr_input_is_refused_before_any_call_rather_than_clipped(toy, kind):
 
 
 def test_errors_name_the_fix(toy):
-    writes_tiff = ["sh", "-c", 'touch "${0%png}tif"', "{output}", "{params}"]
+    writes_tiff = ["sh", "-c", 'touch "${0%png}tif"', "{output}", "{params}", "{input}"]
     assert re.search("output.tif.*isp.output_format: tif", toy.error({"command": writes_tiff}))
 
     fails = {"command": ["false", "{input}", "{output}", "{params}"]}

@@ -129,7 +129,7 @@ def test_a_sound_camera_pays_under_a_tenth_more_calls_and_a_resume_two(bench, si
     render = noisy(lambda x, p: gain(x, p) + p["extra"] / 10, sigma)
     bench.tune(render, EXTRA, 100, data={"crop": 32, "crops": 2})
     assert not bench.notes
-    assert 102 < (calls := len(bench.calls)) < 1.1 * 102
+    assert 102 < (calls := len(bench.calls)) < 1.1 * 102 + 4 * bool(sigma)  # The verdict's further takes
     bench.tune(render, EXTRA, 100, data={"crop": 32, "crops": 2})
     assert len(bench.calls) <= calls + 2
 

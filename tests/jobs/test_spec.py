@@ -34,7 +34,7 @@ def test_the_widest_margin_lies_midway_between_the_limits_of_two_gains(flat):
     assert result.params["gain"] == pytest.approx(np.sqrt(1.2 * 1.92), rel=0.05)
     evaluation = flat.read("evaluation.json")
     assert evaluation["status"] == "Meets the limits"
-    assert [(row["where"], row["passed"]) for row in evaluation["limits"]] == [
+    assert [(row["where"], row["pass"]) for row in evaluation["limits"]] == [
         ("iso 100", True),
         ("iso 400 to 1600", True),
     ]

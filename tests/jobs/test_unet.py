@@ -52,15 +52,14 @@ def test_stated_ranges_bound_the_descent_unless_it_may_extrapolate(toy):
     assert toy.read("best.yaml")["gain"] > 1.1
 
 
-@pytest.mark.xfail(strict=False)
 def test_another_learning_rate_renders_nothing_for_the_proxy(bench):
     bench.pairs()
     keys = {"method": "unet", "renders": 8}
     bench.tune(gain, EXTRA, 0, keys=keys | {"unet": BRIEF})
     count = len(bench.calls)
     best = bench.tune(gain, EXTRA, 0, keys=keys | {"unet": BRIEF | {"rate": 0.01}})
-    # Only the new result is rendered, and two known settings to show that the ISP is as it was.
-    assert len([params for params in bench.calls[count:] if params != best]) <= 2
+    # Only the new result is rendered, and in each of two stages two settings that show the ISP unchanged.
+    assert len([params for params in bench.calls[count:] if params != best]) <= 4
 
 
 def test_random_settings_that_failed_are_counted(toy):

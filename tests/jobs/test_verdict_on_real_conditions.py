@@ -13,7 +13,6 @@ from isptune.cli import main
 
 from .bench import blur, grainy, load, photos, psnr, save, span
 
-pytestmark = pytest.mark.xfail(strict=False)
 DENOISING = {"nr": span(0, 1, 0)}
 
 
@@ -126,4 +125,5 @@ def test_temporal_denoising_is_not_taken_for_drift(bench):
     except isptune.IsptuneError as error:
         assert "earlier frame" in str(error) and not (bench.out / "trials.csv").exists()
     else:
-        assert bench.psnr[1] > bench.psnr[0] - 0.1
+        assert "earlier frames" in bench.notes
+        assert bench.psnr[1] > bench.psnr[0] or bench.result.setting is None

@@ -7,15 +7,14 @@ from functools import cache
 import numpy as np
 
 from benchmarks.trials import rawtherapee
-from isptune.capture import Capture, Image, Sample
+from isptune.capture import Capture, Image, Sample, cropped
 from isptune.chart.studio import EXPOSURE, scene
 from isptune.chart.windows import chart_windows
 from isptune.config.parameter import Params
 from isptune.datasets.charts import Charts
-from isptune.datasets.regions import cropped
-from isptune.datasets.sheets import sheet
 from isptune.isps.raw import RawIsp
 from isptune.objectives.objective import Objective, Outcome, limit_ratio
+from isptune.regions.sheets import sheet
 from isptune.sensor import expose
 from isptune.space import Space, Vector
 

@@ -137,9 +137,7 @@ def benchmarked(toy, blocks, kind, picture):
     return {"isp": isp, "data": data, "budget": 1, "sidd_benchmark": str(blocks)}
 
 
-@pytest.mark.parametrize(
-    ("kind", "white"), [("Srgb", 255), pytest.param("Raw", 1, marks=pytest.mark.xfail(strict=False))]
-)
+@pytest.mark.parametrize(("kind", "white"), [("Srgb", 255), ("Raw", 1)])
 def test_the_benchmark_scores_and_submits_what_the_isp_gave(toy, tmp_path, blocks, kind, white):
     scores = toy.tune(**benchmarked(toy, tmp_path, kind, "1 - x"))["sidd_benchmark"]
     noisy, clean, hidden = (
@@ -163,10 +161,10 @@ def test_the_benchmark_scores_and_submits_what_the_isp_gave(toy, tmp_path, block
     assert b"".join(base64.b64decode(row["BLOCK"]) for row in rows) == (white - hidden).tobytes()
 
 
-def test_the_benchmark_refuses_a_wrong_folder_and_a_wrong_shape(toy, tmp_path, blocks):
+def test_the_benchmark_refuses_a_wrong_folder_and_a_developed_mosaic(toy, tmp_path, blocks):
     (toy.folder / "empty").mkdir()
     assert "holds neither" in toy.error(sidd_benchmark="empty")
-    (toy.folder / "box.py").write_text("import numpy as np\nrender = lambda x, p: np.dstack([x] * 3)")
+    (toy.folder / "box.py").write_text("import numpy as np\nrender = lambda x, p: np.dstack([x, x, x / 2])")
     mosaics = {"samples": {"photos": ["coffee"]}, "crop": 16, "crops": 2}
     error = toy.error({"python": "box:render"}, data=mosaics, budget=1, sidd_benchmark=str(tmp_path))
-    assert "the ISP gave (12, 16, 3)" in error
+    assert "returned a colour image" in error

@@ -11,8 +11,8 @@ from isptune.cli import main
 from isptune.config.base import parse
 from isptune.config.yamlfile import yaml_text
 from isptune.job.tuning import Job, TableOptions
+from isptune.search.gain_table import interpolate
 from isptune.space import Space
-from isptune.steps.gain_table import interpolate
 
 BEST = {"strength": 0.25, "radius": 3, "demosaic": "malvar", "sharpen": True}
 TABLE = {
@@ -365,7 +365,7 @@ def test_an_update_keeps_links_and_permissions_and_can_go_to_a_copy(export, tmp_
         (["--template", "t.txt"], {}, "unknown placeholder 'strenght'; did you mean 'strength'"),
         (["--template", "t.txt", "--out", "t.txt"], {}, "overwrite the template"),
         (["--out", "tuned.pp3"], {}, "tuned.pp3: unknown format 'pp3'.*--template"),
-        ([], {"version": 2}, "needs a newer isptune"),
+        ([], {"version": 99}, "needs a newer isptune"),
         ([], {"best": {"a": {"b": 1}}}, "a: expected a number"),
     ],
 )

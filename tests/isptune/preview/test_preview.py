@@ -9,8 +9,8 @@ from isptune.api.previews import Previews, learned
 from isptune.capture import Capture, Sample
 from isptune.errors import IsptuneError
 from isptune.preview.looks import Steering
-from isptune.preview.preview import Render
 from isptune.proxies.transfer.effects import MOST
+from isptune.renders.cache import Render
 from isptune.space import Space
 
 PARAMETERS = {

@@ -21,8 +21,8 @@ from isptune.explore.explorer import Explorer
 from isptune.explore.server import Server
 from isptune.explore.sheets import SIDE, lay_out
 from isptune.io.files import write_json
+from isptune.job.run import exclusive
 from isptune.proxies.transfer.view import Region
-from isptune.steps.run import exclusive
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 ISP = f"""
@@ -183,7 +183,7 @@ def test_a_run_that_is_being_tuned_or_has_lost_its_isp(run, tmp_path):
         assert "job file" in ask(server, "isp").json()["refusal"]
         assert ask(server, "measure", values={"gain": 1.2}).json()["scores"]
     (copy / "search.json").unlink()
-    journal = server.explorer.stored.journal.path
+    journal = next(server.explorer.stored.folder.glob("journal/*.journal"))
     journal.write_bytes(journal.read_bytes()[:-20])  # A trial is half written.
     before = files(copy)
     with serving(copy) as server:

@@ -256,7 +256,7 @@ def test_a_damaged_folder_gets_one_line(tmp_path, stored):
         write_report(tmp_path)
     evaluation = stored("tuning", tmp_path)
     shutil.rmtree(tmp_path / "details")
-    newer = json.dumps(evaluation | {"version": 2})
+    newer = json.dumps(evaluation | {"version": 99})
     for text, cause in ((json.dumps(evaluation), "is missing"), (newer, "newer isptune"), ("{", "damaged")):
         (tmp_path / "evaluation.json").write_text(text)
         with pytest.raises(IsptuneError, match=cause):

@@ -1,0 +1,1 @@
+"""Measuring an ISP before a search, and watching it until the verdict."""

@@ -1,0 +1,69 @@
+"""What a run will cost, from one call of the ISP."""
+
+import math
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from isptune.capture import Sample
+from isptune.checks.measurement import Measurement
+from isptune.errors import IsptuneError
+from isptune.job.run import Run
+from isptune.regions.frames import Frames
+from isptune.renders.cache import scored_part
+from isptune.renders.compression import compress, rounded
+from isptune.rig.shots import calls_of
+from isptune.rig.worker import Delay
+
+
+@dataclass(frozen=True)
+class Estimate:
+    calls: int
+    seconds: float
+    size: int
+    """Bytes."""
+
+    def __str__(self) -> str:
+        seconds, size = self.seconds, self.size
+        time = f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+        time = f"{seconds / 3600:.1f} h" if seconds > 5400 else time
+        disk = f"{size / 1e9:,.1f} GB" if size > 1e9 else f"{max(size / 1e6, 1):.0f} MB"
+        return f"about {self.calls:,} calls, {time} of the ISP's time and {disk} of disk"
+
+
+def _pixels(shape: Sequence[int]) -> int:
+    return math.prod(shape[:2])
+
+
+def _held_out(run: Run) -> list[int]:
+    """The pixels of each call that a setting takes on the held-out scenes."""
+    with suppress(IsptuneError):  # A worker in another clone has the tuning frames only.
+        frames = Frames(run, "test")
+        if run.judged_on_frames:
+            return [_pixels(frame.size) for frame in frames.listing.frames]
+        regions = frames.listing.regions
+        return [_pixels(one.window[2:] if one.window else frames.by_item[one.item].size) for one in regions]
+    return []
+
+
+def estimate(run: Run, samples: Sequence[Sample], trials: int, first: Measurement, delay: Delay) -> Estimate:
+    """For `trials` on the samples and for the held-out scenes, or a refusal if they do not fit on the disk.
+
+    Every call is taken to cost as much for each pixel as the `first` did, and none to be quicker.
+    """
+    images = list(map(scored_part, first.images[0], first.call))
+    stored = [sum(map(len, compress(rounded(image))[1])) for image in images]
+    bytes_a_pixel = sum(stored) / sum(_pixels(image.shape) for image in images)
+    held_out, own = _held_out(run), _pixels(first.call[0].capture.image.shape)
+    calls = [own] * len(calls_of(samples)) * trials + held_out * 2
+    frames, each = 1 + delay.frames, first.seconds
+    seconds = sum(max(frames * each * max(1, pixels / own), delay.seconds + each) for pixels in calls)
+    size = trials * len(samples) * sum(stored) / len(stored) + 2 * sum(held_out) * bytes_a_pixel
+    cost = Estimate(frames * len(calls), seconds / (run.rig.width if run.rig else 1), round(size))
+    if size > (free := shutil.disk_usage(run.folder).free):
+        raise IsptuneError(
+            f"the run needs {cost}, but {run.folder} has {free / 1e9:,.1f} GB free; "
+            "make room, or lower `budget`, data.crops or data.test_crops"
+        )
+    return cost

@@ -1,0 +1,61 @@
+"""What the checks have measured of one state of an ISP."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import numpy as np
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+
+from isptune.checks.signature import Distance, Signature, spread
+from isptune.config.parameter import Params
+from isptune.regions.cut import FRAMES, Cut
+from isptune.regions.frames import Region
+from isptune.rig.worker import NO_DELAY, Delay
+
+VERSION = 3
+Stored = Annotated[Signature, PlainValidator(np.asarray), PlainSerializer(np.ndarray.tolist)]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A setting, and how the first call of the tuning samples looked at it."""
+
+    params: Params
+    captures: list[Stored]
+
+
+@dataclass(frozen=True)
+class Profile:
+    state: str
+    """The name of this state's renders."""
+    isp: str
+    """The digest of the ISP's options, code and files."""
+    cut: Cut = FRAMES
+    """The cheapest way to give it the `regions` that renders them as their frames do."""
+    regions: list[Region] = field(default_factory=list)
+    given: str = ""
+    """The name of a store of samples that were cut elsewhere, and that take the place of the regions."""
+    kept: list[int] | None = None
+    """The positions of the samples that stand for all, once the first trials have shown that."""
+    delay: Delay = NO_DELAY
+    references: list[Reference] = field(default_factory=list)
+    matched: list[Params] = field(default_factory=list)
+    """Results at which the crops were seen to render as their frames do."""
+    leads: list[Params] = field(default_factory=list)
+    """The best setting on samples that proved misleading. The search on the next ones tries it first."""
+    formats: str = ""
+    """A digest of the targets, and of what the job states about formats, when those were last checked."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the verdict."""
+    version: int = VERSION
+
+    @property
+    def noise(self) -> Distance:
+        return spread(*(reference.captures for reference in self.references))
+
+    @property
+    def varies(self) -> bool:
+        return bool(self.noise.any())
+
+
+PROFILE = TypeAdapter(Profile)

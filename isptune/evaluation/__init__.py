@@ -1,0 +1,1 @@
+"""Comparing settings on whole pictures, deciding what to ship, and saying so."""

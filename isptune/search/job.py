@@ -1,0 +1,121 @@
+"""All the trials of a job: one setting, then any table, trade-off and landscapes."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from isptune.checks.session import Checks
+from isptune.checks.setup import Setup
+from isptune.digest import digest_code
+from isptune.io.files import read_json
+from isptune.job.tuning import Job
+from isptune.renders.renderer import Request
+from isptune.search.conflicts import conflicts, readings
+from isptune.search.gain_table import Knots, single_budget
+from isptune.search.landscape import landscapes
+from isptune.search.loop import Loop
+from isptune.search.result import Search
+from isptune.search.setting import crops_hold, search_setting
+from isptune.search.stored import write_record
+from isptune.search.tradeoff import pareto_front
+from isptune.search.unet_proxy import OPTIMUM, SPENT
+from isptune.tuner.trials import Trial, trial_rows
+
+Rows = list[dict[str, Any]]
+"""Those of trials.csv."""
+UNSCORED = {"loss": None, "best": None, "promised": None}
+MISLEADING = (
+    "At the result, the ISP renders a crop otherwise than its frame. Twice the `budget` lets the search "
+    "go on with more of each frame."
+)
+
+
+def planned_trials(job: Job) -> int:
+    more = job.tradeoff.points * job.tradeoff.trials if job.tradeoff else 0
+    return (
+        job.budget + more + (len(job.landscapes.parameters) * job.landscapes.points if job.landscapes else 0)
+    )
+
+
+def _is_inert(setup: Setup, loop: Loop) -> bool:
+    renders = setup.renders
+    first, *others = (Request(entry.params, renders.all, entry.take) for entry in loop.told)
+    start, changed = renders.images(first), [one for one in others if one.params != first.params]
+    each = (all(map(np.array_equal, start, images)) for images in map(renders.images, changed) if images)
+    return next(each, False) and all(each)
+
+
+def _counted(search: Search, rounds: list[list[Trial]]) -> Search:
+    """With the cost of some `rounds`. Each renders every sample once, and counts as one trial."""
+    errors = [cause for trials in rounds if (cause := next((t.error for t in trials if t.error), None))]
+    return replace(
+        search,
+        trials=len(rounds),
+        failed=len(errors),
+        commonest_failure=Counter(errors).most_common(1)[0][0] if errors else None,
+        isp_seconds=search.isp_seconds + sum(trial.seconds for trials in rounds for trial in trials),
+    )
+
+
+def _closed_loops(checks: Checks, setup: Setup, search: Search) -> tuple[Setup, Loop, Search, Rows]:
+    run, job, table = checks.run, checks.run.job, checks.run.job.table
+    budget = single_budget(run, table, setup.profile.state) if table else job.budget
+    setup, loop = search_setting(checks, setup, budget, [search.params] * (job.method == "unet"))
+    tuner, inert, spent = loop.tuner, _is_inert(setup, loop), [Trial(e.params, 0) for e in loop.spent]
+    rows = [{"trial": n} | UNSCORED | trial_rows([trial], n - 1)[0] for n, trial in enumerate(spent, 1)]
+    rows += trial_rows(tuner.trials, len(rows))
+    rounds, deciding = [[trial] for trial in spent + tuner.trials], [tuner]
+    if table:
+        knots = Knots(run, table, setup, loop, job.budget - budget)
+        knots.tune()
+        rows = [{"knot": None} | row for row in rows]
+        for tuners in knots.rounds:
+            each = {table.knots[knot]: own.trials[own.inherited :] for knot, own in sorted(tuners.items())}
+            rows += [
+                {"knot": k} | row for k, trials in each.items() for row in trial_rows(trials, len(rounds))
+            ]
+            rounds += [[*filter(None, trials)] for trials in zip_longest(*each.values())]
+        deciding = [knots.deciding[knot] for knot in sorted(knots.deciding)]
+        stated = table.model_dump(include={"column", "knots", "interpolation"})
+        search = replace(search, table=stated | {"settings": knots.settings})
+    if job.tradeoff:
+        front, more = pareto_front(run, setup, loop)
+        rows += [row | UNSCORED for row in trial_rows(more, len(rows))]
+        rounds += [[trial] for trial in more]
+        search = replace(search, front=front)
+    # Filters are widest at a table's last knot.
+    confirmed = crops_hold(checks, setup, deciding[-1].best)
+    search = replace(
+        search,
+        params=tuner.best,
+        history=tuner.trials,
+        inert=inert,
+        influence=tuner.optimizer.influence(),
+        idle=run.space.tuned if inert else tuner.optimizer.idle(),
+        unexplored=[] if inert else tuner.optimizer.unexplored(),
+        readings=readings(deciding),
+        conflicts=conflicts(deciding),
+        notes=[] if confirmed else [MISLEADING],
+    )
+    return confirmed or setup, loop, _counted(search, rounds), rows
+
+
+def search_job(checks: Checks, setup: Setup) -> tuple[Search, Rows]:
+    run, tuner, rows = checks.run, None, Rows()
+    search = Search(run.space.defaults, setup.profile, digest_code([__name__]))
+    if run.job.renders:
+        optimum = read_json(run.folder / OPTIMUM)
+        search = replace(search, params=optimum["params"], unet=optimum, **read_json(run.folder / SPENT))
+    if run.job.budget:
+        setup, loop, search, rows = _closed_loops(checks, setup, search)
+        tuner = loop.tuner
+    else:
+        write_record(checks.frames, setup)
+    if run.job.landscapes:
+        search = replace(search, landscapes=landscapes(run, setup.renders, search.params, tuner))
+    if setup.watch:
+        setup.watch.finish()
+    return replace(search, profile=setup.profile), rows
