@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from isptune.capture import Sample
 from isptune.checks.measurement import Measurement
 from isptune.errors import IsptuneError
 from isptune.job.run import Run
@@ -47,12 +46,12 @@ def _held_out(run: Run) -> list[int]:
     return []
 
 
-def estimate(run: Run, samples: Sequence[Sample], trials: int, first: Measurement, delay: Delay) -> Estimate:
-    """For `trials` on the samples and for the held-out scenes, or a refusal if they do not fit on the disk.
+def estimate(run: Run, trials: int, first: Measurement, delay: Delay) -> Estimate:
+    """For `trials` and for the held-out scenes, or a refusal if they do not fit on the disk.
 
     Every call is taken to cost as much for each pixel as the `first` did, and none to be quicker.
     """
-    images = list(map(scored_part, first.images[0], first.call))
+    samples, images = first.samples, list(map(scored_part, first.images[0], first.call))
     stored = [sum(map(len, compress(rounded(image))[1])) for image in images]
     bytes_a_pixel = sum(stored) / sum(_pixels(image.shape) for image in images)
     held_out, own = _held_out(run), _pixels(first.call[0].capture.image.shape)

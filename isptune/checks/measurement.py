@@ -41,7 +41,7 @@ def _another_scene(call: list[Sample]) -> list[Sample]:
 
 class Measurement:
     def __init__(self, run: Run, probe: Probe, samples: Sequence[Sample]) -> None:
-        self._run, self._probe, self._samples = run, probe, samples
+        self._run, self._probe, self.samples = run, probe, samples
         self.call = first_call(samples)
         self.settings = [run.space.defaults]
         self.images: dict[int, list[Image]] = {}
@@ -73,7 +73,7 @@ class Measurement:
     def _capture_elsewhere(self) -> Signature:
         """Another scene, to learn whether the ISP remembers it."""
         made = self._run.traits.takes_any_input
-        scene = _another_scene(self.call) if made else first_call(self._samples[len(self.call) :])
+        scene = _another_scene(self.call) if made else first_call(self.samples[len(self.call) :])
         return self._probe.signature(self.settings[-1], scene)
 
     def timing(self) -> Timing:
@@ -84,7 +84,7 @@ class Measurement:
             return Timing(NO_DELAY, (start,))
         if run.driven:
             return measure_by_hand(self._capture, start[0], second)
-        has_another = run.traits.takes_any_input or len(self._samples) > len(self.call)
+        has_another = run.traits.takes_any_input or len(self.samples) > len(self.call)
         return measure_timing(self._capture, start, second, self._capture_elsewhere if has_another else None)
 
     def references(self, settings: list[Params], takes: int = 1) -> list[Reference]:

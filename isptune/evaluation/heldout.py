@@ -104,25 +104,31 @@ class Batch:
 
 
 class HeldOut:
-    """`frames` may be another run's. Chart captures that were only tuned on are among the pictures too."""
+    """A run's own pictures, or those of another's held-out and tuning frames. New renders go to `folder`.
 
-    def __init__(
-        self, run: Run, profile: Profile, renderer: Renderer, frames: Frames, tuning: Frames
-    ) -> None:
-        self.run, self.profile, self.renderer, self.frames, self.tuning = (
-            run,
-            profile,
-            renderer,
-            frames,
-            tuning,
-        )
-        self.on_frames = frames.run.judged_on_frames
-        self.listed: list[Frame] = list(frames.listing.frames)
+    Chart captures that were only tuned on are among the pictures too.
+    """
+
+    def __init__(self, run: Run, profile: Profile, folder: Path, frames: Sequence[Frames] = ()) -> None:
+        self.run, self.profile = run, profile
+        self.frames, self.tuning = frames or (Frames(run, "test"), Frames(run, "train"))
+        self.on_frames = self.frames.run.judged_on_frames
+        self.listed: list[Frame] = list(self.frames.listing.frames)
         self.count = len(self.listed)
         """How many of the `listed` are held out. They come first."""
-        self._charts = {f.item[0]: f for f in tuning.listing.frames if "shot" in f.labels and self.on_frames}
-        names = {frame.item[0] for frame in self.listed}
+        charts = (frame for frame in self.tuning.listing.frames if "shot" in frame.labels and self.on_frames)
+        self._charts, names = {frame.item[0]: frame for frame in charts}, {one.item[0] for one in self.listed}
         self.listed += [frame for name, frame in self._charts.items() if name not in names]
+        cache, self._watch = cache_of(run.folder, profile.state, folder), None
+        if profile.references and run.rig:
+            self._watch = Watch(
+                Probe(run.rig, profile.delay), profile, self._reference, run.identity(), cache
+            )
+        exact = all(math.prod(frame.size) < EXACT_PIXELS for frame in self.listed)
+        self.renderer = Renderer(run.rig, cache, run.told, profile.delay, self._watch, exact)
+
+    def _reference(self) -> list[Sample]:
+        return first_call(tuning_samples(Frames(self.run, "train"), self.profile))
 
     def picture(self, number: int) -> Picture:
         frame = self.listed[number]
@@ -153,10 +159,7 @@ class HeldOut:
             return [""]
         together = digest([[one(frame.columns) for one in settings.values()] for frame in self.listed])
         count = TAKES_FOR_LIMITS if self.run.job.limits else min(-(-CAPTURES_FOR_A_GAIN // self.count), 3)
-        return [
-            f"{together} {take}"
-            for take in range(1 if self.run.driven and not self.run.job.limits else count)
-        ]
+        return [f"{together} {take}" for take in range(count)]
 
     def _failure(self, error: TrialError) -> IsptuneError:
         advice = " (they are whole frames; isp.whole_frames: false crops them)" * self.run.may_need_frames
@@ -172,24 +175,20 @@ class HeldOut:
     def groups(self) -> Iterator[list[int]]:
         """The pictures, in groups that keep a few workers busy."""
         group: list[int] = []
-        for number, _ in enumerate(self.listed):
-            group.append(number)
-            if (
-                sum(math.prod(self.listed[n].size) for n in group) >= BATCH_PIXELS
-                or number == len(self.listed) - 1
-            ):
+        for number in range(len(self.listed)):
+            if sum(math.prod(self.listed[other].size) for other in group) >= BATCH_PIXELS:
                 yield group
                 group = []
+            group.append(number)
+        yield group
 
     def previews(self, settings: Settings) -> Iterator[Batch]:
         """One for each capture that has no score. A gain table renders one with no gain at its first knot."""
         run, table, shown = self.frames.run, self.run.job.table, {frame.item[0] for frame in self.listed}
         for item in (item for item in preview_items(run.job) if not (self.on_frames and item.name in shown)):
             sample = self.frames.examples.decoded(item, item.load())
-            if (self.run.traits.live and run.job.previews is None) or (
-                self.run.traits.original and not item.files
-            ):
-                continue
+            if not (self.run.traits.takes_any_input or item.files):
+                continue  # It is a picture that isptune has made.
             raw, first = sample.capture.raw, {table.column: table.knots[0]} if table else {}
             columns = first | ({"iso": raw.iso} if raw and raw.iso else {}) | item.columns
             whole = replace(sample, target=None, mask=None, columns=columns)
@@ -201,8 +200,8 @@ class HeldOut:
 
     def repeats(self, settings: Settings, number: int) -> bool:
         """Whether the ISP is as it was, and gives a picture again where one bad frame would decide much."""
-        rig, watch = self.renderer.rig, self.renderer.watch
-        if not (rig and isinstance(watch, Watch)):
+        rig, watch = self.run.rig, self._watch
+        if not (rig and watch):
             return True
         if len(self.listed) > 1 or watch.identity.files_changed():
             watch.repeat([0])
@@ -220,22 +219,3 @@ class HeldOut:
                 if has_changed(Probe(rig, self.profile.delay), known, call, self.profile.noise):
                     return False
         return True
-
-
-def held_out_of(run: Run, profile: Profile, folder: Path, frames: Sequence[Frames] = ()) -> HeldOut:
-    """A run's own pictures, or another's held-out and tuning `frames`. New renders are kept in `folder`."""
-    held_out, tuning = frames or (Frames(run, "test"), Frames(run, "train"))
-    cache, watch = cache_of(run.folder, profile.state, folder), None
-    if profile.references and run.rig:
-        probe = Probe(run.rig, profile.delay)
-        watch = Watch(
-            probe,
-            profile,
-            lambda: first_call(tuning_samples(Frames(run, "train"), profile)),
-            run.identity(),
-            cache,
-        )
-    small = all(math.prod(frame.size) < EXACT_PIXELS for frame in held_out.listing.frames)
-    return HeldOut(
-        run, profile, Renderer(run.rig, cache, run.told, profile.delay, watch, exact=small), held_out, tuning
-    )

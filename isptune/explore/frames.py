@@ -11,7 +11,7 @@ from isptune.bayer import orient
 from isptune.checks.profile import Profile
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
-from isptune.evaluation.heldout import fixed, held_out_of
+from isptune.evaluation.heldout import HeldOut, fixed
 from isptune.evaluation.pictures import side_by_side
 from isptune.io.images import image_size, quantise, read_image
 from isptune.job.run import Run
@@ -44,7 +44,7 @@ class Frame:
         return codes if codes is None else np.broadcast_to(np.atleast_3d(codes), (*self.size, 3))
 
     def render(self, run: Run, profile: Profile, params: Params) -> None:
-        held = held_out_of(run, profile, run.folder / EXPLORED / "frames")
+        held = HeldOut(run, profile, run.folder / EXPLORED / "frames")
         batch = held.batch(
             [[frame.item[0] for frame in held.listed].index(self.name)], {"shown": fixed(params)}
         )

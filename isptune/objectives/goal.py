@@ -45,17 +45,6 @@ def _by_metric(value: Any, info: ValidationInfo, bare: Any = None) -> Any:
     return {_metric_name(name, info): item for name, item in pairs}
 
 
-def without_guards(stored: dict[str, Any]) -> dict[str, Any]:
-    """A goal that release ae502bf stored, less the limits that it added to every job on charts."""
-    added = ("grey_cast", "color_drift", "others_kept")
-    kept = {
-        key: {n: x for n, x in stored.get(key, {}).items() if n not in added} for key in ("metrics", "limits")
-    }
-    for limit in (limit for limits in kept["limits"].values() for limit in limits):
-        limit.pop("guard", None)
-    return stored | kept
-
-
 class Goal(Section):
     """What to optimise and for how long. `isptune.tune` takes these as arguments."""
 

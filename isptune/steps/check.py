@@ -16,7 +16,7 @@ def check(run: Run) -> list[str]:
     align(run)
     crop(run)
     checks = Checks(Frames(run, "train"), planned_trials(run.job) + run.job.renders)
-    setup = checks.measure(Profile(checks.states.new, ""), announce=False)
+    setup, cost = checks.measure(Profile(checks.states.new, ""))
     profile, calls = setup.profile, len(setup.renders.calls)
     first = (
         first_trials(run, run.job.budget) if calls > 1 and any(one.small for one in profile.regions) else 0
@@ -30,6 +30,7 @@ def check(run: Run) -> list[str]:
         f"A trial scores {count(len(setup.samples), 'region')} in {count(calls, 'call')}, {form}.",
         *([f"The first {first} trials show whether fewer calls will do."] if first else []),
         *([f"Captures of one setting {noise}."] if profile.references else []),
+        *checks.frames.listing.notes,
         *profile.notes,
-        f"The run takes {checks.estimate}.",
+        f"The run takes {cost}.",
     ]

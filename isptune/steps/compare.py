@@ -12,7 +12,7 @@ from isptune.checks.profile import Profile
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.evaluation.comparison import LOSS, Comparison, compare_settings
-from isptune.evaluation.heldout import HeldOut, Setting, fixed, held_out_of, settings_of
+from isptune.evaluation.heldout import HeldOut, Setting, fixed, settings_of
 from isptune.evaluation.pictures import pictured, write_pictures
 from isptune.evaluation.record import limit_rows, side_effect_rows
 from isptune.io.files import replacing, write_json
@@ -186,7 +186,7 @@ def _held_out(run: Run, frames: list[Frames], out: Path) -> HeldOut:
     profile, isp = read_search(run.folder).profile, run.identity().digest
     if profile.isp != isp:
         profile = Profile(f"{isp}-0", isp, delay=profile.delay)
-    return held_out_of(run, profile, out / "renders", frames)
+    return HeldOut(run, profile, out / "renders", frames)
 
 
 def _pictures(

@@ -3,7 +3,7 @@
 from isptune.checks.states import HELD_OUT
 from isptune.evaluation.comparison import compare_settings
 from isptune.evaluation.decision import decide
-from isptune.evaluation.heldout import held_out_of, settings_of
+from isptune.evaluation.heldout import HeldOut, settings_of
 from isptune.evaluation.record import evaluation_record, metrics_record
 from isptune.io.files import replacing, write_json
 from isptune.isps.config_file import write_tuned
@@ -26,7 +26,7 @@ def _deliver(run: Run, search: Search, ships: bool) -> str | None:
 def evaluate(run: Run) -> None:
     """Write metrics.json, evaluation.json, details/ and tuned/."""
     search = read_search(run.folder)
-    held, settings = held_out_of(run, search.profile, run.folder / HELD_OUT), settings_of(run, search)
+    held, settings = HeldOut(run, search.profile, run.folder / HELD_OUT), settings_of(run, search)
     comparison = compare_settings(held, settings, run.job, search.readings)
     decision = decide(comparison, search, run.space.defaults)
     ship = _deliver(run, search, decision.ships)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from isptune.checks.session import UnetChecks
+from isptune.checks.session import Checks
 from isptune.errors import IsptuneError
 from isptune.io.files import write_json
 from isptune.job.run import Run
@@ -23,5 +23,5 @@ def render(run: Run) -> None:
     frames = Frames(run, "train")
     if (crops := unet_crops(frames))[0].target is None and "objects" not in crops[0].labels:
         raise IsptuneError(f"{run.source}: renders: the U-Net needs targets or boxes, and this data has none")
-    take_over_renders(checks := UnetChecks(frames, whole_renders(run.job, len(crops))))
+    take_over_renders(checks := Checks(frames, whole_renders(run.job, len(crops)), unet=True))
     write_json(run.folder / CURRENT, checks.steady(partial(render_random, run)))

@@ -227,8 +227,7 @@ def take_over_trials(checks: Checks) -> None:
 def take_over_renders(checks: Checks) -> None:
     """The same for the random settings of a U-Net."""
     for earlier in _earlier_states(checks):
-        cut = checks.cuts[0]
-        profile = replace(earlier.profile, cut=cut, regions=regions_for(checks.frames.listing, cut, False))
+        profile = checks.preflight.with_cut(earlier.profile, checks.preflight.cuts[0])
         setup = checks.set_up(profile)
         if (path := earlier.path(RENDERS, setup.samples)).exists() and setup.renderer.cache is not None:
             take_over(path, setup.renderer.cache, setup.renders.views)
