@@ -10,6 +10,7 @@ from isptune.alignment.geometry import Array, blur, grow
 from isptune.bayer import linear
 from isptune.capture import Capture, Mask
 from isptune.chart.patterns import SHIFTS, Patterns
+from isptune.chart.view import block_means
 from isptune.color import luma, srgb_to_linear
 from isptune.errors import IsptuneError
 
@@ -30,13 +31,6 @@ class Frame:
     clipped: Mask
 
 
-def _shrink(plane: Array, factor: int) -> Array:
-    height, width = (side // factor for side in plane.shape[:2])
-    return cv2.resize(
-        plane[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA
-    )
-
-
 def shrink_factor(size: tuple[int, ...]) -> int:
     """A lens's map is smooth, so about 4 megapixels of it are plenty."""
     return int(np.ceil((size[0] * size[1] / 4e6) ** 0.5))
@@ -47,9 +41,9 @@ def frame_of(capture: Capture, label: str) -> Frame:
     # A large image is sampled for clipping, with an odd step so as to meet every colour of a mosaic.
     saturated = image[:: 2 * factor - 1, :: 2 * factor - 1] >= 0.995
     if capture.raw:
-        light = _shrink(cv2.GaussianBlur(linear(capture), (3, 3), 0), factor)
+        light = block_means(cv2.GaussianBlur(linear(capture), (3, 3), 0), factor)
     else:
-        light = luma(srgb_to_linear(_shrink(image, factor)))
+        light = luma(srgb_to_linear(block_means(image, factor)))
     clipped: Array = np.atleast_3d(saturated).max(2).astype(np.uint8)
     spread = cv2.resize(clipped, light.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
     return Frame(label, image.shape[:2], light.astype(np.float32), spread)

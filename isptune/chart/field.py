@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from numpy.polynomial.polynomial import polyvander2d
 from scipy.ndimage import binary_dilation, binary_erosion, binary_propagation
 
 from isptune.alignment.geometry import Array
 from isptune.capture import Capture, Mask
-from isptune.chart.regions import Outline, Region, box, slices
+from isptune.chart.regions import Outline, Region, box, slices, surface
 from isptune.chart.view import View
 from isptune.color import linear_to_srgb, srgb_to_linear
 
@@ -54,10 +53,7 @@ def _image_circle(light: Array, view: View) -> Mask | None:
 
 def _flaws(light: Array, lit: Mask) -> tuple[Array, list[str]] | None:
     """What dust and flicker multiply each cell by, and which were seen. None if the surface is not blank."""
-    y, x = np.indices(light.shape).reshape(2, -1) / (CELLS - 1) * 2 - 1
-    powers = np.indices((DEGREE + 1,) * 2).sum(0).ravel()
-    terms = polyvander2d(x, y, [DEGREE] * 2)[:, powers <= DEGREE].reshape(*light.shape, -1)
-    values = np.log(light.clip(1e-6))
+    terms, values = surface(light.shape, DEGREE), np.log(light.clip(1e-6))
     clean = lit
     for _ in range(3):
         rest = (values - terms @ np.linalg.lstsq(terms[clean], values[clean], 1e-6)[0]) * lit

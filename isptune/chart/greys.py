@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from isptune.chart.edges import Edge
 from isptune.chart.flats import WIDEST_WINDOW, Patch, is_flat
@@ -32,9 +33,7 @@ def _steps(view: View, patches: list[Patch]) -> list[Outline]:
     joined = np.linalg.norm(centres[:, None] - centres, axis=2) < NEIGHBOURS * sides
     joined &= (np.abs(tints[:, None] - tints).max(2) < TINT) & (np.abs(np.log(sides[:, None] / sides)) < 0.3)
     joined &= np.abs(tints).max(1) < (np.inf if view.capture.raw else CAST)
-    chains = np.arange(len(windows))
-    for first, second in np.argwhere(np.triu(joined & joined.T, 1)):
-        chains[chains == chains[second]] = chains[first]
+    chains = connected_components(joined & joined.T)[1]
     scales = []
     for chain in np.unique(chains):
         members = np.flatnonzero(chains == chain)

@@ -14,7 +14,7 @@ import PIL.Image
 
 from isptune.alignment.geometry import Array, project
 from isptune.capture import Image
-from isptune.chart.regions import MID_GREY, Outline, Region, around, box, inscribed, slices
+from isptune.chart.regions import MID_GREY, Outline, Region, around, box, inscribed, slices, surface
 from isptune.chart.view import View
 from isptune.color import linear_to_srgb
 from isptune.io.files import replacing
@@ -31,7 +31,8 @@ MARKERS_AT = np.array([[740, 300], [2056, 300], [2056, 1096], [740, 1096]])
 SMALLEST_LEAVES, WIDEST_LEAVES = 64, 320
 """The side of the part of the dead leaves that is measured, in a capture's pixels."""
 CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-POWERS = np.array([(x, y) for x, y in product(range(4), repeat=2) if x + y <= 3])
+CUBIC = 10
+"""The terms of a cubic in x and y."""
 
 
 def _markers() -> "cv2.aruco.Dictionary":
@@ -82,19 +83,15 @@ def write_page(path: Path) -> None:
         PIL.Image.fromarray(codes).save(partial, "PNG", dpi=(DPI, DPI))
 
 
-def _terms(shape: tuple[int, ...], fineness: int = 1) -> Array:
-    """The terms of a cubic in x and y, which run from -1 to 1 across a window, at each of its pixels."""
-    y, x = ((np.arange(side * fineness) + 0.5) / (side * fineness) * 2 - 1 for side in shape)
-    return (x[:, None] ** POWERS[:, 0])[None] * (y[:, None] ** POWERS[:, 1])[:, None]
-
-
 def leaves_seen(mapping: Array, shape: tuple[int, ...]) -> Image:
     """What an ideal camera would give for a window, each pixel being the mean of the print that it covers.
 
     `mapping` is 10x2: the cubic that takes a place in the window to one in the leaves.
     """
-    step = np.ptp(_terms(shape) @ mapping, axis=(0, 1)).max() / max(shape)
-    places = (_terms(shape, int(np.clip(np.ceil(step), 1, 6))) @ mapping).astype(np.float32)
+    step = np.ptp(surface(shape, 3) @ mapping, axis=(0, 1)).max() / max(shape)
+    places = (surface(tuple(int(np.clip(np.ceil(step), 1, 6)) * side for side in shape), 3) @ mapping).astype(
+        np.float32
+    )
     fine = cv2.remap(
         _leaves(), places[..., 0], places[..., 1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
     )
@@ -112,7 +109,7 @@ def _smooth(plane: Array, sigma: float) -> Array:
 
 def _registered(plane: Array, mapping: Array) -> Array | None:
     """Bend the markers' map until the leaves fit, from coarse to fine. None if other leaves are there."""
-    terms = _terms(plane.shape)
+    terms = surface(plane.shape, 3)
     for sigma in (6, 4, 3, 2, 1.5, 1.2, 1.2):
         seen, wanted = _smooth(plane, sigma), _smooth(leaves_seen(mapping, plane.shape), sigma)
         dy, dx = np.gradient(wanted)
@@ -121,7 +118,7 @@ def _registered(plane: Array, mapping: Array) -> Array | None:
         inner = (slice(3, -3, 2),) * 2
         design = np.concatenate([part[inner] for part in parts], 2).reshape(seen[inner].size, -1)
         fit = np.linalg.lstsq(design.T @ design, design.T @ seen[inner].ravel())[0]
-        shift = fit[: 2 * len(POWERS)].reshape(2, -1).T / max(fit[2 * len(POWERS)], 1e-6)
+        shift = fit[: 2 * CUBIC].reshape(2, -1).T / max(fit[2 * CUBIC], 1e-6)
         per_pixel = np.mean(np.gradient(terms @ mapping, axis=(1, 0)), axis=(1, 2))
         mapping = mapping + shift.clip(-2 * sigma, 2 * sigma) @ per_pixel
     return mapping if np.corrcoef(seen.ravel(), wanted.ravel())[0, 1] > 0.6 else None
@@ -180,7 +177,7 @@ def find_page(view: View) -> Page | None:
         plane = view.plane(slices(shape))
         pixels = np.moveaxis(np.indices(plane.shape, float)[::-1], 0, 2) + shape[0]
         places = project(to_page, pixels).reshape(-1, 2) - LEAVES_AT
-        start = np.linalg.lstsq(_terms(plane.shape).reshape(len(places), -1), places)[0]
+        start = np.linalg.lstsq(surface(plane.shape, 3).reshape(len(places), -1), places)[0]
         if (mapping := _registered(plane, start)) is not None:
             leaves.append({"outline": shape, "map": mapping.round(3).tolist()})
     return Page(extent, leaves, to_page)

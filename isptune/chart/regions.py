@@ -25,8 +25,7 @@ import cv2
 import numpy as np
 
 from isptune.alignment.geometry import Array
-from isptune.bayer import linear, mosaic
-from isptune.capture import Capture, Mask
+from isptune.capture import Mask
 
 Outline = list[list[int]]
 Region = dict[str, Any]
@@ -98,16 +97,17 @@ def pixels(image: Array, shape: Outline) -> Array:
     return image[area][inside]
 
 
+def surface(shape: tuple[int, ...], degree: int) -> Array:
+    """HxWxK: the terms of a polynomial in x and y, which run from -1 to 1 across a window."""
+    powers = np.array([(x, y) for x in range(degree + 1) for y in range(degree + 1 - x)])
+    y, x = ((np.arange(side) + 0.5) / side * 2 - 1 for side in shape[:2])
+    return (x[:, None] ** powers[:, 0])[None] * (y[:, None] ** powers[:, 1])[:, None]
+
+
 def detrended(light: Array) -> Array:
     """HxWxC less a quadratic surface, which is uneven lighting and not noise."""
-    y, x = (
-        axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in light.shape[:2]), indexing="ij")
-    )
-    terms, values = (
-        np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y]),
-        light.reshape(-1, light.shape[2]),
-    )
-    return (values - terms @ np.linalg.lstsq(terms, values)[0]).reshape(light.shape)
+    terms = surface(light.shape, 2)
+    return light - terms @ np.linalg.lstsq(np.concatenate(terms), np.concatenate(light))[0]
 
 
 def inscribed(region: Mask) -> list[int] | None:
@@ -128,13 +128,3 @@ def inscribed(region: Mask) -> list[int] | None:
             if width * height > largest:
                 best, largest = [left, row + 1 - height, width, height], width * height
     return best and [value * step for value in best]
-
-
-def green_level(capture: Capture, shapes: Sequence[Outline]) -> float:
-    """The mean of a mosaic's green pixels, from black at 0 to white at 1, averaged over the outlines."""
-    assert capture.raw
-    image = linear(capture)
-    green = (
-        mosaic(np.broadcast_to(np.array([0, 1, 0], np.float32), (*image.shape, 3)), capture.raw.pattern) > 0
-    )
-    return float(np.mean([pixels(image, shape)[pixels(green, shape)].mean() for shape in shapes]))

@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from scipy.ndimage import find_objects
 
 from isptune.alignment.check import misalignment
 from isptune.alignment.correlation import correlation
@@ -16,7 +17,8 @@ from isptune.chart.decode import ScreenMap
 from isptune.chart.display import Display
 from isptune.chart.faults import Frame, check_clipping, frame_of
 from isptune.chart.rainbow import Box, Chart
-from isptune.chart.regions import Outline, green_level, inscribed, outline, pixels
+from isptune.chart.regions import Outline, inscribed, outline, pixels
+from isptune.chart.view import View
 from isptune.color import linear_to_srgb
 from isptune.errors import IsptuneError
 
@@ -25,11 +27,6 @@ from isptune.errors import IsptuneError
 class Screen:
     map: ScreenMap
     display: Display
-
-
-def _bounds(mask: Mask) -> tuple[slice, slice]:
-    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return slice(top, top + height), slice(left, left + width)
 
 
 def _resample(light: Array, positions: Array, valid: Mask) -> Array:
@@ -77,7 +74,10 @@ def _exposure(capture: Capture, expected: Array, greys: list[Outline]) -> float:
     """How much brighter the grey patches came out in a mosaic than `expected`. 1 for a developed picture."""
     if not capture.raw or not greys:
         return 1.0
-    return green_level(capture, greys) / float(np.mean([pixels(expected, shape).mean() for shape in greys]))
+    return float(
+        np.sum([*map(View(capture).color, greys)], 0)[1]
+        / sum(pixels(expected, each).mean() for each in greys)
+    )
 
 
 def _check_chart(
@@ -125,7 +125,7 @@ def chart_sample(
     expected = np.zeros(size, np.float32)
     labels: dict[str, Any] = {"detail": [], "wedges": [], "patches": []}
     for chart, screen in zip(charts, screens, strict=True):
-        area = _bounds(screen.map.valid)
+        area = find_objects(screen.map.valid.view(np.uint8))[0]
         valid, shading = screen.map.valid[area], screen.map.shading[area]
         check_clipping(frame, cv2.resize(screen.map.valid.view(np.uint8), frame.light.shape[::-1]) > 0)
         emitted = screen.display.light(chart.picture)

@@ -22,6 +22,12 @@ def luminance(image: Image) -> Image:
     return light if light.ndim == 2 else transform(light, LINEAR_TO_XYZ[1])
 
 
+def block_means(image: Array, side: int) -> Image:
+    rows, columns = (length // side for length in image.shape[:2])
+    whole = image[: rows * side, : columns * side]
+    return np.asarray(cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA))
+
+
 def rgb_of(planes: Array) -> Array:
     """R, Gr, Gb and B on the last axis to R, G and B."""
     return np.stack([planes[..., 0], (planes[..., 1] + planes[..., 2]) / 2, planes[..., 3]], -1)
@@ -62,12 +68,7 @@ class View:
     def stored(self, factor: int) -> Image:
         """The mean stored values of blocks of `factor` x `factor` pixels."""
         if factor not in self._reduced:
-            step = factor // 2 if self.capture.raw else factor
-            rows, columns = (side // step for side in self._planes.shape[:2])
-            whole = self._planes[: rows * step, : columns * step]
-            self._reduced[factor] = np.asarray(
-                cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
-            )
+            self._reduced[factor] = block_means(self._planes, factor // 2 if self.capture.raw else factor)
         return self._reduced[factor]
 
     def reduced(self, factor: int) -> Image:

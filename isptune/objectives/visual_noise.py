@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydantic import Field
+from skimage.color import xyz2luv
 
 from isptune.alignment.geometry import Array
 from isptune.chart.display import adapt
@@ -31,14 +32,6 @@ def sensitivities(f: Array) -> Array:
     return np.stack([brightness, red_green, np.exp(-0.1039 * f**1.6487)], -1)
 
 
-def _luv(linear: Array) -> Array:
-    xyz, white = np.maximum(linear @ LINEAR_TO_XYZ.T, 1e-9), LINEAR_TO_XYZ.sum(1)
-    y = xyz[..., 1:2]
-    lightness = np.where(y > (6 / 29) ** 3, 116 * np.cbrt(y) - 16, (29 / 3) ** 3 * y)
-    seen, neutral = (each[..., :2] * (4, 9) / (each @ (1, 15, 3))[..., None] for each in (xyz, white))
-    return np.concatenate([lightness, 13 * lightness * (seen - neutral)], -1)
-
-
 class VisualNoise(NoiseMetric):
     Options = Viewing
     lost = 100.0
@@ -47,6 +40,7 @@ class VisualNoise(NoiseMetric):
         rows, columns = deviations.shape[:2]
         f = np.hypot(np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns)) * self.options.pixels_per_degree
         spectrum = np.fft.rfft2(deviations @ TO_OPPONENT.T, axes=(0, 1)) * sensitivities(f)
-        luv = _luv(mean + np.fft.irfft2(spectrum, (rows, columns), (0, 1)) @ np.linalg.inv(TO_OPPONENT).T)
+        seen = mean + np.fft.irfft2(spectrum, (rows, columns), (0, 1)) @ np.linalg.inv(TO_OPPONENT).T
+        luv = xyz2luv(np.maximum(seen @ LINEAR_TO_XYZ.T, 1e-9))
         weighted = (luv - luv.mean((0, 1))) * WEIGHTS
         return float(weighted.std((0, 1)).sum()), weighted
