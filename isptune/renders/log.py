@@ -12,6 +12,8 @@ class Entry(NamedTuple):
     take: str
     samples: str
     """A digest of the views that it was asked for on."""
+    aim: str = ""
+    """A digest of the ranges and the goal that it was proposed for, where those are known."""
 
 
 class TrialLog:
@@ -29,7 +31,7 @@ class TrialLog:
         return str(sum(record.params == params for record in self._journal.records) or "")
 
     def add(self, entry: Entry) -> None:
-        self._journal.append(Record(entry.params, views=[entry.samples], take=entry.take))
+        self._journal.append(Record(entry.params, views=[entry.samples, entry.aim], take=entry.take))
 
     def void(self, count: int) -> None:
         self._journal.void(count)

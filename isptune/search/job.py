@@ -32,6 +32,10 @@ MISLEADING = (
     "go on with more of each frame."
 )
 
+OUTDATED = (
+    "Every trial is from before the job was changed. Raise `budget` to search for the job as it is now."
+)
+
 
 def planned_trials(job: Job) -> int:
     more = job.tradeoff.points * job.tradeoff.trials if job.tradeoff else 0
@@ -86,6 +90,7 @@ def _closed_loops(checks: Checks, setup: Setup, search: Search) -> tuple[Setup, 
         rows += [row | UNSCORED for row in trial_rows(more, len(rows))]
         rounds += [[trial] for trial in more]
         search = replace(search, front=front)
+    aims = {entry.aim for entry in loop.told} - {""}
     # Filters are widest at a table's last knot.
     confirmed = crops_hold(checks, setup, deciding[-1].best)
     search = replace(
@@ -98,7 +103,7 @@ def _closed_loops(checks: Checks, setup: Setup, search: Search) -> tuple[Setup, 
         unexplored=[] if inert else tuner.optimizer.unexplored(),
         readings=readings(deciding),
         conflicts=conflicts(deciding),
-        notes=[] if confirmed else [MISLEADING],
+        notes=[MISLEADING] * (not confirmed) + [OUTDATED] * bool(aims and loop.aim not in aims),
     )
     return confirmed or setup, loop, _counted(search, rounds), rows
 

@@ -61,9 +61,10 @@ class Loop:
         positions: Sequence[int] | None = None,
         setting_at: Callable[[Params, int], Params] | None = None,
         checkpoint: Checkpoint | None = None,
+        aim: str = "",
     ) -> None:
         self.tuner, self._renders, self._log, self._checkpoint = tuner, renders, log, checkpoint
-        self._positions, self._setting_at = positions or renders.all, setting_at
+        self._positions, self._setting_at, self.aim = positions or renders.all, setting_at, aim
         self._samples = digest([renders.views[position] for position in self._positions])
         self.told: list[Entry] = []
         self.spent: list[Entry] = []
@@ -107,7 +108,7 @@ class Loop:
     def _new(self, params: Params, flying: list[_Flight]) -> Entry:
         """A setting that is tried again has to be captured again."""
         tried = [trial.params for trial in self.tuner.trials] + [flight.entry.params for flight in flying]
-        entry = Entry(params, str(tried.count(params) or ""), self._samples)
+        entry = Entry(params, str(tried.count(params) or ""), self._samples, self.aim)
         if self._log:
             self._log.add(entry)
         return entry

@@ -7,6 +7,7 @@ import numpy as np
 from isptune.checks.session import Checks
 from isptune.checks.setup import Setup
 from isptune.config.parameter import Params
+from isptune.digest import digest
 from isptune.objectives.objective import Objective
 from isptune.renders.log import TrialLog
 from isptune.search.checkpoint import CHECKPOINTS, Checkpoint
@@ -27,7 +28,8 @@ def _loop(checks: Checks, setup: Setup, budget: int, hints: Sequence[Params]) ->
     tuner = new_tuner(run, setup, objective, hints=[*hints, *profile.leads])
     log = log_path(run, profile.state)
     checkpoint = Checkpoint(run.folder / CHECKPOINTS / f"{log.stem}.npz", [run.version, renders.views])
-    loop = Loop(tuner, renders, TrialLog(log), checkpoint=checkpoint if run.version else None)
+    aim = digest(run.space.parameters, job.objective, job.limits)
+    loop = Loop(tuner, renders, TrialLog(log), checkpoint=checkpoint if run.version else None, aim=aim)
     del loop.spent[int(PAUSES[-1] * budget) :]  # The budget may have been lowered since.
     tuner.budget = budget - len(loop.spent)
     write_record(checks.frames, setup)

@@ -32,8 +32,10 @@ def test_a_wider_range_goes_on_from_the_trials_of_the_narrow_one(bench):
     bench.pairs(lambda x: grainy(soft(x, WANTED)))
     bench.tune(soft, PARAMETERS | {"gain": span(0.5, 1.2, 1)}, 14)
     count = len(bench.calls)
+    bench.tune(soft, PARAMETERS, 14)
+    assert "Raise `budget`" in bench.notes
     assert bench.tune(soft, PARAMETERS, 20)["gain"] == pytest.approx(1.3, abs=0.03)
-    assert len(bench.calls) - count <= 6 + 14 and len(bench.result.trials) == 20
+    assert len(bench.calls) - count <= 6 + 14 and len(bench.result.trials) == 20 and not bench.notes
 
 
 def test_a_filter_that_outgrows_its_margin_stays_within_the_budget(bench):
