@@ -20,20 +20,23 @@ from typing import Any
 import cv2
 import numpy as np
 from check_isps import DENOISE, WHOLE_FRAME, whole_frame
-from isptune.steps.heldout import HeldOut
 
 from isptune.capture import Image
+from isptune.checks import timing, watch
 from isptune.config.parameter import Params
 from isptune.datasets.samples import photos
 from isptune.errors import IsptuneError
+from isptune.evaluation.comparison import compare_settings
+from isptune.evaluation.heldout import HeldOut, settings_of
 from isptune.io.images import write_image
 from isptune.io.rawfile import write_capture
 from isptune.isps.function import FunctionIsp, Render
 from isptune.isps.raw import RawIsp
 from isptune.job.run import Run
 from isptune.job.tuning import read_job
-from isptune.rig import timing, watch
+from isptune.regions.cut import cuts_to_try
 from isptune.rig.rig import Rig
+from isptune.search.result import read_search
 from isptune.sensor import simulate_raw
 from isptune.steps.crop import crop
 from isptune.steps.refine import refine
@@ -80,15 +83,16 @@ def _alarm(folder: Path, render: Render) -> tuple[str, int]:
     """What one run and its resumption said that they should not have, and the calls of its first checks."""
     job, notes, calls = read_job(folder / "job.yaml"), list[str](), list[int]()
     for _ in range(2):
-        with Run(job, folder / "run", "job") as run, Rig(FunctionIsp(render), job.isp, True) as run.rig:
+        with Run(job, folder / "run", "job") as run, Rig(FunctionIsp(render), job.isp, True) as rig:
+            vars(run)["rig"] = rig  # In this process, and with this seed's noise.
             if not calls:
                 crop(run)
             refine(run)
-            best = json.loads((run.folder / "search.json").read_text())["params"]
-            held = HeldOut(run)
-            held.render({"default": lambda _: run.space.defaults, "tuned": lambda _: best})  # noqa: B023
-            notes += [*run.findings.notes, *held.notes, *["a wider margin"] * ("wide" in run.findings.store)]
-            calls.append(run.rig.calls)
+            search = read_search(run.folder)
+            held = HeldOut(run, search.profile, run.folder / "heldout")
+            notes += [*search.profile.notes, *compare_settings(held, settings_of(run, search), job).notes]
+            notes += ["a wider margin"] * (search.profile.cut != cuts_to_try(run)[0])
+            calls.append(rig.calls)
     return " ".join(dict.fromkeys(notes)), calls[0]
 
 
