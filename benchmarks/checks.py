@@ -62,6 +62,8 @@ SPACE = {
     "mix": {"range": [0, 1], "default": 0.2},
 }
 
+WIDE = {"blur": {"range": [0.3, 12], "default": 0.5}}
+
 
 def sound_rig(rng: np.random.Generator, scene: Image) -> tuple[Render, str]:
     """A simulated camera with fresh noise in each frame, and perhaps a flickering lamp or a shaky mount."""
@@ -170,6 +172,7 @@ def _pairs(folder: Path, seed: int, args: argparse.Namespace) -> None:
         wanted = (
             whole_frame(photo, {"level": 0.45, "exposure": 0.3, "shading": 0.15}) if args.whole else photo
         )
+        wanted = cv2.GaussianBlur(wanted, (0, 0), 8) if args.wide else wanted
         write_image(folder / f"{name}.png", wanted, args.bits)
         rows.append(f"{capture},{name}.png,{('test' if held_out[number] else 'train') if seed else ''}")
     (folder / "pairs.csv").write_text("\n".join(rows))
@@ -184,14 +187,15 @@ def cost(folder: Path, seed: int, args: argparse.Namespace) -> None:
     if args.isp == "command":
         (folder / "isp.py").write_text(COMMAND)
         command = [sys.executable, "isp.py", "{input}", "{output}", "{params}", str(args.start)]
-        isp: dict[str, Any] = {"command": command, "parameters": SPACE}
+        isp: dict[str, Any] = {"command": command, "parameters": SPACE | WIDE if args.wide else SPACE}
     elif args.isp == "function":
         name, space = ("raw", RawIsp.parameters) if args.raw else ("denoise", DENOISE)
         isp = {"python": f"check_isps:{name}", "parameters": {**space, **(WHOLE_FRAME if args.whole else {})}}
     else:
         isp = {"builtin": "raw"}
         (folder / "calls").touch()
-    _tune(folder, {"data": {"manifest": "pairs.csv"}, "isp": isp, "seed": seed}, args)
+    job = {"data": {"manifest": "pairs.csv"}, "isp": isp, "seed": seed}
+    _tune(folder, job | ({"limits": {"psnr": {"min": 0}}} if args.all_frames else {}), args)
 
 
 def main() -> None:
@@ -203,6 +207,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--isp", choices=["command", "function", "builtin"], default="command")
     parser.add_argument("--whole", action="store_true", help="give the function auto exposure and shading")
+    parser.add_argument("--all-frames", action="store_true", help="add a limit, which keeps every frame")
+    parser.add_argument("--wide", action="store_true", help="the command's best blur is 16 times its default")
     parser.add_argument("--raw", action="store_true", help="DNG inputs")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the runs")
     parser.add_argument("--start", type=float, default=0.3, help="seconds that the ISP takes to start")

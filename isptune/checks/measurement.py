@@ -79,7 +79,7 @@ class Measurement:
     def timing(self) -> Timing:
         """Measure the noise and the delay. A TrialError is the defaults' failure."""
         run = self._run
-        start = [self._capture(0) for _ in range(1 if run.driven or run.traits.trusted else 2)]
+        start = [self._capture(0) for _ in range(1 if run.driven else 2)]
         if (second := self._capture_another()) is None:
             return Timing(NO_DELAY, (start,))
         if run.driven:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 RADIUS, SIGMA = 5, 1.5
 WINDOW = cv2.getGaussianKernel(2 * RADIUS + 1, SIGMA).ravel()
 C1, C2 = 0.01**2, 0.03**2
+LARGE = 3_000_000
+"""Over so many values, the rounding errors of single precision average out."""
 
 
 def _parts(x: Any, y: Any, trusted: Any, blur: Callable[[Any], Any]) -> tuple[Any, Any, Any, Any]:
@@ -50,15 +52,20 @@ class Ssim(PixelMetric):
     bounds = (-1, 1)
 
     def compare(self, image: Image, target: Image, mask: Mask | None) -> tuple[float, Image]:
-        x, y = (np.atleast_3d(a).astype(np.float64) for a in (image, target))
+        kind = np.float64 if image.size < LARGE else np.float32
+        x, y = (np.atleast_3d(a).astype(kind, copy=False) for a in (image, target))
         trusted = np.ones(x.shape[:2], dtype=bool) if mask is None else mask
-        weight = trusted[..., None].astype(np.float64)
+        weight = np.ascontiguousarray(np.broadcast_to(trusted[..., None], x.shape), kind)
         similarity, shift, brightness, contrast = _parts(x, y, weight, _blur)
         inside = _inside(*trusted.shape)
-        scored = similarity[inside][trusted[inside]] if trusted[inside].any() else similarity[trusted]
+        scored = similarity[inside]
+        if mask is not None:
+            scored = scored[mask[inside]] if mask[inside].any() else similarity[mask]
         # To second order, 1 - SSIM is the local mean square of this.
         residual = weight * ((x - y - shift) / np.sqrt(contrast) + shift / np.sqrt(brightness))
-        return float(scored.mean()), opponent(residual.astype(np.float32).reshape(image.shape))
+        return float(scored.mean(dtype=np.float64)), opponent(
+            residual.astype(np.float32).reshape(image.shape)
+        )
 
     @classmethod
     def differentiable(cls, options: Any) -> TorchLoss:
