@@ -12,6 +12,8 @@ from isptune.space import Space, Vector
 State = dict[str, NDArray[Any]]
 """Plain arrays, which `numpy.savez` stores without pickle."""
 STEP = 1e-5
+CAUTION = 0.3
+"""Averaging renders removes noise, so a proxy underestimates a loss. This share of its variance is added."""
 
 
 def nested(name: str, state: State) -> State:

@@ -12,25 +12,23 @@ from isptune.space import Vector
 from isptune.tuner.criteria import Criterion
 from isptune.tuner.failures import FailureModel
 from isptune.tuner.grid import Grid
+from isptune.tuner.history import History
 
-PULL = 1.3e-4
-"""The cost of a squared distance from the defaults, per parameter: the more there are, the less each does."""
+RESTRAINT = 0.03
+"""The c of (15)."""
 ROUNDED = 3e-4
 """The restraint's corner at a default is rounded over this much cost, so that it has a gradient."""
 
 
+def restraint(grid: Grid, history: History, best: int, reach: Vector) -> Vector:
+    """What a move of 1 along each axis costs: the change of the image, relative to the defaults' error."""
+    first, now = history.losses[[int(np.argmin(history.failed)), best]] @ history.weights + 1e-30
+    return np.asarray(RESTRAINT * np.sqrt(min(now / first, 1)) / reach * ~grid.choice * history.weights.any())
+
+
 def restraint_cost(grid: Grid, points: Vector, restraint: Vector) -> Vector:
-    """By (15). `restraint` is what a move of 1 along each axis costs."""
+    """By (15)."""
     return np.asarray((np.hypot((points - grid.origin) * restraint, ROUNDED) - ROUNDED).sum(axis=-1))
-
-
-def _pull(grid: Grid) -> Vector:
-    return PULL * len(grid.origin) * ~grid.choice
-
-
-def distance_cost(grid: Grid, points: Vector, restraint: Vector) -> Vector:
-    """All that a search pays for being away from the defaults."""
-    return (points - grid.origin) ** 2 @ _pull(grid) + restraint_cost(grid, points, restraint)
 
 
 @dataclass(frozen=True)
@@ -43,17 +41,12 @@ class Cost:
     criterion: Criterion
     restraint: Vector
     failures: FailureModel | None = None
-    tolerated: float = 0.0
-    """The log odds of failure that cost nothing."""
 
     def risk(self, points: Vector) -> Vector:
-        """The log odds of failure beyond those tolerated."""
-        if self.failures is None:
-            return np.zeros(points.shape[:-1])
-        return np.maximum(self.failures.odds(points) - self.tolerated, 0)
+        return self.failures.risk(points) if self.failures else np.zeros(points.shape[:-1])
 
     def _total(self, points: Vector, losses: Vector) -> Vector:
-        distance = distance_cost(self.grid, points, self.restraint)
+        distance = restraint_cost(self.grid, points, self.restraint)
         return self.criterion.value(losses) + self.risk(points) ** 2 + distance
 
     def values(self, points: Vector) -> Vector:
@@ -62,7 +55,7 @@ class Cost:
     def gradient(self, point: Vector) -> tuple[float, Vector]:
         losses, slopes = self.proxy.gradients(point, self.caution)
         move = point - self.grid.origin
-        stiffness = 2 * _pull(self.grid) + self.restraint**2 / np.hypot(move * self.restraint, ROUNDED)
+        stiffness = self.restraint**2 / np.hypot(move * self.restraint, ROUNDED)
         gradient = self.criterion.gradient(losses) @ slopes + stiffness * move
         if self.failures:
             gradient += 2 * self.risk(point) * self.failures.gradient(point)

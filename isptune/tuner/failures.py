@@ -9,8 +9,8 @@ from isptune.proxies.kernel.prior import Embedding
 from isptune.space import Space, Vector
 
 SPARSITY = 0.05
-REMEMBERED = 200
-"""The latest failures, and as many of the latest successes."""
+TOLERATED = -1.5
+"""Log odds of failure, about 18%."""
 
 
 class FailureModel:
@@ -18,8 +18,7 @@ class FailureModel:
 
     def __init__(self, space: Space, points: Vector, failed: NDArray[np.bool_]) -> None:
         self._embedding = embedding = Embedding(space.levels, space.unordered)
-        rows = np.r_[np.flatnonzero(failed)[-REMEMBERED:], np.flatnonzero(~failed)[-REMEMBERED:]]
-        columns, failed = embedding(points[rows]), failed[rows]
+        columns = embedding(points)
         self._centre = columns.mean(axis=0)
         columns -= self._centre
         size = len(self._centre)
@@ -33,12 +32,13 @@ class FailureModel:
             return value, np.r_[SPARSITY + slope, SPARSITY - slope, errors.sum()]
 
         bounds = [(0, None)] * (2 * size) + [(None, None)]
-        x = minimize(function, np.zeros(2 * size + 1), jac=True, bounds=bounds, options={"maxfun": 60}).x
+        x = minimize(function, np.zeros(2 * size + 1), jac=True, bounds=bounds, tol=1e-4).x
         self._weights, self._offset = x[:size] - x[size:-1], x[-1]
 
-    def odds(self, points: Vector) -> Vector:
-        """The log odds of failure."""
-        return (self._embedding(points) - self._centre) @ self._weights + self._offset
+    def risk(self, points: Vector) -> Vector:
+        """The log odds of failure beyond those tolerated."""
+        odds = (self._embedding(points) - self._centre) @ self._weights + self._offset
+        return np.maximum(odds - TOLERATED, 0)
 
     def gradient(self, point: Vector) -> Vector:
         return self._embedding.by_axis(self._weights * self._embedding.slope(self._embedding(point)))

@@ -18,12 +18,14 @@ from isptune.space import Space, Vector
 from isptune.tuner.cost import Cost
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
-from isptune.tuner.ranking import PRICE, Ranking
+from isptune.tuner.ranking import Ranking
 from isptune.tuner.search import Search
 
 PATIENCE = 3
 """So many moves test the earlier run. It leads until so many in a row gain nothing, and then takes turns."""
 RADIUS = 0.3
+PRICE = 0.002
+"""The least share of the loss that counts as a gain."""
 NUDGE = 0.25
 """The share of a predicted change that is scored to find a slope."""
 STALE = 0.01

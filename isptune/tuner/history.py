@@ -12,18 +12,8 @@ from isptune.proxies.base import Proxy, State, nested, part
 from isptune.space import Space, Vector
 from isptune.tuner.criteria import TINY, Criterion, LeastLoss, WidestMargin, log_bounds
 
-ARRAYS = (
-    "points",
-    "losses",
-    "excess",
-    "allowed",
-    "weights",
-    "bounds",
-    "guards",
-    "chances",
-    "scatter",
-    "restraint",
-)
+OF_TRIALS = ("points", "losses", "excess", "allowed")
+ARRAYS = (*OF_TRIALS, "weights", "bounds", "guards", "chances", "scatter", "restrained")
 
 
 class History:
@@ -49,8 +39,8 @@ class History:
         """Trials x terms; 1 where the trial failed."""
         self.scatter: Vector = np.zeros((0, 0))
         """How each term's log loss changed in each repeat. Empty unless the rig is noisy."""
-        self.restraint: Vector = np.zeros(len(space.free))
-        """What each axis's distance from its default costs, by the last cross-validation."""
+        self.restrained = np.array(True)
+        """Whether the restraint (15) holds. It does until a cross-validation finds that it costs."""
 
     def __len__(self) -> int:
         return len(self.settings)

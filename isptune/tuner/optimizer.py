@@ -10,30 +10,27 @@ from threadpoolctl import ThreadpoolController
 from isptune.config.parameter import Params
 from isptune.objectives.objective import Outcome, worst_ratio
 from isptune.proxies import PROXIES
-from isptune.proxies.base import Proxy, State
+from isptune.proxies.base import CAUTION, Proxy, State
 from isptune.registry import lookup
 from isptune.space import Space, Vector
-from isptune.tuner.cross_validation import validated_restraint
+from isptune.tuner.closing import Closing
+from isptune.tuner.cross_validation import restraint_holds
 from isptune.tuner.grid import Grid
 from isptune.tuner.guide import Guide
 from isptune.tuner.history import History
 from isptune.tuner.influence import Effects, effects
 from isptune.tuner.proposals import Proposer, opening
-from isptune.tuner.ranking import CAUTION, Ranking
-from isptune.tuner.restraint import Restraint
+from isptune.tuner.ranking import Ranking
+from isptune.tuner.search import CANDIDATES
 
-START, WIDENING = 3, 1.0
-"""The proxy takes over after the more of START renders and WIDENING times the root of the axes' count."""
-REPEAT, RETRIES = 5, 3
-"""The best setting is repeated after REPEAT trials. So many repeats may fail before that is given up."""
-REPEAT_EVERY, REPEAT_EVERY_WITH_LIMITS = 40, 15
-"""On a noisy rig it is repeated this often. A margin needs a closer estimate of the noise."""
-CLOSING, SHORTEST = 0.1, 8
-"""The last share CLOSING of a budget, and at least three trials, change as little as they can.
-The first SHORTEST trials never do."""
-VALIDATIONS = {round(20 * 1.45**k) for k in range(20)}
-"""The counts of renders at which the restraint is chosen again: 20, 29, 42, 61, 88 and so on."""
-DRAWS = 50
+FEWEST = 3
+"""The fewest trials of an opening and of a closing, and how many repeats may fail."""
+REPEAT_EVERY = 20
+"""On a noisy rig the best setting is repeated this often."""
+VALIDATION = 20
+"""The restraint is cross-validated after so many renders, and again each time that they have doubled."""
+CLOSING = 0.1
+"""The share of a budget whose trials change as little as they can."""
 
 one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 """The matrices are too small to gain from threads, whose count would change the last bits of a sum."""
@@ -93,8 +90,8 @@ class Optimizer:
         allowed = self.space.allows(params) and not self._grid.strayed(self.space.encode(params))
         history.add(params, outcome, allowed, self.noisy, self.best if history.rendered else None)
         self._forget_results()
-        if outcome and history.rendered in VALIDATIONS:
-            history.restraint = validated_restraint(self._grid, history, self.best)
+        if outcome and history.rendered >= VALIDATION and np.log2(history.rendered / VALIDATION) % 1 == 0:
+            history.restrained = np.array(restraint_holds(self._grid, history, self.best))
             self._forget_results()
 
     def state(self) -> State | None:
@@ -112,28 +109,26 @@ class Optimizer:
         rng = np.random.default_rng([self.seed, len(history), len(pending)])
         if self._guide and history.rendered:
             yield from self._guide.proposals(grid, history, self._ranking, inherited)
-        start = min(WIDENING * np.sqrt(len(grid.origin)), budget / 3)
-        if history.rendered >= max(START, round(start)):
+        if history.rendered >= max(FEWEST, round(min(np.sqrt(len(grid.origin)), budget / FEWEST))):
             proposer = Proposer(grid, history, self._ranking, rng, inherited, closing)
             if closing:
-                yield from Restraint(grid, history, self._ranking, proposer.retune)
+                yield from Closing(grid, history, self._ranking, proposer.retune)
             yield from proposer(pending)
         else:
             yield from opening(grid, history, rng)
-        yield from rng.random((DRAWS, len(grid.origin)))
+        yield from rng.random((CANDIDATES, len(grid.origin)))
         yield from grid.everything()
 
     def _repeat_is_due(self, pending: list[str], closing: bool) -> bool:
         history, failed = self._history, self._history.failed
         count = len(history) + len(pending)
-        if self.noisy is False or not history.rendered or count < REPEAT:
+        if self.noisy is False or not history.rendered or count < 2 * FEWEST - 1:
             return False
         repeated = [trials for trials in history.trials.values() if len(trials) > 1]
         made = sum(max(int((~failed[trials]).sum()) - 1, 0) for trials in repeated)
         lost = sum(len(trials) - 1 for trials in repeated) - made
-        every = REPEAT_EVERY_WITH_LIMITS if np.isfinite(history.bounds).any() else REPEAT_EVERY
-        due = 1 + bool(len(history.scatter)) * (not closing) * count // every
-        return made + sum(key in history.trials for key in pending) + max(lost - RETRIES + 1, 0) < due
+        due = 1 + bool(len(history.scatter)) * (not closing) * count // REPEAT_EVERY
+        return made + sum(key in history.trials for key in pending) + max(lost - FEWEST + 1, 0) < due
 
     @one_thread
     def ask(
@@ -142,7 +137,7 @@ class Optimizer:
         """The next setting to render while `pending` ones are in flight. None once there is no new one.
 
         Near the end of a `budget` of trials, the parameters that earn nothing go back to their defaults.
-        That takes at most half of the trials that follow the `inherited` ones.
+        That takes at most a third of the trials that follow the `inherited` ones.
         """
         grid, history, space = self._grid, self._history, self.space
         keys = [history.key(params) for params in pending]
@@ -153,9 +148,9 @@ class Optimizer:
             if history.key(hint) not in taken:
                 return deepcopy(hint)
         count = len(history) + len(pending)
-        end = max(min(budget - 3, (1 - CLOSING) * budget), (inherited + budget) / 2)
+        end = max(min(budget - FEWEST, (1 - CLOSING) * budget), budget - (budget - inherited) / FEWEST)
         # With trials in flight the closing starts earlier, so that its last trials follow all the others.
-        closing = count >= SHORTEST and count + len(pending) >= end
+        closing = count > 2 * FEWEST and count + len(pending) >= end
         if self._repeat_is_due(keys, closing):
             return deepcopy(history.settings[self.best])
         waiting = np.reshape([space.encode(params) for params in pending], (-1, len(space.free)))

@@ -11,12 +11,12 @@ from isptune.tuner.cost import Cost
 from isptune.tuner.grid import Grid
 
 EVALUATIONS = 30
-SWITCHES = 3
-"""How many discrete parameters one search may change by trying their values."""
-OPTIONS = 96
-"""The most values tried for one such change."""
-ROUGH, SNAPS = 0.1, 4
-"""A step shows if it is over the share ROUGH of the axis's unit. At most SNAPS axes are rounded so."""
+CHANGES = 3
+"""How many discrete parameters one search may change by trying their values, and how many it may round."""
+CANDIDATES = 48
+"""How many random points are compared at a time."""
+ROUGH = 0.1
+"""A step shows if it is over this share of the axis's unit."""
 
 
 class Search:
@@ -24,7 +24,7 @@ class Search:
 
     def __init__(self, grid: Grid, cost: Cost, start: Vector, radius: Vector, unit: Vector) -> None:
         self._grid, self._cost, self._start, self._unit = grid, cost, start, unit
-        radius = np.where(radius > 0, np.maximum(radius, 1.001 * grid.pitch), 0)
+        radius = np.where(radius > 0, np.maximum(radius, grid.pitch + 1e-9), 0)
         self._low, self._high = np.maximum(start - radius, 0), np.minimum(start + radius, 1)
 
     def _slide(self, start: Vector, held: NDArray[np.bool_]) -> Vector:
@@ -60,6 +60,10 @@ class Search:
         bounds = box[moving] / unit[:, None]
         return place(minimize(function, np.zeros(len(unit)), jac=True, bounds=bounds, **solver).x)
 
+    def _least(self, options: Vector) -> Vector:
+        """The cheapest of the points that are nearest to the constraints."""
+        return options[np.lexsort([self._cost.values(options), self._grid.violation(options) // 1e-5])[0]]
+
     def _switch(self, point: Vector, rng: np.random.Generator) -> Vector:
         """The best of `point` and its neighbours that differ in one coarse axis."""
         moves = np.array(
@@ -70,20 +74,20 @@ class Search:
                 if tick != point[axis] and self._low[axis] <= tick <= self._high[axis]
             ]
         ).reshape(-1, 2)
-        axes, ticks = rng.permutation(moves)[:OPTIONS].T
+        axes, ticks = rng.permutation(moves)[: 2 * CANDIDATES].T
         options = np.tile(point, (len(axes) + 1, 1))
         options[np.arange(len(axes)) + 1, axes.astype(int)] = ticks
         options = self._grid.settle(options, self._low == self._high)
-        return options[np.argmin(self._cost.values(options) + 1e3 * self._grid.violation(options))]
+        return self._least(options)
 
     def _snap(self, point: Vector) -> Vector:
         """Round the fine registers whose steps show, and let the other axes make up for it."""
         grid, held = self._grid, self._grid.coarse.copy()
         roughness = grid.pitch / self._unit * (~held & grid.active(point) & (self._low < self._high))
-        for axis in np.argsort(-roughness, kind="stable")[: min((roughness > ROUGH).sum(), SNAPS)]:
+        for axis in np.argsort(-roughness, kind="stable")[: min((roughness > ROUGH).sum(), CHANGES)]:
             held[axis] = True
             options = grid.settle(grid.neighbours(point, int(axis)), held | (self._low == self._high))
-            point = options[np.argmin(self._cost.values(options) + 1e3 * grid.violation(options))]
+            point = self._least(options)
         return self._slide(point, held) if held.any() else point
 
     def slide(self) -> Vector:
@@ -93,7 +97,7 @@ class Search:
     def run(self, rng: np.random.Generator) -> Vector:
         grid = self._grid
         point = grid.settle(self.slide()[None], self._low == self._high)[0]
-        for _ in range(SWITCHES * grid.coarse.any()):
+        for _ in range(CHANGES * grid.coarse.any()):
             point, before = self._switch(point, rng), point
             if np.array_equal(point, before):
                 break

@@ -18,18 +18,21 @@ STEPS = 4
 OUTPUTS = 25
 """How many independent outputs a band counts as. Its thousands of numbers are far from independent.
 A short band counts as much, or its scales would be those of the long ones."""
-RATE = 0.1
+RATE, MOMENTUM = 0.1, 0.6
+"""Of Adam. The rate is also that at which it forgets squared gradients."""
 JITTER = 1e-9
-REPAIRS = (0, 1e-8, 1e-6, 1e-4)
-"""Added in turn to the diagonal of a kernel matrix that rounding has left without a Cholesky factor."""
+REPAIR = 1e-4
+"""The most that is added to the diagonal of a matrix that rounding has left without a Cholesky factor."""
 
 # A scale is an inverse squared length. These are its log at first, for a whole space and for a soft step.
 LEVEL, STEP_LEVEL = -1.5, -3.0
 HIGHEST, DEPTH = 5.0, 16.0
 """Bounds on a log scale: at most HIGHEST, and within DEPTH of the band's largest, so that it can recover."""
-NUGGET = -12.0
-SPREADS = {"band": 2.0, "axis": 2.0, "own": 1.5, "shape": 1.5, "detail": 0.7, "nugget": 4.0, "trial": 0.7}
-"""The prior's standard deviation for each part of a log scale or a log nugget."""
+NUGGET, WILD = -12.0, 100.0
+"""A log nugget at first, and how many times that of the median trial one trial's may be."""
+SPREAD = 1.75
+SPREADS = dict.fromkeys(("band", "axis", "own", "shape"), SPREAD) | {"nugget": 2 * SPREAD}
+"""The prior's standard deviation for each part of a log scale, and for a log nugget."""
 
 
 class Embedding:
@@ -92,7 +95,7 @@ def distances(left: Array, right: Array, scales: Array) -> Array:
 
 def _inverse_root(matrix: Array) -> Array:
     """The inverse of the Cholesky factor of a `matern` matrix."""
-    for repair in REPAIRS:
+    for repair in (0, REPAIR**2, REPAIR):
         shifted = matrix.T + 1
         shifted[np.diag_indices_from(shifted)] += repair
         factor, failed = lapack.dpotrf(shifted, lower=True, overwrite_a=True)
@@ -121,21 +124,18 @@ def invert(kernel: Array) -> tuple[Array, Array, Array]:
 class Prior:
     """A scale for each band and column, and a nugget for each band and trial.
 
-    A log scale is a sum of parts, for its band, its axis, both ("own"), its column ("shape"), and its band
-    and column ("detail"). So bands share what they learn until the renders set them apart (10).
+    A log scale is a sum of parts, for its band, its axis, both ("own") and its column ("shape"). So bands
+    share what they learn until the renders set them apart (10).
 
-    `noise` is each band's measured noise relative to its amplitude, on a noisy rig. Only there does each
-    trial's nugget get a part of its own, since denoising changes how much noise gets through.
+    `noise` is each band's measured noise relative to its amplitude, on a noisy rig.
     """
 
-    def __init__(
-        self, embedding: Embedding, sizes: list[int], trials: int, noise: Array | None = None
-    ) -> None:
+    def __init__(self, embedding: Embedding, sizes: list[int], noise: Array | None = None) -> None:
         self._embedding, self.noisy = embedding, noise is not None
         bands, columns, axes = len(sizes), len(embedding.axis), embedding.axis[-1] + 1
         self._outputs = min(sum(sizes), OUTPUTS)
         self._base = LEVEL - np.log(axes) + STEP_LEVEL * embedding.step
-        shapes = (bands, 1), axes, (bands, axes), columns, (bands, columns), (bands, 1), (bands, trials)
+        shapes = (bands, 1), axes, (bands, axes), columns, (bands, 1)
         self._parts, self._momentum, self._energy = (
             {name: np.zeros(shape) for name, shape in zip(SPREADS, shapes, strict=True)} for _ in range(3)
         )
@@ -151,14 +151,11 @@ class Prior:
         self._parts, self._momentum, self._energy = (part(n, state) for n in ("parts", "momentum", "energy"))
         self._steps, self.noisy = int(state["counts"][0]), bool(state["counts"][1])
 
-    def forget(self, slot: int) -> None:
-        self._parts["trial"][:, slot] = 0
-
     def _log_scales(self) -> tuple[Array, Array]:
         """Bands x columns, before and after their bounds."""
         parts = self._parts
         per_axis = parts["band"] + parts["axis"] + parts["own"]
-        free = self._base + per_axis[:, self._embedding.axis] + parts["shape"] + parts["detail"]
+        free = self._base + per_axis[:, self._embedding.axis] + parts["shape"]
         top = np.minimum(free.max(axis=1, keepdims=True), HIGHEST)
         return free, np.clip(free, top - DEPTH + STEP_LEVEL * self._embedding.step, top)
 
@@ -169,8 +166,8 @@ class Prior:
     def nuggets(self, gram: Array) -> Array:
         """Bands x trials. They grow with the residual, so that a wild render bends the fit less."""
         energy = diagonals(gram) + 1e-30
-        ratio = np.clip(energy / np.median(energy, axis=1, keepdims=True), 0.01, 100)
-        return ratio * np.exp(NUGGET + self._parts["nugget"] + self._parts["trial"][:, : gram.shape[1]])
+        ratio = np.clip(energy / np.median(energy, axis=1, keepdims=True), 1 / WILD, WILD)
+        return ratio * np.exp(NUGGET + self._parts["nugget"])
 
     def kernel(self, columns: Array, nuggets: Array) -> tuple[Array, Array]:
         """`matern` between the trials, with their nuggets."""
@@ -200,15 +197,12 @@ class Prior:
         detail = 2 * np.exp(bounded) * spread
         detail[(bounded - free) * detail > 0] = 0
         own = self._embedding.by_axis(detail)
-        unused = self._parts["trial"].shape[1] - len(columns)
         return {
             "band": own.sum(axis=1, keepdims=True),
             "axis": own.sum(axis=0),
             "own": own,
             "shape": detail.sum(axis=0),
-            "detail": detail,
             "nugget": by_nugget.sum(axis=1, keepdims=True),
-            "trial": np.pad(by_nugget * self.noisy, ((0, 0), (0, unused))),
         }
 
     def improve(self, columns: Array, gram: Array) -> None:
@@ -217,6 +211,6 @@ class Prior:
         for name, gradient in self._gradients(columns, gram).items():
             value, momentum, energy = self._parts[name], self._momentum[name], self._energy[name]
             gradient = gradient + value / SPREADS[name] ** 2
-            momentum += 0.4 * (gradient - momentum)
-            energy += max(0.1, 1 / self._steps) * (gradient**2 - energy)
-            value -= RATE * SPREADS[name] * momentum / np.sqrt(energy + 0.1)
+            momentum += (1 - MOMENTUM) * (gradient - momentum)
+            energy += max(RATE, 1 / self._steps) * (gradient**2 - energy)
+            value -= RATE * SPREADS[name] * momentum / np.sqrt(energy + RATE)

@@ -10,21 +10,18 @@ from copy import copy
 import numpy as np
 from numpy.typing import NDArray
 
-from isptune.objectives.bands import PARTS
+from isptune.objectives.bands import PARTS, SKETCH
 from isptune.objectives.objective import Outcome
-from isptune.proxies.base import Proxy, State, nested, part
+from isptune.proxies.base import CAUTION, Proxy, State, nested, part
 from isptune.proxies.kernel.prior import Array, Embedding, Prior, diagonals, distances, invert, matern
 from isptune.space import Space
 
 CAPACITY = 120
 """Trials kept. After that, the one whose image is furthest from the best one's makes room."""
-FITTING = ((CAPACITY, 1), (80, 3), (50, 6), (3, 9), (0, 0))
-"""From so many trials on, the prior's steps after each. They are cheap, and matter most, among few."""
-NOISE_CAUTION = 0.3
-"""The share of the variance that is not put down to noise."""
-SMOOTHINGS = (1e-3, 3e-2, 1.0)
-DIVISIBLE = 2000
-"""A shorter residual, such as a bare score, is not a list of the samples' errors."""
+FITTING = 9
+"""The prior's steps after each of the first trials, where they matter most. They fall to 1 at CAPACITY."""
+SMOOTHING = 0.03
+"""The nugget with which a capture's noise is interpolated, relative to the kernel's variation."""
 
 
 class KernelProxy(Proxy):
@@ -39,7 +36,7 @@ class KernelProxy(Proxy):
     def _allocate(self, power: Array, members: Array, sizes: list[int]) -> None:
         """`members` is terms x bands, and 1 where a band is the term's."""
         self._power, self._members, self._sizes = power, members, sizes
-        self._prior = Prior(self._embedding, sizes, CAPACITY)
+        self._prior = Prior(self._embedding, sizes)
         self._residuals = [np.zeros((CAPACITY, size)) for size in sizes]
         self._gram = np.zeros((len(sizes), 0, 0))
         self._amplitude = np.zeros(len(sizes))
@@ -53,9 +50,7 @@ class KernelProxy(Proxy):
         kept = np.argmin(np.abs(self._columns - self._embedding(best)).sum(axis=1))
         energy = self._members @ diagonals(self._gram)
         apart = (energy - 2 * self._members @ self._gram[:, kept]) / (energy[:, [kept]] + 1e-30)
-        slot = int(np.argmax(np.where(np.arange(CAPACITY) == kept, -np.inf, apart.sum(axis=0))))
-        self._prior.forget(slot)
-        return slot
+        return int(np.argmax(np.where(np.arange(CAPACITY) == kept, -np.inf, apart.sum(axis=0))))
 
     def add(self, trial: int, point: Array, outcome: Outcome, best: Array, noisy: bool) -> None:
         terms, column = outcome.terms, self._embedding(point)
@@ -72,8 +67,8 @@ class KernelProxy(Proxy):
             gram[index, slot] = gram[index, :, slot] = self._residuals[index][:count] @ band
         if len(twins) and (twin := twins[0]) != slot and not self._prior.noisy:
             noise = (gram[:, twin, twin] + gram[:, slot, slot]) / 2 - gram[:, twin, slot]
-            self._prior = Prior(self._embedding, self._sizes, CAPACITY, noise / (self._amplitude + 1e-30))
-        for _ in range(next(steps for least, steps in FITTING if count >= least)):
+            self._prior = Prior(self._embedding, self._sizes, noise / (self._amplitude + 1e-30))
+        for _ in range(1 + FITTING * (CAPACITY - count) // CAPACITY if count > 2 else 0):
             self._prior.improve(self._columns, gram)
         self._solve()
 
@@ -112,7 +107,8 @@ class KernelProxy(Proxy):
         return proxy
 
     def folds(self, terms: NDArray[np.bool_]) -> list[tuple[Proxy, Proxy]]:
-        if (self._members @ self._sizes)[terms].min() < DIVISIBLE:
+        # A short residual, such as a bare score, is not a list of the samples' errors.
+        if (self._members @ self._sizes)[terms].min() < SKETCH / 2:
             return []
         bands = [np.array_split(rows[: len(self.trials)], PARTS, axis=1) for rows in self._residuals]
         grams = (np.array([rows @ rows.T for rows in part]) for part in zip(*bands, strict=True))
@@ -121,16 +117,11 @@ class KernelProxy(Proxy):
     def _fit_noise(self) -> None:
         """Blending averages noise away, but every capture has it: interpolate what the blends leave out."""
         k, w = self._correlate(self._columns)
-        missing = np.sqrt(np.maximum(diagonals(self._gram) - self._energies(k, w, NOISE_CAUTION), 0))
+        missing = np.sqrt(np.maximum(diagonals(self._gram) - self._energies(k, w, CAUTION), 0))
         variation = -k.mean(axis=(1, 2), keepdims=True)
-        lowest = np.full(len(k), np.inf)
-        for smoothing in SMOOTHINGS:
-            precision, mean, _ = invert(k + (smoothing * variation + 1e-9) * np.eye(len(self.trials)))
-            slopes = np.einsum("bij,bj->bi", precision, missing)
-            left_out = np.abs(slopes / np.maximum(diagonals(precision), 1e-30)).sum(axis=1)
-            better, lowest = left_out < lowest, np.minimum(left_out, lowest)
-            self._noise_slopes[better] = slopes[better]
-            self._noise_levels[better] = (mean * missing).sum(axis=1)[better]
+        precision, mean, _ = invert(k + (SMOOTHING * variation + 1e-9) * np.eye(len(self.trials)))
+        self._noise_slopes = np.einsum("bij,bj->bi", precision, missing)
+        self._noise_levels = (mean * missing).sum(axis=1)
 
     def _noise(self, k: Array) -> Array:
         """Bands x points: the length of a capture's noise."""

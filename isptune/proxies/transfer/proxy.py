@@ -73,7 +73,7 @@ class TransferProxy:
         self._gram = gram = np.array([*(part @ part.T for part in self._weights), *effects.unexplained]) / 3
         self._embedding = Embedding(space.levels, space.unordered)
         self._columns = self._embedding(np.array([space.encode(params) for params in effects.settings]))
-        prior = Prior(self._embedding, [10**6] * len(gram), len(self._columns))
+        prior = Prior(self._embedding, [10**6] * len(gram))
         for _ in range(STEPS):
             prior.improve(self._columns, gram)
         self._scales = prior.scales

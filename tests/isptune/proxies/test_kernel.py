@@ -58,7 +58,7 @@ def test_the_likelihoods_gradient_matches_finite_differences(part):
     columns = embedding(points)
     residuals = np.sin(points @ rng.normal(0, 2, (2, 3, 40))) + rng.normal(0, 0.05, (2, 9, 40))
     gram = residuals @ residuals.transpose(0, 2, 1)
-    prior = Prior(embedding, [40, 40], 9, noise=np.array([1e-2, 1e-3]))
+    prior = Prior(embedding, [40, 40], noise=np.array([1e-2, 1e-3]))
     for value in prior._parts.values():
         value += rng.normal(0, 0.3, value.shape)
     contrasts = null_space(np.ones((1, 9)))

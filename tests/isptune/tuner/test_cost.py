@@ -29,7 +29,7 @@ class Bowls(Proxy):
 def test_the_costs_gradient_matches_finite_differences(criterion):
     points = np.random.default_rng(0).random((30, 2))
     failures = FailureModel(SPACE, points, points[:, 0] > 0.6)
-    cost = Cost(Grid(SPACE), Bowls(SPACE), 0.3, criterion, np.array([0.1, 0.002]), failures, -1.5)
+    cost = Cost(Grid(SPACE), Bowls(SPACE), 0.3, criterion, np.array([0.1, 0.002]), failures)
     assert 0 < np.count_nonzero(cost.risk(points)) < len(points)
     for point in points:
         value, gradient = cost.gradient(point)

@@ -95,7 +95,7 @@ def test_a_search_that_inherits_its_trials_still_searches():
     for trial in earlier.trials:
         tuner.tell(trial.params, [tone(trial.params)])
     tuner.inherited = 40
-    assert tuner.ask() == tuner.optimizer.ask()
+    assert tuner.ask() == tuner.optimizer.ask(inherited=40)
     assert spend(tuner, tone).best_trial.loss < 1.1 * GRAIN.var()
 
 

@@ -1,4 +1,4 @@
-"""Putting back the parameters whose change earns nothing."""
+"""The last trials of a budget put back the parameters whose change earns nothing."""
 
 from collections.abc import Callable, Iterator
 
@@ -12,16 +12,11 @@ from isptune.tuner.ranking import NEARLY, Ranking
 
 Axes = NDArray[np.bool_]
 
-SAFETY = 0.8
-"""The share of the slack that a proposal may use, since the render has to confirm it."""
-CAUTION = 0.1
-SUSPECTS = 12
+SUSPECTS = 8
 """How many parameters one proposal tries to do without, by tuning the others again."""
-DOUBT = 0.5
-"""A predicted cost may be too high by this times the length of the change that the proxy has not seen."""
 
 
-class Restraint:
+class Closing:
     """Versions of the best trial with more parameters at the user's values. A render has to confirm them.
 
     `retune(start, held)` gives the proxy's optimum near `start` with some axes held.
@@ -32,17 +27,12 @@ class Restraint:
     ) -> None:
         self._grid, self._proxy, self._ranking, self._retune = grid, history.proxy, ranking, retune
         self._best, self._losses = history.points[ranking.best], history.losses[ranking.best]
-        self._worth = ranking.criterion.worth(self._losses)
         changed = np.flatnonzero(grid.changed(self._best))
         self._strengths, self._unproven = ranking.strengths[changed], ranking.unproven[changed]
+        self._worth = ranking.criterion.worth(self._losses)
         self._changed = grid.owner == changed[:, None]
         """The axes of each parameter that has changed."""
         self._kept = ~self._changed.any(axis=0)
-
-    def _room(self, points: Vector) -> Vector:
-        """How much each point may cost."""
-        ranking = self._ranking
-        return SAFETY * (ranking.ceiling(points) - ranking.contenders[ranking.best])
 
     def _put_back(self, point: Vector, axes: Axes) -> Vector:
         """A point for each row of `axes`. Only parameters that have changed already follow a constraint."""
@@ -51,7 +41,7 @@ class Restraint:
     def _costs(self, points: Vector) -> Vector:
         """The predicted rise in merit. It is infinite for a point that breaks a constraint or a limit."""
         ranking, points = self._ranking, np.vstack([self._best, points])
-        predicted = self._proxy.losses(points, CAUTION)
+        predicted = self._proxy.losses(points, 0)
         # The proxy's relative changes, applied to the losses that were measured.
         losses = self._losses * (predicted + 1e-30) / (predicted[0] + 1e-30)
         outside = np.maximum(ranking.criterion.overshoot(losses), 0).sum(axis=(1, 2))
@@ -61,31 +51,27 @@ class Restraint:
 
     def _cheap(self) -> Iterator[Vector]:
         """Put back those that cost least, as far down the list as pays, and move nothing else."""
-        singles = self._put_back(self._best, self._changed)
-        order = np.lexsort([np.abs(self._costs(singles)), ~self._unproven])
+        order = np.lexsort([np.abs(self._costs(self._put_back(self._best, self._changed))), ~self._unproven])
         points = self._put_back(self._best, np.logical_or.accumulate(self._changed[order]))
         # What the proxy expects of unproven parameters may be all its own error, which a render settles.
         doubts = 2 * np.sqrt(self._proxy.changes(self._best, self._worth, points)[1]) * self._unproven[order]
-        costs = np.maximum(self._costs(points) - doubts, 0)
         saved = self._ranking.price(self._best) - self._ranking.price(points)
-        gains = np.where(costs <= self._room(points), saved - costs, 0)
+        gains = saved - np.maximum(self._costs(points) - doubts, 0)
         if gains.max() > 0:
             yield points[np.argmax(gains)]
 
     def _replaceable(self) -> Iterator[Vector]:
         """Put back in turn those with the faintest effect, wherever the others can make up for it."""
-        best = self._best
-        held, point = self._kept, self._retune(best, self._kept)
-        spent = min(self._costs(point[None])[0], 0)
+
+        def total(point: Vector) -> float:
+            return float(self._costs(point[None])[0] + self._ranking.price(point))
+
+        held, point = self._kept, self._retune(self._best, self._kept)
         for axes in self._changed[np.argsort(self._strengths, kind="stable")[:SUSPECTS]]:
             without = self._retune(self._put_back(point, (held | axes)[None])[0], held | axes)
-            cost = self._costs(without[None])[0]
-            doubt = DOUBT * np.sqrt(self._proxy.changes(point, self._worth, without[None])[1][0])
-            price = self._ranking.price(point) - self._ranking.price(without)
-            if cost - min(doubt, 2 * price) < min(spent + price, self._room(without)):
-                held, point, spent = held | axes, without, cost
-        if (held != self._kept).any():
-            yield point
+            if total(without) < total(point):
+                held, point = held | axes, without
+        yield point
 
     def __iter__(self) -> Iterator[Vector]:
         if len(self._changed):
