@@ -13,7 +13,7 @@ from isptune.tuner.criteria import SIDES, Criterion, WidestMargin
 from isptune.tuner.failures import FailureModel
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
-from isptune.tuner.ranking import MARGIN, Ranking
+from isptune.tuner.ranking import GAIN, MARGIN, Ranking
 from isptune.tuner.search import CANDIDATES, Search
 
 
@@ -77,7 +77,9 @@ class Proposer:
         self._centre = grid.settle(history.points[[leader]], self._held)[0]
         fruitless = len(history) - max(leader + 1, inherited)
         self._radius = RADIUS * max(TRUST**fruitless, LEAST_TRUST)
-        self._solved = 0 < ranking.losses[ranking.best] @ history.weights < ranking.floor
+        lowest = np.logaddexp(np.minimum.accumulate(self._merits), np.log(ranking.floor))
+        self._stalled = len(history) - inherited > len(PLAN) and lowest[-1 - len(PLAN)] < lowest[-1] + GAIN
+        """Whether the last round of the plan has gained next to nothing."""
         blamed = history.blamed
         # One failure may be a dropped capture.
         self._failures = FailureModel(grid.space, history.points, blamed) if blamed.sum() > 1 else None
@@ -104,7 +106,7 @@ class Proposer:
 
     def retune(self, start: Vector, held: NDArray[np.bool_]) -> Vector:
         """The proxy's optimum near `start`, with some axes held. It leaves the other moves' draws alone."""
-        return self._descend(self._cost(CAUTION), start, RADIUS * ~held, np.random.default_rng(0))
+        return self._descend(self._cost(CAUTION), start, np.where(held, 0, RADIUS), np.random.default_rng(0))
 
     def _scatter(self, centre: Vector, reach: Vector, moves: int) -> Vector:
         """Copies of `centre`, each with `moves` of its active axes redrawn within `reach`."""
@@ -121,8 +123,10 @@ class Proposer:
 
     def _probes(self, cost: Cost, centre: Vector, pending: Vector) -> Vector:
         """Moves of a few axes, by what they teach about the optimum less their cost. Likely failures last."""
-        # Once the target is met exactly, long moves tell apart the axes that have only moved together.
-        reach, price = (np.maximum(self._reach, RADIUS), 0.0) if self._solved else (self._reach, PRICE)
+        reach, price = self._reach, PRICE
+        if self._stalled and self._rng.random() < 0.5:
+            # Long moves tell apart the axes that have only moved together, and show what each one does.
+            reach, price = np.maximum(reach, RADIUS), 0
         candidates = self._scatter(centre, reach * self._shrink, MOVES)
         around = self._scatter(centre, np.minimum(RADIUS * reach, 0.5), len(centre))
         taught = np.log(self._proxy.lessons(centre, self._worth, candidates, around, pending) + 1e-300)
@@ -131,7 +135,7 @@ class Proposer:
     def _hop(self) -> Iterator[Vector]:
         """Hold one parameter at a choice that has had few trials, and let the others follow it."""
         grid, history = self._grid, self._history
-        axes = np.flatnonzero(grid.choice & grid.active(self._centre) & ~self._held)
+        axes = np.flatnonzero(grid.choice & grid.active(self._centre) & ~self._held).tolist()
         places = [(axis, tick) for axis in axes for tick in grid.ticks[axis] if tick != self._centre[axis]]
         if not places:
             return

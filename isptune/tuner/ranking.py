@@ -19,8 +19,8 @@ MARGIN_PRICE = 30.0
 """The objective given up for margin: 30% for 1%."""
 NEARLY = 0.01
 """When no trial meets the limits, those within this of the nearest are judged by the objective."""
-PRICE = 0.01
-"""Changing n parameters must earn PRICE log(1 + n)."""
+GAIN = 0.01
+"""The least gain that counts. Changing n parameters must earn GAIN log(1 + n)."""
 FAINT, CHANCE_PRICE = 0.07, 6.0
 """A parameter below the strength FAINT must also earn so many times what chance gives."""
 AMPLE = 0.1
@@ -92,11 +92,11 @@ class Ranking:
     def price(self, points: Vector) -> Vector:
         """What the changes from the defaults must earn (16). A gain that may be an accident counts less."""
         history, changed = self._history, self._grid.changed(points)
-        price = PRICE * np.log1p(changed.sum(axis=-1))
+        price = GAIN * np.log1p(changed.sum(axis=-1))
         if history.chance:
             price += CHANCE_PRICE * history.chance * np.log1p(changed @ (1.0 * (self.strengths < FAINT)))
         if len(history.scatter):
-            price += CHANCE_PRICE * PRICE * np.log1p(changed @ (1.0 * self.unproven))
+            price += CHANCE_PRICE * GAIN * np.log1p(changed @ (1.0 * self.unproven))
         return np.asarray(price)
 
     def aim(self, extra: float) -> Vector:
@@ -117,6 +117,6 @@ class Ranking:
         points, losses = history.points[trials], self.losses[trials]
         if len(history.scatter):
             # The proxy has averaged the noise, and is believed as far as that noise can explain.
-            spread = np.exp(SIGMAS * (history.noise + PRICE))
+            spread = np.exp(SIGMAS * (history.noise + GAIN))
             losses = np.clip(history.proxy.losses(points, CAUTION), losses / spread, losses * spread)
         return int(trials[np.argmin(self.merit(points, losses) + self.price(points))])
