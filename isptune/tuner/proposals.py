@@ -23,7 +23,7 @@ class Move(Enum):
     PROBE = auto()
     """The proxy's optimum, with a few axes moved to where they teach most."""
     HOP = auto()
-    """The proxy's optimum while one parameter is held at another of its choices."""
+    """The proxy's optimum while one axis is held somewhere else."""
 
 
 PLAN = (Move.DESCEND, Move.PROBE, Move.PROBE, Move.DESCEND, Move.PROBE, Move.HOP)
@@ -123,24 +123,27 @@ class Proposer:
 
     def _probes(self, cost: Cost, centre: Vector, pending: Vector) -> Vector:
         """Moves of a few axes, by what they teach about the optimum less their cost. Likely failures last."""
-        reach, price = self._reach, PRICE
-        if self._stalled and self._rng.random() < 0.5:
-            # Long moves tell apart the axes that have only moved together, and show what each one does.
-            reach, price = np.maximum(reach, RADIUS), 0
-        candidates = self._scatter(centre, reach * self._shrink, MOVES)
-        around = self._scatter(centre, np.minimum(RADIUS * reach, 0.5), len(centre))
+        candidates = self._scatter(centre, self._reach * self._shrink, MOVES)
+        around = self._scatter(centre, np.minimum(RADIUS * self._reach, 0.5), len(centre))
         taught = np.log(self._proxy.lessons(centre, self._worth, candidates, around, pending) + 1e-300)
-        return candidates[np.lexsort([price * cost.values(candidates) - taught, cost.risk(candidates) > 1])]
+        return candidates[np.lexsort([PRICE * cost.values(candidates) - taught, cost.risk(candidates) > 1])]
+
+    def _elsewhere(self, axis: int) -> list[float]:
+        """An axis's other choices; or once the run has stalled, a value on either side."""
+        grid, value = self._grid, self._centre[axis]
+        if grid.choice[axis]:
+            return [tick for tick in grid.ticks[axis] if tick != value]
+        away = max(RADIUS, grid.pitch[axis])
+        return [x for x in (value - away, value + away) if self._stalled and 0 <= x <= 1]
 
     def _hop(self) -> Iterator[Vector]:
-        """Hold one parameter at a choice that has had few trials, and let the others follow it."""
+        """Hold one axis at a value that has had few trials, and let the others follow it."""
         grid, history = self._grid, self._history
-        axes = np.flatnonzero(grid.choice & grid.active(self._centre) & ~self._held).tolist()
-        places = [(axis, tick) for axis in axes for tick in grid.ticks[axis] if tick != self._centre[axis]]
-        if not places:
+        axes = np.flatnonzero(grid.active(self._centre) & ~self._held).tolist()
+        if not (places := [(axis, tick) for axis in axes for tick in self._elsewhere(axis)]):
             return
-        there = np.array([history.points[:, axis] == tick for axis, tick in places])
-        odds = 0.5 ** (there & history.failed).sum(axis=1) / (1 + there.sum(axis=1))
+        there = np.array([abs(history.points[:, a] - x) <= RADIUS / 2 * ~grid.choice[a] for a, x in places])
+        odds = 0.5 ** (there & history.failed).sum(axis=1) / (1 + there.sum(axis=1)) ** 2
         chosen = self._rng.choice(len(places), p=odds / odds.sum())
         axis, tick = places[chosen]
         held = np.arange(len(self._centre)) == axis
@@ -154,7 +157,7 @@ class Proposer:
     def __call__(self, pending: Vector) -> Iterator[Vector]:
         """Proposals, best first. The caller takes the first that is new."""
         move = Move.DESCEND if self._held.any() else PLAN[(len(self._history) + len(pending)) % len(PLAN)]
-        if move is Move.HOP:
+        if move is Move.HOP or (move is Move.PROBE and self._stalled and self._rng.random() < 0.5):
             yield from self._hop()
         cost = self._cost(CAUTION)
         centre = self._descend(cost, self._centre, np.full(len(self._centre), self._radius), self._rng)
