@@ -11,9 +11,11 @@ from isptune.checks.measurement import Measurement
 from isptune.checks.probe import Probe
 from isptune.checks.profile import Profile, Reference
 from isptune.errors import IsptuneError, TrialError
+from isptune.job.run import Run
+from isptune.objectives.base import NoRegions
 from isptune.objectives.objective import Objective
 from isptune.regions.cut import FRAMES, Cut, regions_for, unpacked
-from isptune.regions.frames import Frames
+from isptune.regions.frames import CROPS, Frames
 from isptune.renders.renderer import failed_at_start
 from isptune.rig.worker import Delay
 
@@ -25,6 +27,19 @@ def _fails_on_frames(error: TrialError) -> IsptuneError:
     return IsptuneError(
         f"the ISP renders crops, but fails on a whole frame (isp.whole_frames: false keeps to crops): {error}"
     )
+
+
+def _check_goal(run: Run, samples: Sequence[Sample]) -> None:
+    """Refuse a limit or an objective that the captures have no regions for, before any call."""
+    job, of_charts = run.job, "shot" in samples[0].labels
+    if job.limits or of_charts:
+        Objective(job.objective, samples, job.metrics, job.limits)
+    if job.objective and of_charts and (run.folder / CROPS / "test.zarr").is_dir():  # A worker may lack it.
+        held_out = Frames(run, "test")
+        try:
+            Objective(job.objective, list(held_out.samples(held_out.listing.regions)), job.metrics)
+        except NoRegions as error:
+            raise IsptuneError(f"objective: it cannot be scored on the held-out captures: {error}") from None
 
 
 def _delay_notes(delay: Delay) -> list[str]:
@@ -65,19 +80,18 @@ class Preflight:
 
     def _timed(self, start: Profile, probe: Probe) -> Measured:
         """The noise and the delay, on the first cut that the ISP takes."""
-        run, job, refusal = self.frames.run, self.frames.run.job, None
+        run, refusal = self.frames.run, None
         profiles = [start] if start.regions or start.given else [self.with_cut(start, c) for c in self.cuts]
         for profile, seen in self._each(profiles, probe):
             if refusal and profile.cut.packing == "sheet":
                 continue  # Only the other cuts are as large as a frame.
-            if job.limits or "shot" in seen.call[0].labels:  # This refuses a goal that they cannot show.
-                Objective(job.objective, seen.samples, job.metrics, job.limits)
+            _check_goal(run, seen.samples)
             try:
                 timing = seen.timing()
             except TrialError as error:
                 refusal = error
                 continue
-            notes = [*start.notes, *_delay_notes(timing.delay)]
+            notes = [*dict.fromkeys([*start.notes, *_delay_notes(timing.delay)])]
             notes += [ON_FRAMES.format("fails on crops")] if refusal and profile.cut == FRAMES else []
             references = [] if run.traits.trusted else [*map(Reference, seen.settings, timing.captures)]
             return replace(profile, delay=timing.delay, references=references, notes=notes), seen

@@ -72,7 +72,9 @@ class Checks:
         listing, cuts, self.identity = self.frames.listing, self.preflight.cuts, self.run.identity()
         regions = [regions_for(listing, cut, self.preflight.small) for cut in cuts]
         key = digest(self.identity.digest, [frame.input for frame in listing.frames], listing.bits, regions)
-        self.states = States(self.folder, digest(key, cuts, self.folder.name))
+        self.states = States(
+            self.folder, digest(key, cuts, sorted(self.run.space.parameters), self.folder.name)
+        )
 
     def _probe(self, profile: Profile, *purpose: Any) -> Probe:
         """A person's answers are kept for each `purpose`."""
@@ -139,7 +141,7 @@ class Checks:
                 if has_changed(self._probe(profile), known, samples, profile.noise):
                     return False
                 self.identity.note_writes(writes)
-        return not setup.watch or setup.watch.agrees([0] if last else None)
+        return not setup.watch or setup.watch.agrees([0] if last or not self._is_measured(setup) else None)
 
     def _with_formats_checked(self, setup: Setup) -> Setup:
         """New targets leave the trials as they are, but may be in another format."""
@@ -152,6 +154,14 @@ class Checks:
             measurement.check_formats()
         return self.revised(setup, formats=self.formats)
 
+    def _is_measured(self, setup: Setup) -> bool:
+        """Whether it has references that the job still allows, or needs none."""
+        profile, run = setup.profile, self.run
+        if profile.references:
+            return all(run.space.allows(reference.params) for reference in profile.references[1:])
+        finished = len(setup.renderer.cache or ()) >= self._trials
+        return bool(profile.isp) and (run.traits.trusted or run.driven or finished)
+
     def current(self, unlike: Setup | None = None) -> Setup:
         """The state that the ISP is in: one that it was in before, or a new one."""
         run, known = self.run, self.states.known()
@@ -159,10 +169,12 @@ class Checks:
             setup = self.set_up(
                 profile if profile.isp else self.preflight.with_cut(profile, self.preflight.cuts[0])
             )
-            needless = run.traits.trusted or run.driven or len(setup.renderer.cache or ()) >= self._trials
-            measured = profile.references or (profile.isp and needless)
             if run.driven or self._is_as_it_was(setup):
-                return self._with_formats_checked(setup) if measured else self._measured_late(setup)
+                return (
+                    self._with_formats_checked(setup)
+                    if self._is_measured(setup)
+                    else self._measured_late(setup)
+                )
         if (known or unlike) and run.job.data.dataset.rendered and own_targets.are_outdated(run):
             raise IsptuneError(
                 "the ISP has changed, and the targets were its own pictures; run the job again "
@@ -173,10 +185,12 @@ class Checks:
         return self._measured_anew([note] if known or unlike else [])
 
     def _measured_late(self, unmeasured: Setup) -> Setup:
-        """Trials that were made without checks, or whose profile is lost, stay if the ISP passes those."""
+        """Measure the ISP of trials that are there already. They stay, unless it needs more than they had."""
         before = unmeasured.profile
-        setup, _ = self.measure(replace(before, delay=NO_DELAY))
-        if not before.isp or (setup.profile.cut == before.cut and not setup.profile.delay.frames):
+        setup, _ = self.measure(replace(before, delay=NO_DELAY, leads=[]))
+        if not before.isp or (
+            setup.profile.cut == before.cut and setup.profile.delay.frames <= before.delay.frames
+        ):
             return setup
         return self._measured_anew(["The earlier trials were made without checks that the ISP fails."])
 

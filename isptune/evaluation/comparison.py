@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,13 +76,13 @@ def _side_effects(batch: Batch, settings: Settings, goal: Goal) -> Iterator[tupl
         before = batch.images(number, baseline)
         for name, at in (other for other in others if other[1](picture.columns) != baseline(picture.columns)):
             after = batch.images(number, at)
-            each = (
+            found = (
                 side_effects(before[one], after[one], one, asked) for one in picture.shown if before and after
             )
-            by_kind = {
-                effect.kind: effect for effect in sorted((e for es in each for e in es), key=lambda e: e.size)
+            largest = {
+                effect.kind: effect for effect in sorted(chain(*found), key=lambda effect: effect.size)
             }
-            yield from ((name, Seen(picture.name, effect)) for effect in by_kind.values())
+            yield from ((name, Seen(picture.name, effect)) for effect in largest.values())
 
 
 def _failures(preview: Batch, settings: Settings) -> Iterator[str]:
@@ -100,16 +101,12 @@ def _scored(held: HeldOut, scores: Scores, goal: Goal, setting: str, readings: l
     by_picture = {name: scores.tables[setting, name, WHOLE][:, : held.count].mean(0) for name in takes}
 
     def loss(values: Mapping[str, Any]) -> Any:
-        each = (
-            weight * np.vectorize(scores.losses[m], [float])(values[m])
-            for m, weight in goal.objective.items()
-        )
-        return sum(each, 0.0)
+        losses = {name: np.vectorize(scores.losses[name], [float])(values[name]) for name in goal.objective}
+        return sum((weight * losses[name] for name, weight in goal.objective.items()), 0.0)
 
     overall = {name: float(each.mean()) for name, each in takes.items()}
-    overall[LOSS] = (
-        float(loss(overall)) if goal.objective else 1 - min((r.margin for r in readings), default=0)
-    )
+    margin = min((reading.margin for reading in readings), default=0)
+    overall[LOSS] = float(loss(overall)) if goal.objective else 1 - margin
     by_picture[LOSS] = loss(by_picture) + np.zeros(held.count)
     losses = np.atleast_1d(loss(takes))
     noise = float(losses.std(ddof=1) / np.sqrt(len(losses))) if len(losses) > 1 else 0
@@ -130,13 +127,12 @@ def _compared(
         seen += _side_effects(preview, settings, goal)
     results = {}
     for name in settings:
-        scored = _scored(
-            held, scores, goal, name, read_limits(held, scores, goal, name, tuning.get(name, ()))
-        )
-        results[name] = replace(scored, side_effects=[one for setting, one in seen if setting == name])
-    first = next(iter(settings))
-    higher = {name: name != LOSS and metric_class(name).higher_is_better for name in results[first].overall}
-    notes += escapes(held, scores, goal, first)
+        readings = read_limits(held, scores, goal, name, tuning.get(name, ()))
+        effects = [one for setting, one in seen if setting == name]
+        results[name] = replace(_scored(held, scores, goal, name, readings), side_effects=effects)
+    scored = results[scores.baseline].overall
+    higher = {name: name != LOSS and metric_class(name).higher_is_better for name in scored}
+    notes += escapes(held, scores, goal)
     return Comparison(held.listed[: held.count], goal.objective, results, higher, notes)
 
 
@@ -152,12 +148,9 @@ def compare_settings(
     while True:
         stored = len(cache)
         comparison = _compared(held, settings, goal, tuning or {})
-        changes = np.array(
-            [next(iter(scored.by_picture.values())) for scored in comparison.settings.values()]
-        )
-        if len(cache) == stored or held.repeats(
-            settings, int(np.nan_to_num(np.ptp(changes, axis=0)).argmax())
-        ):
+        first_metric = [next(iter(one.by_picture.values())) for one in comparison.settings.values()]
+        decisive = int(np.nan_to_num(np.ptp(first_metric, axis=0)).argmax())
+        if len(cache) == stored or held.repeats(settings, decisive):
             return replace(comparison, notes=comparison.notes + notes)
         cache.void(len(cache))
         if notes:

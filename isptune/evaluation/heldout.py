@@ -31,6 +31,7 @@ EXACT_PIXELS = 300_000
 """A smaller frame takes too little room to be worth rounding to 16 bits."""
 TAKES_FOR_LIMITS, CAPTURES_FOR_A_GAIN = 4, 6
 """On a rig that varies: the takes of each picture under limits, and otherwise the least captures in all."""
+HALVES = "tuning", "held-out"
 Setting = Callable[[dict[str, float]], Params]
 """The parameters for a shot with these columns. Only a gain table looks at them."""
 Settings = Mapping[str, Setting]
@@ -150,7 +151,7 @@ class HeldOut:
         whole = replace(
             own, labels=own.labels | own.labels.get("whole", {}) | {"place": place(own.capture, (0, 0))}
         )
-        halves = {"tuning": tuned_on, "held-out": own} if "whole" in own.labels else {}
+        halves = dict(zip(HALVES, (tuned_on, own), strict=True)) if "whole" in own.labels else {}
         return Picture(own.name, own.columns, [whole], whole, halves)
 
     def takes(self, settings: Settings) -> list[str]:

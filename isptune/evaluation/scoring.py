@@ -1,7 +1,7 @@
 """Every metric's score on every picture, for each setting and take."""
 
 import math
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isptune.capture import Image, Sample, Window, cropped
+from isptune.capture import Image, Sample, Window
 from isptune.evaluation.heldout import Batch, HeldOut, Settings
 from isptune.objectives import METRICS
 from isptune.objectives.base import Metric, NoRegions
@@ -85,6 +85,8 @@ class Scores:
 
     def __init__(self, held: HeldOut, settings: Settings, goal: Goal) -> None:
         self._settings, self._goal, first = settings, goal, held.listed[0]
+        self.baseline = next(iter(settings))
+        """The setting that the others are compared with."""
         self._names = list(dict.fromkeys([*["psnr", "ssim"] * first.has_target, *goal.scored]))
         own = (metric_class(name) for name in self._names if name not in METRICS)
         labelled = bool(first.labels) and "shot" not in first.labels
@@ -103,10 +105,7 @@ class Scores:
     def _scorers(self, numbers: Sequence[int], batch: Batch) -> dict[tuple[str, str], _Scorer]:
         parts: dict[str, list[tuple[int, Sample, Sample]]] = defaultdict(list)
         for number, picture in zip(numbers, batch.pictures, strict=True):
-            parts[WHOLE] += [
-                (number, cropped(sample, 0) if len(picture.scored) > 1 else sample, sample)
-                for sample in picture.scored
-            ]
+            parts[WHOLE] += [(number, sample, sample) for sample in picture.scored]
             for part, half in picture.halves.items():
                 parts[part].append((number, half, picture.scored[0]))
         scorers = {}
@@ -117,15 +116,12 @@ class Scores:
         return scorers
 
     def add(self, numbers: Sequence[int], batch: Batch) -> None:
-        """The first setting is the baseline of those metrics that need one."""
-        scorers, first = self._scorers(numbers, batch), next(iter(self._settings))
+        scorers = self._scorers(numbers, batch)
         for (setting, at), take in product(self._settings.items(), range(len(batch.takes))):
-            rendered = {
-                s: image for n in range(len(numbers)) for s, image in batch.images(n, at, take).items()
-            }
+            rendered = ChainMap(*(batch.images(number, at, take) for number in range(len(numbers))))
             for (name, part), scorer in scorers.items():
                 images = scorer.images(rendered)
-                if setting == first and not take:
+                if setting == self.baseline and not take:
                     scorer.metric.set_baseline(images)
                 for number, score in scorer.by_picture(images).items():
                     self.tables[setting, name, part][take, number] = score

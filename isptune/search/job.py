@@ -38,10 +38,9 @@ OUTDATED = (
 
 
 def planned_trials(job: Job) -> int:
-    more = job.tradeoff.points * job.tradeoff.trials if job.tradeoff else 0
-    return (
-        job.budget + more + (len(job.landscapes.parameters) * job.landscapes.points if job.landscapes else 0)
-    )
+    points = job.tradeoff.points * job.tradeoff.trials if job.tradeoff else 0
+    sweeps = len(job.landscapes.parameters) * job.landscapes.points if job.landscapes else 0
+    return job.budget + points + sweeps
 
 
 def _is_inert(setup: Setup, loop: Loop) -> bool:

@@ -25,7 +25,7 @@ NEAR = 0.1
 def _loop(checks: Checks, setup: Setup, budget: int, hints: Sequence[Params]) -> Loop:
     run, job, profile, renders = checks.run, checks.run.job, setup.profile, setup.renders
     objective = Objective(job.objective, renders.samples, job.metrics, job.limits)
-    tuner = new_tuner(run, setup, objective, hints=[*hints, *profile.leads])
+    tuner = new_tuner(run, setup, objective, hints=[*hints, *filter(run.space.allows, profile.leads)])
     log = log_path(run, profile.state)
     checkpoint = Checkpoint(run.folder / CHECKPOINTS / f"{log.stem}.npz", [run.version, renders.views])
     aim = digest(run.space.parameters, job.objective, job.limits)
@@ -39,22 +39,19 @@ def _loop(checks: Checks, setup: Setup, budget: int, hints: Sequence[Params]) ->
 def crops_hold(checks: Checks, setup: Setup, params: Params) -> Setup | None:
     """The setup, with a note that its crops render as frames do at this setting. None if they do not."""
     space, matched = checks.run.space, setup.profile.matched
-    known = [other for other in (space.defaults, *matched) if other.keys() == params.keys()]
+    known = [space.defaults, *filter(space.allows, matched)]
     if any(np.abs(space.encode(params) - space.encode(other)).max() < NEAR for other in known):
         return setup
-    return (
-        checks.revised(setup, matched=[*matched, params]) if checks.holds_on_frames(setup, params) else None
-    )
+    holds = checks.holds_on_frames(setup, params)
+    return checks.revised(setup, matched=[*matched, params]) if holds else None
 
 
 def _reviewed(checks: Checks, setup: Setup, loop: Loop) -> Setup:
     """The setup to go on with: this one, or one with more of the frames."""
     best = loop.tuner.best
     if not holds_on_all(checks.run, setup, loop.told, best):
-        notes = [
-            *setup.profile.notes,
-            "A result from fewer frames did not hold, so the search went on with all.",
-        ]
+        note = "A result from fewer frames did not hold, so the search went on with all."
+        notes = [*setup.profile.notes, note]
         return checks.revised(setup, kept=[*range(len(setup.samples))], leads=[best], notes=notes)
     return crops_hold(checks, setup, best) or checks.widened(setup, best)
 

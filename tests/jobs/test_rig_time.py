@@ -135,3 +135,12 @@ def test_a_kill_in_the_checks_the_search_or_the_evaluation_loses_no_finished_tri
     assert (
         len(toy.calls()) <= calls + 3 * (1 + 2) + 3
     )  # The call that was cut short, and a resumed run's two.
+
+
+def test_a_value_that_was_taken_out_of_a_range_never_reaches_the_isp_again(bench):
+    bench.pairs(lambda x: grainy(soft(x, WANTED)))
+    bench.tune(soft, PARAMETERS, 6)
+    count, kept = len(bench.calls), bench.result.trials["seconds"][0]
+    bench.tune(soft, PARAMETERS | {"gain": span(0.5, 1.1, 1)}, 8)
+    assert max(params["gain"] for params in bench.calls[count:]) <= 1.1
+    assert len(bench.result.trials) == 8 and bench.result.trials["seconds"][0] == kept
