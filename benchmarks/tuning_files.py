@@ -1,28 +1,17 @@
-"""Recover a planted tone curve, matrix and shading grid together, and time the tuning-file writer.
+"""Recover a planted tone curve, matrix and shading grid together.
 
-python benchmarks/tuning_files.py [--seeds N] [TUNING_FILE...]
+python benchmarks/tuning_files.py [--seeds N]
 """
 
 import argparse
-import io
-import time
-from collections.abc import Callable
-from pathlib import Path
 
 import cv2
 import numpy as np
-import yaml
-from ruamel.yaml import YAML
 from skimage import data
 
 from isptune.capture import Image
 from isptune.config.parameter import Params
-from isptune.isps.config_file import ConfigFile
-from isptune.isps.options import IspOptions
-from isptune.isps.parameters import build_space
 from isptune.tuner.tuner import Tuner
-from isptune.tuning_files.document import read_document
-from isptune.tuning_files.draft import draft
 
 X = np.linspace(0, 1, 256)
 PARAMETERS = {
@@ -64,35 +53,10 @@ def recover(seed: int) -> list[float]:
     return scores
 
 
-def milliseconds(work: Callable[[], object], repeats: int) -> float:
-    start = time.process_time()
-    for _ in range(repeats):
-        work()
-    return 1000 * (time.process_time() - start) / repeats
-
-
-def time_writer(path: Path) -> str:
-    """One trial's file with the drafted parameters changed, against dumping a tree that is already parsed."""
-    isp = yaml.safe_load(draft(read_document(path), str(path.absolute()), "job.yaml")[0])["isp"]
-    options = IspOptions(**isp)
-    params, config = build_space(options).sample(np.random.default_rng(0)), ConfigFile(options)
-    keeping = YAML()
-    kept, tree = keeping.load(path.read_text()), yaml.load(path.read_text(), yaml.CSafeLoader)
-    times = {
-        "isptune": milliseconds(lambda: config.content(params), 20),
-        "ruamel.yaml": milliseconds(lambda: keeping.dump(kept, io.StringIO()), 1),
-        "PyYAML": milliseconds(lambda: yaml.dump(tree, Dumper=yaml.CSafeDumper), 3),
-    }
-    return f"{path.name}: " + ", ".join(f"{name} {value:.1f} ms" for name, value in times.items())
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("files", type=Path, nargs="*")
     parser.add_argument("--seeds", type=int, default=10)
     arguments = parser.parse_args()
     table = np.array([recover(seed) for seed in range(arguments.seeds)])
     for trials, scores in zip((1, 50, 100), table.T, strict=False):
         print(f"{trials} trials: median {np.median(scores):.1f} dB, worst {scores.min():.1f} dB")
-    for file in arguments.files:
-        print(time_writer(file))

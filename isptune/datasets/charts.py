@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from isptune.chart.view import View
 
 TABLES = (".csv", ".tsv", ".txt")
+STILLS = "stills.csv"
 LIGHT = ("cct", "lux")
 IN_NAMES = {
     "cct": r"(?<![\d.])(\d{4,5}) ?k",
@@ -226,6 +227,8 @@ class Charts(PrintedCharts):
     card: File | None = None
     """The reference values of a colour card that is no ColorChecker Classic."""
     simulate: Annotated[Simulation | None, SWITCHED] = None
+    take: Annotated[list[dict[str, float]], LISTED] = []
+    """The columns of each still that a live camera is to put into the folder."""
 
     @classmethod
     def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:
@@ -253,9 +256,10 @@ class Charts(PrintedCharts):
         assert self.file
         if not self.file.exists():
             raise IsptuneError(f"data.charts: no such file or folder: {self.file}")
-        if self.file.suffix.lower() in TABLES and self.file.is_file():
-            _check_lights(self.file)
-            return Manifest(file=self.file, raw=self.raw).items()
+        table = self.file / STILLS if self.take else self.file
+        if table.suffix.lower() in TABLES and table.is_file():
+            _check_lights(table)
+            return Manifest(file=table, raw=self.raw).items()
         if not (paths := pictures_in(self.file) if self.file.is_dir() else [self.file]):
             raise IsptuneError(f"{self.file}: there are no pictures or RAW files in this folder")
         return [_from_file(path.name, path, self.raw) for path in paths]

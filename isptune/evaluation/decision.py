@@ -75,7 +75,7 @@ def _of_the_objective(comparison: Comparison, gains: dict[str, dict[str, Any]], 
     return Finding.MIXED if any(gained) and moved else Finding.NO_GAIN
 
 
-def decide(comparison: Comparison, search: Search, defaults: Params) -> Decision:
+def decide(comparison: Comparison, search: Search, starts: list[Params]) -> Decision:
     """As in the search, the limits come first."""
     default, tuned, gains = (
         comparison.settings["default"],
@@ -84,9 +84,7 @@ def decide(comparison: Comparison, search: Search, defaults: Params) -> Decision
     )
     quoted = [*dict.fromkeys(QUOTED[m] if QUOTED.get(m) in gains else m for m in comparison.objective)]
     headline = quoted[0] if len(comparison.objective) == 1 else LOSS
-    changed = any(
-        params != defaults for params in (search.table["settings"] if search.table else [search.params])
-    )
+    changed = (search.table["settings"] if search.table else [search.params]) != starts
     mended = changed and not all(reading.passed for reading in default.readings)
     noise = STANDARD_ERRORS * (default.noise**2 + tuned.noise**2) ** 0.5
     within_noise = abs(gains[LOSS]["mean"]) < noise

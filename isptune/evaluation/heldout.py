@@ -17,6 +17,7 @@ from isptune.checks.watch import Watch, has_changed
 from isptune.config.parameter import Params
 from isptune.digest import digest
 from isptune.errors import IsptuneError, TrialError
+from isptune.job.file_table import whole_file
 from isptune.job.previews import preview_items
 from isptune.job.run import Run
 from isptune.regions.cut import margin_for
@@ -43,10 +44,12 @@ def fixed(params: Params) -> Setting:
 
 def settings_of(run: Run, search: Search) -> dict[str, Setting]:
     """Every setting of a search that is scored, by name."""
-    settings = {"default": fixed(run.space.defaults), "tuned": fixed(search.params)}
+    settings = {"default": fixed(whole_file(run)), "tuned": fixed(search.params)}
     if search.unet:
         settings["unet"] = fixed(search.unet["params"])
-    if search.table and run.job.table:
+    if search.table and search.table.get("key"):
+        settings["tuned"] = fixed(whole_file(run, search.table["settings"]))
+    elif search.table and run.job.table:
         settings["single"] = fixed(search.params)
         settings["tuned"] = partial(blend, run.space, run.job.table, search.table["settings"])
     return settings | {f"point {n}": fixed(params) for n, params in enumerate(search.front, 1)}

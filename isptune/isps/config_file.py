@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from isptune.config.parameter import Params, Scalar, Value, declared, flat, nested
 from isptune.digest import read_note
@@ -36,13 +36,10 @@ def parameter_paths(options: IspOptions, document: Document) -> dict[str, list[s
     return own | {n: [] for n in words & own.keys() if not document.finder.places(n)} | stated_paths(options)
 
 
-class FileTable(NamedTuple):
-    """A table for the tuning file's own lists."""
-
-    key: str
-    knots: list[float]
-    interpolation: str
-    settings: list[Params]
+def listed_paths(options: IspOptions) -> dict[str, list[str]]:
+    """The places of the parameters that are every entry of one of the tuning file's lists."""
+    paths = parameter_paths(options, read_document(options.config)) if options.config else {}
+    return {name: own for name in paths if (own := [path for path in paths[name] if EACH in path])}
 
 
 class ConfigFile:
@@ -71,26 +68,21 @@ class ConfigFile:
 
         return {path: nested([*map(filled, flat(own))], own) for path, own in self._options.set.items()}
 
-    def content(
-        self, params: Params, placeholders: Mapping[str, object] | None = None, table: FileTable | None = None
-    ) -> bytes:
+    def content(self, params: Params, placeholders: Mapping[str, object] | None = None) -> bytes:
         """The `config` file with a setting in it. A name that the job lacks is a path.
 
-        A path with [:] gets its value in every entry, or with a `table`, each knot's. Only a call's
-        `placeholders` bring in the job's `set`.
+        A path with [:] gets its value in every entry. A whole table is a setting's value under the name [:],
+        as the arguments of `table_edits`. Only a call's `placeholders` bring in the job's `set`.
         """
-        wanted = [(name, path, params[name]) for name in params for path in self._paths.get(name, [name])]
+        names = [name for name in params if name != EACH]
+        wanted = [(name, path, params[name]) for name in names for path in self._paths.get(name, [name])]
         if placeholders is not None:
             wanted += [("isp.set", path, value) for path, value in self._set(placeholders).items()]
         document, edits = self._with_keys({path: value for _, path, value in wanted}), list[Edit]()
-        if table:
-            columns = {
-                path: [own[name] for own in table.settings]
-                for name, path, _ in wanted
-                if EACH in path and name in params
-            }
-            document, edits = table_edits(document, columns, table.key, table.knots, table.interpolation)
-            wanted = [own for own in wanted if own[1] not in columns]
+        if table := params.get(EACH):
+            given = {path for _, path, _ in wanted}
+            columns = {path: values for path, values in table["columns"].items() if path not in given}
+            document, edits = table_edits(document, **table | {"columns": columns})
         edits += [Edit(name, place, value) for name, path, value in wanted for place in document.places(path)]
         return document.written(edits)[0]
 
@@ -127,8 +119,7 @@ def write_tuned(
     """
     check_config(options, folder)
     settings = {Path(options.config.name): params} if options.config else {}
-    in_file = FileTable(*(table[key] for key in FileTable._fields)) if table and table.get("key") else None
-    if table and options.config and not in_file:
+    if table and options.config and not table.get("key"):
         knots = zip(table["knots"], table["settings"], strict=True)
         settings = {Path(f"{table['column']}-{knot:.12g}", options.config.name): own for knot, own in knots}
     config, note = ConfigFile(options), folder / f".{TUNED}.json"
@@ -139,5 +130,5 @@ def write_tuned(
     write_json(note, {name.as_posix(): None for name in settings})
     for name, setting in settings.items():
         with replacing(folder / TUNED / name) as partial:
-            partial.write_bytes(config.content(setting, table=in_file))
+            partial.write_bytes(config.content(setting))
     return [folder / TUNED / name for name in settings]

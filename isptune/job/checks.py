@@ -9,8 +9,10 @@ from isptune.errors import IsptuneError, unknown
 from isptune.isps.config_file import check_config
 from isptune.isps.function import module_name
 from isptune.isps.parameters import overridden
+from isptune.job.file_table import shared_names
 from isptune.job.previews import preview_items
 from isptune.job.run import Run
+from isptune.job.stills import take_stills
 from isptune.objectives.base import Metric
 from isptune.objectives.objective import metric_class, needs_frames
 from isptune.registry import Own, resolve
@@ -40,7 +42,7 @@ def _check_names(run: Run) -> None:
             raise IsptuneError(
                 f"landscapes.parameters: {name} is an array, and a landscape sweeps one number"
             )
-    if job.table and not set(run.space.tuned) - set(job.table.shared):
+    if job.table and not set(run.space.tuned) - set(shared_names(run)):
         raise IsptuneError("table.shared: every parameter is shared, which leaves nothing for a table")
 
 
@@ -66,6 +68,7 @@ def _check_isp(run: Run) -> None:
 
 def check_job(run: Run) -> None:
     run.space  # noqa: B018 - building it checks it.
+    take_stills(run)
     items = run.items
     try:
         _check_names(run)

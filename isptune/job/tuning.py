@@ -19,12 +19,12 @@ from isptune.config.base import LISTED, Folder, Location, Section
 from isptune.config.parameter import declared
 from isptune.config.unet import UnetOptions
 from isptune.config.yamlfile import read_section
-from isptune.isps.config_file import parameter_paths
+from isptune.isps.config_file import listed_paths
 from isptune.isps.options import IspOptions, Word
 from isptune.job.data import DataOptions
 from isptune.objectives.goal import MARGIN, MAX_TRIALS, Goal, MetricName, named_in
 from isptune.proxies import PROXIES
-from isptune.tuning_files.document import EACH, Document, read_document
+from isptune.tuning_files.document import Document, read_document
 from isptune.tuning_files.libcamera import is_libcamera
 from isptune.tuning_files.tables import Table, position
 
@@ -67,9 +67,8 @@ class TableOptions(Section):
 
 
 def _table_in_file(table: Any, isp: IspOptions, document: Document) -> Any:
-    """A job's `table`, completed from its tuning file. What has no [:] in its path has room for one value."""
-    paths = parameter_paths(isp, document)
-    listed = {name: own for name in paths if (own := [path for path in paths[name] if EACH in path])}
+    """A job's `table`, completed from its tuning file."""
+    listed = listed_paths(isp)
     if not isinstance(table, dict):
         for name in listed if table is None else ():
             if declared(isp.parameters[name]).get("default") is None:
@@ -91,10 +90,6 @@ def _table_in_file(table: Any, isp: IspOptions, document: Document) -> Any:
             pass  # The field's own validation names the key.
         except ValueError as error:
             raise ValueError(f"key: {document.path}: {error}") from None
-        if isinstance(shared := table.get("shared", []), list):
-            table["shared"] = list(
-                dict.fromkeys([*shared, *(n for n in paths if paths[n] and n not in listed)])
-            )
     return known | table
 
 

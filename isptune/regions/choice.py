@@ -37,6 +37,8 @@ def _by_knot(survey: Survey, found: list[Candidate]) -> Iterator[list[Candidate]
         return
     for place, knot in enumerate(table.knots):
         near = [candidate for candidate in found if table.nearest(candidate.item.columns) == knot]
+        if not near and table.key:  # The file keeps its own entry.
+            continue
         if not near:
             raise IsptuneError(f"table.knots: no tuning image has its {table.column} nearest to {knot:g}")
         close = [one for one in near if abs(table.place(one.item.columns) - place) <= CLOSE]

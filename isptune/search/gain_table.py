@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from isptune.checks.setup import Setup
 from isptune.config.parameter import Params
 from isptune.isps.parameters import overridden
+from isptune.job.file_table import own_settings, shared_names
 from isptune.job.run import Run
 from isptune.job.tuning import TableOptions
 from isptune.objectives.objective import Objective
@@ -57,7 +58,9 @@ def _coarse_to_fine(low: int, high: int) -> Iterator[tuple[int, int, int]]:
 def single_budget(run: Run, table: TableOptions, state: str) -> int:
     """The trials of the single setting: half of the budget, unless the run has gone on to the knots."""
     made = len(TrialLog(log_path(run, state)).entries)
-    begun = log_path(run, state, table.knots[0]).exists() and 0 < made < run.job.budget
+    begun = any(log_path(run, state, knot).exists() for knot in table.knots) and 0 < made < run.job.budget
+    if table.key and not shared_names(run):  # Each knot has a start of its own.
+        return 1
     return table.single or (made if begun else min(run.job.budget // 2, SINGLE))
 
 
@@ -80,56 +83,67 @@ class Knots:
         self._second = trials // 2 if self._between else 0
         self._first = trials - self._second
         # The shared values stay as they were when the knots were begun, or those trials would be lost.
-        begun = [entry.params for entry in self._log(0).entries[:1]] or [single.tuner.best]
-        self._shared = {name: begun[0][name] for name in table.shared}
+        begun = [entry.params for knot in range(len(table.knots)) for entry in self._log(knot).entries[:1]]
+        self._shared = {name: [*begun, single.tuner.best][0][name] for name in shared_names(run)}
+        self._own = own_settings(run)
         self.deciding: dict[int, Tuner] = {}
         """The tuner whose best setting each knot has."""
         self.rounds: list[dict[int, Tuner]] = [{}, {}]
 
     @property
     def settings(self) -> list[Params]:
-        return [self.deciding[knot].best for knot in sorted(self.deciding)]
+        tuned = {knot: tuner.best for knot, tuner in self.deciding.items()}
+        return [tuned.get(knot, own | self._shared) for knot, own in enumerate(self._own)]
 
     def _log(self, knot: int, *more: object) -> TrialLog:
         return TrialLog(log_path(self._run, self._setup.profile.state, self._table.knots[knot], *more))
 
-    def _tuner(self, origin: Params, positions: list[int]) -> Tuner:
+    def _tuner(self, knot: int, origin: Params, positions: list[int]) -> Tuner:
         run, job, own = self._run, self._run.job, [self._samples[position] for position in positions]
         limits = {
             name: [limit for limit in stated if any(limit.covers(sample.columns) for sample in own)]
             for name, stated in job.limits.items()
         }
         objective = Objective(job.objective, own, job.metrics, limits, measurable=False)
-        objective.set_baseline(self._setup.renders.images(Request(run.space.defaults, positions)))
+        self._setup.renders.ensure([baseline := Request(self._own[knot], positions)], "the starting values")
+        objective.set_baseline(self._setup.renders.images(baseline))
         space = _restarted(run, origin | self._shared)
-        return new_tuner(run, self._setup, objective, space, fixed=self._table.shared)
+        return new_tuner(run, self._setup, objective, space, fixed=list(self._shared))
 
-    def _inheriting(self, origin: Params, positions: list[int]) -> Tuner:
+    def _inheriting(self, knot: int, origin: Params, positions: list[int]) -> Tuner:
         """It has been told all the trials of the single setting, also those with other shared values."""
-        inherit(tuner := self._tuner(origin, positions), self._setup.renders, self._single.told, positions)
+        inherit(
+            tuner := self._tuner(knot, origin, positions), self._setup.renders, self._single.told, positions
+        )
         return tuner
 
     def _run_loop(self, knot: int, loop: Loop, turn: int) -> None:
         loop.run(f"tune {self._table.column} {self._table.knots[knot]:g}")
         self.deciding[knot] = self.rounds[turn][knot] = loop.tuner
 
-    def _tune(self, knot: int, origin: Params) -> None:
-        table, space = self._table, self._run.space
+    def _positions(self, knot: int) -> list[int]:
+        table = self._table
         nearest = [
             n for n, one in enumerate(self._samples) if table.nearest(one.columns) == table.knots[knot]
         ]
-        positions = [position for position in nearest if position not in self._between] or nearest
+        return [position for position in nearest if position not in self._between] or nearest
+
+    def _first_round(self, knot: int, tuner: Tuner) -> None:
+        tuner.budget = tuner.inherited + self._first
+        self._run_loop(knot, Loop(tuner, self._setup.renders, self._log(knot), self._positions(knot)), 0)
+
+    def _tune(self, knot: int, origin: Params) -> None:
+        space, positions = self._run.space, self._positions(knot)
         # Rounding a blend entry by entry changes the sums of a matrix's rows.
         whole = space.decode(space.encode(origin))
         origin = origin | {
             name: whole[name] for name in space.tuned if space.parameters[name].shape == "matrix"
         }
-        tuner = self._inheriting(origin, positions)
+        tuner = self._inheriting(knot, origin, positions)
         unmoved = origin | {name: space.defaults[name] for name in tuner.optimizer.idle()}
         if unmoved != origin and not space.broken(unmoved):  # What has no effect here keeps the user's value.
-            tuner = self._inheriting(unmoved, positions)
-        tuner.budget = tuner.inherited + self._first
-        self._run_loop(knot, Loop(tuner, self._setup.renders, self._log(knot), positions), 0)
+            tuner = self._inheriting(knot, unmoved, positions)
+        self._first_round(knot, tuner)
 
     def _tune_with_blends(self, knot: int) -> None:
         """On every sample whose setting this knot has a share in, with the other knots as they are."""
@@ -142,13 +156,13 @@ class Knots:
             table = [*settings[:knot], params, *settings[knot + 1 :]]
             return blend(self._run.space, self._table, table, self._samples[position].columns)
 
-        tuner = self._tuner(settings[knot], positions)
+        tuner = self._tuner(knot, settings[knot], positions)
         tuner.budget = self._second
         self._run_loop(
             knot, Loop(tuner, self._setup.renders, self._log(knot, settings), positions, setting_at), 1
         )
 
-    def tune(self) -> None:
+    def _tune_from_single(self) -> None:
         """The ends start from the single setting, and the others from the table so far."""
         table, last = self._table, len(self._table.knots) - 1
         for end in 0, last:
@@ -157,5 +171,13 @@ class Knots:
             span = table.model_copy(update={"knots": [table.knots[one] for one in around]})
             settings = [self.deciding[one].best for one in around]
             self._tune(knot, blend(self._run.space, span, settings, {table.column: table.knots[knot]}))
-        for knot in reversed(range(last + 1)) if self._second else ():
+
+    def tune(self) -> None:
+        """In a file's table, a knot starts from its own entry, and keeps that if it has no samples."""
+        if self._table.key:
+            for knot in filter(self._positions, range(len(self._own))):
+                self._first_round(knot, self._tuner(knot, self._own[knot], self._positions(knot)))
+        else:
+            self._tune_from_single()
+        for knot in sorted(self.deciding, reverse=True) if self._second else ():
             self._tune_with_blends(knot)

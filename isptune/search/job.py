@@ -82,7 +82,8 @@ def _closed_loops(checks: Checks, setup: Setup, search: Search) -> tuple[Setup, 
             ]
             rounds += [[*filter(None, trials)] for trials in zip_longest(*each.values())]
         deciding = [knots.deciding[knot] for knot in sorted(knots.deciding)]
-        stated = table.model_dump(include={"column", "knots", "interpolation"})
+        tuner = deciding[0] if len(tuner.trials) == 1 else tuner
+        stated = table.model_dump(include={"column", "key", "knots", "interpolation"})
         search = replace(search, table=stated | {"settings": knots.settings})
     if job.tradeoff:
         front, more = pareto_front(run, setup, loop)

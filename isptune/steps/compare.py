@@ -17,6 +17,7 @@ from isptune.evaluation.pictures import pictured, write_pictures
 from isptune.evaluation.record import limit_rows, side_effect_rows
 from isptune.io.files import replacing, write_json
 from isptune.isps.start import read_setting
+from isptune.job.file_table import whole_file
 from isptune.job.run import Run, exclusive
 from isptune.objectives.goal import Goal
 from isptune.regions.frames import CROPS, Frames
@@ -160,7 +161,7 @@ def _entries(sources: Sequence[Path], changes: Params, scenes: Frames) -> dict[s
     """The baseline, the first run's result, and then the others."""
     host, labels = scenes.run, _labels(sources)
     _check_fit(host, scenes)
-    entries = [_fixed("Default", host, host.space.defaults), _result(labels[0], host, {})]
+    entries = [_fixed("Default", host, whole_file(host)), _result(labels[0], host, {})]
     for label, source in zip(labels[1:], sources[1:], strict=True):
         if source.is_dir():
             entries.append(_other_run(label, source, scenes))
@@ -236,7 +237,7 @@ def compare(sources: Sequence[Path], changes: Params, out: Path, job: Path | Non
                 held_open.enter_context(exclusive(folder))
         for run, own in keys.items():
             held_open.callback(run.close)
-            settings = {"default": fixed(run.space.defaults)} | {key: entries[key].setting for key in own}
+            settings = {"default": fixed(whole_file(run))} | {key: entries[key].setting for key in own}
             groups.append((_held_out(run, frames, out), settings))
             comparisons.append(compare_settings(groups[-1][0], settings, goal))
             run.close()

@@ -7,6 +7,7 @@ from isptune.evaluation.heldout import HeldOut, settings_of
 from isptune.evaluation.record import evaluation_record, metrics_record
 from isptune.io.files import replacing, write_json
 from isptune.isps.config_file import write_tuned
+from isptune.job.file_table import own_settings, whole_file
 from isptune.job.run import Run
 from isptune.results import EVALUATION
 from isptune.search.result import Search, read_search
@@ -14,7 +15,9 @@ from isptune.search.result import Search, read_search
 
 def _deliver(run: Run, search: Search, ships: bool) -> str | None:
     """Write tuned/, and return the file to ship. With none, tuned/ has the user's own values."""
-    params, table = (search.params, search.table) if ships else (run.space.defaults, None)
+    params, table = (search.params, search.table) if ships else (whole_file(run), None)
+    if table and table.get("key"):
+        params = whole_file(run, table["settings"])
     written = write_tuned(run.job.isp, run.folder, params, table)
     if not ships:
         return None
@@ -28,7 +31,7 @@ def evaluate(run: Run) -> None:
     search = read_search(run.folder)
     held, settings = HeldOut(run, search.profile, run.folder / HELD_OUT), settings_of(run, search)
     comparison = compare_settings(held, settings, run.job, search.readings)
-    decision = decide(comparison, search, run.space.defaults)
+    decision = decide(comparison, search, own_settings(run))
     ship = _deliver(run, search, decision.ships)
     with replacing(run.folder / "details") as details:
         evaluation = evaluation_record(held, search, comparison, decision, ship, details)

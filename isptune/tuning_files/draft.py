@@ -81,7 +81,7 @@ def draft(document: Document, config: str, job: str, data: tuple[str, str] | Non
 
     `config` is the tuning file's path from the job's folder, and `data` the dataset's key and path.
     """
-    live = False
+    live = not data and any(group.address[-2:] == ("rpi", "sharpen") for group in document.syntax.groups)
     found, others = offers(document, ("sharpening", "denoising") if live else TOPICS)
     if not found:
         raise IsptuneError(f"{document.path}: it has no numbers to tune")

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,10 +10,13 @@ import pytest
 import yaml
 
 from isptune import IsptuneError
+from isptune.cli import main
 from isptune.config.base import parse
 from isptune.isps.command import check_command, placeholders
 from isptune.isps.config_file import ConfigFile, write_tuned
 from isptune.isps.parameters import build_space
+from isptune.job.file_table import own_settings, shared_names, whole_file
+from isptune.job.run import Run
 from isptune.job.tuning import Job
 from isptune.tuning_files.document import read_document
 from isptune.tuning_files.tables import table_edits
@@ -100,15 +104,16 @@ def job(tmp_path):
 
 def test_a_call_gets_one_value_in_every_entry_and_the_shots_values(job, tmp_path):
     made = job({"key": "iso"}, set={"wb": ["{shot.gain_r}", 1], "w": {"width": None}, "name": "a{width}"})
-    assert (made.table.knots, made.table.shared) == ([100, 800], ["k"]) and "shot.gain_r" in placeholders(
-        made.isp
-    )
+    assert made.table.knots == [100, 800] and "shot.gain_r" in placeholders(made.isp)
     params = {"nr[:].s": 0.3, "k": 2.0}
     call = ConfigFile(made.isp).write(tmp_path, params, {"shot.gain_r": 1.8, "width": 640})
     rows = [row | {"s": 0.3} for row in SENSOR["nr"]]
     assert json.loads(call.read_text()) == {"w": 640, "wb": [1.8, 1], "k": 2, "nr": rows, "name": "a640"}
-    table = made.table.model_dump() | {"settings": [params, params | {"nr[:].s": 0.5}]}
-    (shipped,) = write_tuned(made.isp, tmp_path, params, table)
+    run = Run(made, tmp_path, "job")
+    assert own_settings(run) == [{"nr[:].s": 0.1, "k": 1}, {"nr[:].s": 0.5, "k": 1}] and shared_names(
+        run
+    ) == ["k"]
+    (shipped,) = write_tuned(made.isp, tmp_path, whole_file(run, [params, params | {"nr[:].s": 0.5}]))
     assert json.loads(shipped.read_text()) == SENSOR | {"k": 2, "nr": [rows[0], SENSOR["nr"][1]]}
 
 
@@ -127,3 +132,51 @@ def test_a_call_gets_one_value_in_every_entry_and_the_shots_values(job, tmp_path
 def test_a_mistake_is_named_before_any_trial(job, table, keys, cause):
     with pytest.raises(IsptuneError, match=cause):
         job(table, **keys)
+
+
+@pytest.fixture
+def firmware(toy, monkeypatch):
+    """An ISP that blends the file's gains itself, at the temperature that `set` gives it."""
+
+    def call(words, *_):
+        tuning = json.loads(Path(words[1]).read_text())
+        gain = np.interp(
+            tuning["now"], *zip(*((row["ct"], row["gain"]) for row in tuning["rows"]), strict=True)
+        )
+        np.save(words[3], np.load(words[2]) * np.float32(gain))
+        return ""
+
+    monkeypatch.setattr("isptune.isps.command.run_command", call)
+    rows = [{"ct": ct, "gain": gain} for ct, gain in ((3000, 0.6), (5000, 1.0), (9000, 1.2))]
+    (toy.folder / "a.json").write_text(json.dumps({"now": 0, "rows": rows}))
+
+    def tune(planted, **table):
+        lines = ["input,target,scene,split,cct"]
+        for scene, cct in [(0, 3000), (0, 5000), (1, 3000), (1, 5000), (2, 4000), (3, 4500)]:
+            gain = np.float32(np.interp(cct, [3000, 5000], planted))
+            np.save(toy.folder / f"{scene}-{cct}.npy", gain * np.load(toy.folder / f"in{scene}.npy"))
+            lines.append(f"in{scene}.npy,{scene}-{cct}.npy,s{scene},{'test' if scene > 1 else 'train'},{cct}")
+        (toy.folder / "pairs.csv").write_text("\n".join(lines))
+        isp = {"command": ["isp", "{config}", "{input}", "{output}"], "config": "a.json", "noisy": False}
+        isp |= {"input_format": "npy", "output_format": "npy", "set": {"now": "{shot.cct}"}}
+        isp["parameters"] = {"rows[:].gain": {"range": [0.4, 1.4]}}
+        metrics = toy.tune(
+            isp, budget=10, table={"column": "cct", "key": "ct", "interpolation": "linear"} | table
+        )
+        return metrics, json.loads((toy.out / "tuned" / "a.json").read_text())
+
+    return tune
+
+
+def test_a_table_is_tuned_in_its_list_and_a_knot_with_no_capture_stays(firmware, toy, capsys):
+    metrics, shipped = firmware([0.8, 0.9])
+    assert [row["gain"] for row in shipped["rows"]] == pytest.approx([0.8, 0.9, 1.2], abs=0.01)
+    assert metrics["ship"] == "tuned/a.json" and metrics["tuned"]["psnr"] > 45 and shipped["now"] == 0
+    main(["export", str(toy.out), "--into", str(toy.folder / "a.json")])
+    assert json.loads((toy.folder / "a.json").read_text()) == shipped
+
+
+def test_the_baseline_is_the_files_own_table(firmware, toy):
+    metrics, shipped = firmware([0.6, 1.0], knots=[3000, 5000])
+    assert metrics["default"]["psnr"] > 60 and not metrics["ship"]
+    assert shipped == json.loads((toy.folder / "a.json").read_text())
