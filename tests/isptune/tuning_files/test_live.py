@@ -59,7 +59,7 @@ def test_the_manuals_job_for_a_camera_behind_http(tmp_path, monkeypatch, program
             self.send_response(200)
             self.end_headers()
             if self.path == "/image.jpg":
-                self.wfile.write(encoded(grey + (chart - grey) * int(state["saturation"]) / 80, ".jpg"))
+                self.wfile.write(encoded(grey + (chart - grey) * int(state["saturation"]) / 65, ".jpg"))
 
     program("curl")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
