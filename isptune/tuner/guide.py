@@ -23,9 +23,7 @@ from isptune.tuner.search import Search
 
 PATIENCE = 3
 """So many moves test the earlier run. It leads until so many in a row gain nothing, and then takes turns."""
-RADIUS = 0.3
-PRICE = 0.002
-"""The least share of the loss that counts as a gain."""
+RADIUS, CAUTION = 0.3, 0.4
 NUDGE = 0.25
 """The share of a predicted change that is scored to find a slope."""
 STALE = 0.01
@@ -122,7 +120,7 @@ class Guide:
         )
         criterion = history.criterion(ranking.aim(PRICE) if history.weights.any() else history.bounds)
         cost, rng = (
-            Cost(grid, proxy, 1.0, criterion, np.zeros(len(centre))),
+            Cost(grid, proxy, CAUTION, criterion, np.zeros(len(centre))),
             np.random.default_rng(len(history)),
         )
         unit = np.minimum(proxy.reach(centre, criterion.worth(history.losses[ranking.best])), 1)
