@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from isptune.capture import Image
 from isptune.config.parameter import Params
@@ -16,14 +17,19 @@ from isptune.proxies.transfer.scenes import scenes_of
 from isptune.proxies.transfer.view import Region, View
 from isptune.space import Space, Vector
 from isptune.tuner.cost import Cost
+from isptune.tuner.criteria import SIDES, WidestMargin
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
-from isptune.tuner.ranking import Ranking
+from isptune.tuner.proposals import LEVEL
+from isptune.tuner.ranking import PRICE, Ranking
 from isptune.tuner.search import Search
 
 PATIENCE = 3
 """So many moves test the earlier run. It leads until so many in a row gain nothing, and then takes turns."""
-RADIUS, CAUTION = 0.3, 0.4
+RADIUS, TRUST = 0.3, 0.6
+"""The longest move along an axis, and its shrinking with each trial that gains nothing."""
+CAUTION, WARY = 0.4, 1.5
+"""How much of the proxy's variance counts as loss, and how much while limits are still to be met."""
 NUDGE = 0.25
 """The share of a predicted change that is scored to find a slope."""
 STALE = 0.01
@@ -37,6 +43,30 @@ def _square(first: Sequence[Image], second: Sequence[Image]) -> float:
     return sum(float(np.square(a - b).sum()) for a, b in zip(first, second, strict=True)) / sum(
         map(np.size, first)
     )
+
+
+def _progress(history: History) -> Vector:
+    """Each trial's, where lower is better. Until one meets the limits, that of its worst line."""
+    criterion, losses = history.criterion(history.bounds), history.losses
+    values = criterion.overshoot(losses).max(axis=(1, 2)) if history.excess.min() else criterion.value(losses)
+    return np.where(history.failed, np.inf, values)
+
+
+def _record(history: History, inherited: int) -> str:
+    """A + for each new setting that gained, and a - for each that did not."""
+    values = _progress(history)
+    firsts = [trials[0] for trials in history.trials.values() if trials[0] >= max(inherited, 1)]
+    return "".join("+" if values[n] < values[:n].min() - PRICE else "-" for n in firsts)
+
+
+def _fewer_changes(grid: Grid, cost: Cost, point: Vector) -> tuple[Vector, NDArray[np.bool_]]:
+    """`point` with the parameters that earn least back at their defaults, and the axes of those."""
+    owned = grid.owner == np.arange(len(grid.names))[:, None]
+    order = np.argsort(cost.values(np.where(owned, grid.origin, point)), kind="stable")
+    held = np.logical_or.accumulate(np.vstack([np.zeros_like(owned[0]), owned[order]]))
+    points = grid.settle(np.where(held, grid.origin, point))
+    chosen = np.argmin(cost.values(points) + PRICE / 2 * grid.changed(points).sum(axis=1))
+    return points[chosen], held[chosen]
 
 
 class _Anchor:
@@ -98,10 +128,8 @@ class Guide:
         """Whether the next trial is the guide's, and should wait for those before it."""
         if self.misled or not history.rendered:
             return not self.misled and not len(history)
-        values = np.where(history.failed, np.inf, history.criterion(history.bounds).value(history.losses))
-        firsts = [trials[0] for trials in history.trials.values() if trials[0] >= max(inherited, 1)]
-        gained = "".join("+" if values[n] < values[:n].min() - PRICE else "-" for n in firsts)
-        return "-" * PATIENCE not in gained
+        patience = PATIENCE * (2 if history.excess.min() else 1)
+        return "-" * patience not in _record(history, inherited)
 
     def _corrected(self, anchor: _Anchor, history: History, best: int) -> CorrectedProxy:
         away = np.linalg.norm(history.points - history.points[best], axis=1)
@@ -114,24 +142,21 @@ class Guide:
         turn = self.leading(history, inherited) or len(history) % (PATIENCE + 1) == 0
         if self.misled or not self._anchor or not turn:
             return
-        centre, proxy = (
-            history.points[ranking.best].clip(0, 1),
-            self._corrected(self._anchor, history, ranking.best),
-        )
-        criterion = history.criterion(ranking.aim(PRICE) if history.weights.any() else history.bounds)
-        cost, rng = (
-            Cost(grid, proxy, CAUTION, criterion, np.zeros(len(centre))),
-            np.random.default_rng(len(history)),
-        )
-        unit = np.minimum(proxy.reach(centre, criterion.worth(history.losses[ranking.best])), 1)
-        point = Search(grid, cost, centre, np.full(len(centre), RADIUS), unit).run(rng)
-        # The parameters that earn least go back to their defaults, and the others make up for them.
-        owned = grid.owner == np.arange(len(grid.names))[:, None]
-        order = np.argsort(cost.values(np.where(owned, grid.origin, point)), kind="stable")
-        held = np.logical_or.accumulate(np.vstack([np.zeros_like(owned[0]), owned[order]]))
-        fewer = grid.settle(np.where(held, grid.origin, point))
-        chosen = np.argmin(cost.values(fewer) + PRICE / 2 * grid.changed(fewer).sum(axis=1))
-        point = Search(grid, cost, fewer[chosen], RADIUS / 2 * ~held[chosen], unit).run(rng)
+        best, bounds = ranking.best, ranking.aim(PRICE) if history.weights.any() else history.bounds
+        criterion, caution = history.criterion(bounds), CAUTION
+        if history.excess.min():
+            # Under looser limits the worst line gains at the others' cost. The sum alone would give it up.
+            best = int(np.argmin(worst := _progress(history)))
+            criterion, caution = WidestMargin(history.bounds + SIDES * LEVEL * worst[best], history.guards), WARY
+        record, centre = _record(history, inherited), history.points[best].clip(0, 1)
+        radius = RADIUS * TRUST ** min(len(record) - len(record.rstrip("-")), PATIENCE)
+        proxy = self._corrected(self._anchor, history, best)
+        cost = Cost(grid, proxy, caution, criterion, np.zeros(len(centre)))
+        unit = np.minimum(proxy.reach(centre, criterion.worth(history.losses[best])), 1)
+        rng = np.random.default_rng(len(history))
+        point = Search(grid, cost, centre, np.full(len(centre), radius), unit).run(rng)
+        point, held = _fewer_changes(grid, cost, point)
+        point = Search(grid, cost, point, radius / 2 * ~held, unit).run(rng)
         before, after = cost.values(np.array([centre, point]))
         if after < before - PRICE:
             yield from (centre + share * (point - centre) for share in (1, 0.5, 0.25))
