@@ -8,6 +8,8 @@ from isptune.io.files import read_versioned
 from isptune.registry import resolve
 
 Evaluation = dict[str, Any]
+EFFECTS = "journal/effects.npz"
+"""What a run learned about its ISP."""
 EVALUATION = "evaluation.json"
 VERSION = 2
 HELD_OUT = {

@@ -21,10 +21,10 @@ from isptune.isps.options import IspOptions
 from isptune.job.run import exclusive
 from isptune.objectives.goal import Goal
 from isptune.objectives.objective import Objective
-from isptune.proxies.transfer.effects import EFFECTS
 from isptune.renders.cache import Cache
 from isptune.renders.log import TrialLog
 from isptune.renders.renderer import Renderer, Renders
+from isptune.results import EFFECTS
 from isptune.rig.rig import Rig
 from isptune.search.loop import Loop
 from isptune.space import Space

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from isptune.api.jobs import load
 from isptune.api.previews import Previews
 from isptune.api.result import Result
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params, declared
 from isptune.errors import IsptuneError
 from isptune.isps.start import read_start
-from isptune.proxies.transfer.effects import EFFECTS, Effects, Learner, read_effects
+from isptune.proxies.transfer.effects import Effects, Learner, read_effects
 from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.registry import resolve
 from isptune.renders.cache import Render
+from isptune.search.effects import effects_of, stored_effects
 from isptune.space import Space
 from isptune.tuner import tuner
 from isptune.tuner.guide import CHANGED
@@ -30,11 +30,12 @@ def _earlier(start: Result | Path, space: Space) -> tuple[Params, Effects | None
         return start.params, start.effects
     if not start.exists():
         raise IsptuneError(f"{start}: not found")
-    if start.suffix == ".npz" or (start / EFFECTS).is_file():
-        effects = read_effects(start / EFFECTS if start.is_dir() else start)
+    if start.suffix == ".npz" or not (start.is_file() or (start / "best.yaml").exists()):
+        if not (effects := read_effects(start) if start.is_file() else stored_effects(start)):
+            raise IsptuneError(f"{start}: holds no finished run, with a best.yaml or from `isptune.tune`")
         return effects.best, effects
     values = read_start(start, {name: declared(one) for name, one in space.parameters.items()}, None).values
-    return values, load(start).effects if start.is_dir() else None
+    return values, effects_of(start) if start.is_dir() else None
 
 
 def _started(space: Space, start: Start) -> tuple[Space, Effects | None]:
@@ -107,7 +108,7 @@ class Tuner(tuner.Tuner):
     def result(self, stored: Callable[[], tuple[Sequence[Sample], Sequence[Render]]] | None = None) -> Result:
         """What has been found so far. `stored` reads the trials' pictures, for `Result.predict`."""
         space, best, trials, learner = self.space, self.best, list(self.trials), self._learner
-        earlier = self.guide.proxy.effects if self.guide and not self.guide.misled else None
+        earlier = self.earlier
         return Result(
             best,
             self.best_trial.scores,

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from isptune.api.previews import Previews, learned
+from isptune.api.previews import Previews
 from isptune.api.result import Result
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
@@ -12,6 +12,7 @@ from isptune.job.run import Run
 from isptune.job.tuning import read_job
 from isptune.registry import resolve
 from isptune.results import read_evaluation
+from isptune.search.effects import effects_of
 from isptune.search.result import read_search
 from isptune.search.stored import StoredRun
 from isptune.steps.sequence import run_steps
@@ -23,9 +24,8 @@ def run(job: str | Path, out: str | Path) -> Result:
     return load(out)
 
 
-def previews_of(run: StoredRun, best: Params) -> Previews:
-    samples, renders = run.samples, run.renders()
-    return Previews(run.space, best, learned(run.space, best, samples, renders), lambda: (samples, renders))
+def _previews(run: StoredRun, best: Params) -> Previews:
+    return Previews(run.space, best, effects_of(run.folder), lambda: (run.samples, run.renders()))
 
 
 def load(folder: str | Path) -> Result:
@@ -44,7 +44,7 @@ def load(folder: str | Path) -> Result:
         scores[0] if scores else {},
         search.influence,
         table,
-        partial(previews_of, StoredRun(folder), search.params),
+        partial(_previews, StoredRun(folder), search.params),
         read_json(folder / "metrics.json"),
         evaluation["verdict"],
         evaluation["ship"] and folder / evaluation["ship"],

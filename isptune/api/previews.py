@@ -12,25 +12,12 @@ from isptune.errors import IsptuneError
 from isptune.io.images import wrong_scale
 from isptune.io.rawfile import read_capture
 from isptune.preview.preview import Preview
-from isptune.proxies.transfer.effects import FEWEST, Effects, Learner
+from isptune.proxies.transfer.effects import FEWEST, Effects
 from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.proxies.transfer.scenes import scenes_of
 from isptune.renders.cache import Render
 from isptune.space import Space
 from isptune.tuner.arrays import checked_image
-
-
-def learned(
-    space: Space,
-    best: Params,
-    samples: Sequence[Sample],
-    renders: Sequence[Render],
-    earlier: Effects | None = None,
-) -> Effects | None:
-    learner = Learner(space, samples)
-    for render in renders:
-        learner.add(render.params, render.images(), render.params == best)
-    return learner.effects(best, earlier)
 
 
 @dataclass(frozen=True)

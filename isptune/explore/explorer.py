@@ -1,7 +1,6 @@
 """What the page can ask of a run. It sends only values of the run's parameters, and they are checked."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isptune.api.jobs import previews_of
+from isptune.api.previews import Previews
 from isptune.capture import Image, Sample
 from isptune.checks.session import Checks
 from isptune.config.parameter import Params
@@ -27,6 +26,7 @@ from isptune.preview.looks import LOOKS, Meter, Steering, unmet
 from isptune.preview.preview import Prediction, Preview
 from isptune.regions.frames import Frames
 from isptune.renders.renderer import Request
+from isptune.search.effects import learned, stored_effects
 from isptune.search.result import SEARCH, read_search
 from isptune.search.stored import EXPLORED, StoredRun
 
@@ -70,7 +70,9 @@ class Explorer:
 
     def _learned(self) -> Preview:
         try:
-            return replace(previews_of(self.stored, self.best), space=self.space).crops
+            stored = self.samples, self.stored.renders()
+            effects = learned(self.space, self.best, *stored, stored_effects(self.stored.folder))
+            return Previews(self.space, self.best, effects, lambda: stored).crops
         except IsptuneError as error:
             raise IsptuneError(f"{self.stored.folder}: {error}") from None
 

@@ -95,6 +95,11 @@ class IspOptions(Section):
         """DVC and Prefect follow files, not folders."""
         return path / "best.yaml" if path and path.is_dir() else path
 
+    @property
+    def earlier_run(self) -> Path | None:
+        """The folder of a `start` that is a run's result."""
+        return self.start.parent if self.start and self.start.name == "best.yaml" else None
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         kinds = [kind for kind in ("builtin", "python", "command") if getattr(self, kind)]

@@ -11,18 +11,23 @@ from isptune.checks.session import Checks
 from isptune.checks.setup import Setup
 from isptune.digest import digest_code
 from isptune.io.files import read_json
+from isptune.job.run import Run
 from isptune.job.tuning import Job
 from isptune.renders.renderer import Request
+from isptune.results import EFFECTS
 from isptune.search.conflicts import conflicts, readings
+from isptune.search.effects import learned
 from isptune.search.gain_table import Knots, single_budget
 from isptune.search.landscape import landscapes
 from isptune.search.loop import Loop
-from isptune.search.result import Search
+from isptune.search.result import SEARCH, Search
 from isptune.search.setting import crops_hold, search_setting
 from isptune.search.stored import write_record
 from isptune.search.tradeoff import pareto_front
 from isptune.search.unet_proxy import OPTIMUM, SPENT
+from isptune.tuner.guide import CHANGED
 from isptune.tuner.trials import Trial, trial_rows
+from isptune.tuner.tuner import Tuner
 
 Rows = list[dict[str, Any]]
 """Those of trials.csv."""
@@ -108,6 +113,19 @@ def _closed_loops(checks: Checks, setup: Setup, search: Search) -> tuple[Setup, 
     return confirmed or setup, loop, _counted(search, rounds), rows
 
 
+def _store_effects(run: Run, setup: Setup, tuner: Tuner | None) -> list[str]:
+    """For previews and later runs. Returns what there is to say of an earlier run's."""
+    (run.folder / EFFECTS).unlink(missing_ok=True)
+    if not tuner or (cache := setup.renders.renderer.cache) is None:
+        return []
+    renders = [one for one in cache.renders(setup.renders.views) if run.space.spans(one.params)]
+    if effects := learned(run.space, tuner.best, setup.renders.samples, renders, tuner.earlier):
+        effects.save(run.folder / EFFECTS)
+    if not tuner.guide and (folder := run.job.isp.earlier_run) and (folder / SEARCH).exists():
+        return [f"{folder.name} holds too few renders to learn the ISP from, so only its values are used."]
+    return [CHANGED] if tuner.guide and tuner.guide.misled else []
+
+
 def search_job(checks: Checks, setup: Setup) -> tuple[Search, Rows]:
     run, tuner, rows = checks.run, None, Rows()
     search = Search(run.space.defaults, setup.profile, digest_code([__name__]))
@@ -123,4 +141,6 @@ def search_job(checks: Checks, setup: Setup) -> tuple[Search, Rows]:
         search = replace(search, landscapes=landscapes(run, setup.renders, search.params, tuner))
     if setup.watch:
         setup.watch.finish()
-    return replace(search, profile=setup.profile), rows
+    return replace(
+        search, profile=setup.profile, notes=search.notes + _store_effects(run, setup, tuner)
+    ), rows

@@ -9,6 +9,7 @@ from isptune.config.parameter import Params
 from isptune.digest import digest
 from isptune.job.run import Run
 from isptune.objectives.objective import Objective
+from isptune.search.effects import earlier_proxy
 from isptune.space import Space
 from isptune.tuner.tuner import Tuner
 
@@ -39,4 +40,5 @@ def new_tuner(
         hints=hints,
         proxy=job.proxy,
         fixed=fixed,
+        earlier=earlier_proxy(run),
     )

@@ -19,6 +19,7 @@ from isptune.job.run import Run
 from isptune.objectives import METRICS
 from isptune.proxies import PROXIES
 from isptune.registry import resolve
+from isptune.results import EFFECTS
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ def stage_inputs(run: Run, file: Callable[[Path], str | None]) -> dict[str, Any]
     rig = {"identity": run.identity().value(program=False), **builtin, **space}
     scorers: dict[str, Any] = {"scorers": [digest_part(METRICS, m) for m in [*job.scored, "psnr", "ssim"]]}
     blocks = job.sidd_benchmark and sorted(job.sidd_benchmark.glob("*.[mM][aA][tT]"))
+    effects = [*job.isp.earlier_run.glob(EFFECTS)] if job.isp.earlier_run else []
     maker = "isptune.metaisp.develop" if data.look else "isptune.alignment.pairs"
     align = inputs("align", maker, also_ignored=["isp"], **examples) if data.look or data.align else None
     return {
@@ -118,7 +120,7 @@ def stage_inputs(run: Run, file: Callable[[Path], str | None]) -> dict[str, Any]
         "render": inputs("render", **rig) if job.renders else None,
         "train": inputs("train", **space) if job.renders else None,
         "optimize": inputs("optimize", **space, **scorers) if job.renders else None,
-        "refine": inputs("refine", **rig, **scorers, proxy=digest_part(PROXIES, job.proxy)),
+        "refine": inputs("refine", **rig, **scorers, proxy=digest_part(PROXIES, job.proxy), effects=effects),
         "evaluate": inputs("evaluate", **rig, **scorers, blocks=blocks, previews=files(preview_items(job))),
         "report": {"code": digest_code(["isptune.steps.report"])},
     }

@@ -147,7 +147,10 @@ class Guide:
         if history.excess.min():
             # Under looser limits the worst line gains at the others' cost. The sum alone would give it up.
             best = int(np.argmin(worst := _progress(history)))
-            criterion, caution = WidestMargin(history.bounds + SIDES * LEVEL * worst[best], history.guards), WARY
+            criterion, caution = (
+                WidestMargin(history.bounds + SIDES * LEVEL * worst[best], history.guards),
+                WARY,
+            )
         record, centre = _record(history, inherited), history.points[best].clip(0, 1)
         radius = RADIUS * TRUST ** min(len(record) - len(record.rstrip("-")), PATIENCE)
         proxy = self._corrected(self._anchor, history, best)

@@ -14,6 +14,7 @@ from isptune.errors import IsptuneError, TrialError
 from isptune.objectives.goal import MARGIN, Goal
 from isptune.objectives.objective import Objective, Outcome
 from isptune.proxies.base import Proxy, State
+from isptune.proxies.transfer.effects import Effects
 from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.space import Space
 from isptune.tuner.arrays import blank, checked_outputs, target_samples
@@ -139,6 +140,11 @@ class Tuner:
         """
         self.optimizer.restore(state)
         self.trials = [Trial(**fields) for fields in json.loads(state["told"].item())]
+
+    @property
+    def earlier(self) -> Effects | None:
+        """What an earlier run learned, unless the ISP has belied it."""
+        return self.guide.proxy.effects if self.guide and not self.guide.misled else None
 
     @property
     def candidates(self) -> list[Trial]:

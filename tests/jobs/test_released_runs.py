@@ -48,6 +48,7 @@ def test_it_opens_whole_with_no_call(tmp_path, capsys, version, name):
     (old.run / "report.html").unlink()
     write_report(old.run)
     assert "<img" in (old.run / "report.html").read_text("utf-8")
+    assert name != "function" or len(result.effects.settings) > 3
     assert Explorer(old.run).state(result.params)
     assert not (tmp_path / "calls.log").read_text()
 

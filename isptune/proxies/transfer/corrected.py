@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 
 from isptune.objectives.objective import Outcome
 from isptune.proxies.base import Proxy
-from isptune.proxies.transfer.proxy import Slopes
+from isptune.proxies.transfer.proxy import COLOR_BANDS, Slopes
 from isptune.space import Space, Vector
 
 GAIN = 0.5
@@ -21,6 +21,8 @@ OUTPUTS = 25
 """How many independent numbers a band counts as."""
 CARRIED = 0.03
 """The share of a slope's square that is lost in carrying it to other pictures."""
+SPARING = 0.2
+"""A band that is well under this share of every move is taken not to show in the objective."""
 BEND, TWIST = 10.0, 1.0
 """How far a slope changes over the whole range of its own axis, and of another, squared."""
 
@@ -39,12 +41,15 @@ class Jacobian(NamedTuple):
         moves = self.slopes.moves
         sizes = np.einsum("bii->ib", moves.change)
         totals, errors = sizes.sum(axis=1) + 1e-12, []
+        rows = np.vstack([sizes / totals[:, None], SPARING * np.eye(sizes.shape[1])])
         for band in self.bands:
             squares = np.square(band).sum(axis=1)
             # How much of each of the proxy's bands shows in this one.
-            shares = nnls(sizes / totals[:, None], squares / totals, maxiter=1000)[0]
+            shares = nnls(rows, np.pad(squares / totals, (0, sizes.shape[1])))[0]
             own = np.diag(np.where(moves.known, CARRIED * squares, squares.mean()))
-            errors.append(np.tensordot(shares, moves.doubt, 1) + shares[6:].mean() * moves.unexplained + own)
+            errors.append(
+                np.tensordot(shares, moves.doubt, 1) + shares[COLOR_BANDS:].mean() * moves.unexplained + own
+            )
         return np.array(errors)
 
 

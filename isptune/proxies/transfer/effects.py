@@ -20,8 +20,8 @@ from isptune.proxies.transfer.probe import Probe
 from isptune.proxies.transfer.scenes import scenes_of
 from isptune.space import Space, Vector
 
-EFFECTS, VERSION = "effects.npz", 1
-"""The version changes with the features."""
+VERSION = 1
+"""It changes with the features."""
 ARRAYS = ("root", "weights", "unexplained")
 RIDGE = 1e-5
 """The regression's penalty, beside each feature's mean square."""

@@ -20,6 +20,8 @@ from isptune.space import Space, Vector
 
 STEPS = 50
 """Of fitting the kernel."""
+COLOR_BANDS = 6
+"""The first bands. The others are of detail."""
 REACH = 0.1
 """An axis's slope is taken over this share of its range each way."""
 

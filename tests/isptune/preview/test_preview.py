@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from skimage import color, data
 
-from isptune.api.previews import Previews, learned
+from isptune.api.previews import Previews
 from isptune.capture import Capture, Sample
 from isptune.errors import IsptuneError
 from isptune.preview.looks import Steering
 from isptune.proxies.transfer.effects import MOST
 from isptune.renders.cache import Render
+from isptune.search.effects import learned
 from isptune.space import Space
 
 PARAMETERS = {
