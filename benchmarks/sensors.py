@@ -9,9 +9,11 @@ from types import ModuleType
 import cv2
 import numpy as np
 
-from benchmarks.trials import chain, crops, ffmpeg, libraw, rawtherapee, sheets
+from benchmarks.trials import crops, ffmpeg, libraw, rawtherapee, sheets
 from benchmarks.trials.jobs import DATA, Job, Render
+from isptune import Tuner
 from isptune.capture import Capture, Image, Sample
+from isptune.io.files import write_json
 from isptune.io.images import read_image
 from isptune.isps.raw import RawIsp
 from isptune.sensor import PHONE, Sensor, simulate_raw
@@ -38,6 +40,7 @@ SECOND = (
 PHONES = (("G4", "GP"), ("IP", "N6"), ("N6", "S6"))
 """For each seed, SIDD's first and second phone."""
 HELD_OUT = 15
+FIRST_BUDGET = 80
 
 
 def _crops(pictures: list[tuple[Image, Image]], count: int, rng: np.random.Generator) -> list[Sample]:
@@ -104,11 +107,20 @@ JOBS = {
     "rawtherapee": _on_sheets(rawtherapee, simulated),
     "libraw": _on_sheets(libraw, simulated),
     "ffmpeg": _on_sheets(ffmpeg, phones),
-    "chain": partial(
-        _job,
-        chain.PARAMETERS,
-        lambda samples, p: [chain.denoise(s.capture.image, p) for s in samples],
-        phones,
-    ),
 }
 """Each takes a seed, whether it is the second sensor, and the folder of real data."""
+
+
+def tuner_of(job: Job, budget: int, seed: int, start: Path | None = None) -> Tuner:
+    return Tuner(job.space, objective=job.objective, budget=budget, seed=seed, start=start)
+
+
+def first_run(name: str, seed: int, folder: Path, data: Path = DATA) -> Path:
+    """What tuning the first sensor learned. Beside it, a JSON file lists each trial's setting and loss."""
+    if not (path := folder / f"{name}-{seed}.npz").exists():
+        tuner = tuner_of(job := JOBS[name](seed, False, data), FIRST_BUDGET, seed)
+        while params := tuner.ask():
+            tuner.tell(params, job.trial(params))
+        write_json(path.with_suffix(".json"), [[t.params, t.loss] for t in tuner.trials if not t.error])
+        tuner.result().save(path)
+    return path

@@ -21,7 +21,7 @@ from isptune.tuner.criteria import SIDES, WidestMargin
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
 from isptune.tuner.proposals import LEVEL
-from isptune.tuner.ranking import PRICE, Ranking
+from isptune.tuner.ranking import Ranking
 from isptune.tuner.search import Search
 
 PATIENCE = 3
@@ -30,6 +30,8 @@ RADIUS, TRUST = 0.3, 0.6
 """The longest move along an axis, and its shrinking with each trial that gains nothing."""
 CAUTION, WARY = 0.4, 1.5
 """How much of the proxy's variance counts as loss, and how much while limits are still to be met."""
+PRICE = 0.002
+"""The least share of the loss that counts as a gain."""
 NUDGE = 0.25
 """The share of a predicted change that is scored to find a slope."""
 STALE = 0.01
