@@ -22,6 +22,7 @@ from isptune.errors import IsptuneError
 from isptune.io.files import write_text
 
 from . import summary
+from .results import Results, keep_results
 from .scheduler import GOOD, Scheduler, Step
 from .stage import Digest, WorkOrder, installed_code
 from .states import FILES, FOLDER, LOCK, connect, plain_failures, unfinished
@@ -86,34 +87,38 @@ def _copy(
     return copy
 
 
-def _conclude(steps: list[Step], folder: Path, overrides: Overrides, shared: bool) -> State[Any]:
+def _conclude(
+    client: SyncPrefectClient, steps: list[Step], results: Results, overrides: Overrides, shared: bool
+) -> State[Any]:
     """A run fails if a stage does, or if a result misses a limit."""
-    name, logger = runtime.flow_run.name, get_run_logger()
     errors = [f"{step.node.name}: {step.error}" for step in steps if step.status == "failed"]
-    evaluations = summary.evaluations(steps)
-    missed = any(not limit["passed"] for e in evaluations.values() for limit in e.get("limits", []))
-    lines = errors + [line for item in evaluations.items() for line in summary.verdict(*item)]
-    if not errors:
-        ran = sum(step.status == "ran" for step in steps)
-        lines.append(f"{ran} of {len(steps)} stages ran. The results are in {folder}")
-    parts = list(map(summary.text, lines))
+    verdicts = summary.verdicts(results)
+    ran = sum(step.status == "ran" for step in steps)
+    ending = [] if errors else [f"{ran} of {len(steps)} stages ran. The results are in {results.folder}"]
+    parts = [*map(summary.text, errors), *(summary.markdown(each, results) for each in verdicts)]
+    parts += map(summary.text, ending)
     if shared:
-        parts.append(f"In another clone: isptune fetch {summary.text(name)}")
-    if scores := summary.scores(steps, evaluations):
-        create_table_artifact(scores, key=SCORES, description="Held-out scores")
+        parts.append(f"In another clone: isptune fetch {summary.text(runtime.flow_run.name)}")
+    if scores := summary.scores(steps, verdicts):
         parts += ["## Scores", summary.table(scores)]
     if overrides:
-        parts += [
-            "## Overrides",
-            summary.table([{"key": k, "value": json.dumps(v)} for k, v in overrides.items()]),
-        ]
-    create_markdown_artifact("\n\n".join([*parts, "## Stages", summary.stages(steps)]), key="summary")
+        rows = [{"key": key, "value": json.dumps(value)} for key, value in overrides.items()]
+        parts += ["## Overrides", summary.table(rows)]
+    parts += ["## Stages", summary.stages(steps)]
+    create_markdown_artifact("\n\n".join(parts), key="summary", description="Verdict, report, file to ship")
+    # Tags are all that Prefect shows beside a run's name, in its lists and at the top of its page.
+    tags = {tag.partition(": ")[0]: tag for tag in runtime.flow_run.tags}  # A retried run has old ones.
+    tags |= {each.folder.name: f"{each.folder.name}: {each.status}" for each in verdicts}
+    client.update_flow_run(runtime.flow_run.id, tags=tags.values())
+    if scores:
+        create_table_artifact(scores, key=SCORES, description="Held-out scores")
     for row in scores:
-        values = ", ".join(
-            f"{key} {value:.5g}" for key, value in row.items() if isinstance(value, int | float)
-        )
-        logger.info("%s: %s: %s", row["experiment"], row["score"], values)
-    return (Failed if errors or missed else Completed)(message="\n".join(lines))
+        values = (f"{key} {value:.5g}" for key, value in row.items() if isinstance(value, int | float))
+        get_run_logger().info("%s: %s: %s", row["experiment"], row["score"], ", ".join(values))
+    lines = errors + [line for each in verdicts for line in each.lines] + ending
+    return (Failed if errors or any(each.missed for each in verdicts) else Completed)(
+        message="\n".join(lines)
+    )
 
 
 @flow(name="pipeline")
@@ -169,6 +174,7 @@ def pipeline(
                 )
                 folder.push(folder.sources())
         steps = Scheduler(client, clone, folder, graph, order).run()
+        results = keep_results(clone, folder, steps)
         if order.files:
             good = [step.node.name for step in steps if step.status in GOOD]
             with folder.locked():
@@ -177,6 +183,6 @@ def pipeline(
             if "index" not in done:
                 folder.refresh_index()
             labels = {FILES: order.files, LOCK: folder.put(snapshot.pack_entries(done), remote=True)}
-            labels[FOLDER] = str(folder.root)
+            labels[FOLDER] = str(results.folder)
             client.update_flow_run_labels(runtime.flow_run.id, labels)  # type: ignore[arg-type]
-        return _conclude(steps, folder.root, changes, clone.share)
+        return _conclude(client, steps, results, changes, clone.share)

@@ -1,8 +1,9 @@
 """Reading and setting the states of runs on the server."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
-from functools import wraps
-from itertools import count
+from functools import partial, wraps
+from itertools import count, takewhile
 from typing import Any, ParamSpec
 
 from dvc.exceptions import DvcException
@@ -23,6 +24,12 @@ WORKER = "prefect.worker.name"
 FILES, LOCK, FOLDER = "isptune.files", "isptune.lock", "isptune.folder"
 """Labels that name a finished run's files and dvc.lock entries on the DVC remote, and its own folder."""
 NO_WORKER = "NoWorker"
+FINISHED = "Finished in state"
+"""How the last line of a run's log starts."""
+PAUSED = (
+    "It was paused, and that cancels a run, since a waiting stage would keep its rig from all others. "
+    "Start it again with the same values, and it resumes where it stopped."
+)
 PAGE = 200
 
 P = ParamSpec("P")
@@ -67,13 +74,41 @@ def cancel(client: SyncPrefectClient, run: FlowRun) -> None:
     client.set_flow_run_state(run.id, Cancelled() if state_of(run).is_scheduled() else Cancelling())
 
 
+def since_queued(client: SyncPrefectClient, run: FlowRun) -> list[State[Any]]:
+    """The states of a run's latest attempt, the newest first."""
+    history = sorted(client.read_flow_run_states(run.id), key=lambda state: state.timestamp, reverse=True)
+    return list(takewhile(lambda state: not state.is_scheduled(), history))
+
+
+def undo_late_cancel(client: SyncPrefectClient, run: FlowRun) -> bool:
+    """The UI forces its Cancel even on a run that has just ended. Give such a run its last state back."""
+    history = since_queued(client, run) if state_of(run).is_cancelling() else []
+    if ended := next((state for state in history if state.is_final()), None):
+        client.set_flow_run_state(
+            run.id, State(type=ended.type, name=ended.name, message=ended.message), True
+        )
+    return ended is not None
+
+
 def close_run(client: SyncPrefectClient, run: FlowRun, cause: str, cancelled: bool = False) -> None:
     """For a run whose process has gone: cancel the runs that it started, and end it if it is still open."""
     for child in list(unfinished(client, parent_flow_run_id={"any_": [run.id]})):
         cancel(client, child)
-    if (state := state_of(run)).type in STARTED:
-        cancelled |= state.is_cancelling() or state.is_paused()
-        client.set_flow_run_state(run.id, Cancelled() if cancelled else Crashed(message=cause))
+    if (state := state_of(run)).type not in STARTED or undo_late_cancel(client, run):
+        return
+    if state.is_cancelling():
+        client.set_flow_run_state(run.id, Cancelled())
+    elif state.is_paused():
+        client.set_flow_run_state(run.id, Cancelled(message=PAUSED))
+    else:
+        client.set_flow_run_state(run.id, (Cancelled if cancelled else Crashed)(message=cause))
+
+
+def _in_plain_words(state: State[Any], record: logging.LogRecord) -> bool:
+    """Prefect would end the log with the `repr` of the state's message."""
+    if record.msg == f"{FINISHED} {state}":
+        record.msg = f"{FINISHED} {state.name}\n{state.message or ''}".strip()
+    return True
 
 
 def plain_failures(flow: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
@@ -82,8 +117,10 @@ def plain_failures(flow: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
     @wraps(flow)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
         try:
-            return flow(*args, **kwargs)
+            state = flow(*args, **kwargs)
         except (IsptuneError, DvcException, OSError) as error:
-            return Failed(message=reason(error))
+            state = Failed(message=reason(error))
+        logging.getLogger("prefect.flow_runs").addFilter(partial(_in_plain_words, state))
+        return state
 
     return guarded

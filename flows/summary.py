@@ -2,17 +2,35 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from isptune.io.files import read_json
-from isptune.report.terminal import summary
-from isptune.results import EVALUATION
+from isptune.results import EVALUATION, summary
 
+from .results import Results
 from .scheduler import GOOD, Step
 
 Scores = list[dict[str, Any]]
 """Rows of a table. Each has an `experiment` and a `score`, then a column for each setting that was scored."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What an evaluation.json decided."""
+
+    folder: Path
+    status: str
+    words: str
+    ship: str | None
+    missed: bool
+    """Whether a limit fails."""
+
+    @property
+    def lines(self) -> list[str]:
+        """As the terminal shows them."""
+        return f"{self.folder.name}: {self.status}. {summary(self.folder)}".splitlines()
 
 
 def text(value: object) -> str:
@@ -44,26 +62,39 @@ def _rows(name: str, file: Path) -> Scores:
     return list(rows.values())
 
 
-def evaluations(steps: Iterable[Step]) -> dict[Path, dict[str, Any]]:
-    """By their folder. A stage that failed or was skipped may have left an old one, which is passed over."""
-    files = [file for step in steps if step.status in GOOD for file in step.node.outputs]
-    found = {file.parent: read_json(file) for file in files if file.name == EVALUATION}
-    return {
-        folder: e for folder, e in found.items() if isinstance(e, dict) and {"version", "verdict"} <= e.keys()
-    }
+def verdicts(results: Results) -> list[Verdict]:
+    found = {file.parent: read_json(file) for file in results.files if file.name == EVALUATION}
+    return [
+        Verdict(
+            folder,
+            e["status"],
+            e["verdict"],
+            e.get("setting"),
+            missed=not all(limit["passed"] for limit in e.get("limits", [])),
+        )
+        for folder, e in found.items()
+        if isinstance(e, dict) and {"version", "status", "verdict"} <= e.keys()
+    ]
 
 
-def verdict(folder: Path, evaluation: dict[str, Any]) -> list[str]:
-    """The report's own words, and where it and the file that earned them are."""
-    return f"{folder.name}: {summary(folder)}".splitlines()
+def markdown(verdict: Verdict, results: Results) -> str:
+    """The verdict, links to the report and to the file to ship, and the rest of what the terminal shows."""
+    files = {"Open the report": "report.html", f"Download {verdict.ship}": verdict.ship}
+    links = [
+        f"[{text(label)}]({results.link(verdict.folder / file)})"
+        for label, file in files.items()
+        if file and results.address is not None and (verdict.folder / file).is_file()
+    ]
+    title = f"## {text(verdict.folder.name)}: {text(verdict.status)}"
+    return "\n\n".join([title, text(verdict.words), " · ".join(links), *map(text, verdict.lines[1:])])
 
 
-def scores(steps: Iterable[Step], evaluations: dict[Path, dict[str, Any]]) -> Scores:
+def scores(steps: Iterable[Step], verdicts: Iterable[Verdict]) -> Scores:
     """From the `metrics` files of the stages that are up to date, each with its experiment's status."""
-    statuses = {folder: {"status": e["status"]} for folder, e in evaluations.items() if "status" in e}
+    statuses = {each.folder.name: {"status": each.status} for each in verdicts}
     files = [(step.node, file) for step in steps if step.status in GOOD for file in step.node.metrics]
     return [
-        row | statuses.get(file.parent, {})
+        row | statuses.get(file.parent.name, {})
         for node, file in files
         for row in _rows(node.entry or node.name, file)
     ]

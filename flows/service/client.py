@@ -18,7 +18,7 @@ from ruamel.yaml import YAML
 
 from isptune.errors import IsptuneError
 
-from ..states import FILES, FOLDER, LOCK, cancel, connect, online, state_of
+from ..states import FILES, FINISHED, FOLDER, LOCK, cancel, connect, online, state_of
 from ..workspace.checkout import INDEX, Checkout, reason
 from ..workspace.clone import Clone
 from ..workspace.overrides import read_params
@@ -79,15 +79,13 @@ def follow(client: SyncPrefectClient, run: FlowRun) -> FlowRun:
         logs = client.read_logs(LogFilter.model_validate(where), offset=shown)
         shown += len(logs)
         for log in logs:
-            if log.name == "prefect.flow_runs" and not log.message.startswith(
-                ("Beginning flow", "Finished in")
-            ):
+            if log.name == "prefect.flow_runs" and not log.message.startswith(("Beginning flow", FINISHED)):
                 print(log.message, file=sys.stderr, flush=True)
         if state_of(run).is_final():
             ended = ended or time.monotonic()
             # The last lines may come just after the last state.
             late = time.monotonic() - ended > (20 if state_of(run).is_completed() else 2)
-            if late or any(log.message.startswith("Finished in") for log in logs):
+            if late or any(log.message.startswith(FINISHED) for log in logs):
                 return run
         elif online(client, str(run.work_pool_name)):
             served = time.monotonic()

@@ -60,8 +60,11 @@ def _configure_own(clone: Clone, address: str) -> None:
     )
 
 
-def listen(clone: Clone, interface: str, port: int | None) -> tuple[socket.socket, str]:
-    """The socket and the address for a server of this workspace's own. With no `port`, 4200 or a free one."""
+def bind(interface: str, port: int | None, everywhere: str = "") -> tuple[socket.socket, str]:
+    """A socket and its address. With no `port`, 4200 or a free one.
+
+    `everywhere` is this machine's name in the address of all its interfaces; by default, that of loopback.
+    """
     family = socket.AF_INET6 if ":" in interface else socket.AF_INET
     listener = None
     if port is None:
@@ -71,8 +74,13 @@ def listen(clone: Clone, interface: str, port: int | None) -> tuple[socket.socke
         listener = listener or socket.create_server((interface, port or 0), family=family)
     except (OSError, OverflowError) as error:
         raise IsptuneError(f"cannot listen on {interface}, port {port or PORT}: {error}") from None
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(interface, interface)
-    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    host = {"0.0.0.0": everywhere or "127.0.0.1", "::": everywhere or "::1"}.get(interface, interface)
+    return listener, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def listen(clone: Clone, interface: str, port: int | None) -> tuple[socket.socket, str]:
+    """The socket and the address for a server of this workspace's own."""
+    listener, address = bind(interface, port)
     write_text(clone.state / "address", f"{address}\n")
     _configure_own(clone, address)
     return listener, address

@@ -10,7 +10,17 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.states import Failed
 
-from ..states import NO_WORKER, WORKER, close_run, connect, online, served, state_of, unfinished
+from ..states import (
+    NO_WORKER,
+    WORKER,
+    close_run,
+    connect,
+    online,
+    served,
+    state_of,
+    undo_late_cancel,
+    unfinished,
+)
 from ..workspace.clone import PIPELINE_POOL, POOLS, SHARED_QUEUE, Clone
 from .deployments import deploy
 
@@ -37,7 +47,7 @@ class Watchdog:
         pools = [self.clone.pool(kind) for kind in (PIPELINE_POOL, *POOLS)]
         due = list(unfinished(client, pools, expected_start_time={"before_": datetime.now(UTC)}))
         workers = {pool: online(client, pool) for pool in {str(run.work_pool_name) for run in due}}
-        for run in due:
+        for run in (run for run in due if not undo_late_cancel(client, run)):
             state, pool, worker = state_of(run), str(run.work_pool_name), run.labels.get(WORKER)
             if state.is_scheduled():
                 stuck = pool != pools[0] and not served(workers[pool], pool, run.work_queue_name)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
@@ -23,7 +22,7 @@ from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker
 from ..pipeline import pipeline
 from ..placement import attach
 from ..stage import stage
-from ..states import STARTED, WORKER, close_run, connect, state_of, unfinished
+from ..states import STARTED, WORKER, close_run, connect, since_queued, state_of, unfinished
 from ..sweep import sweep
 from ..workspace.clone import CURRENT, SHARED_QUEUE, Clone, worker_name
 from .processes import ForkServer, alive, end
@@ -46,10 +45,9 @@ def _execute(clone: Clone, run_id: UUID) -> None:
         with connect() as client:
             run = client.read_flow_run(run_id)
             flow = FLOWS[client.read_flow(run.flow_id).name]
-            history = sorted(client.read_flow_run_states(run_id), key=lambda state: state.timestamp)[::-1]
+            history = since_queued(client, run)
         # Prefect would run a flow that was closed while its worker was slow, though another has replaced it.
-        since_queued = takewhile(lambda state: not state.is_scheduled(), history)
-        if not any(state.is_final() or state.is_cancelling() for state in since_queued):
+        if not any(state.is_final() or state.is_cancelling() for state in history):
             run_flow(flow, flow_run=run, return_type="state")
 
     # Off the main thread, Prefect leaves SIGTERM alone, and the run's last state is for its worker to set.

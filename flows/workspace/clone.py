@@ -19,6 +19,7 @@ PIPELINE_POOL = "pipeline"
 POOLS = ("cpu", "gpu", "capture")
 SHARED_QUEUE = "default"
 """The queue that every worker of a pool polls. Each also polls a queue named after its clone."""
+RESULTS_PATH = "/results"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Clone:
     """Goes before the names of pools and deployments, so that several workspaces can use one server."""
     share: bool = False
     """Whether stages may go to other clones, and their data through the DVC remote."""
+    site: str | None = ""
+    """The address that serves the results: empty for that of Prefect's UI, and None if nothing does."""
 
     @classmethod
     def here(cls, prefix: str | None = None, share: bool = False) -> Self:
@@ -44,6 +47,11 @@ class Clone:
     @property
     def state(self) -> Path:
         return self.root / ".prefect"
+
+    @property
+    def results(self) -> Path:
+        """Holds a folder for each finished run."""
+        return self.state / "results"
 
     def secret(self, name: str) -> str:
         """A random text that is made once, and that only its owner can read."""

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from isptune.cli.server_options import add_choices, add_server, check_choices, positive, require_linux
@@ -18,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     add_choices(parser)
     parser.add_argument("--host", help="the interface to listen on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, help="default: 4200, or a free one if that is taken")
-    add_server(parser, "use this Prefect server in place of starting one")
+    add_server(parser, "use this Prefect server, and serve only the results at any --host and --port")
     parser.add_argument(
         "--share", action="store_true", help="use workers in other clones, and push results to the DVC remote"
     )
@@ -38,18 +39,18 @@ def run(args: Namespace) -> None:
     require_linux("serve")
     if (args.experiment or args.set) and not args.once:
         raise IsptuneError("--experiment and --set belong to a run: add --once, or use `isptune run`")
-    if args.server and (args.host or args.port is not None):
-        raise IsptuneError("--host and --port are for a server of this workspace's own; leave out --server")
     clone = Clone.here(args.prefix, args.share)
     if args.once:
         check_choices(clone, args)
 
-    from isptune.flows.service.own_server import own_server
+    from isptune.flows.service.own_server import own_server, serve_results
     from isptune.flows.service.supervisor import Supervisor
 
     supervisor = Supervisor(clone.state / "logs")
     if args.server:
-        _serve(supervisor, clone, join(clone, args.server), args)
+        address, wanted = join(clone, args.server), args.host or args.port is not None
+        site = serve_results(supervisor, clone, args.host or "127.0.0.1", args.port) if wanted else None
+        _serve(supervisor, replace(clone, site=site), address, args)
     else:
         with own_server(supervisor, clone, args.host or "127.0.0.1", args.port) as address:
             _serve(supervisor, clone, address, args)

@@ -5,6 +5,7 @@ import re
 import signal
 import stat
 from pathlib import Path
+from urllib.parse import urljoin
 
 import httpx
 import psutil
@@ -114,9 +115,19 @@ def test_a_run_from_the_ui(lab, server, bench, program):
             page.get_by_role("button", name="Submit").click()
         run = created.value.json()
         assert server.ended(run["id"])["type"] == "COMPLETED"
-        page.goto(f"{server.address}/artifacts/artifact/{server.artifact(run['id'], 'summary')['id']}")
+        page.goto(f"{server.address}/runs/flow-run/{run['id']}")
+        page.get_by_text("camera: Better", exact=True).wait_for()
+        assert "\\n" not in page.get_by_text("Finished in state Completed").inner_text()
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_text("Verdict, report, file to ship").click()
         page.get_by_role("cell", name="27.041").wait_for()
         page.screenshot(path=lab.root / "summary.png")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download shipped.json").click()
+        assert json.loads(download.value.path().read_text())["seed"] == 41
+        page.get_by_role("link", name="Open the report").click()
+        page.get_by_role("heading", name="Seed 41").wait_for()
+        assert page.title() == "No password here"
         browser.close()
     assert not elsewhere
     assert (server.folder / "params.yaml").read_bytes() == params
@@ -129,6 +140,47 @@ def test_a_run_from_the_ui(lab, server, bench, program):
     assert str(mine / "result/data/camera/shipped.json") in said
     assert json.loads((mine / "result/data/camera/metrics.json").read_text())["tuned"]["psnr"] == 27.041
     assert "up to date" in lab.run(mine / "result", "dvc", "status", "shoot@camera")
+
+
+def linked(server, run, label):
+    """What a link in a run's summary gives someone who has no password."""
+    address = re.search(rf"\[{label}.*?\]\((.*?)\)", server.artifact(run, "summary")["data"])[1]
+    return httpx.get(urljoin(server.address, address), trust_env=False).raise_for_status()
+
+
+@pytest.fixture(scope="module")
+def two_runs(server, bench):
+    """They have the same form values, and params.yaml changes between them."""
+    params = server.folder / "params.yaml"
+    before, runs = params.read_text(), []
+    for text in (before.replace("seed: 0}", "seed: 51}", 1), before):
+        params.write_text(text)
+        runs.append(server.start(experiments=["camera"], budget=5))
+        assert server.ended(runs[-1])["type"] == "COMPLETED"
+    return runs
+
+
+def test_a_finished_run_keeps_its_own_results(server, two_runs):
+    for run, seed in zip(two_runs, (51, 0), strict=True):
+        assert linked(server, run, "Download").json()["seed"] == seed
+        assert f"Seed {seed}" in linked(server, run, "Open the report").text
+        shipped = Path(re.search(r"/\S+/shipped\.json", server.ended(run)["message"])[0])
+        assert json.loads(shipped.read_text())["seed"] == seed
+        assert not shipped.with_name("journal").exists()
+
+
+def test_results_are_found_only_by_their_links(server, two_runs):
+    own = linked(server, two_runs[0], "Download").url.path.removesuffix("data/camera/shipped.json")
+    for path in ("/results/", own, f"{own}%2e%2e/%2e%2e/credential"):
+        assert httpx.get(server.address + path, trust_env=False).status_code == 404
+
+
+def test_a_cancel_after_the_end_leaves_the_run_completed(server, two_runs):
+    before = server.ended(two_runs[0])
+    late = server.post(f"/flow_runs/{two_runs[0]}/set_state", state={"type": "CANCELLING"}, force=True)
+    assert late["state"]["type"] == "CANCELLING"
+    after = server.ended(two_runs[0])
+    assert (after["name"], after["message"]) == ("Completed", before["message"])
 
 
 def test_a_sweep_keeps_its_runs_apart_and_takes_turns_on_the_rig(lab, server, bench, hold):
@@ -196,7 +248,9 @@ def test_a_missed_limit_fails_the_run_with_the_reports_words(lab, server, bench)
     for text in (said, run["state"]["message"]):
         assert "camera: Fails a limit. PSNR *20* to 21 dB.\nNote: The lens was cleaned.\n" in text
         assert Path(re.search(r"(/\S+/shipped\.json)", text)[1]).is_file()
-    assert r"Fails a limit. PSNR \*20\* to 21 dB." in server.artifact(run["id"], "summary")["data"]
+    assert run["tags"] == ["camera: Fails a limit"]
+    page = server.artifact(run["id"], "summary")["data"]
+    assert page.startswith("## camera: Fails a limit\n\nPSNR \\*20\\* to 21 dB.")
 
 
 WATCH = """
@@ -237,13 +291,29 @@ def test_cancelling_leaves_no_orphan(lab, server, bench, hold):
     assert all(map(lab.gone, processes))
 
 
+def test_a_pause_cancels_the_run_and_says_why(lab, server, bench, hold):
+    run = server.start(experiments=["camera"], seed=61)
+    processes = [psutil.Process(pid) for pid in started(lab)[0]["pids"]]
+    server.post(f"/flow_runs/{run}/set_state", state={"type": "PAUSED"})
+    state = server.ended(run)
+    assert state["type"] == "CANCELLED"
+    assert "paused" in state["message"] and "Start it again" in state["message"]
+    lab.until(lambda: all(map(lab.gone, processes)))
+
+
 def test_joining_a_server_and_leaving_it_with_ctrl_c(lab, server, hold):
     folder = lab.clone(server.folder, "joiner")
     words = ("isptune", "serve", "--server", server.address, "--pools", "capture")
     assert "refuses the credential" in lab.run(folder, *words, ok=False)
-    joined = lab.start(folder, *words, "--prefix", "mine", **server.env)
+    joined = lab.start(folder, *words, "--prefix", "mine", "--port", "0", **server.env)
+    hold.unlink()
+    assert (
+        server.ended(first := server.start("pipeline/mine-run", experiments=["pair"]))["type"] == "COMPLETED"
+    )
+    assert not str(linked(server, first, "Open the report").url).startswith(server.address)
+    hold.touch()
     run = server.start("pipeline/mine-run", experiments=["camera"])
-    assert started(lab)[0]["folder"] == str(folder)
+    assert started(lab, 2)[1]["folder"] == str(folder)
     processes = joined.children(recursive=True)
     joined.send_signal(signal.SIGINT)
     assert joined.wait(600) == 0

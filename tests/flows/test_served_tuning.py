@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -22,7 +23,9 @@ def assert_verdict(output, folder):
     evaluation = read_yaml(folder / "data" / "gain" / "evaluation.json")
     assert evaluation["status"] in output
     assert evaluation["verdict"] in output
-    assert str(folder / "data" / "gain" / "report.html") in output
+    report = Path(re.search(r"Report: +(\S+)", output)[1])
+    assert report.is_relative_to(folder)
+    assert report.read_bytes() == (folder / "data" / "gain" / "report.html").read_bytes()
 
 
 def reproduced(lab, folder):

@@ -10,6 +10,7 @@ stages:
         - data/${key}/journal: {persist: true}
         - data/${key}/evaluation.json
         - data/${key}/shipped.json
+        - data/${key}/report.html
       metrics:
         - data/${key}/metrics.json
       meta: {pool: "${item.pool}"}

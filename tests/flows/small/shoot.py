@@ -48,5 +48,7 @@ evaluation = {
     "setting": "shipped.json",
 }
 journal.with_name("evaluation.json").write_text(json.dumps(evaluation))
-journal.with_name("shipped.json").write_text("{}")
+journal.with_name("shipped.json").write_text(json.dumps(entry))
+script = "try { document.title = localStorage.length } catch { document.title = 'No password here' }"
+journal.with_name("report.html").write_text(f"<h1>Seed {entry['seed']}</h1><script>{script}</script>")
 note("end")
