@@ -24,8 +24,8 @@ from skimage.color import deltaE_ciede2000, rgb2lab
 from isptune.alignment.geometry import project
 from isptune.alignment.homography import find_homography
 from isptune.config.yamlfile import read_yaml, yaml_text
-from isptune.io.camera import embedded_jpeg
 from isptune.io.images import read_image, write_image
+from isptune.io.libraw import embedded_jpeg
 
 AUTO_MATCHED = "[Exposure]\nHistogramMatching=true\n[HLRecovery]\nEnabled=true\nMethod=Blend\n"
 

@@ -55,9 +55,10 @@ def metaisp(tiny):
     """The same for examples/paper-metaisp.yaml, without the VGG term."""
     import torch
 
+    from isptune.metaisp.fit import Loss, augment, forward
     from isptune.metaisp.network import MetaIsp
     from isptune.metaisp.options import LossOptions, NetworkOptions
-    from isptune.metaisp.task import make_task
+    from isptune.training import Task
 
     count, side, size = (2, 32, "small") if tiny else (8, 448, "paper")
     network = MetaIsp(NetworkOptions(size=size, illuminant=True, guide=False), 3)
@@ -74,7 +75,8 @@ def metaisp(tiny):
                 "mask": torch.ones_like(grey),
             }
 
-    return network, network, make_task([], [], LossOptions(), illuminant=True), examples
+    task = Task([], [], forward, Loss(LossOptions(), illuminant=True), augment, capturable=True)
+    return network, network, task, examples
 
 
 def train(name, version, tiny):

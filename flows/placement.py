@@ -11,14 +11,14 @@ from typing import Any
 
 from prefect.client.orchestration import SyncPrefectClient
 
-from isptune.config.base import parse
+from isptune.config.base import fold, parse
 from isptune.errors import IsptuneError
 from isptune.isps.options import IspOptions
 
 from .states import online, served, unfinished
 from .workspace.checkout import Node
 from .workspace.clone import SHARED_QUEUE, Clone
-from .workspace.overrides import fold, read_params
+from .workspace.overrides import read_params
 
 DEFAULT_RIG = "default"
 """The rig of a command that names none. Two such commands may drive the same camera, so they take turns."""

@@ -33,6 +33,16 @@ def pack(mosaic: Image, pattern: Pattern) -> Image:
     return np.stack([mosaic[y:height:2, x:width:2] for y, x in sites(pattern)], axis=-1)
 
 
+def bilinear(plane: Image, pattern: Pattern) -> Image:
+    """An HxW mosaic to HxWx3, with each missing colour the mean of its nearest neighbours."""
+    import cv2
+
+    colours = mosaic(np.broadcast_to(np.arange(3, dtype=np.float32), (*plane.shape, 3)), pattern)
+    square, cross = np.outer([1, 2, 1], [1, 2, 1]) / 4, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
+    rgb: Any = [cv2.filter2D(plane * (colours == c), -1, k) for c, k in enumerate((square, cross, square))]
+    return np.stack(rgb, axis=-1)
+
+
 def linear(capture: Capture) -> Image:
     """The image with black at 0 and white at 1. Noise stays below 0: clipping it would lift the shadows."""
     black = np.float32(capture.raw.black / capture.raw.white if capture.raw else 0)

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from isptune.bayer import linear, mosaic
+from isptune.bayer import bilinear, linear, mosaic
 from isptune.capture import Capture, Image, Pattern, RawInfo
 from isptune.color import linear_to_srgb, srgb_to_linear, transform
 
@@ -85,9 +84,5 @@ def simulate_srgb(srgb: Image, iso: float, rng: np.random.Generator, sensor: Sen
     """
     rgb_linear = srgb_to_linear(srgb)
     noise = linear(expose(rgb_linear, iso, rng, "RGGB", sensor)) - sensor.signal(rgb_linear, "RGGB")
-    channels = mosaic(np.broadcast_to(np.arange(3, dtype=np.float32), srgb.shape), "RGGB")
-    square = np.outer([0.5, 1, 0.5], [0.5, 1, 0.5])
-    cross = np.array([[0, 0.25, 0], [0.25, 1, 0.25], [0, 0.25, 0]])
-    planes = [cv2.filter2D(noise * (channels == c), -1, k) for c, k in enumerate((square, cross, square))]
-    noisy = rgb_linear + transform(np.stack(planes, axis=-1), sensor.to_linear_srgb)
+    noisy = rgb_linear + transform(bilinear(noise, "RGGB"), sensor.to_linear_srgb)
     return linear_to_srgb(np.clip(noisy, 0, 1))

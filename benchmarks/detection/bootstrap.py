@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from isptune.detection.precision import coco_evaluation
+from isptune.detection.average_precision import coco_evaluation
 
 
 def _average_precisions(images, counts, recalls):

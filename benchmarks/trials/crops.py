@@ -14,8 +14,8 @@ from isptune.capture import Capture, Image, Sample, Window, shrunk
 from isptune.datasets.noise_profile import with_noise
 from isptune.datasets.samples import photos
 from isptune.errors import IsptuneError
-from isptune.io.camera import embedded_jpeg
 from isptune.io.images import read_image
+from isptune.io.libraw import embedded_jpeg
 from isptune.io.rawfile import RawLayout, read_capture
 from isptune.sensor import PHONE, Sensor, simulate_raw
 

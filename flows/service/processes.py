@@ -24,6 +24,8 @@ from typing import Any
 import psutil
 from setproctitle import getproctitle, setproctitle
 
+from isptune.processes import alive
+
 getproctitle()  # It finds the command line through the environment, so it has to look before that changes.
 
 STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -68,12 +70,6 @@ class ProcessGroups:
         process = FORK.Process(target=child)
         process.start()
         return process
-
-
-def alive(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def end(*leaders: int) -> None:

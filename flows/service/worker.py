@@ -19,13 +19,15 @@ from prefect.flow_engine import run_flow
 from prefect.logging.handlers import APILogWorker
 from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker, BaseWorkerResult
 
+from isptune.processes import alive
+
 from ..pipeline import pipeline
 from ..placement import attach
 from ..stage import stage
 from ..states import STARTED, WORKER, close_run, connect, since_queued, state_of, unfinished
 from ..sweep import sweep
 from ..workspace.clone import CURRENT, SHARED_QUEUE, Clone, worker_name
-from .processes import ForkServer, alive, end
+from .processes import ForkServer, end
 from .settings import forget_settings
 
 FLOWS: dict[str, Any] = {flow.name: flow for flow in (pipeline, stage, sweep)}

@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from isptune.config.base import fold
 from isptune.config.yamlfile import read_yaml
 from isptune.errors import IsptuneError, unknown
 from isptune.job.workspace import KINDS
@@ -20,11 +21,6 @@ MAX_LENGTH = 500
 
 Overrides = dict[str, Any]
 """Dotted keys inside an entry of params.yaml, each with its new value."""
-
-
-def fold(key: object) -> str:
-    """A key as a job reads it."""
-    return str(key).casefold().replace("-", "_")
 
 
 def _check(path: list[str], value: Any) -> None:

@@ -9,7 +9,7 @@ from isptune.alignment.canvas import Canvas, View, lay_out
 from isptune.alignment.geometry import Array, blur, grid, inside, project, resize, sample
 from isptune.alignment.homography import Coarse, find_homography
 from isptune.alignment.photometry import grey
-from isptune.capture import Image, Mask
+from isptune.capture import Image, Mask, as_floats
 from isptune.config.alignment import AlignOptions
 from isptune.errors import IsptuneError
 
@@ -30,14 +30,12 @@ class Aligned(NamedTuple):
 
 
 def _checked(picture: Array, name: str) -> Image:
-    picture = np.asarray(picture)
+    picture = as_floats(picture)
     if picture.ndim != 2 and picture.shape[2:] != (3,):
         raise IsptuneError(f"the {name} has shape {picture.shape}; expected HxW or HxWx3")
     if not SHORTEST_SIDE <= min(picture.shape[:2]) <= max(picture.shape[:2]) <= LONGEST_SIDE:
         size = f"{picture.shape[1]}x{picture.shape[0]}"
         raise AlignmentError(f"the {name} is {size}; a side takes {SHORTEST_SIDE} to {LONGEST_SIDE} pixels")
-    if picture.dtype in (np.uint8, np.uint16):
-        return np.ascontiguousarray(picture / np.float32(np.iinfo(picture.dtype).max))
     if picture.dtype.kind != "f":
         raise IsptuneError(f"the {name} holds {picture.dtype}; expected floats, uint8 or uint16")
     if not np.isfinite(picture).all():

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from isptune.alignment.aligner import Aligned, AlignmentError, align
-from isptune.alignment.geometry import Array, fit_within, resize
+from isptune.alignment.geometry import fit_within, resize
 from isptune.alignment.pairs import rendering
 from isptune.bayer import orient
 from isptune.capture import Image
 from isptune.config.alignment import AlignOptions
-from isptune.io.files import replacing
-from isptune.io.images import write_image
+from isptune.io.files import write_bytes
+from isptune.io.images import encode_values, write_image
 from isptune.io.rawfile import read_capture
 
 PANEL_PIXELS = 1e6
@@ -34,11 +34,6 @@ def fit_picture(reference: Image, aligned: Aligned) -> Image:
     return np.hstack([squares, np.where(kept, second, 0.5 * first + np.array([0.5, 0, 0], np.float32))])
 
 
-def _write_flow(path: Path, flow: Array) -> None:
-    with replacing(path) as partial, partial.open("wb") as file:
-        np.save(file, flow)
-
-
 def align_files(reference: Path, image: Path, outputs: Sequence[Path], options: AlignOptions) -> float:
     """Write the warped image, its mask, the picture of the fit and the flow. Give the share that is kept."""
     png, exr, mask, fit, flow = outputs
@@ -53,7 +48,7 @@ def align_files(reference: Path, image: Path, outputs: Sequence[Path], options: 
         largest = pool.submit(write_image, path, aligned.image)
         write_image(mask, aligned.mask, bits=8)
         write_image(fit, fit_picture(first, aligned))
-        _write_flow(flow, aligned.flow)
+        write_bytes(flow, encode_values(aligned.flow, ".npy"))
         largest.result()
     stale.unlink(missing_ok=True)
     return float(aligned.mask.mean())

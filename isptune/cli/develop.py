@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from isptune.cli.calibrate import add_layout
 from isptune.errors import IsptuneError
 
 
@@ -20,12 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--bits", type=int, choices=(8, 16), default=16, help="for PNG and TIFF (default: 16)"
     )
-    parser.add_argument(
-        "--layout",
-        type=Path,
-        metavar="FILE",
-        help="YAML with what a bare mosaic does not say: pattern, black, ...",
-    )
+    add_layout(parser)
 
 
 def run(args: argparse.Namespace) -> None:

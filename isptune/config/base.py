@@ -66,9 +66,9 @@ def _respell(value: Any, words: list[str]) -> Any:
     return next((word for word in words if word.casefold() == str(value).casefold()), value)
 
 
-def _folded(key: str) -> str:
-    """A `module:name` stays as it was typed."""
-    return key if ":" in key else key.casefold().replace("-", "_")
+def fold(key: object) -> str:
+    """A key as a section reads it. A `module:name` stays as it was typed."""
+    return str(key) if ":" in str(key) else str(key).casefold().replace("-", "_")
 
 
 class Section(BaseModel):
@@ -95,7 +95,7 @@ class Section(BaseModel):
             if cls.shorthand is None:
                 raise ValueError(f"expected keys and values, not {data!r:.40}")
             data = {cls.shorthand: data}
-        folded = {_folded(str(key)): value for key, value in data.items()}
+        folded = {fold(key): value for key, value in data.items()}
         if len(folded) < len(data):
             raise ValueError("a key appears twice, in different spellings")
         for key, value in folded.items():

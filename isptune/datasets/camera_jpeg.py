@@ -9,9 +9,9 @@ from isptune.config.base import Folder
 from isptune.datasets.base import Dataset, Item
 from isptune.datasets.manifest import on_sensor_grid
 from isptune.errors import IsptuneError
-from isptune.io.camera import embedded_jpeg
 from isptune.io.folders import pictures_in
 from isptune.io.images import image_size, read_image
+from isptune.io.libraw import embedded_jpeg
 from isptune.io.rawfile import CAMERA_SUFFIXES, RawLayout, check_capture, is_raw_file, read_capture
 
 JPEG_SUFFIXES = (".jpg", ".jpeg", ".heic", ".heif", ".hif")

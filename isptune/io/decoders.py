@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isptune.io.profiles import ADOBE_RGB, SRGB, coded_profile, make_profile
+from isptune.io.color_profiles import ADOBE_RGB, SRGB, coded_profile, make_profile
 from isptune.registry import resolve
 
 ORIENTATION, EXIF, COLOR_SPACE, INTEROP = 274, 34665, 40961, 40965

@@ -11,9 +11,9 @@ import numpy as np
 from isptune.bayer import orient
 from isptune.capture import Image, Mask
 from isptune.errors import IsptuneError, unknown
+from isptune.io.color_profiles import is_linear, is_srgb, to_srgb
 from isptune.io.decoders import Header, Stored, read_header
-from isptune.io.files import replacing
-from isptune.io.profiles import is_linear, is_srgb, to_srgb
+from isptune.io.files import write_bytes
 
 MAX_PIXELS = 128_000_000
 FAR_ABOVE_WHITE = 16
@@ -227,6 +227,4 @@ def encode_image(image: Image | Mask, suffix: str, bits: int = 16, quality: int 
 
 def write_image(path: Path, image: Image | Mask, bits: int = 16) -> None:
     """Write an image or a mask in the format that the suffix names."""
-    data = encode_image(image, path.suffix, bits)
-    with replacing(path) as partial:
-        partial.write_bytes(data)
+    write_bytes(path, encode_image(image, path.suffix, bits))

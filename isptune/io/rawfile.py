@@ -10,10 +10,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from isptune.capture import Capture, Image, Pattern, RawInfo
 from isptune.config.base import Section
 from isptune.errors import IsptuneError
-from isptune.io.camera import Mosaic, read_camera_file
 from isptune.io.decoders import Stored
 from isptune.io.dng import Dng, encode_dng, within_default_crop
-from isptune.io.files import replacing
+from isptune.io.files import write_bytes
 from isptune.io.images import (
     IMAGE_SUFFIXES,
     check_size,
@@ -27,6 +26,7 @@ from isptune.io.images import (
     reading,
     unorient,
 )
+from isptune.io.libraw import Mosaic, read_camera_file
 
 CAMERA_SUFFIXES = (
     *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".iiq", ".kdc", ".mef", ".mos"),
@@ -281,6 +281,4 @@ def encode_capture(capture: Capture, suffix: str, bits: int = 16) -> bytes:
 
 def write_capture(path: Path, capture: Capture, bits: int = 16) -> None:
     """Write an ISP's input in the format that the suffix names."""
-    data = encode_capture(capture, path.suffix, bits)
-    with replacing(path) as partial:
-        partial.write_bytes(data)
+    write_bytes(path, encode_capture(capture, path.suffix, bits))

@@ -10,7 +10,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from isptune.errors import IsptuneError, check_version
-from isptune.io.files import replacing
+from isptune.io.files import write_bytes
 
 
 def save_weights(path: Path, kind: str, version: int, tensors: Mapping[str, Tensor], about: Any) -> None:
@@ -18,8 +18,7 @@ def save_weights(path: Path, kind: str, version: int, tensors: Mapping[str, Tens
     # One metadata key, because safetensors writes several in a random order and DVC compares bytes.
     header = {"isptune": json.dumps({"kind": kind, "version": version, "about": about})}
     packed = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    with replacing(path) as partial:
-        partial.write_bytes(save(packed, header))
+    write_bytes(path, save(packed, header))
 
 
 def load_weights(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], Any]:

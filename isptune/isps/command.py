@@ -19,8 +19,9 @@ from isptune.io.rawfile import CAMERA_SUFFIXES, encode_capture, read_rendered
 from isptune.isps.base import Isp
 from isptune.isps.config_file import ConfigFile, template_text
 from isptune.isps.options import IspOptions
-from isptune.isps.process import kill_tree, run_command
+from isptune.isps.process import run_command
 from isptune.placeholders import fill, json_text, names_in
+from isptune.processes import kill_tree
 
 RESERVED = ("input", "output", "params", "config", "width", "height", "rig", "scene", "shot")
 SHOT = "shot."

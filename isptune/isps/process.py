@@ -8,14 +8,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
-import psutil
-
 from isptune.config.base import typed_path
 from isptune.errors import IsptuneError, TrialError
+from isptune.processes import kill_tree
 
 LOG_TAIL = 4000
 LOG_CAP = 8 << 20
@@ -51,14 +50,6 @@ def _holding_signals() -> Iterator[None]:
         _signals.held = None
         for number in held:
             _terminate(number)
-
-
-def kill_tree(pid: int) -> None:
-    with suppress(psutil.NoSuchProcess):
-        root = psutil.Process(pid)
-        for process in [root, *root.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
-                process.kill()
 
 
 @contextmanager

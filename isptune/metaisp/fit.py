@@ -1,16 +1,76 @@
-"""The pretrain and finetune stages."""
+"""Training MetaISP: its forward pass, augmentation and loss, for the shared loop."""
 
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from isptune.config.training import TrainingOptions
 from isptune.errors import IsptuneError
 from isptune.metaisp.aligned import Patches, open_part, read_summary
 from isptune.metaisp.model import About, Model
-from isptune.metaisp.options import MetaIspOptions
+from isptune.metaisp.network import Frame, MetaIsp
+from isptune.metaisp.options import LossOptions, MetaIspOptions
 from isptune.metaisp.sources.base import Part
-from isptune.metaisp.task import make_task
-from isptune.training import seeded, train
+from isptune.objectives.backbones import Backbone
+from isptune.objectives.objective import differentiable
+from isptune.training import Batch, Task, seeded, train
+
+
+def forward(network: MetaIsp, batch: Batch) -> tuple[Tensor, Tensor]:
+    frame = Frame(*(batch[name].float() for name in Frame._fields))
+    return network(batch["mosaic"].float(), batch["box"], frame)
+
+
+def flipped(example: Batch, axis: int) -> Batch:
+    """An example mirrored along axis 1 (rows) or 2 (columns), with its mosaic still RGGB."""
+    result = dict(example)
+    for name in ("mosaic", "target", "mask"):
+        # A mirror image starts on the wrong colour: drop that line, and reflect one at the far end.
+        image = example[name]
+        kept = image.narrow(axis, 0, image.shape[axis] - 1).flip(axis)
+        result[name] = torch.cat([kept, image.narrow(axis, 1, 1)], axis)
+    result["thumbnail"] = example["thumbnail"].flip(axis)
+    result["box"] = example["box"].clone()
+    result["box"][axis - 1 :: 2] = 1 - example["box"][axis - 1 :: 2].flip(0)
+    return result
+
+
+def augment(example: Batch, rng: np.random.Generator) -> Batch:
+    for axis in (1, 2):
+        if rng.random() < 0.5:
+            example = flipped(example, axis)
+    return example
+
+
+class Loss(nn.Module):
+    """Equations 3 and 4 of the supplement, on trusted pixels."""
+
+    def __init__(self, options: LossOptions, illuminant: bool) -> None:
+        super().__init__()
+        weights = {name: weight for name, weight in (("l1", options.l1), ("ssim", options.ssim)) if weight}
+        self.pixels = differentiable(weights) if weights else None
+        self.vgg_weight, self.illuminant_weight = options.vgg, options.illuminant * illuminant
+        self.vgg = None
+        if options.vgg:
+            self.vgg = Backbone("vgg19" if options.net == "vgg19" else "vgg", options.weights)
+
+    def forward(self, output: tuple[Tensor, Tensor], batch: Batch) -> Tensor:
+        picture, balance = output
+        # Scored as it will be shown, clipped, but with a gradient that can still bring a pixel back.
+        picture = picture + (picture.clamp(0, 1) - picture).detach()
+        target, mask = batch["target"].float(), batch["mask"].float()
+        loss = self.pixels(picture, target, mask) if self.pixels else picture.new_zeros(())
+        if self.vgg:
+            ours, wanted = (self.vgg(F.avg_pool2d(image * mask, 2))[-1] for image in (picture, target))
+            loss = loss + self.vgg_weight * F.l1_loss(ours, wanted)
+        if self.illuminant_weight:
+            gains = batch["wanted_gains"]  # Zeros where the device's are unknown.
+            loss = loss + self.illuminant_weight * ((balance - gains).abs() * (gains > 0)).mean()
+        return loss
 
 
 def untrained(options: MetaIspOptions, aligned: Path) -> Model:
@@ -48,6 +108,8 @@ def fit(
     )
     if not len(examples):
         return {"epochs": [], "patches": 0}
-    task = make_task(examples, validation[0] if validation else [], options.loss, about.network.illuminant)
+    loss, identity = Loss(options.loss, about.network.illuminant), options.loss.model_dump(mode="json")
+    held = validation[0] if validation else ()
+    task = Task(examples, held, forward, loss, augment, identity=identity, capturable=True)
     history = train(model.network, task, training, checkpoints, options.seed, checkpoints.name)
     return history | {"patches": len(examples)}

@@ -35,7 +35,7 @@ def stage_inputs(options: MetaIspOptions, file: Callable[[Path], str | None]) ->
     losses = [METRICS[name] for name in ("l1", "ssim")]
     return {
         "align_model": inputs("align_model", "isptune.metaisp.prepare") | data,
-        "pretrain": inputs("pretrain", "isptune.metaisp.fit", "isptune.metaisp.tables", *losses),
+        "pretrain": inputs("pretrain", "isptune.metaisp.fit", "isptune.metaisp.color_tables", *losses),
         "finetune": inputs("finetune", "isptune.metaisp.fit", *losses),
         "evaluate_model": inputs("evaluate_model", "isptune.metaisp.evaluate", *losses, METRICS["delta_e"]),
     }

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SerializeAsAny, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from isptune.config.alignment import AlignOptions
-from isptune.config.base import LISTED, SWITCHED, File, Section
+from isptune.config.base import LISTED, SWITCHED, File, Section, fold
 from isptune.config.training import TrainingOptions
 from isptune.isps.options import Word
 from isptune.metaisp.sources import SOURCES
@@ -82,7 +82,7 @@ class MetaIspOptions(Section):
         if not isinstance(data, dict) or len(data) != 1:
             raise ValueError(f"name exactly one source, out of: {', '.join(SOURCES)}")
         ((key, options),) = data.items()
-        name = str(key) if ":" in str(key) else str(key).casefold().replace("-", "_")
+        name = fold(key)
         kind = lookup(SOURCES, name, "source", (info.context or {}).get("folder", Path()), Source)
         return TypeAdapter(dict[str, kind]).validate_python({name: options}, context=info.context)  # type: ignore[valid-type]
 

@@ -32,8 +32,8 @@ def align(options: MetaIspOptions, folder: Path) -> None:
 
 def pretrain(options: MetaIspOptions, folder: Path) -> None:
     """Train on the monitor captures. Without any, or with `pretrain: false`, fit the colour tables."""
+    from isptune.metaisp.color_tables import fit_tables
     from isptune.metaisp.fit import fit, untrained
-    from isptune.metaisp.tables import fit_tables
     from isptune.training import is_leader
 
     model = untrained(options, folder / ALIGNED)

@@ -10,8 +10,8 @@ from isptune.bayer import orient
 from isptune.capture import Image, Sample
 from isptune.config.base import Section
 from isptune.config.detection import DetectorOptions, GuideOptions
+from isptune.detection.average_precision import Truth, mean_average_precision, soft_precisions
 from isptune.detection.boxes import Detections, as_boxes
-from isptune.detection.precision import Truth, mean_average_precision, soft_precisions
 from isptune.errors import IsptuneError, unknown
 from isptune.objectives.bands import opponent, split
 from isptune.objectives.base import Band, Metric, Scores

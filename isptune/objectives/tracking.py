@@ -10,8 +10,8 @@ import numpy as np
 from isptune.capture import Image, Sample
 from isptune.config.detection import TrackerOptions
 from isptune.detection.boxes import Detections
-from isptune.detection.identity import count_errors, idf1, mota, without_ignored
 from isptune.detection.sort import Tracked, sort
+from isptune.detection.tracking_scores import count_errors, idf1, mota, without_ignored
 from isptune.errors import IsptuneError
 from isptune.objectives.base import Scores
 from isptune.objectives.detection import DetectorMetric

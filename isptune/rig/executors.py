@@ -1,22 +1,18 @@
 """Places where one ISP call runs at a time: this process, a worker process, a command, a Dask cluster."""
 
-import os
-import threading
 import time
-import traceback
 import uuid
-from contextlib import suppress
+from concurrent.futures import BrokenExecutor
 from typing import Any
-
-import psutil
 
 from isptune.capture import Image
 from isptune.config.parameter import Params
-from isptune.errors import IsptuneError, TrialError
+from isptune.errors import IsptuneError, TrialError, described
 from isptune.isps.base import Isp
 from isptune.isps.command import CommandIsp
 from isptune.isps.options import IspOptions
-from isptune.isps.process import Terminated, kill_tree
+from isptune.isps.process import Terminated
+from isptune.processes import worker_processes
 from isptune.rig.shots import Shot, regions_of
 
 
@@ -29,10 +25,7 @@ def call(isp: Isp, shot: Shot, params: Params, options: IspOptions) -> list[Imag
     except (Exception, SystemExit) as error:
         if isinstance(isp, CommandIsp):
             raise  # The command is a process of its own, so this is our trouble: a full disk, say.
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        raise TrialError(
-            f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
-        ) from error
+        raise TrialError(described(error)) from error
     return regions_of(output, shot, options)
 
 
@@ -56,37 +49,20 @@ class Executor:
             self.isp.stop()
 
 
-def _end_with(parent: int) -> None:
-    """Make a worker process, and all that it started, end when its parent is killed."""
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(parent)  # On Windows, os.getppid() outlives the parent.
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        for child in psutil.Process().children():
-            kill_tree(child.pid)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 class ProcessExecutor(Executor):
     """Calls the ISP in a process of its own, which is replaced after a crash or a hang."""
 
     _pool: Any = None
 
     def render(self, shot: Shot, params: Params, timeout: float) -> list[Image]:
-        import loky
-
         began = time.perf_counter()
         if self._pool is None:
-            self._pool = loky.ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),))
+            self._pool = worker_processes(1)
             self._pool.submit(type, self.isp).result()
         self.waited = time.perf_counter() - began
         try:
             return self._pool.submit(call, self.isp, shot, params, self.options).result(timeout)
-        except (TimeoutError, loky.BrokenProcessPool) as error:
+        except (TimeoutError, BrokenExecutor) as error:
             self.stop()
             cause = (
                 f"timed out after {timeout:g} s" if isinstance(error, TimeoutError) else "crashed its process"

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from isptune.digest import digest
 from isptune.errors import IsptuneError
+from isptune.processes import alive
 
 ORPHAN_WAIT = 600
 BOOKED = "ISPTUNE_BOOKED_RIGS"
@@ -48,7 +49,7 @@ class RigLock:
 
     def _outwait(self, orphan: psutil.Process, born: float) -> None:
         deadline = time.monotonic() + ORPHAN_WAIT
-        while abs(orphan.create_time() - born) < 2 and orphan.status() != psutil.STATUS_ZOMBIE:
+        while abs(orphan.create_time() - born) < 2 and alive(orphan):
             if time.monotonic() > deadline:
                 self.release()
                 raise IsptuneError(f"rig {self.rig!r}: process {orphan.pid} of a killed run still drives it")

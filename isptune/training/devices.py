@@ -4,17 +4,16 @@ import atexit
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import torch
 from torch import distributed
-from torch.multiprocessing import get_context
-from torch.multiprocessing.spawn import ProcessExitedException, spawn
 
 from isptune.errors import IsptuneError
+from isptune.processes import worker_processes
 
 
 def choose_device(wanted: str = "auto") -> torch.device:
@@ -34,7 +33,7 @@ def mixed_precision(device: torch.device, precision: str = "auto") -> torch.auto
     elif device.type == "cuda":
         enabled = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        enabled = torch.cpu._is_avx512_bf16_supported()
+        enabled = torch.cpu.get_capabilities().get("avx512_bf16", False)
     # A cache of cast weights would go stale inside a CUDA graph.
     return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
 
@@ -68,36 +67,22 @@ def join_processes(device: torch.device, address: str) -> tuple[int, int]:
     return rank, size
 
 
-def _child(rank: int, size: int, work: bytes, address: str, results: Any, threads: int) -> None:
-    os.environ |= {"RANK": str(rank), "LOCAL_RANK": str(rank), "WORLD_SIZE": str(size)}
-    torch.set_num_threads(threads)
-    try:
-        result = cloudpickle.loads(work)(address)
-    except IsptuneError as error:
-        results.put(cloudpickle.dumps(error))
-        raise
-    if rank == 0:
-        results.put(cloudpickle.dumps(result))
-
-
 def launch(work: Callable[[str], Any], size: int) -> Any:
     """Run `work(address)` in `size` new processes, as `torchrun` would. Returns the first one's result."""
-    results = get_context("spawn").SimpleQueue()
-    threads = max(1, torch.get_num_threads() // size)
+    threads, pool = max(1, torch.get_num_threads() // size), worker_processes(size)
+
+    def child(rank: int, address: str) -> Any:
+        os.environ |= {"RANK": str(rank), "LOCAL_RANK": str(rank), "WORLD_SIZE": str(size)}
+        torch.set_num_threads(threads)
+        return work(address)
+
     with tempfile.TemporaryDirectory() as folder:
-        address = (Path(folder) / "group").as_uri()
-        children = spawn(_child, (size, cloudpickle.dumps(work), address, results, threads), size, join=False)
         try:
-            while results.empty():
-                children.join(0.1)
-        except ProcessExitedException as error:
-            raise IsptuneError(f"a training process ended early: {error}") from None
+            children = [pool.submit(child, rank, Path(folder, "group").as_uri()) for rank in range(size)]
+            for ended in as_completed(children):  # After one has failed, the others would wait for it.
+                ended.result()
+        except BrokenExecutor as error:
+            raise IsptuneError(f"a training process ended early: {' '.join(str(error).split())}") from None
         finally:
-            result = None if results.empty() else cloudpickle.loads(results.get())
-            for process in children.processes:
-                if result is None or isinstance(result, IsptuneError):
-                    process.kill()
-                process.join()
-            if isinstance(result, IsptuneError):
-                raise result from None
-    return result
+            pool.shutdown(kill_workers=True)
+    return children[0].result()

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils._pytree import tree_map_only
 
 from isptune.config.training import TrainingOptions
 from isptune.training.devices import mixed_precision
@@ -62,7 +61,7 @@ class Forward(nn.Module):
     def forward(self, batch: Batch) -> Any:
         with self._autocast:
             output = self._forward(self.model, batch)
-        return tree_map_only(Tensor, lambda x: x.float() if x.is_floating_point() else x, output)
+        return output.float() if isinstance(output, Tensor) else tuple(part.float() for part in output)
 
 
 class Stepper:

@@ -21,7 +21,7 @@ class Task:
     validation: Sequence[Example]
     """Chooses the best epoch. If empty, the last one is kept."""
     forward: Callable[[Any, Batch], Any]
-    """(model, batch) to a tensor, or a tuple or dict of them. Runs in mixed precision."""
+    """(model, batch) to a tensor, or a tuple of them. Runs in mixed precision."""
     loss: Callable[[Any, Batch], Tensor]
     """(output, batch) to the mean over the batch, in float32. A Module is moved to the device."""
     augment: Callable[[Batch, np.random.Generator], Batch] | None = None

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise, product
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from isptune.bayer import linear, shifted, sites
+from isptune.bayer import bilinear, linear, mosaic, shifted, sites
 from isptune.capture import Capture, Image, Sample, Window, shrunk
 from isptune.color import linear_to_srgb, transform
 from isptune.proxies.ranges import Ranges
@@ -52,14 +51,11 @@ def tiles(sample: Sample) -> Iterator[Window]:
 def _developed(capture: Capture, skip: bool) -> Image:
     """An RGGB mosaic, balanced and with the sRGB curve. With `skip`, a bilinear development comes first."""
     assert capture.raw
-    height, width = capture.image.shape
-    colours = np.tile([[0, 1], [1, 2]], (height // 2 + 1, width // 2 + 1))[:height, :width]
-    balanced = linear(capture) * np.array(capture.raw.gains, np.float32)[colours]
+    gains = np.broadcast_to(np.array(capture.raw.gains, np.float32), (*capture.image.shape, 3))
+    balanced = linear(capture) * mosaic(gains, "RGGB")
     planes = balanced[..., None]
     if skip:
-        square, cross = np.outer([2, 4, 2], [1, 2, 1]) / 8, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
-        rgb = [cv2.filter2D(balanced * (colours == c), -1, k) for c, k in enumerate((square, cross, square))]
-        neutral = np.minimum(np.stack(rgb, axis=-1), min(capture.raw.gains))  # As far as no colour saturates.
+        neutral = np.minimum(bilinear(balanced, "RGGB"), min(capture.raw.gains))  # Until a colour saturates.
         corrected = transform(neutral, np.reshape(capture.raw.matrix, (3, 3)))
         planes = np.concatenate([np.clip(corrected, 0, 1), planes], axis=-1)
     # Mirrored about black, because the curve's steep foot would blow up the noise below it.

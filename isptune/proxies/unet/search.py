@@ -1,6 +1,7 @@
 """Stage 2: descend on the frozen U-Net, with no call to the ISP."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import count, islice
 from math import prod
 from pathlib import Path
@@ -61,18 +62,27 @@ def _wanted(sample: Sample, part: Window) -> Batch:
     }
 
 
-def _promises(
-    proxy: Proxy,
-    samples: Sequence[Sample],
-    weights: Mapping[str, float],
-    metric_options: MetricOptions,
-    settings: Sequence[Params],
-) -> list[dict[str, float]]:
+@dataclass(frozen=True)
+class _Goal:
+    """What the proxy's pictures are judged on, and by which metrics."""
+
+    samples: Sequence[Sample]
+    weights: Mapping[str, float]
+    metric_options: MetricOptions
+
+    @property
+    def needs_frames(self) -> bool:
+        return any(map(needs_frames, self.weights))
+
+
+def _promises(proxy: Proxy, goal: _Goal, settings: Sequence[Params]) -> list[dict[str, float]]:
     """The `loss` of the proxy's images at each setting, and their `psnr` where there are targets."""
+    samples = goal.samples
     names = ["loss"] if samples[0].target is None else ["loss", "psnr"]
     sums = np.zeros((len(settings), len(names)))
-    for group in [samples] if any(map(needs_frames, weights)) else _groups(samples):
-        objective, others = Objective(weights, group, metric_options), [metric(n, group) for n in names[1:]]
+    for group in [samples] if goal.needs_frames else _groups(samples):
+        objective = Objective(goal.weights, group, goal.metric_options)
+        others = [metric(n, group) for n in names[1:]]
         for row, params in zip(sums, settings, strict=True):
             images = [proxy.render(sample, params) for sample in group]
             row += np.multiply(
@@ -86,18 +96,10 @@ class _Patches:
 
     starts = STARTS
 
-    def __init__(
-        self,
-        proxy: Proxy,
-        samples: Sequence[Sample],
-        weights: Mapping[str, float],
-        metric_options: MetricOptions,
-        options: UnetOptions,
-        rng: np.random.Generator,
-    ) -> None:
+    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, rng: np.random.Generator) -> None:
         self.proxy, self.rng, self.size = proxy, rng, options.descent_batch
-        self.compare = differentiable(weights, metric_options)
-        chosen = next(_groups(samples[index] for index in rng.permutation(len(samples)).tolist()))
+        self.compare = differentiable(goal.weights, goal.metric_options)
+        chosen = next(_groups(goal.samples[index] for index in rng.permutation(len(goal.samples)).tolist()))
         parts = [(sample, part) for sample in chosen for part in tiles(sample)]
         self.tiles = [self._tile(*parts[index]) for index in rng.permutation(len(parts))]
         self.masked = any(sample.mask is not None for sample in chosen)
@@ -124,22 +126,14 @@ class _Frames:
 
     starts = 1
 
-    def __init__(
-        self,
-        proxy: Proxy,
-        samples: Sequence[Sample],
-        weights: Mapping[str, float],
-        metric_options: MetricOptions,
-        options: UnetOptions,
-        rng: np.random.Generator,
-    ) -> None:
-        self.proxy, self.samples, self.size = proxy, samples, options.descent_batch
-        others = {name: weight for name, weight in weights.items() if not needs_frames(name)}
-        self.compare = differentiable(others, metric_options) if others else None
-        own = {name: weight for name, weight in weights.items() if name not in others}
-        self.objective = Objective(own, samples, metric_options)
-        self.fixed = Lazy(len(samples), self._batch)
-        self.order = (index for _ in count() for index in rng.permutation(len(samples)).tolist())
+    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, rng: np.random.Generator) -> None:
+        self.proxy, self.samples, self.size = proxy, goal.samples, options.descent_batch
+        others = {name: weight for name, weight in goal.weights.items() if not needs_frames(name)}
+        self.compare = differentiable(others, goal.metric_options) if others else None
+        own = {name: weight for name, weight in goal.weights.items() if name not in others}
+        self.objective = Objective(own, self.samples, goal.metric_options)
+        self.fixed = Lazy(len(self.samples), self._batch)
+        self.order = (index for _ in count() for index in rng.permutation(len(self.samples)).tolist())
 
     def _batch(self, index: int) -> Batch:
         sample = self.samples[index]
@@ -164,22 +158,12 @@ class _Frames:
 
 
 class _Search:
-    def __init__(
-        self,
-        proxy: Proxy,
-        samples: Sequence[Sample],
-        weights: Mapping[str, float],
-        metric_options: MetricOptions,
-        options: UnetOptions,
-        seed: int,
-        bar: Any,
-    ) -> None:
+    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, seed: int, bar: Any) -> None:
         self.proxy, self.space, self.options, self.bar = proxy, proxy.space, options, bar
         self.ranges = proxy.ranges
         self.coarse = self.space.unordered | ((self.space.levels > 0) & (self.space.levels <= COARSE))
         self.rng = np.random.default_rng(seed)
-        kind = _Frames if any(map(needs_frames, weights)) else _Patches
-        self.views = kind(proxy, samples, weights, metric_options, options, self.rng)
+        self.views = (_Frames if goal.needs_frames else _Patches)(proxy, goal, options, self.rng)
 
     def _losses(self, points: Tensor, batch: Batch) -> Iterator[Tensor]:
         """The objective at each point, a few points at a time."""
@@ -295,9 +279,10 @@ def optimize_proxy(
     """The best valid setting by the proxy, as `params`; the `loss` and `psnr` that it `promised` for them on
     `samples`; and the other descents' results, as `candidates` with the same two keys."""
     proxy = Proxy(proxy_file, space, choose_device(options.device))
+    goal = _Goal(samples, weights, metric_options)
     with seeded(seed), progress("descend on U-Net", options.descent_steps * (3 + ROUNDS) // 3, "step") as bar:
-        ends = _Search(proxy, samples, weights, metric_options, options, seed, bar).run()
-    promises = _promises(proxy, samples, weights, metric_options, ends)
+        ends = _Search(proxy, goal, options, seed, bar).run()
+    promises = _promises(proxy, goal, ends)
     order = np.argsort([promise["loss"] for promise in promises], kind="stable")
     best, *others = ({"params": ends[index], "promised": promises[index]} for index in order)
     return best | {"candidates": others}
@@ -314,6 +299,6 @@ def predict_losses(
 ) -> list[float | None]:
     """The objective that the proxy expects of each setting, or None outside its ranges."""
     proxy = Proxy(proxy_file, space, choose_device(device))
-    promises = _promises(proxy, samples, weights, metric_options, settings)
+    promises = _promises(proxy, _Goal(samples, weights, metric_options), settings)
     known = (proxy.ranges.holds(space.encode(params)) for params in settings)
     return [promise["loss"] if inside else None for promise, inside in zip(promises, known, strict=True)]

@@ -18,9 +18,9 @@ from isptune.cli import main
 from isptune.config.detection import DetectorOptions
 from isptune.datasets.mot import Mot
 from isptune.datasets.yolo import Yolo
+from isptune.detection.average_precision import Truth, mean_average_precision, soft_precisions
 from isptune.detection.boxes import Detections, as_boxes
 from isptune.detection.detector import detector
-from isptune.detection.precision import Truth, mean_average_precision, soft_precisions
 from isptune.errors import IsptuneError
 from isptune.isps.raw import develop
 from isptune.objectives.objective import Objective, metric

@@ -4,8 +4,8 @@ import pytest
 from isptune.config.detection import TrackerOptions
 from isptune.datasets.mot import read_tracks
 from isptune.detection.boxes import as_boxes
-from isptune.detection.identity import count_errors, idf1, mota, without_ignored
 from isptune.detection.sort import Tracked, sort
+from isptune.detection.tracking_scores import count_errors, idf1, mota, without_ignored
 
 
 def frame(**places):

@@ -5,11 +5,11 @@ from scipy.ndimage import convolve
 
 from isptune.bayer import mosaic
 from isptune.metaisp.blocks import Haar
+from isptune.metaisp.fit import Loss, flipped, forward
 from isptune.metaisp.guide import Guide
 from isptune.metaisp.network import MetaIsp
 from isptune.metaisp.options import LossOptions, NetworkOptions
 from isptune.metaisp.scene import Scene
-from isptune.metaisp.task import Loss, flipped, forward
 
 
 def batch_of(count=2, side=32, thumbnail=32):

@@ -15,8 +15,8 @@ from isptune.capture import Capture
 from isptune.color import linear_to_srgb, srgb_to_linear
 from isptune.datasets.manifest import Manifest
 from isptune.errors import IsptuneError
+from isptune.io.color_profiles import PRIMARIES, SRGB, make_profile
 from isptune.io.images import image_size, read_image, write_image
-from isptune.io.profiles import PRIMARIES, SRGB, make_profile
 from isptune.io.rawfile import RawLayout, read_capture, read_rendered
 
 PHOTO = np.random.default_rng(0).uniform(0.25, 0.9, (16, 24, 3))
