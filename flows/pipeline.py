@@ -22,7 +22,7 @@ from isptune.errors import IsptuneError
 from isptune.io.files import write_text
 
 from . import summary
-from .results import Results, keep_results
+from .results import keep_results
 from .scheduler import GOOD, Scheduler, Step
 from .stage import Digest, WorkOrder, installed_code
 from .states import FILES, FOLDER, LOCK, connect, plain_failures, unfinished
@@ -88,18 +88,18 @@ def _copy(
 
 
 def _conclude(
-    client: SyncPrefectClient, steps: list[Step], results: Results, overrides: Overrides, shared: bool
+    client: SyncPrefectClient, clone: Clone, folder: Path, steps: list[Step], overrides: Overrides
 ) -> State[Any]:
     """A run fails if a stage does, or if a result misses a limit."""
+    kept, evaluations = keep_results(clone, folder, steps)
+    client.update_flow_run_labels(runtime.flow_run.id, {FOLDER: str(kept)})
     errors = [f"{step.node.name}: {step.error}" for step in steps if step.status == "failed"]
-    verdicts = summary.verdicts(results)
-    ran = sum(step.status == "ran" for step in steps)
-    ending = [] if errors else [f"{ran} of {len(steps)} stages ran. The results are in {results.folder}"]
-    parts = [*map(summary.text, errors), *(summary.markdown(each, results) for each in verdicts)]
-    parts += map(summary.text, ending)
-    if shared:
+    ran = f"{sum(step.status == 'ran' for step in steps)} of {len(steps)} stages ran"
+    parts = [*map(summary.text, errors), *(summary.markdown(*item, clone) for item in evaluations.items())]
+    parts.append(summary.text(f"{ran} in {folder}"))
+    if clone.share:
         parts.append(f"In another clone: isptune fetch {summary.text(runtime.flow_run.name)}")
-    if scores := summary.scores(steps, verdicts):
+    if scores := summary.scores(steps, evaluations):
         parts += ["## Scores", summary.table(scores)]
     if overrides:
         rows = [{"key": key, "value": json.dumps(value)} for key, value in overrides.items()]
@@ -108,17 +108,17 @@ def _conclude(
     create_markdown_artifact("\n\n".join(parts), key="summary", description="Verdict, report, file to ship")
     # Tags are all that Prefect shows beside a run's name, in its lists and at the top of its page.
     tags = {tag.partition(": ")[0]: tag for tag in runtime.flow_run.tags}  # A retried run has old ones.
-    tags |= {each.folder.name: f"{each.folder.name}: {each.status}" for each in verdicts}
+    tags |= {at.name: f"{at.name}: {e['status']}" for at, e in evaluations.items()}
     client.update_flow_run(runtime.flow_run.id, tags=tags.values())
     if scores:
         create_table_artifact(scores, key=SCORES, description="Held-out scores")
     for row in scores:
         values = (f"{key} {value:.5g}" for key, value in row.items() if isinstance(value, int | float))
         get_run_logger().info("%s: %s: %s", row["experiment"], row["score"], ", ".join(values))
-    lines = errors + [line for each in verdicts for line in each.lines] + ending
-    return (Failed if errors or any(each.missed for each in verdicts) else Completed)(
-        message="\n".join(lines)
-    )
+    lines = errors + [summary.verdict(*item) for item in evaluations.items()]
+    lines += [] if errors else [f"{ran}. The results are in {kept}"]
+    missed = any(not limit["pass"] for e in evaluations.values() for limit in e.get("limits", []))
+    return (Failed if errors or missed else Completed)(message="\n".join(lines))
 
 
 @flow(name="pipeline")
@@ -174,7 +174,6 @@ def pipeline(
                 )
                 folder.push(folder.sources())
         steps = Scheduler(client, clone, folder, graph, order).run()
-        results = keep_results(clone, folder, steps)
         if order.files:
             good = [step.node.name for step in steps if step.status in GOOD]
             with folder.locked():
@@ -183,6 +182,5 @@ def pipeline(
             if "index" not in done:
                 folder.refresh_index()
             labels = {FILES: order.files, LOCK: folder.put(snapshot.pack_entries(done), remote=True)}
-            labels[FOLDER] = str(results.folder)
             client.update_flow_run_labels(runtime.flow_run.id, labels)  # type: ignore[arg-type]
-        return _conclude(client, steps, results, changes, clone.share)
+        return _conclude(client, clone, folder.root, steps, changes)

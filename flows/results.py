@@ -4,42 +4,34 @@ import secrets
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
+
+from isptune.io.files import read_json
+from isptune.report import KINDS, write_index
+from isptune.results import EVALUATION, Evaluation
 
 from .scheduler import GOOD, Step
-from .workspace.checkout import Checkout
-from .workspace.clone import RESULTS_PATH, Clone
+from .workspace.checkout import INDEX
+from .workspace.clone import Clone
+
+FOLDERS = ("tuned", "tables")
+"""The other folders among the outputs hold what only a stage reads."""
 
 
-@dataclass(frozen=True)
-class Results:
-    folder: Path
-    """Laid out as the workspace is."""
-    files: list[Path]
-    address: str | None
-    """Where a browser finds that folder, if it is served."""
-
-    def link(self, file: Path) -> str:
-        return f"{self.address}/{quote(file.relative_to(self.folder).as_posix())}"
-
-
-def keep_results(clone: Clone, source: Checkout, steps: Sequence[Step]) -> Results:
-    """Copy the outputs beside each metrics file, but no journal and no folder that only feeds a stage."""
+def keep_results(clone: Clone, root: Path, steps: Sequence[Step]) -> tuple[Path, dict[Path, Evaluation]]:
+    """Copy the outputs beside each metrics file. Returns the copy, and its evaluations by their folder."""
     # A link cannot carry the UI's password, so the name is what keeps strangers out.
-    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(16)}"
-    kept, good = clone.results / name, [step.node for step in steps if step.status in GOOD]
-    scored = {file.parent for node in good for file in node.metrics}
-    files = []
-    with source.locked():
-        journals = source.outputs(persistent=True)
-        read = [path for step in steps for path in source.inputs(step.node.name)]
-        for path in (path for node in good for path in node.outputs):
-            if path.parent in scored and path not in journals and path.is_relative_to(source.root):
-                (copy := kept / path.relative_to(source.root)).parent.mkdir(parents=True, exist_ok=True)
-                if path.is_file():
-                    files.append(shutil.copyfile(path, copy))
-                elif not any(part.is_relative_to(path) for part in read):
-                    shutil.copytree(path, copy)
-    return Results(kept, files, None if clone.site is None else f"{clone.site}{RESULTS_PATH}/{name}")
+    kept = clone.results / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(16)}"
+    good = [step.node for step in steps if step.status in GOOD]  # The others may have left old outputs.
+    scored = {file.parent for node in good for file in node.metrics if file.is_relative_to(root)}
+    for path in (path for node in good for path in node.outputs if path.parent in scored):
+        (copy := kept / path.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
+        if path.is_file():
+            shutil.copyfile(path, copy)
+        elif path.name in FOLDERS:
+            shutil.copytree(path, copy)
+    found = {file.parent: read_json(file) for file in sorted(kept.glob(f"data/*/{EVALUATION}"))}
+    decided = {at: e for at, e in found.items() if isinstance(e, dict) and {"status", "verdict"} <= e.keys()}
+    if reports := {f"{at.name}/report.html": e for at, e in decided.items() if e.get("kind") in KINDS}:
+        write_index(reports, kept / INDEX)  # Each report links to it.
+    return kept, decided

@@ -2,35 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from isptune.io.files import read_json
-from isptune.results import EVALUATION, summary
+from isptune.report.terminal import summary
+from isptune.results import Evaluation
 
-from .results import Results
 from .scheduler import GOOD, Step
+from .workspace.clone import Clone
 
 Scores = list[dict[str, Any]]
 """Rows of a table. Each has an `experiment` and a `score`, then a column for each setting that was scored."""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What an evaluation.json decided."""
-
-    folder: Path
-    status: str
-    words: str
-    ship: str | None
-    missed: bool
-    """Whether a limit fails."""
-
-    @property
-    def lines(self) -> list[str]:
-        """As the terminal shows them."""
-        return f"{self.folder.name}: {self.status}. {summary(self.folder)}".splitlines()
 
 
 def text(value: object) -> str:
@@ -62,36 +45,28 @@ def _rows(name: str, file: Path) -> Scores:
     return list(rows.values())
 
 
-def verdicts(results: Results) -> list[Verdict]:
-    found = {file.parent: read_json(file) for file in results.files if file.name == EVALUATION}
-    return [
-        Verdict(
-            folder,
-            e["status"],
-            e["verdict"],
-            e.get("setting"),
-            missed=not all(limit["passed"] for limit in e.get("limits", [])),
-        )
-        for folder, e in found.items()
-        if isinstance(e, dict) and {"version", "status", "verdict"} <= e.keys()
-    ]
+def verdict(folder: Path, evaluation: Evaluation) -> str:
+    """The decision first, and then what `isptune tune` would print."""
+    rest = summary(folder).removeprefix(f"{evaluation['verdict']}\n")
+    return f"{folder.name}: {evaluation['status']}. {evaluation['verdict']}\n{rest}"
 
 
-def markdown(verdict: Verdict, results: Results) -> str:
-    """The verdict, links to the report and to the file to ship, and the rest of what the terminal shows."""
-    files = {"Open the report": "report.html", f"Download {verdict.ship}": verdict.ship}
+def markdown(folder: Path, evaluation: Evaluation, clone: Clone) -> str:
+    """The same, with links to the report and to any file to ship."""
+    files = {"Open the report": "report.html", f"Download {evaluation.get('ship')}": evaluation.get("ship")}
     links = [
-        f"[{text(label)}]({results.link(verdict.folder / file)})"
+        f"[{text(label)}]({link})"
         for label, file in files.items()
-        if file and results.address is not None and (verdict.folder / file).is_file()
+        if file and (link := clone.link(folder / file))
     ]
-    title = f"## {text(verdict.folder.name)}: {text(verdict.status)}"
-    return "\n\n".join([title, text(verdict.words), " · ".join(links), *map(text, verdict.lines[1:])])
+    title = f"## {text(folder.name)}: {text(evaluation['status'])}"
+    code = "\n".join(f"    {line}" for line in summary(folder).splitlines())
+    return "\n\n".join([title, text(evaluation["verdict"]), " · ".join(links), code])
 
 
-def scores(steps: Iterable[Step], verdicts: Iterable[Verdict]) -> Scores:
+def scores(steps: Iterable[Step], evaluations: dict[Path, Evaluation]) -> Scores:
     """From the `metrics` files of the stages that are up to date, each with its experiment's status."""
-    statuses = {each.folder.name: {"status": each.status} for each in verdicts}
+    statuses = {folder.name: {"status": e["status"]} for folder, e in evaluations.items()}
     files = [(step.node, file) for step in steps if step.status in GOOD for file in step.node.metrics]
     return [
         row | statuses.get(file.parent.name, {})

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 from filelock import FileLock
 
@@ -52,6 +53,12 @@ class Clone:
     def results(self) -> Path:
         """Holds a folder for each finished run."""
         return self.state / "results"
+
+    def link(self, file: Path) -> str | None:
+        """Where a browser finds a file of `results`, if it does."""
+        if self.site is None or not file.is_file():
+            return None
+        return f"{self.site}{RESULTS_PATH}/{quote(file.relative_to(self.results).as_posix())}"
 
     def secret(self, name: str) -> str:
         """A random text that is made once, and that only its owner can read."""

@@ -137,7 +137,7 @@ def test_a_run_from_the_ui(lab, server, bench, program):
     assert "params.yaml differs" in lab.run(mine, *fetch, ok=False, **server.env)
     said = lab.run(mine, *fetch, "--out", "result", **server.env)
     assert "camera: Better. PSNR" in said
-    assert str(mine / "result/data/camera/shipped.json") in said
+    assert str(mine / "result/data/camera/report.html") in said
     assert json.loads((mine / "result/data/camera/metrics.json").read_text())["tuned"]["psnr"] == 27.041
     assert "up to date" in lab.run(mine / "result", "dvc", "status", "shoot@camera")
 
@@ -164,9 +164,9 @@ def test_a_finished_run_keeps_its_own_results(server, two_runs):
     for run, seed in zip(two_runs, (51, 0), strict=True):
         assert linked(server, run, "Download").json()["seed"] == seed
         assert f"Seed {seed}" in linked(server, run, "Open the report").text
-        shipped = Path(re.search(r"/\S+/shipped\.json", server.ended(run)["message"])[0])
-        assert json.loads(shipped.read_text())["seed"] == seed
-        assert not shipped.with_name("journal").exists()
+        report = Path(re.search(r"Report: (\S+)", server.ended(run)["message"])[1])
+        assert f"Seed {seed}" in report.read_text()
+        assert not report.with_name("journal").exists()
 
 
 def test_results_are_found_only_by_their_links(server, two_runs):
@@ -246,11 +246,11 @@ def test_a_missed_limit_fails_the_run_with_the_reports_words(lab, server, bench)
     )
     assert run["state_type"] == "FAILED"
     for text in (said, run["state"]["message"]):
-        assert "camera: Fails a limit. PSNR *20* to 21 dB.\nNote: The lens was cleaned.\n" in text
-        assert Path(re.search(r"(/\S+/shipped\.json)", text)[1]).is_file()
+        assert "camera: Fails a limit. PSNR *20* to 21 dB.\nReport: " in text
     assert run["tags"] == ["camera: Fails a limit"]
     page = server.artifact(run["id"], "summary")["data"]
     assert page.startswith("## camera: Fails a limit\n\nPSNR \\*20\\* to 21 dB.")
+    assert "Open the report" in page and "Download" not in page
 
 
 WATCH = """

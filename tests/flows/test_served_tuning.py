@@ -26,6 +26,9 @@ def assert_verdict(output, folder):
     report = Path(re.search(r"Report: +(\S+)", output)[1])
     assert report.is_relative_to(folder)
     assert report.read_bytes() == (folder / "data" / "gain" / "report.html").read_bytes()
+    assert f"Ship {report.parent / evaluation['ship']}" in output
+    assert (report.parent / evaluation["ship"]).is_file()
+    assert "gain/report.html" in (report.parent.parent / "index.html").read_text()
 
 
 def reproduced(lab, folder):

@@ -40,12 +40,12 @@ scores = {"default": {"psnr": 20.0}, "tuned": {"psnr": 20 + entry["budget"] + en
 journal.with_name("metrics.json").write_text(json.dumps(scores))
 passed = entry["budget"] != 0
 evaluation = {
-    "version": 1,
+    "version": 2,
+    "kind": "shot",
     "status": "Better" if passed else "Fails a limit",
     "verdict": "PSNR *20* to 21 dB.",
-    "limits": [{"metric": "psnr", "passed": passed}],
-    "notes": ["The lens was cleaned."],
-    "setting": "shipped.json",
+    "limits": [{"metric": "psnr", "pass": passed}],
+    "ship": "shipped.json" if passed else None,
 }
 journal.with_name("evaluation.json").write_text(json.dumps(evaluation))
 journal.with_name("shipped.json").write_text(json.dumps(entry))
