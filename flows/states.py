@@ -22,7 +22,7 @@ UNFINISHED = [StateType.SCHEDULED, *STARTED]
 WORKER = "prefect.worker.name"
 """The label in which Prefect notes who took a run."""
 FILES, LOCK, FOLDER = "isptune.files", "isptune.lock", "isptune.folder"
-"""Labels that name a finished run's files and dvc.lock entries on the DVC remote, and its copy of the results."""
+"""Labels that name a finished run's files and dvc.lock entries on the DVC remote, and its results."""
 NO_WORKER = "NoWorker"
 FINISHED = "Finished in state"
 """How the last line of a run's log starts."""
