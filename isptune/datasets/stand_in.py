@@ -20,7 +20,7 @@ from isptune.datasets.samples import photos
 PANELS = (("astronaut", "grass", "coffee"), ("galaxies", "hopper", "gravel"), ("cat", "rocket", "camera"))
 TEXTURES = ("grass", "gravel")
 """These stay fine, and fade across their panel, since denoising takes faint texture first."""
-LARGEST_PANEL, LENS_BLUR, BRIGHTEST = 300, 0.6, 0.85
+LARGEST_PANEL, LENS_BLUR, BRIGHTEST = 300, 0.6, 1.1
 
 
 def _collage(side: int) -> Array:
