@@ -18,7 +18,7 @@ WINDOW_COST = 4000
 """The pixels that one more window costs a trial, in its margin."""
 GREYS = 12
 """Of a long grey scale, this many steps around mid grey are kept."""
-CONTEXT, CONTEXT_SIDE, CELL = 24, 48, 4
+CONTEXT, CONTEXT_SIDE, CELL = 16, 48, 4
 
 
 def _halved(region: Region, second: bool) -> Region:

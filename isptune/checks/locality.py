@@ -93,7 +93,11 @@ def localities(frames: Frames, samples: Sequence[Sample], cut: Cut, reference: C
         own, mean = [crops[position] for position in call], crops[call[0]].capture.image[::3, ::3].mean()
         by_frame: dict[ItemKey, list[int]] = defaultdict(list)
         for number, crop in enumerate(own):
-            if crop.window and (_clearance(crop) >= (clear or 0) or not inner):
+            if (
+                crop.window
+                and "photos" not in crop.labels
+                and (_clearance(crop) >= (clear or 0) or not inner)
+            ):
                 by_frame[crop.item].append(number)
         for item, compared in by_frame.items():
             unlike = abs(mean - frames.by_item[item].mean) if item in frames.by_item else 0

@@ -3,7 +3,7 @@
 A size of 1 is about what shows side by side. The search and the verdict both use this measure.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from isptune.alignment.geometry import Array
 from isptune.capture import Image, Sample
 from isptune.color import delta_e76, linear_to_lab, srgb_to_lab, srgb_to_linear
 from isptune.objectives.blocks import Blocks, grid, means, places
-from isptune.objectives.intent import Intent
+from isptune.objectives.intent import SOME, Intent
 
 # What is just visible.
 COLOR, GROSS = 3.0, 20.0
@@ -42,34 +42,33 @@ class Change:
     """One kind of change in one picture."""
 
     kind: str
-    amounts: Array
-    """NxK, in its own units. Unless the kind is `TWO_SIDED`, the harmful direction is positive."""
+    steps: Array
+    """NxK, in multiples of what is just `visible`. Unless the kind is `TWO_SIDED`, harm is positive."""
     visible: Array | float
-    """The amount that is just visible, in each block."""
     excused: float = 0.0
     """The size that the default picture has too."""
-    price: tuple[float, str] | None = None
-    """Up to what size it is a fair price, and of which metric."""
+    fair: float = 1.0
+    cost_of: str | None = None
+    """The metric that it is a price of, up to the size `fair`."""
 
     @cached_property
     def harm(self) -> Array:
         """Each block's."""
-        steps = self.amounts / self.visible
-        return np.linalg.norm(steps, axis=1) if self.kind in TWO_SIDED else steps.max(1).clip(0)
+        return np.linalg.norm(self.steps, axis=1) if self.kind in TWO_SIDED else self.steps.max(1).clip(0)
 
     @property
     def size(self) -> float:
         return max(pooled(self.harm) - self.excused, 0)
 
-    @property
-    def fair(self) -> float:
-        return self.price[0] if self.price else 1
+
+def _change(kind: str, amounts: Array, visible: Array | float) -> Change:
+    return Change(kind, amounts / visible, visible)
 
 
 def _by_area(kind: str, shares: Array) -> Change:
     """A change whose size is the area that it covers, however that is spread."""
     shares = shares.clip(0) * max(shares.mean(), 0) / (pooled(shares.clip(0)) + 1e-12)
-    return Change(kind, shares[:, None], LOST)
+    return _change(kind, shares[:, None], LOST)
 
 
 def _colors(wanted: Blocks, seen: Blocks) -> Iterator[Change]:
@@ -79,19 +78,19 @@ def _colors(wanted: Blocks, seen: Blocks) -> Iterator[Change]:
     busy = np.maximum(wanted.detail, seen.detail)[:, [1, 3]]
     busy /= 1 + (delta_e76(before, after)[:, None] / GROSS) ** 4
     visible = np.sqrt(COLOR**2 + 2 * busy.cumsum(1))
-    yield Change("tone", (after - before)[:, :1], visible[:, :1])
-    yield Change("hue", (after - before)[:, 1:], visible[:, 1:] * (1 + 0.045 * chroma))
-    yield Change("cast", (grown - chroma).clip(0), visible[:, 1:] * (1 + (chroma / NEUTRAL) ** 2))
+    yield _change("tone", (after - before)[:, :1], visible[:, :1])
+    yield _change("hue", (after - before)[:, 1:], visible[:, 1:] * (1 + 0.045 * chroma))
+    yield _change("cast", (grown - chroma).clip(0), visible[:, 1:] * (1 + (chroma / NEUTRAL) ** 2))
 
 
 def _details(wanted: Blocks, seen: Blocks, default: Blocks) -> Iterator[Change]:
     before, after = wanted.noise(default), seen.noise(default)
     hidden = 2 * before + FAINT**2 + 3 * wanted.beside + 10 * seen.lost_around * wanted.detail
     kept = np.sqrt(((seen.detail - after).clip(0) + hidden) / ((wanted.detail - before).clip(0) + hidden))
-    yield Change("texture", 1 - kept[:, :2], TEXTURE)
-    yield Change("bleed", 1 - kept[:, 3:], BLEED)
-    yield Change("halos", kept[:, 1:2] - 1, HALOS)
-    yield Change("noise", np.sqrt((after + FAINT**2 * 4) / (before + FAINT**2 * 4)) - 1, NOISE)
+    yield _change("texture", 1 - kept[:, :2], TEXTURE)
+    yield _change("bleed", 1 - kept[:, 3:], BLEED)
+    yield _change("halos", kept[:, 1:2] - 1, HALOS)
+    yield _change("noise", np.sqrt((after + FAINT**2 * 4) / (before + FAINT**2 * 4)) - 1, NOISE)
 
 
 def _merging(default: Blocks, tuned: Blocks, trusted: Array) -> Change:
@@ -110,13 +109,14 @@ def _merging(default: Blocks, tuned: Blocks, trusted: Array) -> Change:
 def _tints(flat: Blocks) -> Change:
     light = srgb_to_linear(flat.color).clip(1e-4)
     tints = linear_to_lab(0.18 * light / light[:, 1:2])[:, 1:]
-    return Change("unevenness", tints - np.median(tints, 0), COLOR)
+    return _change("unevenness", tints - np.median(tints, 0), COLOR)
 
 
-def _differences(wanted: Blocks, seen: Blocks, default: Blocks) -> list[Change]:
+def _differences(wanted: Blocks, seen: Blocks, default: Blocks, counted: Array) -> list[Change]:
     lost = (seen.lost - wanted.lost) * (abs(wanted.level - 0.5) < 0.47)[:, None]
     areas = _by_area("crushing", lost[:, 0]), _by_area("clipping", lost[:, 1])
-    return [*_colors(wanted, seen), *_details(wanted, seen, default), *areas]
+    found = *_colors(wanted, seen), *_details(wanted, seen, default), *areas
+    return [replace(change, steps=change.steps * counted[:, None]) for change in found]
 
 
 def _completed(default: Image, sample: Sample) -> tuple[Image, Array]:
@@ -131,43 +131,36 @@ def _completed(default: Image, sample: Sample) -> tuple[Image, Array]:
 class Comparison:
     """Measures settings against the default's picture: one frame, or crops that the ISP treats alike."""
 
-    def __init__(self, default: Sequence[Image], samples: Sequence[Sample], asked: Collection[str]) -> None:
-        self.intent, self.default = Intent.of(asked), Blocks.of(default)
+    def __init__(self, default: Sequence[Image], samples: Sequence[Sample], intent: Intent) -> None:
+        self.intent, self.default = intent, Blocks.of(default)
         self.places = np.vstack([*map(places, default, samples)])
         self._is_flat_field = all("field" in sample.labels for sample in samples)
-        self._target: Blocks | None = None
-        self._trusted = np.zeros(len(self.places))
-        """The share of each block that has a target."""
+        self._trusted, self._start = np.zeros(len(self.places)), list[Change]()
+        """The share of each block that has a target, and how the default differs from that."""
         # Release ae502bf painted a ColorChecker's colours as a target, and labelled it `means_only`.
         if all(sample.target is not None and "means_only" not in sample.labels for sample in samples):
             targets, masks = zip(*map(_completed, default, samples), strict=True)
             self._target = Blocks.of(targets)
             self._trusted = np.concatenate([means(mask, grid(mask)).ravel() / 255 for mask in masks])
+            self._start = _differences(self._target, self.default, self.default, self._trusted == 1)
 
-    def _against_target(self, seen: Blocks) -> list[Change]:
-        assert self._target
-        inside = (self._trusted == 1)[:, None]
-        return [
-            replace(c, amounts=c.amounts * inside) for c in _differences(self._target, seen, self.default)
-        ]
-
-    @cached_property
-    def _at_start(self) -> list[Change]:
-        return self._against_target(self.default)
-
-    def __call__(self, images: Sequence[Image]) -> list[Change]:
-        tuned = Blocks.of(images)
-        wanted, exposure = self.intent.picture(self.default, tuned, self.places)
-        outside = (self._trusted < 1)[:, None]
-        found = [replace(c, amounts=c.amounts * outside) for c in _differences(wanted, tuned, self.default)]
+    def __call__(self, images: Sequence[Image]) -> Iterator[Change]:
+        default, tuned = self.default, Blocks.of(images)
+        wanted, exposure = self.intent.picture(default, tuned, self.places)
+        found = _differences(wanted, tuned, default, self._trusted < 1)
         if "curve" not in self.intent.aims:
-            found.append(Change("exposure", np.full((len(outside), 1), np.log2(exposure)), STOPS))
+            found.append(_change("exposure", np.full((len(self.places), 1), exposure), STOPS))
         if self._is_flat_field:
-            found.append(replace(_tints(tuned), excused=_tints(self.default).size))
-        if self._target:
-            pairs = zip(self._against_target(tuned), self._at_start, strict=True)
-            found += [
-                *(replace(now, excused=then.size) for now, then in pairs),
-                _merging(self.default, tuned, self._trusted),
-            ]
-        return [replace(change, price=self.intent.prices.get(change.kind)) for change in found]
+            found.append(replace(_tints(tuned), excused=_tints(default).size))
+        if self._start:
+            pairs = zip(
+                _differences(self._target, tuned, default, self._trusted == 1), self._start, strict=True
+            )
+            found += [replace(now, excused=then.size) for now, then in pairs]
+            found.append(_merging(default, tuned, self._trusted))
+        # Where the global changes that were asked for reach white, clipping comes with them.
+        inherent = np.mean((wanted.color.max(1) > 0.95) * (1 - default.lost[:, 1])) / LOST
+        for change in found:
+            fair, metric = self.intent.prices.get(change.kind, (1, None))
+            fair += inherent * bool(metric and change.kind == "clipping") * SOME
+            yield replace(change, fair=fair, cost_of=metric)

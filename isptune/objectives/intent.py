@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,67 +10,36 @@ from isptune.alignment.geometry import Array
 from isptune.color import RGB_TO_YCBCR, linear_to_srgb, srgb_to_linear
 from isptune.objectives.blocks import WHITE, Blocks
 
-ANY, SOME = math.inf, 3.0
-"""How much of a change is a fair price, in multiples of what is just visible."""
-DETAIL = dict.fromkeys(("texture", "bleed", "noise", "halos"), ANY)
-LEVELS = dict.fromkeys(("exposure", "clipping", "crushing"), ANY)
-COLORS = ("tone", "hue", "cast", "unevenness")
-
-
-@dataclass(frozen=True)
-class Request:
-    """What one metric asks for."""
-
-    aims: Collection[str] = ()
-    """The global changes that it needs, and the kinds of change whose opposite it wants."""
-    prices: dict[str, float] = field(default_factory=dict)
-    """The kinds of change that it may cost."""
-
-
-QUIET = Request(["noise"], {"texture": ANY, "bleed": ANY})
-SHARP = Request(["texture", "halos"], {"noise": ANY, "halos": ANY, "clipping": SOME, "crushing": SOME})
-BALANCED = {"noise": ANY} | dict.fromkeys(("bleed", "clipping", "exposure"), SOME)
-LOOK = ("balance", "matrix", "curve", "shading", "tint", *DETAIL)
-MATCH = Request(LOOK, DETAIL | LEVELS | dict.fromkeys(COLORS, SOME))
-"""Of a metric that compares pictures with their targets."""
-UNKNOWN = Request(LOOK, DETAIL | LEVELS | dict.fromkeys(COLORS, ANY))
-"""Of a detector's metric, or the user's own: it may want any picture."""
-REQUESTS = {
-    "snr": QUIET,
-    "visual_noise": QUIET,
-    **dict.fromkeys(("mtf50", "mtf50_centre", "mtf50_corners", "texture"), SHARP),
-    **dict.fromkeys(
-        ("overshoot", "overshoot_centre", "overshoot_corners"), Request(["halos"], {"texture": ANY})
-    ),
-    "tone_error": Request(["curve"], dict.fromkeys(("noise", "hue", "texture", "halos", "clipping"), SOME)),
-    "color_accuracy": Request(
-        ["balance", "matrix", "bleed"], BALANCED | dict.fromkeys(("tone", "hue", "texture", "halos"), SOME)
-    ),
-    "grey_error": Request(["balance", "tint"], BALANCED),
-    "color_shading": Request(["tint"], BALANCED),
-    "shading": Request(["shading", "tint"], {"noise": ANY, "clipping": ANY, "exposure": SOME}),
-    **dict.fromkeys(("mse", "psnr", "l1", "ssim", "lpips", "delta_e", "detail", "zipper", "moire"), MATCH),
+SOME = 3.0
+"""The most of a limited price that is fair, in multiples of what is just visible."""
+DETAIL, LEVELS = ("texture", "bleed", "noise", "halos"), ("exposure", "clipping", "crushing")
+COLORS, LOOK = ("tone", "hue", "cast", "unevenness"), ("balance", "matrix", "curve", "shading", "tint")
+BALANCING = "bleed", "clipping"
+REQUESTS: dict[str, tuple[Collection[str], Collection[str], Collection[str]]] = {
+    "snr visual_noise": (["noise"], ["texture", "bleed"], []),
+    "mtf50 mtf50_centre mtf50_corners texture": (["texture", "halos"], ["noise", "halos"], LEVELS[1:]),
+    "overshoot overshoot_centre overshoot_corners": (["halos"], ["texture"], []),
+    "color_accuracy": (["balance", "matrix", "bleed"], ["noise"], [*DETAIL, *BALANCING, "tone", "hue"]),
+    "grey_error": (["balance", "tint"], ["noise"], BALANCING),
+    "color_shading": (["tint"], ["noise"], BALANCING),
+    "shading": (["shading", "tint"], ["noise"], ["clipping", "exposure"]),
+    "mse psnr l1 ssim lpips delta_e detail zipper moire": (LOOK, DETAIL + LEVELS, COLORS),
 }
-NUDGE, RIDGE = 0.02, 1e-5
-LEAST_SLOPE = 0.5
-"""Contrast that a flatter curve takes away is a loss of texture."""
+"""Metrics' aims, and their unlimited and limited prices. An aim is a global change, or less of a kind."""
+UNKNOWN = LOOK, DETAIL + LEVELS + COLORS, ()
+"""A detector's metric, or the user's own, may want any picture."""
+NUDGE, RIDGE, LEAST_SLOPE = 0.02, 1e-5, 0.5
+"""Contrast that a curve flatter than LEAST_SLOPE takes away is a loss of texture."""
 
 
-@dataclass(frozen=True)
 class Intent:
-    aims: frozenset[str]
-    prices: dict[str, tuple[float, str]]
-    """For each kind of change, the most that is fair and the metric that it is the price of."""
-
-    @classmethod
-    def of(cls, asked: Collection[str]) -> Self:
-        requests = {name: REQUESTS.get(name, UNKNOWN) for name in asked}
-        prices: dict[str, tuple[float, str]] = {}
-        for name, request in requests.items():
-            for kind, most in request.prices.items():
-                if kind not in prices or most > prices[kind][0]:
-                    prices[kind] = most, name
-        return cls(frozenset(aim for each in requests.values() for aim in each.aims), prices)
+    def __init__(self, asked: Collection[str]) -> None:
+        known = {name: request for names, request in REQUESTS.items() for name in names.split()}
+        requests = {name: known.get(name, UNKNOWN) for name in reversed([*asked])}
+        self.aims = {aim for aims, _, _ in requests.values() for aim in aims}
+        self.prices = {kind: (SOME, name) for name, (_, _, kinds) in requests.items() for kind in kinds}
+        """For each kind of change, the most that is fair and the metric that it is the price of."""
+        self.prices |= {kind: (math.inf, name) for name, (_, kinds, _) in requests.items() for kind in kinds}
 
     def _changes(self, color: Array, places: Array) -> Array:
         """Nx3xK: how each global change that is asked for moves the blocks' light. Exposure is the first."""
@@ -90,13 +58,12 @@ class Intent:
     def picture(self, default: Blocks, tuned: Blocks, places: Array) -> tuple[Blocks, float]:
         """The default picture under those global changes that bring it nearest to `tuned`; and the exposure.
 
-        The exposure is the factor by which they brighten mid grey at the frame's centre.
+        That is the stops by which they brighten mid grey at the frame's centre, apart from its white balance.
         """
         changes = self._changes(default.color, places)
         # Errors count as they would in sRGB, and not where a channel may have been clipped.
-        weights = (np.maximum(default.color, tuned.color) < WHITE) / (
-            default.color + tuned.color + 0.2
-        ) ** 1.2
+        unclipped = np.maximum(default.color, tuned.color) < WHITE
+        weights = unclipped / (default.color + tuned.color + 0.2) ** 1.2
         terms = (changes * weights[..., None]).reshape(weights.size, -1)
         moves = ((srgb_to_linear(tuned.color) - changes[..., 0]) * weights).ravel()
         gram = terms.T @ terms
@@ -106,6 +73,7 @@ class Intent:
             linear_to_srgb(each @ amounts) for each in (changes, self._changes(default.color + NUDGE, places))
         )
         slopes = np.maximum((brighter - color) @ RGB_TO_YCBCR[:1].T / NUDGE, LEAST_SLOPE)
-        grey = self._changes(linear_to_srgb(np.full((1, 3), 0.18)), np.zeros((1, 2)))[0, 1] @ amounts
+        grey = self._changes(linear_to_srgb(np.full((1, 3), 0.18)), np.zeros((1, 2)))[0] @ amounts
+        stops = np.log2(grey.clip(1e-3) / 0.18)
         detail, beside = default.detail * slopes**2, default.beside * slopes**2
-        return replace(default, color=color.clip(0, 1), detail=detail, beside=beside), max(grey / 0.18, 0.01)
+        return replace(default, color=color.clip(0, 1), detail=detail, beside=beside), min(stops, key=abs)

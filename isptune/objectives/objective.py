@@ -164,7 +164,6 @@ class Objective:
                     raise IsptuneError(cause)
         if not self._parts:
             raise IsptuneError(f"limits: none can be measured in {samples[0].name}")
-        self._change = change_term(samples, self.metrics, bool(self.weights))
 
     def _add_limit(self, name: str, limit: Limit) -> str | None:
         """Add a line for each capture in which the metric can be measured. If none, return why."""
@@ -189,8 +188,7 @@ class Objective:
         self._baseline = images
         for part in self._parts.values():
             part.scorer.set_baseline([images[i] for i in part.samples])
-        if self._change:
-            self._change.set_baseline(images)
+        self._change = change_term(images, self.samples, self.metrics, bool(self.weights))
 
     def baseline_scores(self) -> dict[str, float]:
         return self(self._baseline).scores if self.lines else {}

@@ -7,7 +7,9 @@ import numpy as np
 
 from isptune.alignment.geometry import Array
 from isptune.capture import Image, Sample, shrunk
+from isptune.chart.regions import upright
 from isptune.objectives.change import Change, Comparison
+from isptune.objectives.intent import Intent
 
 WORDS = {
     "exposure": "the exposure moves by {typical:.1f} stops",
@@ -45,9 +47,8 @@ class SideEffect:
 
 def _place(weights: Array, comparison: Comparison, orientation: int) -> str:
     tones = np.bincount(np.digitize(comparison.default.level, TONE_STARTS), weights)
-    x, y = (comparison.places[:, ::-1] if orientation >= 5 else comparison.places).T
-    x, y = x * (-1) ** (orientation in (2, 3, 6, 7)), y * (-1) ** (orientation in (3, 4, 7, 8))
-    parts = np.bincount((3 * np.rint(1.5 * y) + np.rint(1.5 * x) + 4).astype(int), weights, 9)
+    thirds = 3 * upright(comparison.places, {"origin": 0.5, "size": 2, "orientation": orientation})
+    parts = np.bincount(thirds.astype(int) @ (1, 3), weights, 9)
     found = [f"in the {TONES[tones.argmax()]}"] * int(tones.max() > MOST and tones.argmax() != 1)
     if parts.max() > MOST:
         found.append(f"at the {PARTS[parts.argmax()]}")
@@ -61,14 +62,14 @@ def _said(change: Change, comparison: Comparison, orientation: int) -> SideEffec
     place = _place(weights, comparison, orientation)
     typical = weights @ (change.harm * np.ravel(change.visible))
     words = WORDS[change.kind].format(typical=typical, size=change.size, place=place)
-    cost_of = change.price[1] if change.price and change.size <= change.fair else None
+    cost_of = change.cost_of if change.size <= change.fair else None
     return SideEffect(change.kind, round(change.size, 2), place, words, cost_of)
 
 
 def side_effects(default: Image, tuned: Image, sample: Sample, asked: Collection[str]) -> list[SideEffect]:
     """What `tuned` does to one whole frame beyond what the metrics `asked` aim at. Harm comes first."""
     size = None if sample.target is None else sample.target.shape
-    comparison = Comparison([shrunk(default, size)], [sample], asked)
+    comparison = Comparison([shrunk(default, size)], [sample], Intent(asked))
     orientation = sample.capture.raw.orientation if sample.capture.raw else 1
     changes = sorted(comparison([shrunk(tuned, size)]), key=lambda each: (each.size / each.fair, each.size))
     worst = {change.kind: change for change in changes if change.size > 1}

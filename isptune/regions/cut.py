@@ -1,10 +1,12 @@
 """The ways to give regions to an ISP, from many in one call to each in its whole frame."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import Literal, NamedTuple
 
-from isptune.capture import Placed, Sample
+from isptune.capture import Placed, Sample, Window
 from isptune.job.run import Run
 from isptune.regions.frames import Frames, Listing, Region
 from isptune.regions.sheets import apart, grouped, in_place, sheets
@@ -12,6 +14,7 @@ from isptune.regions.sheets import apart, grouped, in_place, sheets
 WIDE_MARGIN = 48
 LEAST_DNG = 256
 """RAW developers refuse a tiny file."""
+PHOTOS = Window(0, 0, 192, 192)
 PIXELWISE = {"mse", "psnr", "l1", "ssim", "delta_e"}
 """Metrics that mean the same on a small crop as on a large one."""
 
@@ -85,9 +88,21 @@ def _in_place(run: Run, crops: list[Placed]) -> list[Placed]:
     return [crop for call in calls for crop in in_place(call)] if fewer else []
 
 
+def _photos(chart: Sample, crop: Placed) -> Placed:
+    """What a chart lacks costs no further call on a sheet."""
+    from isptune.datasets.stand_in import stand_in
+
+    capture = stand_in(chart.capture, chart.labels, PHOTOS[2:])
+    return replace(crop, capture=capture, window=PHOTOS, labels={"shot": chart.name, "photos": True})
+
+
 def cut_out(frames: Frames, regions: Sequence[Region], cut: Cut) -> list[Placed]:
     """The samples that a trial renders. There are none if these regions cannot be cut that way."""
-    run, crops = frames.run, list(frames.samples(regions, cut.margin))
+    run, crops = frames.run, list[Placed]()
+    for key, own in groupby(regions, lambda region: region.item):
+        crops += frames.samples(list(own), cut.margin)
+        if cut.packing == "sheet" and "place" in crops[-1].labels:
+            crops.append(_photos(frames.load(key), crops[-1]))
     frames.forget()
     if cut.packing == "sheet":
         least = LEAST_DNG if run.job.isp.input_format == "dng" else 0

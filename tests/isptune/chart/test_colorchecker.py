@@ -4,18 +4,20 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
+from isptune.capture import Capture, RawInfo
 from isptune.chart.cards import LAB, reference_colors
 from isptune.chart.colorchecker import find_checker
 from isptune.chart.flats import flat_patches
 from isptune.chart.view import View
 from isptune.cli import main
-from isptune.color import linear_to_srgb, srgb_to_linear
+from isptune.color import linear_to_srgb, srgb_to_lab, srgb_to_linear
 from isptune.config.yamlfile import read_yaml, yaml_text
 from isptune.datasets.charts import ColorChecker
 from isptune.errors import IsptuneError
 from isptune.io.files import read_json
 from isptune.io.images import write_image
 from isptune.io.rawfile import read_capture
+from isptune.isps.raw import RawIsp
 from isptune.isps.raw.registers import REGISTERS
 from isptune.objectives.objective import metric
 
@@ -138,3 +140,7 @@ def test_the_example_corrects_a_real_capture(shared, tmp_path):
     best = read_yaml(tmp_path / "out" / "best.yaml")
     detail = [name for name in best if "sharpen" in name or "_nr_" in name]
     assert [best[name] for name in detail] == [REGISTERS[name].default for name in detail]
+    # Unguarded, the best fit to this chart turns black into (22, 0, 17).
+    raw = RawInfo("GRBG", 12.5, 255, (1.769, 1, 1.641))
+    black = RawIsp().render(Capture(np.full((32, 32), 12.5 / 255, np.float32), raw), best)
+    assert np.hypot(*srgb_to_lab(black[16, 16])[1:]) < 3
