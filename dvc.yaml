@@ -18,6 +18,7 @@ stages:
       - data/looks.d/models.json  # So that `align` finds the folder in every clone.
     meta: {pool: cpu}
 
+  # From here to the next blank line, tests/stages/dvc_yaml.py writes isptune/steps/stages.py out.
   align:
     foreach: ${experiments}
     do:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from isptune.digest import digest_code, digest_source, plain, remembered
+from isptune.digest import digest_code, plain, remembered
 from isptune.errors import IsptuneError, plain_errors
 from isptune.io.files import write_json, write_text
 from isptune.job.checks import check_job
@@ -18,7 +18,8 @@ from isptune.metaisp.inputs import stage_inputs
 from isptune.steps.stages import stage_inputs as job_inputs
 from isptune.upgrade.crops import keep_earlier_crops
 
-from .entry import DATA, LOOKS, open_run
+from . import DATA, LOOKS
+from .run import open_run
 from .sources import depend_on, files_opened
 
 REPORT = "isptune.report"
@@ -65,18 +66,17 @@ def plan() -> None:
     looks = LOOKS.resolve()  # DVC itself follows them, and they may not be trained yet.
     with remembered(DATA / ".digests.json") as file:
         entries = dict(_entries(workspace, digest_of))
-    depend_on(read)
+    if changed := depend_on(read, Path.cwd()):
+        print(f"The tracked data in use has changed. With dvc.lock, commit {', '.join(changed)}")
     for name, stages in entries.items():
-        write_text(
-            DATA / name / ".gitignore", "*\n"
-        )  # Or DVC would write one, and ask for it to be committed.
+        write_text(DATA / name / ".gitignore", "*\n")  # Or DVC would write one, to be committed.
         for stage, inputs in stages.items():
-            script = digest_source(Path(__file__).with_name(f"{stage}.py"))
-            write_json(DATA / "plan" / name / f"{stage}.json", {"inputs": inputs, "script": script})
+            write_json(DATA / "plan" / name / f"{stage}.json", {"inputs": inputs})
     write_json(LOOKS / "models.json", workspace.looks)
-    (DATA / "summaries").mkdir(exist_ok=True)
-    index = {"names": [*workspace.experiments, *workspace.models], "code": digest_code([REPORT])}
-    write_json(DATA / "plan" / "index.json", index)
+    names = [*workspace.experiments, *workspace.models]
+    write_json(DATA / "plan" / "index.json", {"names": names, "code": digest_code([REPORT])})
+    if not names:
+        write_text(DATA / "summaries" / ".keep", "DVC warns of an empty folder.\n")
 
 
 if __name__ == "__main__":

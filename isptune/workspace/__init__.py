@@ -8,6 +8,7 @@ from pathlib import Path
 
 from isptune import stages
 from isptune.errors import IsptuneError
+from isptune.stages.sources import depend_on
 
 STARTER = Path(__file__).parent / "starter"
 FILES = {
@@ -45,6 +46,7 @@ def create(folder: Path) -> None:
     (folder / ".dvc" / "config").write_bytes(b"[core]\n    analytics = false\n    check_update = false\n")
     for name, source in FILES.items():
         _append(folder / name, source.read_bytes())
+    depend_on((), folder)  # The dvc.yaml that was copied may list another workspace's data.
     if new:
         # DVC hashes bytes, so git on Windows must not change the ends of lines.
         _append(folder / ".gitattributes", b"* -text\n")

@@ -24,14 +24,3 @@ def test_no_string_names_a_module_of_a_higher_layer():
         ("results", "upgrade"),
         ("search", "upgrade"),
     }
-
-
-def test_each_tuning_stage_has_a_step_of_its_name():
-    from isptune.config.yamlfile import read_yaml
-    from isptune.registry import resolve
-    from isptune.steps.stages import STAGES
-
-    STEPS = [stage.name for stage in STAGES]
-    stages = read_yaml(ROOT / "dvc.yaml")["stages"]
-    assert [name for name, stage in stages.items() if stage.get("foreach") == "${experiments}"] == list(STEPS)
-    assert all(callable(resolve(f"isptune.steps.{name}:{name}")) for name in STEPS)

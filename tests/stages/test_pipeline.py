@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from .dvc_yaml import PIPELINE, current
+
 ROOT = Path(__file__).parents[2]
 TUNING = {"refine@toy", "evaluate@toy", "report@toy", "index"}
 
@@ -33,7 +35,7 @@ def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
         env = os.environ | {"PYTHONPATH": str(installed)}
         done = subprocess.run(words, cwd=toy.folder, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        return done.stdout + done.stderr
 
     def repro():
         return set(re.findall(r"Running stage '(.+?)'", run("dvc", "repro"))) - {"plan"}
@@ -47,7 +49,7 @@ def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
     configure(budget=4)
     output = run("dvc", "repro")
     assert output.count("Running stage") == 10
-    assert re.findall(r"git add (.*)", output) == ["dvc.lock"]
+    assert re.findall(r"git add (.*)", output) == ["dvc.lock"] and "WARNING" not in output
     assert "toy/report.html" in (toy.folder / "data" / "index.html").read_text()
     assert not re.search(r"data/|\.dvc|\.gitignore", run("git", "status", "--short"))
     assert repro() == set()
@@ -69,6 +71,10 @@ def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
     shutil.copy(toy.folder / "target2.npy", toy.folder / "target3.npy")
     shutil.copy(toy.folder / "in2.npy", toy.folder / "in3.npy")
     assert repro() == {"crop@toy", "evaluate@toy", "report@toy", "index"}
+
+
+def test_dvc_yaml_follows_the_table_of_stages():
+    assert PIPELINE.read_text() == current(), "run `python tests/stages/dvc_yaml.py`"
 
 
 def test_the_shipped_parameters_plan(tmp_path):
