@@ -1,125 +1,113 @@
-"""How well and how fast stored renders preview a setting:  python -m benchmarks.previews DIR [SEEDS]
+"""How well and how fast a run previews scenes that it has not seen:  python -m benchmarks.previews DIR [DATA]
 
-`raw` and RawTherapee are each tuned for 100 trials. Every preview is then compared with the ISP's own render.
+DIR keeps the runs, which are the first ones of `benchmarks.second_sensor`.
 """
 
-import json
-import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-import httpx
+import cv2
 import numpy as np
-import psutil
 
-import isptune
-from isptune.config.yamlfile import read_yaml
-from isptune.explore.explorer import Explorer
-from isptune.preview.looks import LOOKS, MEASURES, SIDE_EFFECTS, Steering
+from benchmarks.sensors import DATA, JOBS, first_run
+from isptune.api.previews import Previews
+from isptune.capture import Window
+from isptune.color import luma
+from isptune.preview.preview import Preview
+from isptune.proxies.transfer.effects import read_effects
+from isptune.proxies.transfer.scenes import scenes_of
+from isptune.proxies.transfer.view import Region
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 MOVE, VISIBLE = 0.15, 1 / 255
 """A parameter moves by this share of its range. A move counts if the picture changes by this RMS."""
+SHARPENERS = ("sharpen", "unsharp")
+DENOISERS = ("_nr_", "denoise", "luma_", "chroma", "hqdn3d", "bilateral", "impulse", "defect")
 
 
-def tuned(folder: Path, name: str, seed: int, **data: int) -> Path:
-    isp = {"builtin": "raw"}
-    if name == "rawtherapee":
-        isp = read_yaml(EXAMPLES / "rawtherapee.yaml")["isp"]
-        isp["config"] = str(EXAMPLES / isp["config"])
-        data |= {"frames": 2, "test_crops": 4}
-    stem = "-".join(map(str, [name, seed, *data.values()]))
-    job = folder / f"{stem}.yaml"
-    job.write_text(json.dumps({"data": {"samples": {"iso": 1600}} | data, "isp": isp, "seed": seed}))
-    isptune.run(job, folder / stem)
-    return folder / stem
+class Move(NamedTuple):
+    name: str
+    share: float
+    sure: bool
+    noise: float
+    texture: float
+    """How far the preview's level lies from the real render's, as a share of that."""
 
 
-def flat(images):
-    return np.concatenate([image.ravel() for image in images])
+def levels(images, targets) -> np.ndarray:
+    """The RMS of luma's detail in the flattest 40% of the targets' pixels, and in the busiest 40%."""
+    detail, busy = (
+        np.array([y - cv2.GaussianBlur(y, (0, 0), 2) for y in map(luma, one)]) for one in (images, targets)
+    )
+    busy = np.array([cv2.GaussianBlur(plane**2, (0, 0), 2) for plane in busy])
+    return np.array(
+        [detail[busy <= np.quantile(busy, 0.4)].std(), detail[busy >= np.quantile(busy, 0.6)].std()]
+    )
 
 
-def moves(explorer, render):
-    """For each visible move of one axis: the share of its change that the preview has, and if it is sure."""
-    space, preview = explorer.space, explorer.preview
-    best, point = flat(preview.best_images), preview.points[0]
+def previews(name: str, seed: int, folder: Path, data: Path) -> Previews:
+    effects = read_effects(first_run(name, seed, folder, data))
+    return Previews(effects.space, effects.best, effects)
+
+
+def moves(name: str, seed: int, folder: Path, data: Path) -> Iterator[Move]:
+    job, run = JOBS[name](seed, False, data), previews(name, seed, folder, data)
+    space, samples = run.space, job.held_out[::2]
+    best, targets = job.render(samples, run.best), [sample.target for sample in samples]
+    preview, point = Preview(run.proxy, space, run.best, scenes_of(samples, best)), space.encode(run.best)
     for axis in np.flatnonzero(~space.unordered):
         for position in point[axis] + np.array([MOVE, -MOVE]):
             params = space.decode(np.where(np.arange(len(point)) == axis, position, point))
-            if 0 <= position <= 1 and not preview.stored(params):
-                true, prediction = flat(render(params)), preview.predict(params)
+            if 0 <= position <= 1 and params != run.best:
+                true, shown = np.array(job.render(samples, params)), preview.predict(params)
                 if (change := np.mean((true - best) ** 2)) > VISIBLE**2:
-                    yield 1 - np.mean((true - flat(prediction)) ** 2) / change, prediction.sure
+                    off = np.abs(levels(shown, targets) / levels(true, targets) - 1)
+                    yield Move(
+                        space.owners[axis], 1 - np.mean((true - shown) ** 2) / change, shown.sure, *off
+                    )
 
 
-def looks(explorer, render):
-    """For one step each way of each worded slider: how far its measure really moves, and the others."""
-    preview, steering = explorer.preview, Steering(explorer.preview)
-    meter = steering.meter
-    for number, name in enumerate(LOOKS):
-        for way, words in ((1, LOOKS[name].more), (-1, LOOKS[name].less)):
-            steered = steering.steer(preview.best, {name: way})
-            after = meter.read(preview.probe(render(steered.params)))
-            steps = way * (after - meter.read(preview.best_probe))
-            own = [number, list(MEASURES).index("colour noise")] if name == "smoothness" else number
-            yield words, steps[number], np.abs(np.delete(steps, own)).max(), steered.unmet
-
-
-def quality(folder: Path, name: str, seeds: int) -> None:
-    found, steered = [], []
-    for seed in range(seeds):
-        explorer = Explorer(tuned(folder, name, seed))
-        with explorer.stored.run() as run:
-
-            def render(params, run=run, samples=explorer.samples):
-                return run.rig.submit(params, samples).result().images
-
-            found += moves(explorer, render)
-            steered += looks(explorer, render)
-    shares, sure = np.array(sorted(found)).T
-    worst = sure[: max(len(sure) // 10, 1)]
-    print(f"{name}: {len(shares)} moves, median {np.median(shares):.1%} explained")
-    print(
-        f"  marked unsure: {1 - sure.mean():.0%} of all, {int((worst == 0).sum())} of the worst {len(worst)}"
+def quality(name: str, folder: Path, data: Path) -> None:
+    found = sorted(
+        (move for seed in range(3) for move in moves(name, seed, folder, data)), key=lambda m: m.share
     )
-    print("  the worst:", *(f"{share:.0%}" for share in shares[: len(worst)]))
-    for words, own, others, unmet in sorted(steered, key=lambda row: row[0]):
-        outcome = "follows" if others < SIDE_EFFECTS * own else "misses"
-        print(f"  {words:16} own {own:+.2f} steps, others at most {others:.2f}: {outcome}", *unmet.values())
+    worst = found[: len(found) // 10]
+    print(f"{name}: {len(found)} moves, a median {np.median([move.share for move in found]):.1%} explained")
+    unsure = [sum(not move.sure for move in some) for some in (found, worst)]
+    print(f"  unsure: {unsure[0]}, and {unsure[1]} of the worst {len(worst)}")
+    for kind, words in (("sharpening", SHARPENERS), ("denoising", DENOISERS)):
+        if own := [
+            m for m in found if any(w in m.name for w in words) and ("sharp" in m.name) == ("sharp" in kind)
+        ]:
+            share, noise, texture = np.array([(move.share, move.noise, move.texture) for move in own]).T
+            print(
+                f"  {kind}: {len(own)} moves, a median {np.median(share):.1%} explained; within 10%: "
+                f"noise {(noise < 0.1).sum()} (at worst {noise.max():.0%}), "
+                f"texture {(texture < 0.1).sum()} (at worst {texture.max():.0%})",
+                flush=True,
+            )
 
 
-def speed(folder: Path) -> None:
-    """The real command, on a sheet of 0.26 megapixels. Its CPU time is given too, for a busy machine."""
-    command = ["isptune", "explore", str(tuned(folder, "raw", 0, crop=128, crops=16))]
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, httpx.Client() as client:
-        address, process = server.stdout.readline().split()[1], psutil.Process(server.pid)
-
-        def ask(action, **question):
-            return client.post(address.replace("/?", f"/{action}?"), json=question, timeout=60)
-
-        client.get(address)
-        ask("picture")
-        cpu = sum(process.cpu_times()[:2])
-        print(f"page up in {time.perf_counter() - began:.1f} s ({cpu:.1f} s of CPU)")
-        waits, positions = [], np.linspace(0.2, 0.8, 40)
-        for position in positions:
-            began = time.perf_counter()
-            values = ask("move", axis=0, position=position).json()["values"]
-            ask("picture", values=values)
-            waits.append(time.perf_counter() - began)
-        cpu = (sum(process.cpu_times()[:2]) - cpu) / len(positions)
-        print(f"a slider updates it in {1000 * np.median(waits):.0f} ms ({1000 * cpu:.0f} ms of CPU)")
-        for action in ("measure", "steer", "render", "steer", "picture"):
-            ask(action, values=values, looks={"warmth": 1})
-        status = Path(f"/proc/{server.pid}/status").read_text()
-        print(f"peak memory {int(status.split('VmHWM:')[1].split()[0]) / 1000:.0f} MB")
-        server.terminate()
+def speed(folder: Path, data: Path) -> None:
+    """In CPU time, for a window of a 12 megapixel frame that is tiled from one crop."""
+    job, run = JOBS["raw"](0, False, data), previews("raw", 0, folder, data)
+    picture, source = job.render(job.held_out[:1], run.best)[0], job.held_out[0].capture.image
+    frame = run.frame(np.tile(picture, (48, 64, 1)), np.tile(source, (48, 64)))
+    for region in Region(0, Window(0, 0, 900, 1400)), frame.whole[0]._replace(size=(900, 1200)):
+        frame.hold([region])
+        times = []
+        for exposure in range(6):
+            began = time.process_time()
+            frame.predict(frame.setting({"exposure": exposure}), [region])
+            times.append(1000 * (time.process_time() - began))
+        print(f"{region[1:]}: at first {times[0]:.0f} ms, then {np.median(times[1:]):.0f} ms", flush=True)
 
 
 if __name__ == "__main__":
-    (out := Path(sys.argv[1]).absolute()).mkdir(parents=True, exist_ok=True)
-    for isp_name in ("raw", "rawtherapee"):
-        quality(out, isp_name, int(sys.argv[2]) if sys.argv[2:] else 3)
-    speed(out)
+    cv2.setNumThreads(1)
+    places = Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else DATA
+    speed(*places)
+    for isp in ("raw", "ffmpeg", "rawtherapee"):
+        quality(isp, *places)

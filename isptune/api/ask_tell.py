@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 from isptune.api.previews import Previews
 from isptune.api.result import Result
@@ -30,7 +31,7 @@ def _earlier(start: Result | Path, space: Space) -> tuple[Params, Effects | None
         return start.params, start.effects
     if not start.exists():
         raise IsptuneError(f"{start}: not found")
-    if start.suffix == ".npz" or not (start.is_file() or (start / "best.yaml").exists()):
+    if start.suffix == ".npz" or is_zipfile(start) or not (start.is_file() or (start / "best.yaml").exists()):
         if not (effects := read_effects(start) if start.is_file() else stored_effects(start)):
             raise IsptuneError(f"{start}: holds no finished run, with a best.yaml or from `isptune.tune`")
         return effects.best, effects

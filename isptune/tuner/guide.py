@@ -18,6 +18,7 @@ from isptune.proxies.transfer.view import Region, View
 from isptune.space import Space, Vector
 from isptune.tuner.cost import Cost
 from isptune.tuner.criteria import SIDES, WidestMargin
+from isptune.tuner.failures import FailureModel
 from isptune.tuner.grid import Grid
 from isptune.tuner.history import History
 from isptune.tuner.proposals import LEVEL
@@ -140,23 +141,22 @@ class Guide:
         return CorrectedProxy(self.space, anchor.jacobian, history.points[near], outcomes)
 
     def proposals(self, grid: Grid, history: History, ranking: Ranking, inherited: int) -> Iterator[Vector]:
-        """The predicted optimum if it is the guide's turn and promises a gain, and then shorter steps."""
+        """The predicted optimum if it is the guide's turn and promises a gain. Failures shorten the step."""
         turn = self.leading(history, inherited) or len(history) % (PATIENCE + 1) == 0
         if self.misled or not self._anchor or not turn:
             return
         best, bounds = ranking.best, ranking.aim(PRICE) if history.weights.any() else history.bounds
-        criterion, caution = history.criterion(bounds), CAUTION
+        criterion, caution = history.criterion(bounds), WARY if history.excess.min() else CAUTION
         if history.excess.min():
             # Under looser limits the worst line gains at the others' cost. The sum alone would give it up.
             best = int(np.argmin(worst := _progress(history)))
-            criterion, caution = (
-                WidestMargin(history.bounds + SIDES * LEVEL * worst[best], history.guards),
-                WARY,
-            )
+            criterion = WidestMargin(history.bounds + SIDES * LEVEL * worst[best], history.guards)
         record, centre = _record(history, inherited), history.points[best].clip(0, 1)
         radius = RADIUS * TRUST ** min(len(record) - len(record.rstrip("-")), PATIENCE)
         proxy = self._corrected(self._anchor, history, best)
-        cost = Cost(grid, proxy, caution, criterion, np.zeros(len(centre)))
+        blamed = history.blamed
+        failures = FailureModel(self.space, history.points, blamed) if blamed.sum() > 1 else None
+        cost = Cost(grid, proxy, caution, criterion, np.zeros(len(centre)), failures)
         unit = np.minimum(proxy.reach(centre, criterion.worth(history.losses[best])), 1)
         rng = np.random.default_rng(len(history))
         point = Search(grid, cost, centre, np.full(len(centre), radius), unit).run(rng)
@@ -164,4 +164,5 @@ class Guide:
         point = Search(grid, cost, point, radius / 2 * ~held, unit).run(rng)
         before, after = cost.values(np.array([centre, point]))
         if after < before - PRICE:
-            yield from (centre + share * (point - centre) for share in (1, 0.5, 0.25))
+            step = (point - centre) / 2 ** np.argmin(blamed[::-1])
+            yield from (centre + step, centre + step / 2)

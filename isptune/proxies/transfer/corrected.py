@@ -135,6 +135,10 @@ class CorrectedProxy(Proxy):
         squares = (weights @ self._gram * weights).sum(axis=2) + caution * doubt
         return np.maximum(self._members @ squares, 1e-30).T ** self._power
 
+    def gradients(self, point: Vector, caution: float) -> tuple[Vector, Vector]:
+        losses = self.losses(np.vstack([point, point + 1e-7 * np.eye(len(point))]), caution)
+        return losses[0], (losses[1:] - losses[0]).T / 1e-7
+
     def reach(self, point: Vector, worth: Vector) -> Vector:
         totals = self._members @ self._gram[:, 0, 0] + 1e-30
         rates = worth * self._power / totals @ self._members @ self._sizes

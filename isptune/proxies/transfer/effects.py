@@ -1,6 +1,7 @@
 """What each of a run's settings does to any picture, as weights of the picture's features."""
 
 import json
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -61,11 +62,11 @@ def read_effects(path: Path) -> Effects:
             about = json.loads(file["about"].item())
             check_version(path, about["version"], VERSION)
             return Effects(
-                Space(about["parameters"]), about["settings"], about["best"], *map(file.get, ARRAYS)
+                Space(about["parameters"]), about["settings"], about["best"], *(file[name] for name in ARRAYS)
             )
     except IsptuneError:
         raise
-    except (BadZipFile, EOFError, KeyError, TypeError, ValueError):
+    except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error):
         raise IsptuneError(f"{path}: damaged, or not an ISP's effects that isptune wrote") from None
 
 

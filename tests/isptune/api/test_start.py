@@ -1,11 +1,15 @@
 """`start` and `Result.preview`, against the true renders of a small ISP on two sensors."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 from skimage import data
 
 import isptune
+from isptune.api.previews import Previews
+from isptune.proxies.transfer.effects import read_effects
 
 PARAMETERS = {
     "gain": {"range": [0.5, 3], "log": True, "default": 1},
@@ -96,7 +100,8 @@ def test_a_setting_that_fails_is_followed_by_a_shorter_step(first):
     step = tuner.ask()
     assert tuner.ask([step]) is None
     tuner.tell(step, None)
-    assert tuner.ask()["red"] == pytest.approx((start["red"] + step["red"]) / 2, abs=0.01)
+    full, shorter = (tuner.space.encode(one) - tuner.space.encode(start) for one in (step, tuner.ask()))
+    assert 0.1 < full[:-1] @ shorter[:-1] / (full[:-1] @ full[:-1]) < 0.6
 
 
 @pytest.mark.parametrize("grey", [False, True])
@@ -139,3 +144,12 @@ def test_a_bad_start_gets_its_cause(first, tmp_path):
             isptune.Tuner(PARAMETERS, FIRST[1], start=start)
     with pytest.raises(isptune.IsptuneError, match="none of the parameters"):
         isptune.Tuner({"other": {"range": [0, 1]}}, FIRST[1], start=first)
+
+
+def test_effects_of_version_1_still_preview():
+    """The file is `first`, saved. This fails if the features change and the version does not."""
+    effects = read_effects(Path(__file__).parents[2] / "fixtures" / "effects-v1.npz")
+    source, params = SECOND[0][0], effects.best | {"blur": 0.1, "red": 1.05 * effects.best["red"]}
+    shown, true = isp(source, effects.best), isp(source, params)
+    (preview,) = Previews(effects.space, effects.best, effects).frame(shown, source).predict(params)
+    assert np.square(preview - true).sum() < 0.05 * np.square(shown - true).sum()
