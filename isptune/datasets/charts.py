@@ -109,7 +109,7 @@ class PrintedCharts(Dataset):
         """Whether a capture gets automatic exposure, and whether also white balance."""
 
     @property
-    def _card(self) -> "Path | Edition":
+    def card_source(self) -> "Path | Edition":
         return self.edition
 
     @property
@@ -132,7 +132,7 @@ class PrintedCharts(Dataset):
         for shot in listed:
             found = cache(partial(self._survey, shot))
             load = partial(self._controlled, shot, found, len(listed) == 1)
-            files = (*shot.files, card) if isinstance(card := self._card, Path) else shot.files
+            files = (*shot.files, card) if isinstance(card := self.card_source, Path) else shot.files
             shots.append((replace(shot, load=load, columns=self._columns(shot), files=files), found))
         return shots
 
@@ -142,7 +142,7 @@ class PrintedCharts(Dataset):
         from isptune.chart.view import View
         from isptune.chart.windows import thinned
 
-        capture, card = shot.load().capture, card_of(self._card)
+        capture, card = shot.load().capture, card_of(self.card_source)
         with named(shot.input or shot.name):
             if not capture.image.size:
                 raise IsptuneError("the table has no `input` column")
@@ -243,7 +243,7 @@ class Charts(PrintedCharts):
         return self
 
     @property
-    def _card(self) -> "Path | Edition":
+    def card_source(self) -> "Path | Edition":
         return self.card or self.edition
 
     @property

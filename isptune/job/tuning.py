@@ -19,6 +19,8 @@ from isptune.config.base import LISTED, Folder, Location, Section
 from isptune.config.parameter import declared
 from isptune.config.unet import UnetOptions
 from isptune.config.yamlfile import read_section
+from isptune.datasets.base import Dataset
+from isptune.io.folders import pictures_in
 from isptune.isps.config_file import listed_paths
 from isptune.isps.options import IspOptions, Word
 from isptune.job.data import DataOptions
@@ -116,6 +118,19 @@ class LandscapeOptions(Section):
     points: int = Field(15, ge=2, le=10_000)
 
 
+def _reference_options(source: Path, dataset: Dataset) -> dict[str, Any]:
+    """The other camera's figures become part of the goal, so that a run opens without its pictures."""
+    from isptune.datasets.charts import PrintedCharts, named_columns
+    from isptune.objectives.traits import traits_of
+
+    if not isinstance(dataset, PrintedCharts):
+        raise ValueError("reference: it needs your own captures of the same charts, as `data.charts`")
+    if not (paths := [source] if source.is_file() else pictures_in(source)):
+        raise ValueError(f"reference: there are no pictures in {source}")
+    own = ((traits_of(path, dataset.card_source), named_columns(path)) for path in paths)
+    return {"pictures": [traits.model_dump() | {"columns": columns} for traits, columns in own]}
+
+
 class Job(Goal):
     """docs/configuration.md explains each key."""
 
@@ -131,6 +146,7 @@ class Job(Goal):
     sidd_benchmark: Folder | None = None
     previews: Annotated[list[Location] | None, LISTED] = None
     """None for the dataset's own."""
+    reference: Location | None = None
 
     @classmethod
     def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:
@@ -139,6 +155,8 @@ class Job(Goal):
             defaults["renders"] = PAPER_RENDERS
         if isinstance(data.get("data"), dict) and "charts" in (str(key).lower() for key in data["data"]):
             defaults["objective"] = MARGIN
+        if data.get("reference"):
+            defaults["objective"] = "reference"
         match data:
             case {"data": {"colorchecker": {"whole_frames": True}}, "isp": dict(isp)}:
                 data["isp"] = {"whole_frames": True} | isp
@@ -161,6 +179,8 @@ class Job(Goal):
             self.objective[usual] = 1.0
         for name, options in dataset.scorers(self.objective, self.metrics).items():
             self.metrics.setdefault(name, options)
+        if self.reference and not self.metrics.get("reference", {}).get("pictures"):
+            self.metrics["reference"] = _reference_options(self.reference, dataset)
         self.data.source[self.data.kind] = dataset.for_metrics(self.scored)
         return self
 

@@ -23,6 +23,7 @@ METRICS = {
     "grey_error": "isptune.objectives.grey_error:GreyError",
     "shading": "isptune.objectives.shading:Shading",
     "color_shading": "isptune.objectives.shading:ColorShading",
+    "reference": "isptune.objectives.reference:Reference",
     "map": "isptune.objectives.detection:MeanAveragePrecision",
     "soft_map": "isptune.objectives.detection:SoftMap",
     "detector_loss": "isptune.objectives.detection:DetectorLoss",

@@ -23,7 +23,7 @@ REQUESTS: dict[str, tuple[Collection[str], Collection[str], Collection[str]]] = 
     "grey_error": (["balance", "tint"], ["noise"], BALANCING),
     "color_shading": (["tint"], ["noise"], BALANCING),
     "shading": (["shading", "tint"], ["noise"], ["clipping", "exposure"]),
-    "mse psnr l1 ssim lpips delta_e detail zipper moire": (LOOK, DETAIL + LEVELS, COLORS),
+    "mse psnr l1 ssim lpips delta_e detail zipper moire reference": (LOOK, DETAIL + LEVELS, COLORS),
 }
 """Metrics' aims, and their unlimited and limited prices. An aim is a global change, or less of a kind."""
 UNKNOWN = LOOK, DETAIL + LEVELS + COLORS, ()

@@ -1,5 +1,6 @@
 """What was measured on each chart capture: its regions, MTF curve, edge profile and colour patches."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,11 @@ CURVES = {
         "Noise is not counted as texture.",
     ),
 }
+BESIDE = {
+    "greys": ("Tone of both cameras", "Reflectance", "L*"),
+    "edges": ("Sharpness of both cameras", "Cycles per pixel of the smaller picture", "Contrast kept"),
+    "texture": ("Texture of both cameras", "Cycles per pixel of the smaller picture", "Contrast kept"),
+}
 
 
 def _curve(metric: str, versions: Versions) -> Figure:
@@ -73,6 +79,29 @@ def _patches(metric: str, versions: Versions) -> Figure:
     ), f"A square is a patch's true colour. Largest errors: {named}."
 
 
+def _beside_reference(versions: Versions) -> Iterator[Figure]:
+    """Both cameras' colours, tone, sharpness and texture, with their noise under the tone."""
+    default, tuned = (one["traits"] for one in versions.values())
+    noise = "Visual noise: reference {2[0]:.2f}, default {0:.2f}, tuned {1[0]:.2f}."
+    caption = noise.format(default["noise"][1][0], *tuned["noise"][1:]) if "noise" in tuned else ""
+    for trait, (at, own, other) in tuned.items():
+        sides = (("Reference", other, "line", "second"), ("Default", default[trait][1], "dashed", "muted"))
+        if trait == "colors":
+            shown = [
+                Series(name, [lab[1:] for lab in labs], "dots", colour) for name, labs, _, colour in sides
+            ]
+            shown += [Series("", np.hstack([other, own])[:, [1, 2, 4, 5]].reshape(-1, 2).tolist(), "links")]
+            shown += [Series("Tuned", [lab[1:] for lab in own], "dots")]
+            yield chart("Colours of both cameras", Axis("a*"), Axis("b*"), shown, TALLER), ""
+        elif trait in BESIDE:
+            title, x, y = BESIDE[trait]
+            lines = [
+                Series(name, list(zip(at, np.c_[values][:, 0].tolist(), strict=True)), *look)
+                for name, values, *look in (*sides, ("Tuned", own))
+            ]
+            yield chart(title, Axis(x, log=trait == "greys"), Axis(y), lines), caption * (trait == "greys")
+
+
 def captures(e: Evaluation, folder: Path) -> list[dict[str, Any]]:
     """For each held-out capture: its picture, the regions on it as shares of its sides, and the charts."""
     found: dict[str, dict[str, Versions]] = {}
@@ -86,17 +115,20 @@ def captures(e: Evaluation, folder: Path) -> list[dict[str, Any]]:
     for name, metrics in list(found.items())[:MOST_CAPTURES]:
         metrics = {metric: versions for metric, versions in metrics.items() if len(versions) == 2}
         regions = [region for versions in metrics.values() for region in versions["tuned"].get("regions", [])]
-        picture = folder / pictures[name]["tuned"] if name in pictures and regions else None
+        picture = folder / pictures[name]["tuned"] if name in pictures else None
         charts = [
             draw(metric, versions)
             for metric, versions in metrics.items()
             for key, draw in (("curve", _curve), ("patches", _patches))
             if all(one.get(key) for one in versions.values())
         ]
+        other = Path(metrics["reference"]["tuned"]["reference"]) if "reference" in metrics else None
+        charts += _beside_reference(metrics["reference"]) if other else []
         shown.append(
             {
                 "name": name,
                 "picture": picture and {"url": overview(picture), "size": image_size(picture)},
+                "reference": overview(other) if other and other.is_file() else None,
                 "regions": regions,
                 "kinds": {region["kind"]: KINDS[region["kind"]] for region in regions},
                 "charts": charts,

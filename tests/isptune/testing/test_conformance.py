@@ -19,6 +19,7 @@ from isptune.isps import BUILTIN
 from isptune.isps.raw import develop
 from isptune.metaisp.sources import SOURCES
 from isptune.objectives import METRICS
+from isptune.objectives.traits import TraitReader
 from isptune.registry import resolve
 from isptune.testing import check_dataset, check_format, check_isp, check_metric, check_source
 from isptune.testing.isp import photo
@@ -106,6 +107,9 @@ def test_metrics(name, files, shared):
         check_metric(name, options={"weights": helper["alexnet_weights"]()})
     elif module in ("pixels", "ssim", "delta_e"):
         check_metric(name)
+    elif name == "reference":
+        samples, images = rendered("charts", files, shared)
+        check_metric(name, samples, images, {"pictures": [TraitReader(samples[:1])(images[:1]).model_dump()]})
     elif module == "shading":
         samples = [item.load() for item in Charts(file=files / "flat.png").items()]
         check_metric(name, samples, [sample.cut(sample.capture.image) for sample in samples])
