@@ -1,6 +1,7 @@
 """The `isptune` command. Each subcommand is a module here with `configure(parser)` and `run(args)`."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -31,6 +32,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the letters of a file's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="isptune", description="Tune a black-box camera ISP.")
     parser.add_argument("--version", action="version", version=__version__)

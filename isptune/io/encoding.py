@@ -11,8 +11,8 @@ from isptune.bayer import orient
 from isptune.capture import Image
 from isptune.config.base import Section
 
-BLACK, WHITE = 16 / 255, 235 / 255
-"""The ends of video's limited range."""
+BLACK, WHITE = 16, 235
+"""The ends of video's limited range at 8 bits. Each further bit doubles them."""
 Layout = Literal["raw", "planar", "nv12", "nv21", "p010", "i420", "yuv422p", "yuv444p", "yuyv", "uyvy"]
 """The order of the numbers in a headerless picture. The first two hold RGB or grey."""
 Matrix = Literal["bt601", "bt709", "bt2020"]
@@ -56,5 +56,6 @@ class Encoding(Section):
         if self.bits and self.bits < 16:
             image = np.divide(np.rint(image * 65535), 2**self.bits - 1, dtype=np.float32)
         if self.range == "limited":
-            image = np.clip((image - np.float32(BLACK)) / np.float32(WHITE - BLACK), 0, 1)
+            steps = (2 ** (bits := self.bits or 8) - 1) / 2 ** (bits - 8)
+            image = np.clip((image * np.float32(steps) - BLACK) / (WHITE - BLACK), 0, 1)
         return np.ascontiguousarray(image[..., ::-1]) if self.order == "bgr" and image.ndim == 3 else image

@@ -69,17 +69,21 @@ def _yuv(planes: list[Codes], layout: str, width: int) -> list[Codes]:
     return [luma, chroma[:, first::2], chroma[:, 1 - first :: 2]]
 
 
+def _enlarged(chroma: Image, height: int, width: int) -> Image:
+    """In 4:2:2 a sample lies on the first of its two pixels, and in 4:2:0 at the centre of its four."""
+    across, down = -(-width // chroma.shape[1]), -(-height // len(chroma))
+    to_chroma = np.array([[1, 0, (1 - down) / 2], [0, 1, (1 - down) / 2]]) / [[across], [down]]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(chroma, to_chroma, (width, height), None, flags, cv2.BORDER_REPLICATE))
+
+
 def _rgb(yuv: list[Codes], bits: int, stated: Output) -> Image:
-    """Chroma samples lie at the centre of the pixels that they cover."""
     assert stated.matrix
-    height, width = yuv[0].shape
     luma, *chroma = (plane.astype(np.float32) for plane in yuv)
     step, limited = 2.0 ** (bits - 8), stated.range == "limited"
     y = (luma - 16 * step) / (219 * step) if limited else luma / (2**bits - 1)
-    u, v = (
-        cv2.resize(plane, None, fx=-(-width // plane.shape[1]), fy=-(-height // len(plane)))[:height, :width]
-        for plane in ((plane - 128 * step) / (224 * step if limited else 2**bits - 1) for plane in chroma)
-    )
+    span = 224 * step if limited else 2**bits - 1
+    u, v = (_enlarged((plane - 128 * step) / span, *luma.shape) for plane in chroma)
     of_red, of_blue = LUMA_WEIGHTS[stated.matrix]
     red, blue = y + 2 * (1 - of_red) * v, y + 2 * (1 - of_blue) * u
     green = (y - of_red * red - of_blue * blue) / (1 - of_red - of_blue)

@@ -34,7 +34,9 @@ def _suffix(name: Any) -> Any:
 Word = Annotated[str, Field(coerce_numbers_to_str=True)]
 Command = Annotated[list[Word], BeforeValidator(_words)]
 InputFormat = Annotated[Literal["png", "tif", "dng", "raw", "npy", "original"], BeforeValidator(_suffix)]
-OutputFormat = Annotated[Literal["png", "tif", "jpg", "npy", "exr", Layout], BeforeValidator(_suffix)]
+OutputFormat = Annotated[
+    Literal["png", "tif", "jpg", "ppm", "pgm", "npy", "exr", Layout], BeforeValidator(_suffix)
+]
 
 
 class Output(Encoding):

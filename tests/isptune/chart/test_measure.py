@@ -1,5 +1,6 @@
 """`isptune measure` against planted answers."""
 
+import io
 import json
 
 import cv2
@@ -362,3 +363,10 @@ def test_a_dark_frame_gives_the_black_level_and_a_dim_flat_does_not(measure):
     dark = sensor(np.zeros((200, 200, 3)), 60.4, stated=0)
     assert measure(dark)["black_level"] == pytest.approx([60.4] * 4, abs=0.1)
     assert "black_level" not in measure(sensor(np.full((200, 200, 3), 0.05)))
+
+
+def test_a_console_that_lacks_the_letters_of_a_name(tmp_path, monkeypatch):
+    write_image(path := tmp_path / "\u56fe.png", np.full((8, 8), 0.5, np.float32))
+    monkeypatch.setattr("sys.stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    main(["measure", str(path)])
+    assert b"\\u56fe.png" in console.buffer.getvalue()

@@ -106,3 +106,23 @@ def test_numbers_are_written_as_a_shell_and_any_parser_read_them():
         fill("{a} {b} {c} {d} {e} {f}", values)
         == "0.00001 25000000000000000.0 [0.5, -0.0000003, 4] true 1.0 {f}"
     )
+
+
+@pytest.mark.parametrize(("bits", "ends"), [(10, (64, 940)), (12, (256, 3760)), (16, (4096, 60160))])
+def test_limited_range_has_its_published_ends_at_every_depth(tmp_path, bits, ends):
+    np.linspace(*ends, 3).astype("<u2").repeat(32 * 64).tofile(tmp_path / "out")
+    picture = read(tmp_path / "out", "raw", range="limited", bits=bits)
+    assert np.unique(picture) == pytest.approx([0, 0.5, 1], abs=1e-6)
+
+
+def test_chroma_of_4_2_2_lies_on_the_first_of_its_two_pixels(tmp_path):
+    luma, ramp = np.full((64, 96), 128, np.uint8), np.tile(np.arange(80, 176, dtype=np.uint8), (64, 1))
+    np.stack([luma, ramp, ramp]).tofile(tmp_path / "full")
+    np.concatenate([luma, ramp[:, ::2], ramp[:, ::2]], None).tofile(tmp_path / "half")
+    full, half = read(tmp_path / "full", "yuv444p", **BT601), read(tmp_path / "half", "yuv422p", **BT601)
+    assert half[:, :-1] == pytest.approx(full[:, :-1], abs=1e-4)
+
+
+def test_a_ppm_is_scaled_by_its_own_maximum(tmp_path):
+    (tmp_path / "out.ppm").write_bytes(b"P6 96 64 1023\n" + np.rint(WANTED * 1023).astype(">u2").tobytes())
+    assert np.allclose(read(tmp_path / "out.ppm", "ppm"), WANTED, atol=1e-3)
