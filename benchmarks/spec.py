@@ -1,6 +1,6 @@
 """Finding printed charts, measuring edges, and tuning to a spec on real captures.
 
-python benchmarks/spec.py [DATA] [--only finding edges lab rawtherapee lights pictures] [--seeds 3]
+python benchmarks/spec.py [DATA] [--only finding edges lab rawtherapee lights reference pictures] [--seeds 3]
 
 `edges` needs `pip install --no-deps rpi-ctt`.
 """
@@ -21,18 +21,19 @@ from scipy.special import ndtr
 import isptune
 from isptune.bayer import mosaic
 from isptune.capture import Capture, Sample
+from isptune.chart.cards import is_grey
 from isptune.chart.colorchecker import find_checker
 from isptune.chart.edges import find_edges
 from isptune.chart.flats import flat_patches
 from isptune.chart.regions import KINDS
-from isptune.chart.sfr import FREQUENCIES, edge_profile
 from isptune.chart.view import View, luminance
-from isptune.color import delta_e2000, linear_to_lab, linear_to_srgb, srgb_to_lab
+from isptune.color import delta_e2000, linear_to_lab, linear_to_srgb, srgb_to_lab, srgb_to_linear
 from isptune.config.yamlfile import read_yaml, yaml_text
 from isptune.datasets.charts import Charts
 from isptune.io.images import write_image
 from isptune.io.rawfile import RawLayout, read_capture
 from isptune.isps.raw import RawIsp, develop
+from isptune.objectives.color_accuracy import exposure
 from isptune.objectives.mtf50 import half_frequency
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
@@ -80,7 +81,8 @@ def edges(data: Path, seeds: int) -> None:
         x, y = np.rint(line.mean(0)).astype(int)
         run, rise = np.abs(line[1] - line[0])
         width, height = half[:: 1 if rise > run else -1]
-        return 2 * analyse_edge(plane[y - height : y + height, x - width : x + width])["mtf50"]
+        box = plane[max(y - height, 0) : y + height, max(x - width, 0) : x + width]
+        return 2 * (analyse_edge(box).get("mtf50") or np.nan)
 
     def errors(light: np.ndarray, sigma: float) -> np.ndarray:
         found = find_edges(View(Capture(linear_to_srgb(light).astype(np.float32))), []).usable
@@ -105,20 +107,26 @@ def edges(data: Path, seeds: int) -> None:
         worst = [f"{np.abs(each).max():.1%}" for each in (clean, noisy.mean(1), noisy)]
         print(f"| {sigma} | {' | '.join(worst + [f'{each * sigma / 0.1874 - 1:+.1%}' for each in peer])} |")
 
-    capture = read_capture(data / LAB, RawLayout(**LAB_LAYOUT))
-    found, picture = find_edges(View(capture), []).usable, luminance(develop(capture))
-    rendered = [half_frequency(edge_profile(picture, edge.line, edge.reach).mtf()) for edge in found]
-    green = [theirs(capture.image[::2, 1::2], edge.line / 2, (16, 32)) / 2 for edge in found]
-    # What rpi-ctt leaves uncorrected on a green plane: a difference over 1 pixel, and bins of half a pixel.
-    filters = np.sinc(FREQUENCIES) * np.sinc(FREQUENCIES / 2)
-    print("| Real edges | Mean MTF50 | rpi-ctt | Largest difference |")
-    for name, own, peer in (
-        ("rendered", rendered, [theirs(picture, edge.line, (20, 60)) for edge in found]),
-        ("mosaic", [half_frequency(edge.profile.mtf()) for edge in found], green),
-        ("mosaic, with its filters", [half_frequency(edge.profile.mtf() * filters) for edge in found], green),
-    ):
-        largest = np.abs(np.divide(own, peer) - 1).max()
-        print(f"| {len(found)}, {name} | {np.mean(own):.4f} | {np.mean(peer):.4f} | {largest:.1%} |")
+    lab = read_capture(data / LAB, RawLayout(**LAB_LAYOUT))
+    chart = read_capture(data / "edges" / "iso-12233-2023.jpg").image
+    pictures = {
+        "lab chart, rendered": develop(lab),
+        "test-edge.tif": read_capture(data / "edges" / "test-edge.tif").image,
+        "2023 chart, blurred": linear_to_srgb(cv2.GaussianBlur(srgb_to_linear(chart), (0, 0), 0.8)),
+    }
+    print("| Edges | Mean MTF50 | rpi-ctt | Largest difference |")
+    for name, picture in pictures.items():
+        # rpi-ctt takes only edges near an axis, in a box of fixed size.
+        found = [
+            e for e in find_edges(View(Capture(picture)), []).usable if 3 < e.slant < 12 and e.length > 90
+        ]
+        own = [half_frequency(edge.profile.mtf()) for edge in found]
+        peer = [theirs(luminance(picture), edge.line, (20, 45)) for edge in found]
+        own, peer = np.array([own, peer])[:, np.isfinite(peer)]
+        largest = np.abs(own / peer - 1).max()
+        print(f"| {len(own)} of {len(found)}, {name} | {np.mean(own):.4f} | {np.mean(peer):.4f} | {largest:.1%} |")
+    found = find_edges(View(lab), []).usable
+    print(f"The lab chart's mosaic: {np.mean([half_frequency(edge.profile.mtf()) for edge in found]):.4f}")
 
 
 def tune(job: dict[str, Any], table: str = "") -> Any:
@@ -172,7 +180,9 @@ def _matrix_errors(tuning: list[Sample], held: Sample) -> list[float]:
     linear = np.linalg.lstsq(seen, wanted)[0]
     perceptual = least_squares(lambda x: (lab(x, seen) - linear_to_lab(wanted)).ravel(), linear.ravel()).x
     seen, wanted = _patches(held)
-    return [float(delta_e2000(lab(m, seen), linear_to_lab(wanted)).mean()) for m in (linear, perceptual)]
+    greys = [n for n, color in enumerate(wanted) if is_grey(color) and 0.06 < color[1] < 0.45]
+    exposed = (m / exposure(seen[greys] @ m.reshape(3, 3), wanted[greys, 1]) for m in (linear, perceptual))
+    return [float(delta_e2000(lab(m, seen), linear_to_lab(wanted)).mean()) for m in exposed]
 
 
 def _near_black(capture: Capture, params: dict[str, Any]) -> float:
@@ -204,6 +214,17 @@ def lights(data: Path, seeds: int) -> None:
         print(f"| {held.stem.partition('_')[0]} | {text} |", flush=True)
 
 
+def reference(data: Path, seeds: int) -> None:
+    capture = next((data / "raw" / "infinite-isp").resolve().glob("Outdoor1*"))
+    job = {"data": {"charts": {"file": str(capture), "raw": INFINITE_LAYOUT}}, "isp": {"builtin": "raw"}}
+    print("| Reference | Default | Tuned, by seed |")
+    for name in ("apple-iphone-xr", "kodak-dc280"):
+        job["reference"] = str((data / "colorchecker" / "whole" / f"{name}.jpg").resolve())
+        runs = [tune(job | {"budget": 60, "seed": seed})[0] for seed in range(seeds)]
+        tuned = ", ".join(f"{run['tuned']['reference']:.2f}" for run in runs)
+        print(f"| {name} | {runs[0]['default']['reference']:.2f} | {tuned} |", flush=True)
+
+
 def pictures(data: Path, seeds: int) -> None:
     """The two pictures of docs/spec.md, from examples/spec.yaml."""
     job = read_yaml(EXAMPLES / "spec.yaml")
@@ -224,7 +245,7 @@ def pictures(data: Path, seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (finding, edges, lab, rawtherapee, lights, pictures)}
+    parts = {part.__name__: part for part in (finding, edges, lab, rawtherapee, lights, reference, pictures)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
