@@ -14,17 +14,10 @@ from typing import Any
 
 import numpy as np
 from alexnet import alexnet_weights
-from scipy.optimize import least_squares
 
-from isptune.bayer import linear, mosaic
-from isptune.capture import Sample
-from isptune.chart.regions import pixels
 from isptune.chart.rig import Rig
-from isptune.chart.session import new_session, simulated_source
-from isptune.chart.session_files import write_session, write_simulated_captures
-from isptune.color import delta_e2000, linear_to_lab, linear_to_srgb, srgb_to_linear
+from isptune.chart.session import new_session, simulated_source, write_session, write_simulated_captures
 from isptune.config.yamlfile import read_yaml, yaml_text
-from isptune.datasets.charts import ColorChecker
 from isptune.datasets.samples import Samples
 from isptune.io.files import read_json
 from isptune.isps.raw import RawIsp, develop
@@ -127,42 +120,8 @@ def tuning(data: Path) -> None:
         row(str(objective), scores["tuned"], [RawIsp().render(photo.capture, best) for photo in photos])
 
 
-def fitted_error(sample: Sample) -> float:
-    """Mean CIEDE2000 after a least-squares fit, in CIELAB, of an offset, gains, a matrix and a tone curve."""
-    image, patches = linear(sample.capture), sample.labels["patches"]
-    channels = mosaic(
-        np.broadcast_to(np.arange(3, dtype=np.float32), (*image.shape, 3)), sample.capture.raw.pattern
-    )
-    outlines = [patch["outline"] for patch in patches]
-    seen = np.array(
-        [[pixels(image, each)[pixels(channels, each) == c].mean() for c in range(3)] for each in outlines]
-    )
-    wanted = np.array([patch["color"] for patch in patches])
-    knots = np.linspace(0, 1, 6)
-
-    def lab(x: np.ndarray) -> np.ndarray:
-        encoded = linear_to_srgb(((seen - x[9]) @ x[:9].reshape(3, 3)).clip(0, 1))
-        return linear_to_lab(srgb_to_linear((encoded + np.interp(encoded, knots, [*x[10:], 0])).clip(0, 1)))
-
-    start = np.r_[np.linalg.lstsq(seen, wanted)[0].ravel(), np.zeros(6)]
-    fit = least_squares(lambda x: (lab(x) - linear_to_lab(wanted)).ravel(), start)
-    return float(delta_e2000(lab(fit.x), linear_to_lab(wanted)).mean())
-
-
-def colorchecker(data: Path) -> None:
-    print("| Capture | Default | Tuned, by seed | Least squares |")
-    job = read_yaml(Path(__file__).parent.parent / "examples" / "colorchecker.yaml")
-    for name in CHECKERS:
-        shot = {"file": str((data / "raw" / name).resolve())}
-        shot |= {"raw": LAYOUT} if name.endswith(".raw") else {}
-        runs = [tune(job | {"data": {"colorchecker": shot}, "seed": seed})[0] for seed in range(3)]
-        tuned = ", ".join(f"{scores['tuned']['color_accuracy']:.2f}" for scores in runs)
-        fitted = fitted_error(ColorChecker(**shot).items()[0].load())
-        print(f"| {name} | {runs[0]['default']['color_accuracy']:.2f} | {tuned} | {fitted:.2f} |", flush=True)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (maps, large, tuning, colorchecker)}
+    parts = {part.__name__: part for part in (maps, large, tuning)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

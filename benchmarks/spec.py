@@ -34,7 +34,7 @@ from isptune.io.images import write_image
 from isptune.io.rawfile import RawLayout, read_capture
 from isptune.isps.raw import RawIsp, develop
 from isptune.objectives.color_accuracy import exposure
-from isptune.objectives.mtf50 import half_frequency
+from isptune.objectives.edges import half_frequency
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 LAB = "raw/lab/edges_1920x1080.raw"
@@ -124,7 +124,7 @@ def edges(data: Path, seeds: int) -> None:
         peer = [theirs(luminance(picture), edge.line, (20, 45)) for edge in found]
         own, peer = np.array([own, peer])[:, np.isfinite(peer)]
         largest = np.abs(own / peer - 1).max()
-        print(f"| {len(own)} of {len(found)}, {name} | {np.mean(own):.4f} | {np.mean(peer):.4f} | {largest:.1%} |")
+        print(f"| {len(own)}, {name} | {own.mean():.4f} | {peer.mean():.4f} | {largest:.1%} |")
     found = find_edges(View(lab), []).usable
     print(f"The lab chart's mosaic: {np.mean([half_frequency(edge.profile.mtf()) for edge in found]):.4f}")
 

@@ -15,8 +15,7 @@ from isptune.capture import Capture, Image, Sample, Split
 from isptune.chart.decode import ScreenMap
 from isptune.chart.display import Display, read_displays
 from isptune.chart.patterns import Patterns
-from isptune.chart.session import SPLITS, Session
-from isptune.chart.session_files import read_session
+from isptune.chart.session import SPLITS, Session, read_session
 from isptune.chart.target import Screen, chart_sample
 from isptune.errors import IsptuneError
 from isptune.io.files import read_versioned, write_json

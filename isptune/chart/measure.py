@@ -9,7 +9,6 @@ import numpy as np
 
 from isptune.capture import Capture
 from isptune.chart.cards import Card
-from isptune.chart.control import controlled
 from isptune.chart.regions import Outline, Region, truest, upright
 from isptune.chart.sensor import noise_profile
 from isptune.chart.survey import Found, survey, why_empty
@@ -61,7 +60,7 @@ def _calibration(capture: Capture, found: Found) -> dict[str, Any]:
 def measure_file(path: Path, layout: RawLayout | None, card: Card, scores: Scorer) -> dict[str, Any]:
     """One object of `isptune measure --json`."""
     stated, found = read_charts(path, layout, card)
-    capture, regions = controlled(stated, found, balance=not (layout and layout.gains)), found.regions
+    capture, regions = found.controlled(stated, balance=not (layout and layout.gains)), found.regions
     frame = place(capture, (0, 0))
     size = frame["size"][:: -1 if frame["orientation"] >= 5 else 1]
 

@@ -23,6 +23,8 @@ from isptune.color import LINEAR_TO_XYZ
 from isptune.errors import IsptuneError
 
 NO_CHART = "no chart was found in it (a whole ColorChecker, slanted edges, a grey scale or a flat field)"
+LEAST_GAIN = 1.02
+"""A shot is only ever brightened: less gain would leave its clipped highlights below white, and pink."""
 UNKNOWN_CARD = (
     "its colour card is not all in the frame, or is not the one expected (by default a ColorChecker Classic);"
     " give another make's reference values as `card`"
@@ -55,6 +57,24 @@ class Found:
             return None
         total = np.sum([view.color(grey["outline"]) for grey in greys], 0)
         return total / sum(grey["level"] for grey in greys)
+
+    def controlled(self, capture: Capture, balance: bool = True) -> Capture:
+        """With the white balance and exposure that a camera's automatic control would give a mosaic.
+
+        A tuning file has to serve every light, so it should not learn one shot's cast or darkness.
+        """
+        capture = self.with_black(capture)
+        white = self.white(View(capture)) if capture.raw else None
+        if not (raw := capture.raw) or white is None or white.min() <= 0:
+            return capture
+        if balance:
+            raw = replace(raw, gains=tuple((white[1] / white).round(4).tolist()))
+        if (gain := round(float(1 / white[1]), 4)) < LEAST_GAIN:
+            return replace(capture, raw=raw)
+        black = np.float32(raw.black / raw.white)
+        image = np.clip((capture.image - black) * np.float32(gain) + black, 0, 1)
+        noise = raw.noise and (raw.noise[0] * gain, raw.noise[1] * gain**2)
+        return replace(capture, image=image, raw=replace(raw, digital_gain=gain, noise=noise))
 
 
 def _check_greens(view: View) -> None:

@@ -47,8 +47,7 @@ def run(args: Namespace) -> None:
         raise IsptuneError(f"{args.out / 'captures'}: holds files that --simulate could replace; move them")
 
     from isptune.chart.page import write_page
-    from isptune.chart.session import new_session
-    from isptune.chart.session_files import write_session, write_simulated_captures
+    from isptune.chart.session import new_session, write_session, write_simulated_captures
 
     session = new_session(sizes, args.seed)
     count = write_session(session, args.out)

@@ -154,12 +154,10 @@ class PrintedCharts(Dataset):
         return replace(found, regions=thinned(found.regions))
 
     def _controlled(self, shot: Item, found: Callable[[], "Found"], alone: bool) -> Sample:
-        from isptune.chart.control import controlled
-
         capture: Capture = shot.load().capture
         expose, balance = self._controls(shot, alone)
         return Sample(
-            controlled(capture, found(), balance) if expose and not self.as_captured else capture, None
+            found().controlled(capture, balance) if expose and not self.as_captured else capture, None
         )
 
     def _labelled(self, shot: Item, survey: Callable[[], "Found"], side: Split | None) -> Sample:

@@ -13,8 +13,8 @@ from isptune.alignment.geometry import Array
 from isptune.capture import Sample
 from isptune.chart.page import leaves_seen
 from isptune.chart.regions import slices
+from isptune.objectives.noise import Viewing
 from isptune.objectives.regions import Reading, RegionMetric, Seen, curve
-from isptune.objectives.visual_noise import Viewing
 
 RINGS = 25
 FREQUENCIES = (np.arange(RINGS) + 0.5) / (2 * RINGS)

@@ -15,11 +15,11 @@ from isptune.config.base import Section
 from isptune.errors import IsptuneError
 from isptune.io.rawfile import is_raw_file
 from isptune.objectives.color_accuracy import ColorAccuracy
+from isptune.objectives.edges import Mtf50
 from isptune.objectives.grey_error import GreyError
-from isptune.objectives.mtf50 import Mtf50
+from isptune.objectives.noise import Viewing, VisualNoise
 from isptune.objectives.regions import RegionMetric
 from isptune.objectives.texture import Texture
-from isptune.objectives.visual_noise import Viewing, VisualNoise
 
 DEGREES = 35
 """Noise is compared as it looks when a picture's diagonal spans this angle, as on a desktop monitor."""

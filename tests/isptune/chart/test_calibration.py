@@ -13,8 +13,7 @@ from isptune.chart.display import read_displays
 from isptune.chart.patterns import Patterns
 from isptune.chart.rainbow import draw_chart
 from isptune.chart.rig import Rig
-from isptune.chart.session import new_session, simulated_source
-from isptune.chart.session_files import read_session
+from isptune.chart.session import new_session, read_session, simulated_source
 from isptune.cli import main
 from isptune.color import LINEAR_TO_XYZ, delta_e2000, linear_to_lab
 from isptune.datasets.monitor import ChartCaptures

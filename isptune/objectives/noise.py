@@ -1,4 +1,4 @@
-"""The signal-to-noise ratio on mid grey, in the scene's light, with colour noise weighted as in ISO 15739."""
+"""Noise on mid grey after ISO 15739: as a ratio to the signal, and as the eye sees it."""
 
 import math
 from abc import abstractmethod
@@ -6,11 +6,15 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import Field
+from skimage.color import xyz2luv
 
 from isptune.alignment.geometry import Array
 from isptune.capture import Image
+from isptune.chart.display import adapt
 from isptune.chart.regions import MID_GREY, detrended
 from isptune.color import LINEAR_TO_XYZ
+from isptune.config.base import Section
 from isptune.errors import IsptuneError
 from isptune.objectives.regions import Reading, RegionMetric, Seen
 
@@ -23,6 +27,12 @@ BLACK, WHITE = 0.005, 0.98
 """A grey beyond these has been clipped, and has lost its signal as well as its noise."""
 HIGHEST = 100
 """The score of a grey with no noise at all."""
+TO_OPPONENT = np.array([[0, 1, 0], [1, -1, 0], [0, 0.4, -0.4]]) @ np.linalg.inv(
+    adapt(np.eye(3), np.ones(3)).T
+)
+"""Linear sRGB to brightness, red-green and yellow-blue, by way of XYZ under the equal-energy white."""
+WEIGHTS = np.array([1, 0.852, 0.323])
+"""Of the deviations in L*, u* and v*."""
 
 
 class NoiseMetric(RegionMetric):
@@ -85,3 +95,33 @@ class Snr(NoiseMetric):
 
     def loss(self, score: float) -> float:
         return 10 ** (-score / 20)
+
+
+class Viewing(Section):
+    shorthand = "pixels_per_degree"
+
+    pixels_per_degree: float = Field(40, ge=5, le=500)
+    """The default is a 96 ppi monitor at 100%, seen from 60 cm."""
+
+
+def sensitivities(f: Array) -> Array:
+    """The eye's response in the three opponent channels, at `f` cycles per degree. Each is 1 at 0."""
+    brightness = (46 + 75 * f**0.9) * np.exp(-0.2 * f) / 46
+    red_green = (109.1413 * np.exp(-0.0004 * f**3.4244) + 93.5971 * np.exp(-0.0037 * f**2.1677)) / 202.7384
+    return np.stack([brightness, red_green, np.exp(-0.1039 * f**1.6487)], -1)
+
+
+class VisualNoise(NoiseMetric):
+    """What the eye's own filtering leaves of the noise, by Annex B of the 2013 edition."""
+
+    Options = Viewing
+    lost = 100.0
+
+    def noise(self, mean: Array, deviations: Array) -> tuple[float, Array]:
+        rows, columns = deviations.shape[:2]
+        f = np.hypot(np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns)) * self.options.pixels_per_degree
+        spectrum = np.fft.rfft2(deviations @ TO_OPPONENT.T, axes=(0, 1)) * sensitivities(f)
+        seen = mean + np.fft.irfft2(spectrum, (rows, columns), (0, 1)) @ np.linalg.inv(TO_OPPONENT).T
+        luv = xyz2luv(np.maximum(seen @ LINEAR_TO_XYZ.T, 1e-9))
+        weighted = (luv - luv.mean((0, 1))) * WEIGHTS
+        return float(weighted.std((0, 1)).sum()), weighted

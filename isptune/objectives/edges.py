@@ -1,4 +1,4 @@
-"""MTF50: where a slanted edge's frequency response (ISO 12233:2023) falls to a half, in linear light."""
+"""Sharpness and halos, from the profiles of slanted edges (ISO 12233:2023) in the scene's light."""
 
 from typing import ClassVar
 
@@ -12,12 +12,13 @@ from isptune.objectives.regions import Reading, RegionMetric, Seen, curve
 
 LEAST = 0.005
 """The score of a render in which the edge is gone."""
+DRAWN = np.linspace(-8, 8, 65)
 
 
 class EdgeMetric(RegionMetric):
     key = "edges"
     linearised = True
-    lack = "has no slanted edge; capture the page that `isptune chart` writes, or any chart with one"
+    lack = "has no slanted edge to read; capture the page that `isptune chart` writes, or any chart with one"
     place: ClassVar[str] = ""
     """The part of the frame whose edges are read, if not all."""
 
@@ -34,7 +35,7 @@ def half_frequency(mtf: Array) -> float:
 
 
 class Mtf50(EdgeMetric):
-    """Cycles per pixel, as the mean over the edges."""
+    """Cycles per pixel at which an edge's response falls to a half, as the mean over the edges."""
 
     higher_is_better = True
     bounds = (0, float(FREQUENCIES[-1]))
@@ -48,15 +49,29 @@ class Mtf50(EdgeMetric):
         return 1 / max(score, 1e-6)
 
 
-class AtCentre(EdgeMetric):
-    place, lack = "centre", "has no slanted edge near the centre of the frame"
+class Overshoot(EdgeMetric):
+    """The mean over the edges of the larger halo, bright or dark, in percent of the step in linear light."""
+
+    def read(self, seen: list[Seen]) -> Reading:
+        profiles = self.profiles(seen)
+        halos = [100 * (profile.values - profile.values.clip(0, 1)) for profile in profiles]
+        mean = np.mean([np.interp(DRAWN, profile.positions, profile.values) for profile in profiles], 0)
+        return Reading(
+            np.mean([np.abs(halo).max() for halo in halos]), [np.concatenate(halos)], curve(DRAWN, mean)
+        )
 
 
-class InCorners(EdgeMetric):
-    place, lack = "corners", "has no slanted edge towards a corner of the frame"
+class Mtf50Centre(Mtf50):
+    place = "centre"
 
 
-class Mtf50Centre(AtCentre, Mtf50): ...
+class Mtf50Corners(Mtf50):
+    place = "corners"
 
 
-class Mtf50Corners(InCorners, Mtf50): ...
+class OvershootCentre(Overshoot):
+    place = "centre"
+
+
+class OvershootCorners(Overshoot):
+    place = "corners"
