@@ -1,6 +1,6 @@
-"""The chart, its calibration and metrics, and the ColorChecker.
+"""The monitor's chart: its calibration and its metrics.
 
-python benchmarks/chart.py [DATA] [--only maps large tuning colorchecker]
+python benchmarks/chart.py [--only maps large tuning]
 """
 
 import argparse
@@ -23,19 +23,6 @@ from isptune.io.files import read_json
 from isptune.isps.raw import RawIsp, develop
 from isptune.objectives.objective import metric
 
-LAYOUT = {
-    "pattern": "GRBG",
-    "width": 2592,
-    "height": 1536,
-    "bits": 8,
-    "black": 12.5,
-    "gains": [1.769, 1, 1.641],
-}
-CHECKERS = [
-    *(f"infinite-isp/{name}_2592x1536_8bit_GRBG.raw" for name in ("Indoor1", "Outdoor1", "Outdoor2")),
-    "colorchart.dng",
-]
-
 
 def map_error(positions: np.ndarray, truth: np.ndarray, valid: np.ndarray) -> float:
     """RMS in sensor pixels: the error on the display, taken back through the true map's local scale."""
@@ -44,7 +31,7 @@ def map_error(positions: np.ndarray, truth: np.ndarray, valid: np.ndarray) -> fl
     return float(np.sqrt(np.square(errors).sum((1, 2)).mean()))
 
 
-def maps(data: Path) -> None:
+def maps() -> None:
     print("| Lens | Screens | Patterns' ISO | Blur | RMS, sensor px | Screen decoded |")
     cases = [
         (50, 1, 100, 0.5),
@@ -74,7 +61,7 @@ def isptune(*words: object) -> tuple[float, float]:
     return time.perf_counter() - start, sum(after[:2]) - sum(before[:2])
 
 
-def large(data: Path) -> None:
+def large() -> None:
     rig = Rig(150, sensor=(4032, 3024), display=(1920, 1080), blur=1.2)
     with tempfile.TemporaryDirectory() as name:
         chart, captures, out = (Path(name) / part for part in ("chart", "captures", "out"))
@@ -97,7 +84,7 @@ def tune(job: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         return read_json(folder / "out" / "metrics.json"), read_yaml(folder / "out" / "best.yaml")
 
 
-def tuning(data: Path) -> None:
+def tuning() -> None:
     lpips = {"weights": str(alexnet_weights())}
     job = read_yaml(Path(__file__).parent.parent / "examples" / "chart.yaml")
     names = ["psnr", "lpips", *job["metrics"]]
@@ -123,8 +110,7 @@ def tuning(data: Path) -> None:
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (maps, large, tuning)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
     for part in args.only:
-        parts[part](args.data)
+        parts[part]()

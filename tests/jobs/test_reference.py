@@ -50,13 +50,12 @@ def test_a_planted_look_comes_back_from_a_smaller_picture_turned_round(bench):
     light = scene()[:, 560:]
     write_image(bench.folder / "own.png", captured(light, 0))
     rival = render(captured(light[::-1, ::-1], 1), LOOK)
-    write_image(bench.folder / "rival" / "a.png", cv2.resize(rival, None, None, 0.8, 0.8, cv2.INTER_AREA))
+    write_image(bench.folder / "rival" / "a.png", cv2.resize(rival, None, None, 0.8, 0.8, cv2.INTER_LANCZOS4))
     result = isptune.run(job(bench), bench.folder / "run")
     for photo in skimage.data.astronaut(), skimage.data.coffee():
         ours, theirs = (rgb2lab(render(photo[::2, ::2] / np.float32(255), p)) for p in (result.params, LOOK))
         assert deltaE_ciede2000(ours, theirs).mean() < 1
-    # Shrinking has taken some of the rival's sharpness.
-    assert 0.35 < result.params["sharp"] < LOOK["sharp"] and result.metrics["ship"]
+    assert result.params["sharp"] == pytest.approx(LOOK["sharp"], abs=0.25) and result.metrics["ship"]
     report = (bench.folder / "run" / "report.html").read_text()
     assert all(f"{trait} of both cameras" in report for trait in ("Colours", "Tone", "Sharpness"))
     assert "The reference camera" in report
