@@ -1,7 +1,7 @@
 """Repeating known settings, to learn whether the ISP is still the one that was measured."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 
 from isptune.capture import Sample
@@ -66,11 +66,11 @@ class Watch:
             if not apart(first, second, noise):
                 raise Down("it gives the same picture whatever the setting")
 
-    def agrees(self, numbers: Iterable[int] | None = None) -> bool:
-        """Repeat some references, or all. A failure proves nothing: the trials' own guard deals with it."""
+    def agrees(self, numbers: Iterable[int] | None = None, strict: bool = False) -> bool:
+        """Repeat some references, or all. Unless `strict`, a failure is left to the trials' own guard."""
         for number in range(len(self._references)) if numbers is None else numbers:
             before, unproved = self.identity.stamps(), len(self._cache) - self._sound[number]
-            with suppress(TrialError):
+            with nullcontext() if strict else suppress(TrialError):
                 try:
                     if has_changed(self._probe, self._references[number], self._samples, self._noise):
                         self._check_frozen()
@@ -84,8 +84,8 @@ class Watch:
         self._last = self._probe.calls
         return True
 
-    def repeat(self, numbers: Iterable[int] | None = None) -> None:
-        if not self.agrees(numbers):
+    def repeat(self, numbers: Iterable[int] | None = None, strict: bool = False) -> None:
+        if not self.agrees(numbers, strict):
             raise Changed(
                 "the ISP has changed since it was tuned, or the camera has moved: a known setting gives "
                 "another picture. Run `isptune tune` again, or under DVC change isp.version"

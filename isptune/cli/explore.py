@@ -15,11 +15,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from isptune.explore.explorer import Explorer
     from isptune.explore.server import Server
 
-    with Server(Explorer(args.run, args.job), args.port) as server, suppress(KeyboardInterrupt):
+    server = Server(args.run, args.job, args.port)
+    with suppress(KeyboardInterrupt):
         print(f"Open {server.address}\nPress Ctrl+C to stop.", flush=True)
         if sys.stdout.isatty() and not args.no_browser:
             webbrowser.open(server.address)
-        server.serve_forever()
+        server.run([server.socket])

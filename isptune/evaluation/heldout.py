@@ -15,6 +15,7 @@ from isptune.checks.signature import distance, signature
 from isptune.checks.states import cache_of, tuning_samples
 from isptune.checks.watch import Watch, has_changed
 from isptune.config.parameter import Params
+from isptune.datasets.base import Item
 from isptune.digest import digest
 from isptune.errors import IsptuneError, TrialError
 from isptune.job.file_table import whole_file
@@ -24,7 +25,7 @@ from isptune.regions.cut import margin_for
 from isptune.regions.frames import Frame, Frames, Region
 from isptune.renders.renderer import Renderer, Renders, Request
 from isptune.rig.shots import first_call
-from isptune.search.gain_table import blend
+from isptune.search.gain_table import blend, options_of
 from isptune.search.result import Search
 
 BATCH_PIXELS = 2_000_000
@@ -49,9 +50,9 @@ def settings_of(run: Run, search: Search) -> dict[str, Setting]:
         settings["unet"] = fixed(search.unet["params"])
     if search.table and search.table.get("key"):
         settings["tuned"] = fixed(whole_file(run, search.table["settings"]))
-    elif search.table and run.job.table:
+    elif search.table:
         settings["single"] = fixed(search.params)
-        settings["tuned"] = partial(blend, run.space, run.job.table, search.table["settings"])
+        settings["tuned"] = partial(blend, run.space, options_of(search.table), search.table["settings"])
     return settings | {f"point {n}": fixed(params) for n, params in enumerate(search.front, 1)}
 
 
@@ -123,13 +124,11 @@ class HeldOut:
         charts = (frame for frame in self.tuning.listing.frames if "shot" in frame.labels and self.on_frames)
         self._charts, names = {frame.item[0]: frame for frame in charts}, {one.item[0] for one in self.listed}
         self.listed += [frame for name, frame in self._charts.items() if name not in names]
-        cache, self._watch = cache_of(run.folder, profile.state, folder), None
+        cache, self.watch = cache_of(run.folder, profile.state, folder), None
         if profile.references and run.rig:
-            self._watch = Watch(
-                Probe(run.rig, profile.delay), profile, self._reference, run.identity(), cache
-            )
+            self.watch = Watch(Probe(run.rig, profile.delay), profile, self._reference, run.identity(), cache)
         exact = all(math.prod(frame.size) < EXACT_PIXELS for frame in self.listed)
-        self.renderer = Renderer(run.rig, cache, run.told, profile.delay, self._watch, exact)
+        self.renderer = Renderer(run.rig, cache, run.told, profile.delay, self.watch, exact)
 
     def _reference(self) -> list[Sample]:
         return first_call(tuning_samples(Frames(self.run, "train"), self.profile))
@@ -186,25 +185,28 @@ class HeldOut:
             group.append(number)
         yield group
 
+    def unscored(self) -> list[Item]:
+        """The captures that are only looked at, less those made by isptune where the ISP needs a file."""
+        shown = {frame.item[0] for frame in self.listed if self.on_frames}
+        items = (item for item in preview_items(self.frames.run.job) if item.name not in shown)
+        return [item for item in items if self.run.traits.takes_any_input or item.files]
+
+    def preview(self, item: Item) -> Picture:
+        """A gain table renders one with no gain at its first knot."""
+        sample, table = self.frames.examples.decoded(item, item.load()), self.run.job.table
+        raw, first = sample.capture.raw, {table.column: table.knots[0]} if table else {}
+        columns = first | ({"iso": raw.iso} if raw and raw.iso else {}) | item.columns
+        return Picture(item.name, columns, [], replace(sample, target=None, mask=None, columns=columns), {})
+
     def previews(self, settings: Settings) -> Iterator[Batch]:
-        """One for each capture that has no score. A gain table renders one with no gain at its first knot."""
-        run, table, shown = self.frames.run, self.run.job.table, {frame.item[0] for frame in self.listed}
-        for item in (item for item in preview_items(run.job) if not (self.on_frames and item.name in shown)):
-            sample = self.frames.examples.decoded(item, item.load())
-            if not (self.run.traits.takes_any_input or item.files):
-                continue  # It is a picture that isptune has made.
-            raw, first = sample.capture.raw, {table.column: table.knots[0]} if table else {}
-            columns = first | ({"iso": raw.iso} if raw and raw.iso else {}) | item.columns
-            whole = replace(sample, target=None, mask=None, columns=columns)
-            batch = Batch(
-                self.renderer, [Picture(item.name, columns, [], whole, {})], self.takes(settings)[:1]
-            )
+        for item in self.unscored():
+            batch = Batch(self.renderer, [self.preview(item)], self.takes(settings)[:1])
             batch.renders.ensure(batch.requests(settings), f"preview {item.name}")
             yield batch
 
     def repeats(self, settings: Settings, number: int) -> bool:
         """Whether the ISP is as it was, and gives a picture again where one bad frame would decide much."""
-        rig, watch = self.run.rig, self._watch
+        rig, watch = self.run.rig, self.watch
         if not (rig and watch):
             return True
         if len(self.listed) > 1 or watch.identity.files_changed():

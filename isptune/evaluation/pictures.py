@@ -54,7 +54,7 @@ def write_pictures(batch: Batch, settings: Settings, details: Path, stem: str) -
     images = {name: side_by_side(each, 1 if name == "mask" else GREY) for name, each in whole.items()}
     raw, crops = shown[0].capture.raw, f"{len(shown)} crops side by side" if len(shown) > 1 else "a crop"
     paths = _write(details, stem, images, raw.orientation if raw else 1)
-    return {"pictures": paths, "view": None if picture.whole else crops}
+    return {"pictures": paths, "view": None if picture.whole else crops, "columns": picture.columns}
 
 
 def pictured(held: HeldOut, ratios: NDArray[np.float64]) -> list[int]:

@@ -1,192 +1,149 @@
-"""What the page can ask of a run. It sends only values of the run's parameters, and they are checked."""
+"""A run as the page sees it: its frames, each with its tuned setting, and its ISP if that is at hand."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from itertools import count
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from isptune.api.previews import Previews
-from isptune.capture import Image, Sample
-from isptune.checks.session import Checks
+from isptune.checks.setup import Setup
+from isptune.checks.states import tuning_samples
 from isptune.config.parameter import Params
-from isptune.config.yamlfile import yaml_text
-from isptune.errors import IsptuneError
-from isptune.explore import sliders
-from isptune.explore.frames import held_out_frames
-from isptune.explore.scores import Scores
-from isptune.explore.sheets import lay_out
+from isptune.digest import digest
+from isptune.errors import IsptuneError, TrialError
+from isptune.evaluation.heldout import HeldOut, fixed
+from isptune.explore.crops import Crops
+from isptune.explore.frames import Frame, Listed, listed_frames, renders_of
 from isptune.job.run import Run
 from isptune.objectives.objective import Objective
-from isptune.preview.looks import LOOKS, Meter, Steering, unmet
-from isptune.preview.preview import Prediction, Preview
-from isptune.regions.frames import Frames
+from isptune.preview.preview import Preview
 from isptune.renders.renderer import Request
-from isptune.search.effects import learned, stored_effects
+from isptune.report.words import label, value
+from isptune.results import EVALUATION, read_evaluation
+from isptune.search.gain_table import blend, options_of
 from isptune.search.result import SEARCH, read_search
 from isptune.search.stored import EXPLORED, StoredRun
 
 
-def _failure(error: Exception) -> IsptuneError:
-    return IsptuneError(f"the ISP fails at this setting: {error}")
+def edition(folder: Path) -> str:
+    """It changes when the folder is tuned again."""
+    results = (folder / name for name in (SEARCH, EVALUATION, "details"))
+    return digest([path.exists() and path.stat().st_mtime_ns for path in results])
 
 
 class Explorer:
     """Reads a run without its lock, so that one that is being tuned goes on undisturbed."""
 
     def __init__(self, folder: Path, job: Path | None = None) -> None:
-        self.stored, self._job = StoredRun(folder), job
+        self.folder, self.job, self.edition = folder, job, edition(folder)
+        self.stored = StoredRun(folder)
         self.space = self.stored.run(job).space if job else self.stored.space
-        self.samples: list[Sample] = self.stored.samples
-        self.finished, self.best = self._best()
-        self._learning, self._rendering = Lock(), Lock()
-        self._isp_confirmed = False
-        self._steering: Steering | None = None
-        self.preview = self._learned()
-        turns = [sample.capture.raw.orientation if sample.capture.raw else 1 for sample in self.samples]
-        self.sheets = lay_out(self.preview.whole, turns)
-        self.preview.hold(self.sheets[0].regions)
-        self.frames = held_out_frames(folder, self.best) if self.finished else []
-        """On the page they follow the sheets."""
-
-    def _best(self) -> tuple[bool, Params]:
-        """Whether the search has finished, and its result or else its best trial so far."""
-        renders, folder = self.stored.renders(), self.stored.folder
-        if not renders:
+        if not (renders := self.stored.renders()):
             raise IsptuneError(f"{folder}: it holds no pictures of closed-loop trials to blend")
         if renders[0].params.keys() != self.space.defaults.keys():
-            raise IsptuneError(f"{self._job}: its parameters are not those of {folder}")
-        if (folder / SEARCH).exists() and (params := read_search(folder).params) in [
-            r.params for r in renders
-        ]:
-            return True, params
+            raise IsptuneError(f"{job}: its parameters are not those of {folder}")
+        search = read_search(folder) if (folder / SEARCH).exists() else None
+        self.search = search if search and self._rendered(search.params) else None
+        """None until the run has finished."""
+        self.best = self.search.params if self.search else self._best_so_far()
+        evaluation = read_evaluation(folder) if (folder / EVALUATION).exists() else {"parameters": []}
+        evaluated = self.search and self.best == {r["name"]: r["tuned"] for r in evaluation["parameters"]}
+        self.table: Any = evaluation["table"] if evaluated else None
+        self._knots = self._crops_at_knots() if self.table else {}
+        self._open()
+        self.frames = listed_frames(self._held, evaluation) if evaluated else []
+        self.frames.append(Listed("Tuning crops", "tuned on"))
+
+    def _open(self) -> None:
+        """Read the renders as they are now. One frame is in memory at a time."""
+        self.stored, self._held = StoredRun(self.folder), None
+        self.crops, self.shown = lru_cache(2)(self._crops), lru_cache(1)(self._shown)
+        with suppress(IsptuneError):
+            if self.search and self.search.profile.state:
+                without_rig = replace(self.stored.run(self.job), driven=True)
+                held = HeldOut(without_rig, self.search.profile, self.folder / EXPLORED)
+                held.unscored()  # The job's data must still be there.
+                self._held = held
+
+    def _rendered(self, params: Params) -> list[int]:
+        """The positions of the tuning crops that have been rendered at a setting."""
+        return [n for n, view in enumerate(self.stored.views) if not self.stored.cache.lacks(params, [view])]
+
+    def _crops_at_knots(self) -> dict[int, list[int]]:
+        """For each knot that has any, the positions of the crops that it was tuned on."""
+        table, samples = options_of(self.table), self.stored.samples
+        each = (
+            [n for n in self._rendered(params) if table.nearest(samples[n].columns) == knot]
+            for knot, params in zip(table.knots, self.table["settings"], strict=True)
+        )
+        return {number: positions for number, positions in enumerate(each) if positions}
+
+    def _best_so_far(self) -> Params:
         goal = self.stored.goal
-        objective = Objective(goal.objective, self.samples, goal.metrics, goal.limits)
-        return False, min(renders, key=lambda render: objective(render.images()).rank).params
+        objective = Objective(goal.objective, self.stored.samples, goal.metrics, goal.limits)
+        return min(self.stored.renders(), key=lambda render: objective(render.images()).rank).params
 
-    def _learned(self) -> Preview:
-        try:
-            stored = self.samples, self.stored.renders()
-            effects = learned(self.space, self.best, *stored, stored_effects(self.stored.folder))
-            return Previews(self.space, self.best, effects, lambda: stored).crops
-        except IsptuneError as error:
-            raise IsptuneError(f"{self.stored.folder}: {error}") from None
+    def _tuned(self, columns: dict[str, float]) -> Params:
+        table = self.table
+        return blend(self.space, options_of(table), table["settings"], columns) if table else self.best
 
-    def setting(self, values: Mapping[str, Any]) -> Params:
-        return self.preview.setting(values, "the page")
+    def gain(self, frame: Frame) -> str:
+        """What selects a frame's setting in a gain table, such as `ISO 400`."""
+        column = self.table and self.table["column"]
+        return f"{label(column)} {value(float(frame.columns[column]))}" if column in frame.columns else ""
 
-    @cached_property
-    def layers(self) -> dict[str, list[Image]]:
-        """The pictures that do not change, for every sample."""
-        best = self.preview.best_images
-        layers = {"best": best, "default": self.stored.renders()[0].images()}
-        targets = [sample.target for sample in self.samples if sample.target is not None]
-        if [target.shape[:2] for target in targets] == [image.shape[:2] for image in best]:
-            layers["target"] = targets
-        return layers
+    def crops_for(self, frame: Frame) -> Crops:
+        """In a gain table, those of the knot that is nearest to the frame's gain."""
+        place = options_of(self.table).place(frame.columns) if self.gain(frame) else 0
+        return self.crops(min(self._knots, key=lambda knot: abs(knot - place), default=None))
 
-    def picture(self, params: Params, sheet: int) -> tuple[Prediction, NDArray[np.uint8]]:
-        regions = self.sheets[sheet].regions
-        with self._learning:
-            self.preview.hold(regions)
-            prediction = self.preview.predict(params, regions)
-        return prediction, self.sheets[sheet].drawn(prediction)
+    def _crops(self, knot: int | None) -> Crops:
+        best = self.best if knot is None else self.table["settings"][knot]
+        return Crops(self.stored, self.space, best, None if knot is None else self._knots[knot])
 
-    def state(self, params: Params) -> dict[str, Any]:
-        return {
-            "values": {name: params[name] for name in self.space.tuned},
-            "positions": sliders.positions(self.space, params, self.best),
-        }
+    def _shown(self, number: int) -> tuple[Frame, Preview]:
+        self.shown.cache_clear()  # The next frame needs the memory.
+        if number == len(self.frames) - 1:
+            crops = self.crops(knot := min(self._knots, default=None))
+            columns = {} if knot is None else {self.table["column"]: self.table["knots"][knot]}
+            frame = Frame(crops.samples, crops.renders, crops.preview.best, columns)
+        else:
+            sides = {"default": fixed(self.space.defaults), "tuned": self._tuned}
+            search = self.search and replace(self.search, table=self.table)
+            frame = self.frames[number].frame(self._held, search, self.folder, sides)
+        proxy = self.crops_for(frame).preview.proxy
+        return frame, Preview(proxy, self.space, frame.tuned, [frame.scene], frame.renders)
 
-    def steer(self, params: Params, looks: Mapping[str, float]) -> dict[str, Any]:
-        steering = self._steering = self._steering or Steering(self.preview)
-        steered = steering.steer(params, looks)
-        return self.state(steered.params) | {"unmet": steered.unmet}
-
-    @cached_property
-    def _scores(self) -> Scores:
-        return Scores(self.stored.goal, self.samples, self.layers["default"], self.layers["best"])
-
-    @cached_property
-    def _meter(self) -> Meter:
-        return Meter(self.preview.probe(self.preview.best_images), self.preview.probe.inside)
-
-    def _looks(self, images: list[Image]) -> NDArray[np.float64]:
-        return self._meter.read(self.preview.probe(images))
-
-    def measure(self, params: Params) -> dict[str, Any]:
-        """The job's metrics on all the tuning crops, and how far each look lies from the best setting's."""
-        prediction = self.preview.predict(params)
-        steps = self._looks(prediction) - self._looks(self.preview.best_images)
-        answer = {"rendered": prediction.rendered, "looks": dict(zip(LOOKS, steps.tolist(), strict=False))}
-        try:
-            return answer | {"scores": self._scores.rows(prediction)}
-        except IsptuneError as error:
-            return answer | {"scores": [], "note": f"No scores: {error}"}
-
-    def _run(self) -> Run:
+    def run(self) -> Run:
         """The run with its ISP, if that is at hand and is the one that made the trials."""
-        if not self.finished:
+        if not self.search:
             raise IsptuneError("the run has not finished, and the ISP may be in use")
         try:
-            run = self.stored.run(self._job)
+            run = self.stored.run(self.job)
         except IsptuneError as error:
             raise IsptuneError(f"{error}; --job names the job file") from None
         if not (run.job.isp.builtin or run.job.isp.python or run.job.isp.command):
             raise IsptuneError("this run's ISP is driven by ask and tell")
-        if read_search(run.folder).profile.isp != run.identity().digest:
-            raise IsptuneError(
-                "the ISP is not known to be as it was when the trials were made; run the job again"
-            )
+        if self.search.profile.isp != run.identity().digest:
+            raise IsptuneError("the ISP is not known to be as it was when it was tuned; run the job again")
         return run
 
-    def check_isp(self) -> dict[str, Any]:
-        self._run()
-        return {}
-
-    def render(
-        self, params: Params, start: Params, looks: Mapping[str, float], shown: int = 0
-    ) -> dict[str, Any]:
-        """Render a setting on the crops and any frame that is `shown`. The lock keeps a tuner off the rig.
-
-        Returns which of the `looks`, asked for from `start`, the real picture does not have.
-        """
-        with self._rendering:
-            with self._run() as run:
-                profile = read_search(run.folder).profile
-                setup = Checks(Frames(run, "train"), 0).set_up(profile, cache=self.stored.cache)
-                if setup.renders.views != self.stored.views:
-                    raise IsptuneError("the job is not as it was when the trials were made")
-                if setup.watch and not self._isp_confirmed:
-                    setup.watch.repeat([0])
-                    self._isp_confirmed = True
-                if shown >= len(self.sheets):
-                    self.frames[shown - len(self.sheets)].render(run, profile, params)
-                setup.renders.ensure([Request(params, setup.renders.all)], "render", _failure)
-            with self._learning:
-                self.preview.hold([])
-                self.preview, self._steering = self._learned(), None
-        return {
-            "unmet": unmet(
-                looks, self._looks(self.preview.predict(params)) - self._looks(self.preview.predict(start))
-            )
-        }
-
-    def save(self, params: Params) -> dict[str, Any]:
-        """Write a new file, never over another."""
-        rendered = self.preview.stored(params) is not None
-        said = (
-            "Rendered by the ISP on the tuning crops"
-            if rendered
-            else "Predicted only, never rendered by the ISP"
-        )
-        text = f"# From isptune explore. {said}. Test it on held-out scenes with isptune compare.\n"
-        (folder := self.stored.folder / EXPLORED).mkdir(exist_ok=True)
-        path = next(p for n in count(1) if not (p := folder / f"setting-{n}.yaml").exists())
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text + yaml_text(params))
-        return {"path": str(path), "rendered": rendered, "said": said}
+    def render(self, params: Params, number: int) -> None:
+        """Render a setting on a frame and on the crops, once the ISP has given a known picture again."""
+        with self.run() as run:
+            assert self.search
+            held = HeldOut(run, profile := self.search.profile, self.folder / EXPLORED)
+            samples = tuning_samples(held.tuning, profile)
+            each = [Setup(profile, samples, replace(held.renderer, exact=False), held.watch).renders]
+            if each[0].views != self.stored.views:
+                raise IsptuneError("the job is not as it was when the trials were made")
+            if picture := self.frames[number].picture:
+                each.append(renders_of(held, picture(held)))
+            try:
+                if held.watch:
+                    held.watch.repeat([0], strict=True)
+                for renders in each:
+                    renders.ensure([Request(params, renders.all)], "render", lambda error: error)
+            except TrialError as error:
+                raise IsptuneError(f"the ISP fails: {error}") from None
+        self._open()

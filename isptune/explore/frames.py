@@ -1,72 +1,118 @@
-"""The held-out frames of a run's report: larger than the tuning crops, but never predicted."""
+"""The whole pictures that the page can show. They are read from a run, and never rendered for it."""
 
-import json
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from isptune.bayer import orient
-from isptune.checks.profile import Profile
+from isptune.capture import Capture, Image, Sample
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
-from isptune.evaluation.heldout import HeldOut, fixed
+from isptune.evaluation.heldout import HeldOut, Picture, Settings, settings_of
 from isptune.evaluation.pictures import side_by_side
-from isptune.io.images import image_size, quantise, read_image
-from isptune.job.run import Run
-from isptune.results import EVALUATION, read_evaluation
-from isptune.search.stored import EXPLORED
+from isptune.io.images import quantise, read_image
+from isptune.proxies.transfer.scenes import Scene, scenes_of
+from isptune.renders.cache import Render
+from isptune.renders.renderer import Renders
+from isptune.results import Evaluation
+from isptune.search.result import Search
 
-LAYERS = {"tuned": "best", "default": "default", "target": "target"}
-"""The page's name for each of the report's pictures."""
+
+def _upright(scenes: Sequence[Scene], turn: int) -> Scene:
+    """Several crops make one scene, which has their sources if those fit together as one mosaic."""
+    first, picture = scenes[0], side_by_side([scene.picture for scene in scenes])
+    sources = [one.source for one in scenes if one.source is not None and one.pattern == first.pattern]
+    if len(sources) < len(scenes) or len({source.ndim for source in sources}) > 1:
+        return Scene(orient(picture, turn))
+    if first.pattern and any(side % 2 for source in sources[1:] for side in source.shape):
+        return Scene(orient(picture, turn))
+    pattern: Any = None
+    if first.pattern:
+        rows, columns = (np.arange(2 + side % 2) % 2 for side in picture.shape[:2])
+        pattern = "".join(orient(np.reshape([*first.pattern], (2, 2))[rows][:, columns], turn)[:2, :2].flat)
+    return Scene(orient(picture, turn), orient(side_by_side(sources), turn), pattern, first.black)
 
 
-@dataclass(frozen=True)
 class Frame:
+    """Some samples as one upright picture. `renders` are theirs, and one must be at the `tuned` setting."""
+
+    def __init__(
+        self, samples: Sequence[Sample], renders: Sequence[Render], tuned: Params, columns: dict[str, float]
+    ) -> None:
+        self.tuned, self.columns = tuned, columns
+        if not (own := [render for render in renders if render.params == tuned]):
+            raise IsptuneError(f"{samples[0].name}: its picture at the tuned setting is not stored")
+        turns = {sample.capture.raw.orientation if sample.capture.raw else 1 for sample in samples}
+        turn = turns.pop() if len(turns) == 1 else 1
+        self.scene = _upright(scenes_of(samples, own[-1].images()), turn)
+        joined = lru_cache(1)(lambda images: [orient(side_by_side(images()), turn)])
+        self.renders = [Render(render.params, partial(joined, render.images)) for render in renders]
+        targets = [sample.target for sample in samples if sample.target is not None]
+        self.target = orient(quantise(side_by_side(targets), 255, 8), turn) if targets else None
+        if self.target is not None and self.target.shape[:2] != self.scene.picture.shape[:2]:
+            self.target = None
+
+
+def renders_of(held: HeldOut, picture: Picture) -> Renders:
+    return Renders(held.renderer, [replace(sample, labels={}) for sample in picture.shown])
+
+
+class Listed(NamedTuple):
+    """A picture that is yet to be read: from the job's data if those are at hand, or else from the report."""
+
     name: str
-    files: dict[str, Path]
-    best: Params
-    _rendered: dict[str, NDArray[np.uint8]] = field(default_factory=dict)
+    kind: str
+    picture: Callable[[HeldOut], Picture] | None = None
+    row: dict[str, Any] | None = None
+    """The report's."""
 
-    @property
-    def size(self) -> tuple[int, int]:
-        return image_size(self.files["best"])
+    def _of_the_job(self, held: HeldOut, search: Search, sides: Settings) -> Frame:
+        """A table in a tuning file was rendered as that file, and stands here for its blend at this gain."""
+        assert self.picture and held.renderer.cache is not None
+        picture, scored = self.picture(held), settings_of(held.run, search)
+        held.frames.forget()
+        renders, columns = held.renderer.cache.renders(renders_of(held, picture).views), picture.columns
+        for side, setting in sides.items():
+            renders += [
+                Render(setting(columns), r.images) for r in renders if r.params == scored[side](columns)
+            ]
+        return Frame(picture.shown, renders, sides["tuned"](columns), columns)
 
-    def picture(self, params: Params) -> NDArray[np.uint8] | None:
-        """HxWx3, if the ISP has rendered this setting."""
-        key = json.dumps(params, sort_keys=True)
-        codes = (
-            quantise(read_image(self.files["best"]), 255, 8)
-            if params == self.best
-            else self._rendered.get(key)
-        )
-        return codes if codes is None else np.broadcast_to(np.atleast_3d(codes), (*self.size, 3))
+    def frame(self, held: HeldOut | None, search: Search | None, folder: Path, sides: Settings) -> Frame:
+        """`sides` are the `default` and the `tuned` setting."""
+        with suppress(IsptuneError) if self.row else nullcontext():
+            if held and search and self.picture:
+                return self._of_the_job(held, search, sides)
+        if not self.row:
+            raise IsptuneError(f"{self.name}: the job's data are no longer at hand")
+        columns, files = self.row.get("columns", {}), self.row["pictures"]
 
-    def render(self, run: Run, profile: Profile, params: Params) -> None:
-        held = HeldOut(run, profile, run.folder / EXPLORED / "frames")
-        batch = held.batch(
-            [[frame.item[0] for frame in held.listed].index(self.name)], {"shown": fixed(params)}
-        )
-        images, shown = batch.images(0, fixed(params)), batch.pictures[0].shown
-        turn = shown[0].capture.raw.orientation if shown[0].capture.raw else 1
-        codes = orient(quantise(side_by_side([images[sample] for sample in shown]), 255, 8), turn)
-        if codes.shape[:2] != self.size:
-            raise IsptuneError("the report's pictures are out of date; run the job again")
-        self._rendered[json.dumps(params, sort_keys=True)] = codes
+        def read(layer: str) -> list[Image]:
+            if not (path := folder / files[layer]).resolve().is_relative_to(folder.resolve()):
+                raise IsptuneError(f"{path}: this picture is not the run's own")
+            return [read_image(path)]
+
+        sample = Sample(Capture(np.zeros(0, np.float32)), read("target")[0] if "target" in files else None)
+        renders = [Render(setting(columns), partial(read, side)) for side, setting in sides.items()]
+        return Frame([sample], renders, sides["tuned"](columns), columns)
 
 
-def held_out_frames(folder: Path, best: Params) -> list[Frame]:
-    """Those that the report shows, if its tuned pictures are of the setting `best`."""
-    if not (folder / EVALUATION).exists():
-        return []
-    evaluation, frames = read_evaluation(folder), []
-    if evaluation.get("table") or {row["name"]: row["tuned"] for row in evaluation["parameters"]} != best:
-        return []
-    for row in evaluation["samples"]:
-        files = {LAYERS[key]: folder / name for key, name in (row["pictures"] or {}).items() if key in LAYERS}
-        if files and all(
-            f.is_file() and f.resolve().is_relative_to(folder.resolve()) for f in files.values()
-        ):
-            frames.append(Frame(row["name"], files, best))
-    return frames
+def listed_frames(held: HeldOut | None, evaluation: Evaluation) -> list[Listed]:
+    """Those that are whole come first. A picture of a gain table is listed only if its gain is known."""
+    found: dict[str, Listed] = {}
+    if held:
+        for number, frame in enumerate(held.listed):
+            kind = "chart" if "shot" in frame.labels else "held out" if held.on_frames else "held-out crops"
+            found[frame.item[0]] = Listed(frame.item[0], kind, partial(HeldOut.picture, number=number))
+        for item in held.unscored():
+            found[item.name] = Listed(item.name, "preview", partial(HeldOut.preview, item=item))
+    for row in evaluation["samples"] + evaluation["previews"]:
+        if row["pictures"] and ("columns" in row or not evaluation["table"]):
+            kind = "held-out crops" if row.get("view") else "held out" if "scene" in row else "preview"
+            found[row["name"]] = found.get(row["name"], Listed(row["name"], kind))._replace(row=row)
+    return sorted(found.values(), key=lambda one: one.kind == "held-out crops")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import lsq_linear
 
 from isptune.capture import Image, Mask
 from isptune.color import srgb_to_lab
@@ -44,6 +44,8 @@ SIDE_EFFECTS, FOLLOWED = 1 / 3, 0.5
 """A look is followed if it goes this share of the way, and the others move by less than that share of it."""
 HARDLY = 0.1
 """A change that goes less of the way than this is not made."""
+WORTH = 0.03
+"""A parameter is moved only if that saves this share of the cost of doing nothing."""
 NUDGE, ROUNDS = 0.25, 3
 FEWEST_LEVELS = 6
 """A parameter with fewer values is too coarse to steer by."""
@@ -101,43 +103,52 @@ class Steering:
         self._slopes = to_moves @ (nudged - self.meter.read(self._picture.clip(0, 1))) / NUDGE
         """Axes x MEASURES."""
         costs = CHANGE_COST * moves.change.sum(axis=0) + ERROR_COST * moves.error
-        self._costs = 255**2 * to_moves @ costs @ to_moves.T
+        costs = 255**2 * to_moves @ costs @ to_moves.T + TRAVEL_COST * np.eye(len(to_moves))
+        self._costs = np.linalg.cholesky(costs).T
+        """Times a move, its squared length is what the move costs."""
 
     def _reading(self, weights: Array) -> Array:
         picture = changed(self._picture, self._features, self._preview.proxy.mixing(weights))
         return self.meter.read(picture.clip(0, 1))
 
-    def _read(self, params: Params) -> Array:
-        """The looks of the predicted picture, in steps."""
-        best = self._preview.best
-        return self._reading(self._preview.proxy.moves(best, [(best, params)]).weights[0])
+    def read(self, params: Params) -> Array:
+        """The looks of a setting, in steps: in the ISP's own picture if there is one, else as predicted."""
+        preview, best = self._preview, self._preview.best
+        if render := preview.stored(params):
+            return self.meter.read(preview.probe(render.images()).clip(0, 1))
+        return self._reading(preview.proxy.moves(best, [(best, params)]).weights[0])
 
     def _search(self, start: Array, axes: NDArray[np.intp], goal: Array, weights: Array) -> Array:
-        slopes, costs = self._slopes[axes], self._costs[np.ix_(axes, axes)]
+        """By forward selection: the axis that helps most joins the others, for as long as one is worth it."""
+        rows = np.vstack([(self._slopes * np.sqrt(weights)).T, self._costs])
+        wanted = np.r_[goal * np.sqrt(weights), 0 * start]
 
-        def cost(move: Array) -> tuple[float, Array]:
-            missed, lengths = move @ slopes - goal, np.hypot(move, 0.01)
-            # Summing before squaring favours a few parameters, whose joint effect the trials know better.
-            travel = (lengths - 0.01).sum()
-            slope = slopes @ (weights * missed) + costs @ move + TRAVEL_COST * travel * move / lengths
-            return missed**2 @ weights + move @ costs @ move + TRAVEL_COST * travel**2, 2 * slope
+        def fit(own: list[int]) -> tuple[float, list[int], Array]:
+            solution = lsq_linear(rows[:, own], wanted, (-start[own], 1 - start[own]), "bvls")
+            return 2 * solution.cost / (wanted @ wanted), own, solution.x
 
-        point, bounds = start.copy(), np.c_[-start[axes], 1 - start[axes]]
-        point[axes] += minimize(cost, np.zeros(len(axes)), jac=True, method="L-BFGS-B", bounds=bounds).x
+        missed, chosen, move = 1.0, list[int](), np.zeros(0)
+        while len(chosen) < len(axes):
+            best = min((fit([*chosen, axis]) for axis in axes if axis not in chosen), key=lambda one: one[0])
+            if missed - best[0] < WORTH:
+                break
+            missed, chosen, move = best
+        point = start.copy()
+        point[chosen] += move
         return point
 
     def steer(self, start: Params, wanted: Mapping[str, float]) -> Steered:
-        """The setting nearest to `start` at which each look has moved by its `wanted` steps, and no other."""
+        """`start` with the fewest changes that move each look by its `wanted` steps, and no other."""
         space = self._preview.space
         origin, goal = space.encode(start), _goal(wanted)
         idle = np.isin(space.owners, list(space.inactive(start)))
         fine = (space.levels == 0) | (space.levels >= FEWEST_LEVELS)
         axes = np.flatnonzero(fine & ~space.unordered & ~idle & (origin >= 0) & (origin <= 1))
-        before, aim = self._read(start), goal
+        before, aim = self.read(start), goal
         found, weights = [(start, 0 * goal)], np.where(goal == 0, SIDE_EFFECT_COSTS, 1)
         for _ in range(ROUNDS if goal.any() and len(axes) else 0):
-            params = space.decode(self._search(origin, axes, aim, weights))
-            read, modelled = self._read(params) - before, (space.encode(params) - origin) @ self._slopes
+            params = space.moved(start, self._search(origin, axes, aim, weights))
+            read, modelled = self.read(params) - before, (space.encode(params) - origin) @ self._slopes
             found.append((params, read))
             # The costs hold a search short of its goal, so the next one aims beyond it.
             further = np.clip(aim + goal - read, *np.sort([goal / 2, 2 * goal], axis=0))

@@ -1,9 +1,11 @@
 """How a report writes numbers and names. Each function is a template filter."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from markupsafe import Markup
 
 LABELS = {
     "psnr": "PSNR",
@@ -66,6 +68,11 @@ def value(setting: object) -> str:
     return str(setting).lower() if isinstance(setting, bool) else str(setting)
 
 
+def breakable(name: str) -> Markup:
+    """A parameter's name, which may wrap after each of its words."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_./])", name))
+
+
 def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
@@ -82,5 +89,5 @@ def listed(names: list[str], most: int = 6) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    f.__name__: f for f in (label, unit, score, change, value, duration, count)
+    f.__name__: f for f in (label, unit, score, change, value, breakable, duration, count)
 }

@@ -1,6 +1,7 @@
 """Gain tables: a setting at each knot of a column such as ISO or colour temperature, blended in between."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from isptune.checks.setup import Setup
 from isptune.config.parameter import Params
@@ -38,6 +39,11 @@ def interpolate(space: Space, settings: Sequence[Params], place: float, linear: 
 def blend(space: Space, table: TableOptions, settings: Sequence[Params], columns: dict[str, float]) -> Params:
     """The setting that the firmware gives a shot with these columns."""
     return interpolate(space, settings, table.place(columns), table.interpolation == "linear")
+
+
+def options_of(table: Mapping[str, Any]) -> TableOptions:
+    """Those with which a stored table was tuned, whatever its job says now."""
+    return TableOptions(**{key: table[key] for key in TableOptions.model_fields if key in table})
 
 
 def _restarted(run: Run, start: Params) -> Space:

@@ -108,9 +108,9 @@ class StoredRun:
         name = self._record["journal"]
         return Cache(self.folder / EXPLORED / name, [self.folder / JOURNAL / name])
 
-    def renders(self) -> list[Render]:
-        """Those of the samples, at the defaults and then at the other settings that the run allows."""
-        space, every = self.space, self.cache.renders(self.views)
+    def renders(self, views: list[str] | None = None) -> list[Render]:
+        """Those of all samples or some, at the defaults and then the other settings that the run allows."""
+        space, every = self.space, self.cache.renders(views or self.views)
         others = [one for one in every if one.params != space.defaults and space.allows(one.params)]
         return [one for one in every if one.params == space.defaults] + others
 

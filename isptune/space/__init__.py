@@ -282,6 +282,12 @@ class Space:
                 return found
         return deepcopy(self._fallback)
 
+    def moved(self, params: Params, point: Vector) -> Params:
+        """The setting at a point. Where that is the place of `params`, they keep their exact values."""
+        before, after = self.decode(self.encode(params)), self.decode(point)
+        kept = params | {name: value for name, value in after.items() if value != before[name]}
+        return after if self.broken(kept) else kept
+
     def sample(self, rng: np.random.Generator) -> Params:
         """A uniformly random setting; the first and last value of a list are as likely as the others."""
         point = rng.random(len(self.free))

@@ -49,7 +49,8 @@ def test_it_opens_whole_with_no_call(tmp_path, capsys, version, name):
     write_report(old.run)
     assert "<img" in (old.run / "report.html").read_text("utf-8")
     assert name != "function" or len(result.effects.settings) > 3
-    assert Explorer(old.run).state(result.params)
+    frame, preview = Explorer(old.run).shown(0)
+    assert (frame.tuned == result.params or name == "table") and preview.predict(frame.tuned)[0].any()
     assert not (tmp_path / "calls.log").read_text()
 
 

@@ -12,6 +12,7 @@ const viewer = (() => {
   const shots = [...document.querySelectorAll(".shot")];
   const zooms = [...document.querySelectorAll("[data-zoom]")];
   const MAX_SCALE = 32, MAP_SIDE = 132, BLINK_MS = 500, ERROR_DOUBLINGS = 2;
+  const live = !shots[0].querySelector("img"); // The live page draws its pictures as they come into view.
   const SIDES = ["left", "right"];
   const files = new Map(), pointers = new Map();
   let shot = shots[0];
@@ -32,7 +33,7 @@ const viewer = (() => {
     for (const source of shot.querySelectorAll(`[data-layer="${layer}"]`)) {
       const box = numbers(source.dataset.box), file = source.dataset.file;
       const width = source.naturalWidth ?? source.width;
-      if (width) found.push({ source, box, exact: !file, density: width / box[2] });
+      if (width) found.push({ source, box, exact: !file && width === box[2], density: width / box[2] });
     }
     const file = shot.querySelector(`[data-layer="${layer}"][data-file]`)?.dataset.file;
     if (file && found.length && scale > found[0].density && !covered(found)) {
@@ -79,9 +80,9 @@ const viewer = (() => {
     stage.style.height = `${Math.round(clamp((stage.clientWidth * height) / width, 260, tallest))}px`;
     Object.assign(screen, { width: across, height: Math.floor(stage.clientHeight * ratio) });
     Object.assign(screen.style, { width: `${screen.width / ratio}px`, height: `${screen.height / ratio}px` });
-    // Until one is asked for, the scale is the whole number that about fills the stage, and never shrinks.
-    const unasked = Math.max(1.15 * fitting(), 1);
-    const asked = clamp((wanted ?? unasked) || fitting(), Math.min(fitting(), 1), MAX_SCALE);
+    // Until one is asked for, the scale is the whole number that about fills the stage. Only the live page shrinks.
+    const unasked = Math.max(1.15 * fitting(), live ? 0 : 1);
+    const asked = clamp((wanted ?? (unasked < 1 ? 0 : unasked)) || fitting(), Math.min(fitting(), 1), MAX_SCALE);
     scale = asked < 1 || gesture?.pinch ? asked : (wanted ? Math.round : Math.floor)(asked);
     centre = centre.map((at, i) => {
       const half = Math.min(room()[i] / scale, frame()[i]) / 2;
@@ -108,9 +109,11 @@ const viewer = (() => {
     if (byId("masked").checked) paint(context, "mask", "multiply");
   }
 
-  function drawMap(found) {
+  /** It lies below the stage, where it hides nothing. */
+  function drawMap(layers) {
     const [left, top, right, bottom] = visible(), [width, height] = frame();
-    map.hidden = !found.length || (right - left > width - 1 && bottom - top > height - 1);
+    const found = layers.find(([first]) => first?.box[2] === width && first.box[3] === height);
+    map.hidden = !found || (right - left > width - 1 && bottom - top > height - 1);
     if (map.hidden) return;
     const side = Math.min(MAP_SIDE, stage.clientWidth / 4), factor = (side * devicePixelRatio) / Math.max(width, height);
     Object.assign(map, { width: Math.ceil(width * factor), height: Math.ceil(height * factor) });
@@ -123,7 +126,7 @@ const viewer = (() => {
       context.strokeStyle = colour;
       context.strokeRect(...box.map((x) => x * factor));
     };
-    for (const { box } of found.slice(1)) outline("#ffd23f", box);
+    for (const { box, source } of found.slice(1)) if (source.src) outline("#ffd23f", box);
     outline("#fff", [left, top, right - left, bottom - top]);
   }
 
@@ -133,14 +136,14 @@ const viewer = (() => {
     const error = byId("error").checked && parts("target").length > 0;
     drawPictures(error);
     const found = SIDES.map((side) => parts(chosen(side)));
-    drawMap(found[1].length ? found[1] : found[0]);
+    drawMap([found[1], found[0], parts(shot.querySelector("[data-layer]")?.dataset.layer)]);
     for (const [n, side] of SIDES.entries()) {
       const tag = byId(`${side}-tag`), state = !found[n].length ? ": no picture" : error ? ": error" : "";
       tag.textContent = byId(side).selectedOptions[0].text + state;
       tag.hidden = Boolean(alone) && alone !== side;
     }
     const partly = found.some((list) => list.length && !covered(list));
-    const caveat = scale < 1 ? "shrunk, which hides noise" : !partly ? "" :
+    const caveat = scale < 1 ? "shrunk, which hides noise" : !partly ? "" : live ? "loading" :
       `only the map's yellow boxes hold all the pixels${files.size ? " in this copy" : ""}`;
     byId("scale").textContent = `${Math.round(100 * scale)}%${caveat && `: ${caveat}`}`;
     stage.style.setProperty("--split", `${split.value}%`);
@@ -152,6 +155,7 @@ const viewer = (() => {
       button.setAttribute("aria-pressed", wanted === 0 ? !own : own === scale);
     }
     for (const other of shots) other.setAttribute("aria-pressed", other === shot);
+    stage.dispatchEvent(new Event("drawn"));
   }
 
   /** From the stage's middle to a pointer, in the screen's pixels. */
@@ -266,9 +270,20 @@ const viewer = (() => {
     keys[event.key]();
   };
 
+  // After a click on a button the keys go to the stage, so the space bar blinks and does not press it again.
+  addEventListener("click", (event) => event.detail && event.target.closest("button") && stage.focus({ preventScroll: true }));
   for (const button of zooms) button.onclick = () => zoom(Number(button.dataset.zoom));
   for (const button of shots) button.onclick = () => show(button);
   for (const id of [...SIDES, "error", "masked"]) byId(id).onchange = draw;
+  for (const button of document.querySelectorAll("[data-show]")) {
+    const layer = button.dataset.show, having = (one) => one.querySelector(`[data-layer="${layer}"]`);
+    button.hidden = !shots.some(having);
+    button.onclick = () => {
+      byId("right").value = layer;
+      show(having(shot) ? shot : shots.find(having));
+      byId("viewer").scrollIntoView();
+    };
+  }
   byId("blink").onclick = blink;
   split.oninput = draw;
   for (const name of ["load", "resize"]) addEventListener(name, draw);
@@ -276,5 +291,5 @@ const viewer = (() => {
 
   startPlace();
   draw();
-  return { draw, shots, get shot() { return shot; } };
+  return { draw, show, shots, visible, startPlace, get shot() { return shot; }, get scale() { return scale; } };
 })();
