@@ -12,13 +12,15 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from isptune.steps.heldout import HeldOut
 
 from isptune.config.base import parse
 from isptune.config.yamlfile import read_yaml
+from isptune.evaluation.comparison import compare_settings
+from isptune.evaluation.heldout import HeldOut, fixed
 from isptune.io.files import read_json
 from isptune.job.run import Run
 from isptune.job.tuning import Job
+from isptune.search.result import read_search
 from isptune.steps.sequence import run_steps
 from isptune.workspace import create
 
@@ -42,14 +44,19 @@ def sidd(folder: Path, data: str = "../shared/data/sidd") -> None:
             name,
             {key: round(metrics[key]["psnr"], 2) for key in ("default", "unet", "tuned") if key in metrics},
         )
-    with Run(parse(Job, experiments["bm3d"], "bm3d"), folder / "data" / "bm3d", "bm3d") as run:
-        held = HeldOut(run)
-        sweep = {
-            str(cff): lambda _, cff=cff: run.space.defaults | {"cff": float(cff)}
-            for cff in (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20)
-        }
-        held.render(sweep)
-        print("sweep over cff", {cff: round(s.overall["psnr"], 2) for cff, s in held.score(sweep).items()})
+    run = Run(parse(Job, experiments["bm3d"], "bm3d"), folder / "data" / "bm3d", "bm3d")
+    sweep = {
+        str(cff): run.space.defaults | {"cff": float(cff)} for cff in (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20)
+    }
+    print("sweep over cff", {cff: round(s["psnr"], 2) for cff, s in held_out_scores(run, sweep).items()})
+
+
+def held_out_scores(run: Run, settings: dict[str, dict]) -> dict[str, dict[str, float]]:
+    """Further settings, scored as a finished run's own were."""
+    with run:
+        held = HeldOut(run, read_search(run.folder).profile, run.folder / "compare")
+        compared = compare_settings(held, {name: fixed(one) for name, one in settings.items()}, run.job)
+    return {name: scored.overall for name, scored in compared.settings.items()}
 
 
 def _by_iso(job: dict, folder: Path, side: str = "tuned") -> np.ndarray:

@@ -8,14 +8,17 @@ import time
 from pathlib import Path
 
 from benchmarks.alexnet import alexnet_weights
+from benchmarks.tuning_results import held_out_scores
+from isptune.checks.states import RENDERS, cache_of
 from isptune.config.base import parse
 from isptune.config.yamlfile import read_yaml
 from isptune.io.files import read_json
 from isptune.job.run import Run
 from isptune.job.tuning import Job
 from isptune.objectives.objective import Objective
-from isptune.renders.journal import Journal
-from isptune.steps.render import CURRENT
+from isptune.regions.frames import Frames
+from isptune.regions.unet import unet_crops
+from isptune.search.unet_renders import CURRENT
 from isptune.steps.sequence import run_steps
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -34,12 +37,12 @@ def job_for(name):
 def best_render(run):
     """The held-out loss of the best setting that was rendered: what the renders give without a network."""
     job, current = run.job, read_json(run.folder / CURRENT)
-    journal = Journal(run.folder / "renders" / current["journal"])
-    tuning, held_out = (Objective(job.objective, [*run.store(s)], job.metrics) for s in ("train", "test"))
-    whole = [n for n in current["rendered"] if len(journal.records[n].images) == len(tuning.samples)]
-    best = journal.records[min(whole, key=lambda number: tuning(journal.images(number)).loss)].params
-    with run:
-        return held_out(run.rig.submit(best, held_out.samples).result().images).loss
+    cache, views = cache_of(run.folder, current["state"], run.folder / RENDERS), current["views"]
+    tuning = Objective(job.objective, [*unet_crops(Frames(run, "train"))], job.metrics)
+    whole = [params for params, _ in current["rendered"] if not cache.lacks(params, views)]
+    sound = [params for params in whole if not cache.get(params, views, pixels=False).error]
+    best = min(sound, key=lambda params: tuning(cache.get(params, views).images).loss)
+    return held_out_scores(run, {"best": best})["best"]["loss"]
 
 
 def main():

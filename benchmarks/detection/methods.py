@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from benchmarks.trials import jobs
@@ -15,9 +16,11 @@ from isptune.io.files import read_json
 from isptune.isps.raw import RawIsp
 from isptune.job.run import Run
 from isptune.job.tuning import Job
-from isptune.registry import resolve
+from isptune.regions.cut import regions_for, unpacked
+from isptune.regions.frames import Frames
 from isptune.steps.crop import crop
 from isptune.steps.sequence import run_steps
+from isptune.steps.stages import STAGES
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "detection.yaml"
 UNET = {"objective": "detector_loss", "method": "unet", "budget": 0}
@@ -73,7 +76,9 @@ def tune(method, fold, seed, folder):
     if method == "CMA-ES":
         with run:
             crop(run)
-        task = jobs.Job(run.space, render, list(run.tuning), [], job.objective, job.metrics)
+        frames, cut = Frames(run, "train"), unpacked(run)
+        tuning = list(frames.samples(regions_for(frames.listing, cut, False), cut.margin))
+        task = jobs.Job(run.space, render, tuning, [], job.objective, job.metrics)
         recorder = Quiet(task, job.budget)
         with suppress(Spent):
             cma_es(recorder, seed)
@@ -82,6 +87,6 @@ def tune(method, fold, seed, folder):
         run_steps(run)
     else:
         with run:
-            for step in ("crop", "render", "train", "optimize", "refine"):
-                resolve(f"isptune.steps.{step}:{step}")(run)
+            for stage in takewhile(lambda stage: stage.name != "evaluate", STAGES):
+                stage(run)
     return read_json(folder / "search.json")["params"]

@@ -33,8 +33,8 @@ class Released:
         return self.paid & set((self.folder / "calls.log").read_text().splitlines())
 
 
-CHECKED = 3
-"""The settings that a resumed run may repeat: the start, the result, and one that shows the ISP unchanged."""
+CHECKED = 4
+"""The settings that a resumed run may repeat: the start, the result, its last trial and the checks' own."""
 
 
 @pytest.mark.parametrize(("version", "name"), FINISHED)
@@ -66,7 +66,7 @@ def test_it_resumes_with_none_of_its_trials_rendered_again(tmp_path, version, na
         shutil.rmtree(old.run / lost)
     after = isptune.run(old.job, old.run)
     assert set(before.trials["seconds"]) <= set(after.trials["seconds"])
-    assert len(old.paid_again()) <= CHECKED + 2 * (name in ("table", "tradeoff"))
+    assert len(old.paid_again()) <= CHECKED + (name in ("table", "tradeoff"))
     if name == "spec":
         assert after.setting
     elif name != "builtin":  # Its frames are held out as crops.
@@ -92,7 +92,7 @@ def test_a_run_that_was_killed_goes_on(tmp_path, version):
     assert len(result.trials) == 14 and result.params["gain"] == pytest.approx(1.4, abs=0.1)
 
 
-@pytest.mark.parametrize("version", [pytest.param(1, marks=pytest.mark.xfail(strict=False)), 2])
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_request_from_before_the_upgrade_is_told_after_it(tmp_path, capsys, monkeypatch, version):
     old = Released(tmp_path, version, "asked")
     monkeypatch.chdir(tmp_path)
