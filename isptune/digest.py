@@ -114,22 +114,24 @@ def imported_files(name: str, root: Path) -> list[Path]:
     return [path for n in range(len(parts)) for path in module_files(".".join(parts[: n + 1]), root)]
 
 
-def source_closure(
-    entries: Iterable[Path],
-    root: Path,
-    follow: Callable[[Path, Path], bool] = lambda *_: True,
-) -> list[Path]:
-    """The given Python files and all those under `root` that they import, directly or not."""
-    found: set[Path] = set()
-    waiting = list(entries)
-    while waiting:
-        path = waiting.pop()
-        if path not in found:
-            found.add(path)
-            for dots, name in _imports(path.read_bytes()):
-                files = imported_files(name, path.parents[dots - 1] if dots else root)
-                waiting += [file for file in files if follow(path, file)]
-    return sorted(found)
+def _closure(entries: Iterable[Path], imports: Callable[[Path], Iterable[Path]]) -> list[Path]:
+    files: set[Path] = set()
+    found = set(entries)
+    while found:
+        files |= found
+        found = {imported for path in found for imported in imports(path)} - files
+    return sorted(files)
+
+
+def source_closure(entries: Iterable[Path], root: Path, within: Path | None = None) -> list[Path]:
+    """The given Python files and all those under `root`, and `within` it, that they import in turn."""
+
+    def imports(path: Path) -> Iterator[Path]:
+        for dots, name in _imports(path.read_bytes()):
+            files = imported_files(name, path.parents[dots - 1] if dots else root)
+            yield from (file for file in files if not within or file.is_relative_to(within))
+
+    return _closure(entries, imports)
 
 
 def _uses(importer: Path, imported: Path) -> bool:
@@ -157,11 +159,8 @@ def _own_imports(path: Path) -> set[Path]:
 
 def digest_code(references: Iterable[str]) -> str:
     """Hash the named `module:attribute`s of isptune and what they import."""
-    files: set[Path] = set()
-    found = {path for name in references for path in _own_files(name.partition(":")[0])}
-    while found:
-        files |= found
-        found = {imported for path in found for imported in _own_imports(path)} - files
+    entries = (path for name in references for path in _own_files(name.partition(":")[0]))
+    files = _closure(entries, _own_imports)
     assets = [
         asset
         for folder in {path.parent for path in files if path.name == "__init__.py"} - {PACKAGE}
@@ -184,7 +183,7 @@ def digest_part(table: Mapping[str, str], name: str, folder: Path = Path()) -> s
     ):
         installed = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
         entries = imported_files(own.module, installed.parent)
-        files = source_closure(entries, installed.parent, follow=lambda _, to: to.is_relative_to(installed))
+        files = source_closure(entries, installed.parent, within=installed)
     else:
         files = source_closure(imported_files(own.module, root), root)
     return digest([*map(digest_source, files)])

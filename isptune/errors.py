@@ -15,6 +15,15 @@ class TrialError(IsptuneError):
     """The ISP gave no usable image for one setting."""
 
 
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Start the message of an error inside the block with the file, line or key that it concerns."""
+    try:
+        yield
+    except IsptuneError as error:
+        raise IsptuneError(f"{subject}: {error}") from None
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is not one of `known`, and which was probably meant."""
     names = {option.casefold(): option for option in known}

@@ -50,7 +50,7 @@ def own_server(supervisor: Supervisor, clone: Clone, host: str, port: int | None
         try:
             import_module("prefect.client.orchestration")
             supervisor.start("server", partial(_run_server, listener, clone.results))
-            import_module(".worker_group", __package__)  # While the server starts.
+            import_module(".worker", __package__)  # While the server starts.
             if not supervisor.supervise(partial(_answers, address), START_TIMEOUT):
                 raise IsptuneError(f"the server did not start; see {supervisor.log('server')}")
             yield address

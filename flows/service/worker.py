@@ -1,16 +1,18 @@
-"""A Prefect worker that runs isptune's own flows, each in a process group that it can end."""
+"""A clone's Prefect workers. They run isptune's own flows, each in a process group that it can end."""
 
 import asyncio
+import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 from uuid import UUID
 
 import httpx
 import psutil
+from filelock import FileLock, Timeout
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
 from prefect.events.worker import EventsWorker
@@ -19,6 +21,7 @@ from prefect.flow_engine import run_flow
 from prefect.logging.handlers import APILogWorker
 from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker, BaseWorkerResult
 
+from isptune.errors import IsptuneError
 from isptune.processes import alive
 
 from ..pipeline import pipeline
@@ -26,9 +29,10 @@ from ..placement import attach
 from ..stage import stage
 from ..states import STARTED, WORKER, close_run, connect, since_queued, state_of, unfinished
 from ..sweep import sweep
-from ..workspace.clone import CURRENT, SHARED_QUEUE, Clone, worker_name
+from ..workspace.clone import CURRENT, PIPELINE_POOL, SHARED_QUEUE, Clone, worker_name
 from .processes import ForkServer, end
 from .settings import forget_settings
+from .supervisor import Supervisor
 
 FLOWS: dict[str, Any] = {flow.name: flow for flow in (pipeline, stage, sweep)}
 TEMPLATE: dict[str, Any] = {
@@ -36,6 +40,8 @@ TEMPLATE: dict[str, Any] = {
     "variables": {"type": "object", "properties": {}},
 }
 """It has no variables, so a form cannot set a command or the environment."""
+SLOTS = {PIPELINE_POOL: None, "cpu": os.cpu_count() or 1, "gpu": 1, "capture": 2}
+"""How many runs a worker takes at once."""
 MAX_DISCONNECTED = 30
 """Seconds without the server after which a capture stage is stopped, before its rig goes to another."""
 
@@ -142,3 +148,32 @@ def work(clone: Clone, kind: str, slots: int | None, rigs: Sequence[str]) -> Non
     worker = Worker(clone, kind, slots)
     _when_connected(register)
     asyncio.run(worker.start())
+
+
+@contextmanager
+def worker_group(
+    supervisor: Supervisor, clone: Clone, kinds: list[str], slots: int | None = None, rigs: Sequence[str] = ()
+) -> Iterator[None]:
+    """Run one worker for each of the pools `kinds`."""
+
+    def leave() -> None:
+        """A stage resumes later, unless its pipeline run stops too."""
+        with suppress(httpx.HTTPError), connect() as client:
+            close_own_runs(client, clone, kinds, "was stopped", cancelled=PIPELINE_POOL in kinds)
+
+    with ExitStack() as held:
+        for kind in kinds:
+            try:
+                held.enter_context(FileLock(clone.state / f"{clone.pool(kind)}.lock", timeout=0))
+            except Timeout:
+                raise IsptuneError(
+                    f"this clone has a {kind} worker already; give it more --slots, or use another clone"
+                ) from None
+        try:
+            for kind in kinds:
+                attached = rigs if kind == "capture" else ()
+                supervisor.start(f"worker {kind}", partial(work, clone, kind, slots or SLOTS[kind], attached))
+            yield
+        finally:
+            supervisor.stop(*supervisor.services.keys() - {"server"})
+            supervisor.run("leaving", leave, timeout=20)  # The server may not be there to answer.

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from isptune.alignment.aligner import Aligned, AlignmentError, align
+from isptune.alignment.aligner import Aligned, align
 from isptune.alignment.geometry import fit_within, resize
 from isptune.alignment.pairs import rendering
 from isptune.bayer import orient
 from isptune.capture import Image
 from isptune.config.alignment import AlignOptions
+from isptune.errors import about
 from isptune.io.files import write_bytes
 from isptune.io.images import encode_values, write_image
 from isptune.io.rawfile import read_capture
@@ -39,10 +40,8 @@ def align_files(reference: Path, image: Path, outputs: Sequence[Path], options: 
     png, exr, mask, fit, flow = outputs
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(_upright, (reference, image))
-        try:
+        with about(f"{reference} and {image}"):
             aligned = align(first, second, options)
-        except AlignmentError as error:
-            raise AlignmentError(f"{reference} and {image}: {error}") from None
         # A PNG would clip a high dynamic range.
         path, stale = (png, exr) if second.max() <= 1 else (exr, png)
         largest = pool.submit(write_image, path, aligned.image)

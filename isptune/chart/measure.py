@@ -16,7 +16,7 @@ from isptune.chart.tone import scale_of
 from isptune.chart.view import View
 from isptune.chart.windows import place
 from isptune.color import LINEAR_TO_XYZ, linear_to_srgb
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, about
 from isptune.io.rawfile import RawLayout, read_capture
 
 Scorer = Callable[..., dict[str, float]]
@@ -30,10 +30,8 @@ def read_charts(path: Path, layout: RawLayout | None, card: Card) -> tuple[Captu
             f"{path}: its brightest value is {peak} of 65535, which looks like 10 or 12 bits in 16-bit words;"
             " scale it to 16 bits, or give the --layout of a mosaic"
         )
-    try:
+    with about(path):
         found = survey(View(capture), card)
-    except IsptuneError as error:
-        raise IsptuneError(f"{path}: {error}") from None
     if found.checker and not capture.raw:  # In a finished picture, a clipped patch is a colour error.
         patches = replace(found.checker, clipped=[]).regions(card)["patches"]
         found = replace(found, regions=found.regions | {"patches": patches})

@@ -60,7 +60,7 @@ def _serve(supervisor: "Supervisor", clone: Clone, address: str, args: Namespace
     from isptune.flows.service.client import conclude, connected, follow, start
     from isptune.flows.service.deployments import register
     from isptune.flows.service.watchdog import watch
-    from isptune.flows.service.worker_group import worker_group
+    from isptune.flows.service.worker import worker_group
 
     def run_once() -> None:
         with plain_errors(), connected(address) as client:

@@ -38,7 +38,7 @@ def run(args: Namespace) -> None:
 
     from isptune.flows.service.client import connected
     from isptune.flows.service.deployments import check_pool
-    from isptune.flows.service.worker_group import worker_group
+    from isptune.flows.service.worker import worker_group
     from isptune.flows.workspace.checkout import Checkout
 
     pools = list(dict.fromkeys(args.pools))

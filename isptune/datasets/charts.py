@@ -2,8 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product
@@ -17,7 +16,7 @@ from isptune.capture import Capture, Sample, Split
 from isptune.config.base import LISTED, SWITCHED, File, Location, Section
 from isptune.datasets.base import Dataset, Item
 from isptune.datasets.manifest import COLUMNS, Manifest, check_spelling
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, about
 from isptune.io.folders import pictures_in
 from isptune.io.rawfile import CAMERA_SUFFIXES, RawLayout, check_capture, read_capture
 from isptune.io.tables import read_table
@@ -50,15 +49,6 @@ def _check_lights(table: Path) -> None:
         for name in LIGHT:
             if row[name] and row.number(name) <= 0:
                 raise IsptuneError(f"{row.where}: {name}: {row[name]} is not above zero")
-
-
-@contextmanager
-def named(name: object) -> Iterator[None]:
-    """Start the messages of the chart finders with their capture's name."""
-    try:
-        yield
-    except IsptuneError as error:
-        raise IsptuneError(f"{name}: {error}") from None
 
 
 def _from_file(name: str, path: Path, layout: RawLayout | None, split: Split | None = None) -> Item:
@@ -143,7 +133,7 @@ class PrintedCharts(Dataset):
         from isptune.chart.windows import thinned
 
         capture, card = shot.load().capture, card_of(self.card_source)
-        with named(shot.input or shot.name):
+        with about(shot.input or shot.name):
             if not capture.image.size:
                 raise IsptuneError("the table has no `input` column")
             found = self._find(shot, View(capture), card)

@@ -3,8 +3,7 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, cached_property, partial
@@ -18,7 +17,7 @@ from isptune.capture import Capture, Sample, Split
 from isptune.config.base import File, parse, typed_path
 from isptune.datasets.base import SPLIT_WORDS, Dataset, Item
 from isptune.datasets.groups import group_names
-from isptune.errors import IsptuneError, unknown
+from isptune.errors import IsptuneError, about, unknown
 from isptune.io.decoders import Stored
 from isptune.io.images import image_size, read_image_and_opacity, read_mask, unorient
 from isptune.io.rawfile import CAMERA_SUFFIXES, STORAGE, RawLayout, check_capture, is_raw_file, read_capture
@@ -76,14 +75,6 @@ class Pair:
         ):
             return RawLayout(**self.layout.model_dump(exclude=set(STORAGE)))
         return self.layout
-
-
-@contextmanager
-def _at(row: Row) -> Iterator[None]:
-    try:
-        yield
-    except IsptuneError as error:
-        raise IsptuneError(f"{row.where}: {error}") from None
 
 
 def _folded(name: str) -> str:
@@ -164,7 +155,7 @@ def _pair(row: Row, common: RawLayout | None, listing: Listing) -> Pair:
     if row["iso"] and row.number("iso") <= 0:
         raise IsptuneError(f"{row.where}: iso: {row['iso']} is not above zero")
     pair = Pair(row, source, target, mask, _layout(row, common), SPLIT_WORDS.get(split))
-    with _at(row):
+    with about(row.where):
         if source:
             check_capture(source, pair.layout)
         if target:
@@ -199,7 +190,7 @@ def _splits(pairs: list[Pair], scenes: list[str]) -> list[Split | None]:
 
 
 def _load(pair: Pair) -> Sample:
-    with _at(pair.row):
+    with about(pair.row.where):
         target = mask = None
         if pair.target and is_raw_file(pair.target):
             from isptune.isps.raw import develop

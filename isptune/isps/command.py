@@ -51,12 +51,6 @@ def told(values: Mapping[str, float], options: IspOptions) -> dict[str, float]:
     return {name: values[name] for name in sorted(values if names is None else names)}
 
 
-def told_columns(options: IspOptions) -> Callable[[str], bool]:
-    """Whether a column reaches the command, so that its renders depend on it."""
-    names = _shot_names(options)
-    return lambda column: names is None or column in names
-
-
 def check_command(options: IspOptions, parameters: Iterable[str]) -> None:
     """Refuse a command that could not receive its setting or return its image."""
     names = list(parameters)

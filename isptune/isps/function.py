@@ -24,11 +24,6 @@ class FunctionIsp(Isp):
         return self.function(capture.image.copy() if capture.image.size else None, deepcopy(params))
 
 
-def module_name(reference: str) -> str:
-    """The module of `module:function`, which may also be written as a relative path."""
-    return Own(reference).module
-
-
 @cache
 def _loaded(reference: str, folder: Path) -> Isp:
     named = Own(reference, folder).load()

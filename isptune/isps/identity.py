@@ -11,8 +11,8 @@ from isptune.io.files import write_json
 from isptune.isps import BUILTIN
 from isptune.isps.build import builtin_class, shipped
 from isptune.isps.config_file import stated_paths
-from isptune.isps.function import module_name
 from isptune.isps.options import IspOptions
+from isptune.registry import Own
 
 SCRIPTS = {".py", ".sh", ".bash", ".m", ".js", ".pl", ".rb", ".lua", ".ps1", ".bat"}
 Stamps = dict[str, tuple[int, int] | None]
@@ -56,7 +56,7 @@ class Identity:
     def _code(self, program: bool) -> list[Path]:
         options, folder = self.options, self.options.directory
         if options.python:
-            return source_closure(imported_files(module_name(options.python), folder), folder)
+            return source_closure(imported_files(Own(options.python).module, folder), folder)
         files = [folder / name for name in self._scripts if (folder / name).is_file()]
         for script in [path for path in files if path.suffix == ".py"]:
             files += source_closure([script], script.parent)

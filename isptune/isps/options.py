@@ -155,7 +155,3 @@ class IspOptions(Section):
     def edge(self) -> int:
         """Pixels along each side of an input that may be missing from the output."""
         return self.border + max(map(abs, self.output.offset))
-
-    @property
-    def takes_whole_frames(self) -> bool:
-        return self.whole_frames or self.input_format == "original"

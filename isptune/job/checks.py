@@ -5,9 +5,8 @@ from inspect import getattr_static
 
 from isptune.datasets.split import split_items
 from isptune.digest import module_files
-from isptune.errors import IsptuneError, unknown
+from isptune.errors import IsptuneError, about, unknown
 from isptune.isps.config_file import check_config
-from isptune.isps.function import module_name
 from isptune.isps.parameters import overridden
 from isptune.job.file_table import shared_names
 from isptune.job.previews import preview_items
@@ -59,7 +58,7 @@ def _check_isp(run: Run) -> None:
 
         check_command(options, run.space.tuned)
     elif options.python:
-        module = module_name(options.python)
+        module = Own(options.python).module
         if not module_files(module, options.directory) and not find_spec(module.partition(".")[0]):
             raise IsptuneError(f"isp.python: there is no module {module!r} in {options.directory}")
     elif not options.builtin and not run.driven:
@@ -70,7 +69,7 @@ def check_job(run: Run) -> None:
     run.space  # noqa: B018 - building it checks it.
     take_stills(run)
     items = run.items
-    try:
+    with about(run.source):
         _check_names(run)
         check_config(run.job.isp, run.folder)
         _check_isp(run)
@@ -92,5 +91,3 @@ def check_job(run: Run) -> None:
                 value = item.columns.get(table.column)
                 if value is None or (value <= 0 and table.interpolation == "log"):
                     raise IsptuneError(f"table.column: {item.name} has no positive {table.column!r}")
-    except IsptuneError as error:
-        raise IsptuneError(f"{run.source}: {error}") from None

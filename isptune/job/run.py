@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from isptune.capture import Sample
 from isptune.datasets.base import Item
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, about
 from isptune.isps.build import build_isp
 from isptune.isps.command import told
 from isptune.isps.identity import Identity
@@ -53,10 +53,8 @@ class Run:
 
     @cached_property
     def space(self) -> Space:
-        try:
+        with about(self.source):
             return build_space(self.job.isp)
-        except IsptuneError as error:
-            raise IsptuneError(f"{self.source}: {error}") from None
 
     @cached_property
     def items(self) -> list[Item]:

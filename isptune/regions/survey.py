@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from isptune.capture import Capture, ItemKey, Sample, Window
 from isptune.datasets.base import Item
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, about
 from isptune.io.encoding import used_bits
 from isptune.io.images import strips
 from isptune.isps.command import check_range, placeholders
@@ -70,11 +70,9 @@ def _check(item: Item, sample: Sample, run: Run) -> None:
     if min(size) <= 2 * job.isp.edge:
         raise IsptuneError(f"{label(item)}: isp.border leaves nothing of {width}x{height} pixels")
     if not (job.isp.builtin or job.isp.python):
-        try:
+        with about(label(item)):
             check_range(sample.capture, job.isp)
             run.told(sample)
-        except IsptuneError as error:
-            raise IsptuneError(f"{label(item)}: {error}") from None
     if not (sample.capture.has_pixels or run.traits.live):
         raise IsptuneError(f"{label(item)}: the ISP takes an input, but the data has none")
     data = job.data

@@ -26,10 +26,6 @@ class TrialLog:
     def entries(self) -> list[Entry]:
         return [Entry(record.params, record.take, *record.views) for record in self._journal.records]
 
-    def next_take(self, params: Params) -> str:
-        """A setting that is tried again has to be captured again."""
-        return str(sum(record.params == params for record in self._journal.records) or "")
-
     def add(self, entry: Entry) -> None:
         self._journal.append(Record(entry.params, views=[entry.samples, entry.aim], take=entry.take))
 
