@@ -215,6 +215,8 @@ def _stands_alone(view: View, edge: Edge) -> bool:
     shorter = min(view.height, view.width)
     if _length(edge.ends) < max(0.1 * shorter, min(80, 0.4 * shorter)) or edge.slant > 20:
         return False
+    if edge.usual and edge.uneven < UNEVEN / 20:
+        return True
     clear = min(max(2 * edge.reach, 0.04 * shorter), 0.15 * shorter)
     wide = _traced(view, edge.ends, edge.line, round(clear)) if clear > edge.reach else edge
     return wide is not None and max(edge.uneven, wide.uneven) < UNEVEN / 4

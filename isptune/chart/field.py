@@ -17,9 +17,9 @@ BLOCKS, CELLS = 11, 33
 SMALLEST = 48
 INSET = 0.004
 """The outermost rows of a sensor are often not picture. This share of the shorter side is left out."""
-UNLIT, RIM = 0.08, 0.3
+UNLIT, RIM = 0.04, 0.3
 """A cell is outside the image circle below this share of the brightest, or past this fall in one cell."""
-SPECK, BAND, WORST_FLAW = 0.03, 0.015, 0.4
+SPECK, BAND, WORST_FLAW = 0.03, 0.015, 0.7
 """In the logarithm of the light: the least that counts as dust and as flicker, and the most of either."""
 DEGREE = 6
 """Of the polynomial that follows a lens's shading, but no flaw."""
@@ -61,7 +61,7 @@ def _flaws(light: Array, lit: Mask) -> tuple[Array, list[str]] | None:
         noise = np.median(np.abs(np.diff(rest))[lit[:, 1:]])
         specks = lit & (np.abs(rest - bands) > SPECK + 4 * noise)
         clean = lit & ~binary_dilation(specks, AROUND)
-    if noise > 0.04 or specks.sum() > 0.04 * lit.sum() or np.abs(rest).max() > WORST_FLAW:
+    if noise > 0.04 or specks.sum() > 0.06 * lit.sum() or np.abs(rest).max() > WORST_FLAW:
         return None
     # What reaches the rim is the lens's own shading.
     rim = binary_propagation(specks & ~binary_erosion(lit), AROUND, specks)

@@ -35,7 +35,7 @@ class Patch:
         """The share of that rectangle which it covers."""
         return self.side**2 / cv2.contourArea(self.corners.astype(np.float32))
 
-    def window(self, share: float, widest: float) -> Outline:
+    def window(self, share: float = 0.75, widest: float = WIDEST_WINDOW) -> Outline:
         """An upright square in its middle, `share` as wide as the largest that fits."""
         steps = np.diff(self.corners[:3], axis=0)
         lengths = np.linalg.norm(steps, axis=1)

@@ -21,9 +21,9 @@ FILLED, UNEVEN = 0.85, 0.1
 FEWEST_LEVELS, LEAST_RANGE = 4, 3.0
 
 
-def _steps(view: View, patches: list[Patch]) -> list[Outline]:
+def _steps(view: View, patches: list[Patch]) -> list[Patch]:
     """The chains of neighbouring patches of one size and tint whose levels make a scale."""
-    windows = [(patch, patch.window(0.75, WIDEST_WINDOW)) for patch in patches]
+    windows = [(patch, patch.window()) for patch in patches]
     windows = [pair for pair in windows if view.holds(pair[1]) and not view.clipped(pair[1])]
     if len(windows) < FEWEST_LEVELS:
         return []
@@ -44,11 +44,11 @@ def _steps(view: View, patches: list[Patch]) -> list[Outline]:
         ):
             # A chain's tint may wander. Its greys are those that agree with most.
             scales += [n for n in kept if np.abs(tints[n] - np.median(tints[kept], 0)).max() < TINT]
-    return [windows[n][1] for n in scales]
+    return [windows[n][0] for n in scales]
 
 
-def grey_steps(view: View, attempts: Iterable[list[Patch]], taken: list[Outline]) -> list[Outline]:
-    """Windows in a grey scale's patches, outside the rectangles `taken`. See `flat_patches`."""
+def grey_steps(view: View, attempts: Iterable[list[Patch]], taken: list[Outline]) -> list[Patch]:
+    """A grey scale's patches, outside the rectangles `taken`. See `flat_patches`."""
     chosen = (
         [
             patch

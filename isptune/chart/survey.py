@@ -15,14 +15,17 @@ from isptune.chart.field import find_field
 from isptune.chart.flats import SLOPES, WIDEST_WINDOW, flat_patches, is_flat
 from isptune.chart.greys import beside_edges, grey_steps
 from isptune.chart.page import PAPER, SMALLEST_LEAVES, Page, find_page
-from isptune.chart.regions import MID_GREY, Outline, Region, box, truest
+from isptune.chart.regions import MID_GREY, Outline, Region, around, box, truest
 from isptune.chart.sensor import dark_levels, other_black
 from isptune.chart.tone import Tone, scale_of
 from isptune.chart.view import View
 from isptune.color import LINEAR_TO_XYZ
 from isptune.errors import IsptuneError
 
-NO_CHART = "no chart was found in it (a whole ColorChecker, slanted edges, a grey scale or a flat field)"
+NO_CHART = (
+    "no chart was found in it (a whole colour card, a grey scale, a flat field, or slanted edges 40 pixels"
+    " long between two greys of 2:1 or more)"
+)
 LEAST_GAIN = 1.02
 """A shot is only ever brightened: less gain would leave its clipped highlights below white, and pink."""
 UNKNOWN_CARD = (
@@ -162,14 +165,14 @@ def survey(view: View, card: Card = CLASSIC) -> Found:
     page = find_page(view)
     taken = [chart.extent for chart in (checker, page) if chart]
     unknown = None if checker else other_card(view, islice(for_others, 2 * len(SLOPES)))
-    edges = find_edges(view, [*taken, unknown] if unknown else taken)
+    steps = grey_steps(view, islice(for_greys, 3 * len(SLOPES)), taken) if page or not checker else []
+    borders = [around(step.corners, 0.2 * step.side) for step in steps] + ([unknown] if unknown else [])
+    edges = find_edges(view, taken + borders)
     regions = checker.regions(card) if checker else {"greys": []}
     card_only = _with_black(view, Found(regions, checker))
     view = View(card_only.with_black(view.capture)) if card_only.black else view
-    steps = []
     if page or not checker:
-        steps = grey_steps(view, islice(for_greys, 3 * len(SLOPES)), taken)
-        regions["greys"] += _greys(view, steps, edges, card_only, page)
+        regions["greys"] += _greys(view, [step.window() for step in steps], edges, card_only, page)
     regions |= {"edges": [edge.region(view) for edge in edges.usable], "leaves": page.leaves if page else []}
     if not (taken or edges.fault or any(regions.values())) and (flat := find_field(view)):
         return _flat_field(view, *flat)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
-from skimage.color import xyz2luv
+from skimage.color.colorconv import xyz2luv
 
 from isptune.alignment.geometry import Array
 from isptune.capture import Image

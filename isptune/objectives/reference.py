@@ -116,7 +116,7 @@ class Reference(RegionMetric):
 
     def read(self, seen: list[Seen]) -> Reading:
         reader = next(each for each in self._readers if each.samples[0] is seen[0].sample)
-        ours, pairs, files = reader([each.image for each in seen]), [], []
+        ours, pairs, files = reader([each.image for each in seen]), list[Pair](), []
         for trait in filter(ours.shows, chain(*BANDS)):
             theirs = _nearest(self.options.pictures, trait, seen[0].sample)
             # With no detail to match as well, blur would match any noise.

@@ -85,19 +85,19 @@ def _beside_reference(versions: Versions) -> Iterator[Figure]:
     noise = "Visual noise: reference {2[0]:.2f}, default {0:.2f}, tuned {1[0]:.2f}."
     caption = noise.format(default["noise"][1][0], *tuned["noise"][1:]) if "noise" in tuned else ""
     for trait, (at, own, other) in tuned.items():
-        sides = (("Reference", other, "line", "second"), ("Default", default[trait][1], "dashed", "muted"))
+        sides = (
+            ("Reference", other, "second"),
+            ("Default", default[trait][1], "muted"),
+            ("Tuned", own, "accent"),
+        )
         if trait == "colors":
-            shown = [
-                Series(name, [lab[1:] for lab in labs], "dots", colour) for name, labs, _, colour in sides
-            ]
-            shown += [Series("", np.hstack([other, own])[:, [1, 2, 4, 5]].reshape(-1, 2).tolist(), "links")]
-            shown += [Series("Tuned", [lab[1:] for lab in own], "dots")]
+            shown = [Series("", np.hstack([other, own])[:, [1, 2, 4, 5]].reshape(-1, 2).tolist(), "links")]
+            shown += [Series(name, [lab[1:] for lab in labs], "dots", colour) for name, labs, colour in sides]
             yield chart("Colours of both cameras", Axis("a*"), Axis("b*"), shown, TALLER), ""
         elif trait in BESIDE:
             title, x, y = BESIDE[trait]
             lines = [
-                Series(name, list(zip(at, np.c_[values][:, 0].tolist(), strict=True)), *look)
-                for name, values, *look in (*sides, ("Tuned", own))
+                Series(name, np.c_[at, ys][:, :2].tolist(), "line", colour) for name, ys, colour in sides
             ]
             yield chart(title, Axis(x, log=trait == "greys"), Axis(y), lines), caption * (trait == "greys")
 

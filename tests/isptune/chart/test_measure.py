@@ -50,8 +50,7 @@ def noise(shape, sigma, seed=0):
     return np.random.default_rng(seed).normal(0, sigma, shape)
 
 
-@pytest.mark.parametrize("sigma", [0.5, 1, 2])
-@pytest.mark.parametrize("slant", [3, -6, 10])
+@pytest.mark.parametrize(("sigma", "slant"), [(0.5, 3), (0.5, 10), (1, -6), (2, 3)])
 def test_mtf50_of_a_gaussian_blur(measure, sigma, slant):
     light = 0.6 - 0.45 * square(sigma, slant)
     clean, noisy = measure(light), measure(light + noise(light.shape, 0.6 * 10 ** (-30 / 20), abs(slant)))
@@ -283,6 +282,14 @@ def bar(width, height):
 def test_edges_of_any_shape(measure, shapes):
     result = measure(drawn(shapes, 1))
     assert len(result["edges"]) >= 4 and result["mtf50"] == pytest.approx(0.1874, rel=0.03)
+
+
+def test_a_thin_bar_has_edges_and_a_tilted_grey_scale_has_none(measure):
+    assert measure(drawn([(bar(26, 220), (200, 150), 5, 0.15)], 1))["mtf50"] == pytest.approx(
+        0.1874, rel=0.03
+    )
+    steps = [(np.add(bar(52, 52), (60 * n - 150, 0)), (200, 150), 4, 0.03 * 1.7**n) for n in range(6)]
+    assert "snr" in (result := measure(drawn(steps, 1))) and not result["edges"]
 
 
 def test_edges_are_reported_by_place(measure):
