@@ -86,6 +86,10 @@ class ConfigFile:
         edits += [Edit(name, place, value) for name, path, value in wanted for place in document.places(path)]
         return document.written(edits)[0]
 
+    def companions(self, content: bytes, name: str) -> dict[str, str]:
+        assert self._document
+        return self._document.holding(content).syntax.companions(name)
+
     def write(self, folder: Path, params: Params, placeholders: Mapping[str, object]) -> Path | None:
         """The copy's path, or None if the job has no such file."""
         if self._options.template:
@@ -122,13 +126,17 @@ def write_tuned(
     if table and options.config and not table.get("key"):
         knots = zip(table["knots"], table["settings"], strict=True)
         settings = {Path(f"{table['column']}-{knot:.12g}", options.config.name): own for knot, own in knots}
-    config, note = ConfigFile(options), folder / f".{TUNED}.json"
+    config, note, files = ConfigFile(options), folder / f".{TUNED}.json", {}
+    for name, setting in settings.items():
+        files[name] = content = config.content(setting)
+        companions = config.companions(content, name.stem)
+        files |= {name.with_suffix(suffix): text.encode() for suffix, text in companions.items()}
     (folder / TUNED).mkdir(parents=True, exist_ok=True)
     for earlier in read_note(note):
         if (stale := (folder / TUNED / earlier).resolve()).is_relative_to((folder / TUNED).resolve()):
             stale.unlink(missing_ok=True)
-    write_json(note, {name.as_posix(): None for name in settings})
-    for name, setting in settings.items():
+    write_json(note, {name.as_posix(): None for name in files})
+    for name, content in files.items():
         with replacing(folder / TUNED / name) as partial:
-            partial.write_bytes(config.content(setting))
+            partial.write_bytes(content)
     return [folder / TUNED / name for name in settings]

@@ -1,6 +1,7 @@
 """A tuning file: reading values by path, and a copy in which only the tuned values' characters differ."""
 
 import re
+import struct
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
@@ -191,6 +192,13 @@ class Document:
 
     def _spelt(self, value: Scalar, old: Leaf) -> str:
         """The text for `value` in the place of `old`, in its quotes and its kind of number or switch."""
+        if old.packing:
+            try:
+                return struct.pack(old.packing, value).hex()
+            except (struct.error, OverflowError):
+                raise ValueError(
+                    f"the packed field on line {self.syntax.line(old.start)} cannot hold {value!r}"
+                ) from None
         if isinstance(value, str):
             return self.syntax.word_text(value, old)
         if isinstance(value, bool) or (isinstance(old.value, bool) and value in (0, 1)):
@@ -232,13 +240,19 @@ class Document:
         except UnicodeEncodeError as error:
             raise IsptuneError(f"{self.path}: its encoding has no {error.object[error.start]!r}") from None
 
+    def holding(self, content: bytes) -> "Document":
+        """The same file with what was `written`."""
+        return self.of(content[len(self._mark) :].decode(self._codec))
+
     def edited(self, edits: Iterable[Edit]) -> "Document":
-        return self.of(self.written(edits)[0][len(self._mark) :].decode(self._codec))
+        return self.holding(self.written(edits)[0])
 
 
 def _format(path: Path, text: str) -> str:
     opening = re.sub(r"\A(?:\s*+(?:(?:[#;]|//)[^\r\n]*|/\*[\s\S]*?\*/))*+\s*", "", text)
     found = next((name for name, pattern in OPENINGS.items() if re.match(pattern, opening)), "yaml")
+    if found == "xml" and "darktable:history" in text:
+        return "darktable"
     commented = found == "json" and text.lstrip().startswith("#")
     return SUFFIXES.get(path.suffix.lower(), "yaml" if commented else found)
 

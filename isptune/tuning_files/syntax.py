@@ -39,6 +39,8 @@ class Leaf(NamedTuple):
     word: str
     """Without its quotes and escapes."""
     quote: str = ""
+    packing: str = ""
+    """Its `struct` format, if the text holds its bytes in hexadecimal."""
 
     @property
     def value(self) -> Scalar:
@@ -141,6 +143,10 @@ class Syntax(ABC):
     @abstractmethod
     def insertion(self, group: Group, key: str, value: str) -> tuple[int, str]:
         """Where to insert which text to give a group a new key."""
+
+    def companions(self, name: str) -> dict[str, str]:
+        """By suffix, the texts of other files that ship with this one."""
+        return {}
 
     def number_text(self, number: float) -> str:
         """Without an exponent, which not every reader of numbers in text takes."""
