@@ -13,6 +13,7 @@ COMMANDS = {
     "tune": "tune an ISP as a job file describes; run it again to resume",
     "check": "test the ISP and the data as `tune` does, and estimate the run's time and disk",
     "draft": "write a job to edit, with a tuning file's numbers as its parameters",
+    "match": "give RawTherapee or darktable the look of a camera's own JPEGs",
     "measure": "find the charts in pictures, and print their image-quality metrics",
     "compare": "render runs and settings side by side on the real ISP, as one report",
     "explore": "open a local page with live sliders for a run",

@@ -6,9 +6,6 @@ from pathlib import Path
 
 from isptune.errors import IsptuneError
 from isptune.io.files import write_text
-from isptune.placeholders import fill
-
-KNOWN = {"rawtherapee": "rawtherapee.pp3"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "source",
         type=Path,
         metavar="TUNING_FILE",
-        help=f"a JSON, YAML, INI or XML file, or: {', '.join(KNOWN)}",
+        help="a JSON, YAML, INI or XML file, or: rawtherapee, darktable",
     )
     parser.add_argument("--out", type=Path, metavar="JOB", help="where to write the job (default: print)")
     parser.add_argument(
@@ -41,15 +38,9 @@ def _create(files: dict[Path, str]) -> None:
         write_text(path, text)
 
 
-def _dataset(folder: Path) -> str:
-    """A photographer's RAW files come with the camera's JPEGs. Any other captures are of charts."""
-    from isptune.datasets.camera_jpeg import has_jpeg
-    from isptune.io.folders import pictures_in
-
-    return "camera_jpeg" if any(map(has_jpeg, pictures_in(folder))) else "charts"
-
-
 def run(args: argparse.Namespace) -> None:
+    from isptune.datasets.camera_jpeg import survey
+    from isptune.job.developers import DEVELOPERS, developer_job
     from isptune.tuning_files.document import read_document
     from isptune.tuning_files.draft import PRESETS, draft, quoted
     from isptune.tuning_files.libcamera import is_libcamera
@@ -58,14 +49,16 @@ def run(args: argparse.Namespace) -> None:
     if args.data and not args.data.is_dir():
         raise IsptuneError(f"{args.data}: no such folder")
     files, folder = {}, args.data and _from(job.parent, args.data)
-    if (name := str(args.source).lower()) in KNOWN and not args.source.is_file():
-        files[job.with_name(KNOWN[name])] = (PRESETS / KNOWN[name]).read_text(encoding="utf-8")
-        photos = quoted(folder) if folder else "photos    # EDIT: a folder of RAW files from one camera"
-        text = fill((PRESETS / f"{name}.yaml").read_text(encoding="utf-8"), {"photos": photos})
-        summary = f"It starts from {job.with_name(KNOWN[name])}."
+    if (name := str(args.source).lower()) in DEVELOPERS and not args.source.is_file():
+        start = job.with_name(DEVELOPERS[name].file)
+        files[start] = (PRESETS / start.name).read_text(encoding="utf-8")
+        named = quoted(folder) if folder else "photos    # EDIT: a folder of RAW files from one camera"
+        text, summary = developer_job(name, args.data, named), f"It starts from {start}."
     else:
         document = read_document(args.source)
-        data = ("charts" if is_libcamera(document) else _dataset(args.data), folder) if folder else None
+        # A photographer's RAW files come with the camera's JPEGs. Any other captures are of charts.
+        photos = folder and not is_libcamera(document) and survey(args.data)
+        data = ("camera_jpeg" if photos else "charts", folder) if folder else None
         text, summary = draft(document, _from(job.parent, args.source), job.name, data)
     _create(files | ({job: text} if args.out else {}))
     if not args.out:

@@ -110,6 +110,12 @@ def read_camera_file(path: Path, default_crop: bool = True) -> Mosaic:
         return Mosaic(counts, replace(_shot(raw, path), black=float(blacks.mean()), white=white))
 
 
+def camera_size(path: Path) -> tuple[int, int]:
+    """The height and width of the visible mosaic, from the header alone."""
+    with _opened(path) as raw:
+        return raw.sizes.height, raw.sizes.width
+
+
 def embedded_jpeg(path: Path) -> bytes | None:
     """The largest JPEG that the camera put into its RAW file."""
     import rawpy

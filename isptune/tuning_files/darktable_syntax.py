@@ -1,4 +1,4 @@
-"""darktable's sidecars. Each module's numbers are a packed C struct in hexadecimal, as in `sigmoid.contrast`."""
+"""darktable's sidecars. Each module's numbers, such as `sigmoid.contrast`, are a C struct in hexadecimal."""
 
 import base64
 import html

@@ -1,6 +1,10 @@
 # A RawTherapee profile that looks like the camera's own JPEGs. The run leaves it as tuned/rawtherapee.pp3.
 data:
-  camera_jpeg: {photos}
+  camera_jpeg:
+    folder: {photos}
+    files: 10    # The most that are used
+    one_shot: true    # One call renders crops of all the files
+    raw: {matrix: {matrix}}    # The program's own for this camera    #? measured
 isp:
   command: [rawtherapee-cli, -q, -Y, -o, "{output}", -p, "{config}", -t, -b16, -c, "{input}"]
   config: rawtherapee.pp3
@@ -9,16 +13,26 @@ isp:
   noisy: false
   parameters:
     Exposure.Curve: {range: [0, 1], shape: rising, pairs: true, knots: 6}
-    Luminance Curve.Chromaticity: {range: [-20, 40]}
+    # The JPEGs are in black and white.    #? black and white
+    Luminance Curve.Chromaticity: -100    #? black and white
+    Luminance Curve.Chromaticity: {range: [-30, 40]}    #? colour
     # The mixer sets white balance, hue and saturation. Green[1] would repeat the curve's brightness.
-    Channel Mixer.Red[0]: {range: [600, 1400]}
-    Channel Mixer.Red[1]: {range: [-400, 400]}
-    Channel Mixer.Red[2]: {range: [-400, 400]}
+    Channel Mixer.Red[0]: {range: [600, 1400]}    #? colour
+    Channel Mixer.Red[1]: {range: [-400, 400]}    #? colour
+    Channel Mixer.Red[2]: {range: [-400, 400]}    #? colour
     Channel Mixer.Green[0]: {range: [-400, 400]}
     Channel Mixer.Green[2]: {range: [-400, 400]}
-    Channel Mixer.Blue[0]: {range: [-400, 400]}
-    Channel Mixer.Blue[1]: {range: [-400, 400]}
-    Channel Mixer.Blue[2]: {range: [600, 1400]}
+    Channel Mixer.Blue[0]: {range: [-400, 400]}    #? colour
+    Channel Mixer.Blue[1]: {range: [-400, 400]}    #? colour
+    Channel Mixer.Blue[2]: {range: [600, 1400]}    #? colour
+    # What follows fits a few scenes better, and others worse. Switch it on for ten varied scenes and twice the budget.    #? colour
+    # The shift of red, yellow, green, cyan, blue and magenta. 0.5 is none.    #? colour
+    # Luminance Curve.hhCurve[2::4]: {range: [0.35, 0.65]}    #? colour
+    # The tint of the shadows.    #? colour
+    # RGB Curves.rCurve[4]: {range: [0.22, 0.28]}    #? colour
+    # RGB Curves.bCurve[4]: {range: [0.22, 0.28]}    #? colour
+    Sharpening.Enabled: true    #? full size
+    Sharpening.Amount: {range: [1, 400]}    #? full size
   constraints:
     - Exposure.Curve[1] == 0     # Black stays black,
     - Exposure.Curve[-1] == 1    # and white stays white.

@@ -71,3 +71,19 @@ def test_a_missing_half_is_named(tmp_path):
     write_capture(tmp_path / "a.dng", Capture(np.zeros((64, 64), np.float32), RawInfo()))
     with pytest.raises(IsptuneError, match=r"a\.dng: holds no JPEG, and there is no a\.jpg"):
         CameraJpeg(folder=tmp_path).items()[0].load()
+
+
+def test_files_that_share_their_metadata_develop_as_before(tmp_path):
+    scene = np.linspace(0, 0.4, 32 * 32 * 3, dtype="f").reshape(32, 32, 3)
+    for name, info in {
+        "a": RawInfo(black=64, white=1023, gains=(2, 1, 1.5)),
+        "b": RawInfo(gains=(1.2, 1, 2.4), iso=800),
+    }.items():
+        black = info.black / info.white
+        write_capture(
+            tmp_path / f"{name}.dng",
+            Capture(mosaic(scene / np.float32(info.gains), "RGGB") * (1 - black) + black, info),
+        )
+        PIL.Image.new("RGB", (32, 32)).save(tmp_path / f"{name}.jpg")
+    a, b = (item.load().capture for item in CameraJpeg(folder=tmp_path, one_shot=True).items())
+    assert a.raw == b.raw and b.image == pytest.approx(a.image, abs=0.001)
