@@ -126,7 +126,10 @@ def test_darktables_style_gives_the_sidecars_picture(tmp_path, program):
     (sidecar,) = write_tuned(options, tmp_path, build_space(options).sample(np.random.default_rng(0)))
     core = ["--core", "--configdir", "config", "--library", ":memory:", "--disable-opencl"]
     imports = ["--luacmd", 'require("darktable").styles.import("tuned/darktable.dtstyle")']
-    for words in ([sidecar, "sidecar.png", *core, *imports], ["style.png", "--style", "darktable", *core]):
+    for words in (
+        [sidecar, "sidecar.png", *core, *imports],
+        ["style.png", "--style", "darktable", "--style-overwrite", *core],
+    ):
         subprocess.run(
             [program("darktable-cli"), "a.dng", *words], cwd=tmp_path, check=True, capture_output=True
         )
