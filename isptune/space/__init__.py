@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isptune.config.base import parse
-from isptune.config.parameter import Parameter, Params, flat, plain_value
+from isptune.config.parameter import Parameter, Params, flat, nested, plain_value
 from isptune.constraints import Constraint, Entry, entry_name, parse_constraint, repair
 from isptune.errors import IsptuneError, unknown
 from isptune.space.arrays import Array, Smooth, array_of
@@ -46,6 +46,14 @@ class Space:
         self._rules = [rule for rules in by_text.values() for rule in rules]
         self._entries = {key: entry for rule in self._rules for key, entry in rule.entries.items()}
         self._arrays = self._lay_out_arrays(by_text.values())
+        self.tables = {
+            name: array
+            for name, array in self._arrays.items()
+            if isinstance(array, Smooth)
+            and not array.parameter.knots
+            and np.prod(array.sides) > len(array.axes)
+        }
+        """The curves and grids that have entries between their knots, unless the user chose the knots."""
         self.free: dict[str, Parameter] = {}
         """A scalar for each axis. An array's axes are some of its entries, named like `lut[128]`."""
         self._axes: dict[str, Entry] = {}
@@ -287,6 +295,25 @@ class Space:
         before, after = self.decode(self.encode(params)), self.decode(point)
         kept = params | {name: value for name, value in after.items() if value != before[name]}
         return after if self.broken(kept) else kept
+
+    def with_tables(self, params: Params, wanted: Mapping[str, Vector]) -> Params:
+        """A valid setting, with every entry of some `tables` moved as far towards `wanted` as is allowed."""
+        held: set[Entry] = set()
+        for share in (1, 1, *RETREAT):
+            moved = dict(params)
+            for name, end in wanted.items():
+                table, before = self.tables[name], flat(params[name])
+                start = table.entries(before)
+                entries = table.with_entries(start + share * (end - start))
+                entries = [before[i] if (name, i) in held else entry for i, entry in enumerate(entries)]
+                moved[name] = nested(entries, params[name])
+            if self.allows(moved):
+                return moved
+            values = self._read(moved, self._entries)
+            # Going less far does not help an equality, or an entry that is at its bound.
+            pins = (rule for rule in self._rules if rule.relation == "==" or len(rule.entries) == 1)
+            held |= {entry for rule in pins if not rule.holds(values) for entry in rule.entries.values()}
+        return params
 
     def sample(self, rng: np.random.Generator) -> Params:
         """A uniformly random setting; the first and last value of a list are as likely as the others."""

@@ -206,7 +206,7 @@ class Smooth(Array):
         # A plain sum, since a matrix product's last digit depends on the processor.
         return self._values + (self._weights * (knots - self._values[self._knots])).sum(axis=1)
 
-    def _rounded(self, curve: Vector, knots: list[Any]) -> Vector:
+    def _rounded(self, curve: Vector, knots: list[Any] | None = None) -> Vector:
         parameter = self.parameter
         assert parameter.range
         low, high = parameter.range
@@ -215,7 +215,8 @@ class Smooth(Array):
         else:
             curve = np.round(curve, 6 - math.floor(math.log10(low if parameter.log else high - low)))
         curve = np.clip(curve, low, parameter.nearest(high))
-        curve[self._knots] = knots
+        if knots:
+            curve[self._knots] = knots
         return curve
 
     def _listed(self, curve: Vector) -> list[Any]:
@@ -223,6 +224,16 @@ class Smooth(Array):
 
     def _follow(self, knots: list[Any]) -> list[Any]:
         return self._listed(self._rounded(self._curve(knots), knots))
+
+    def entries(self, value: Value) -> Vector:
+        """Those of an array that move."""
+        return np.array(flat(value)[self.parameter.moving], dtype=float)
+
+    def with_entries(self, moving: Vector) -> list[Any]:
+        """All the `flat` entries of the allowed array that is nearest to these, at its full resolution."""
+        entries = list(self._entries)
+        entries[self.parameter.moving] = self._listed(self._rounded(moving))
+        return entries
 
     def _slopes(self, moving: int) -> dict[int, float]:
         return {axis: float(w) for axis, w in enumerate(self._weights[moving]) if abs(w) > 1e-9}
@@ -248,6 +259,18 @@ class Rising(Smooth):
             if b < a:
                 advice = "" if self.parameter.pairs else " (x, y pairs need `pairs: true`)"
                 raise ValueError(f"it is not `rising`: entry {index} falls from {a} to {b}{advice}")
+
+    def with_entries(self, moving: Vector) -> list[Any]:
+        from scipy.optimize import isotonic_regression
+
+        assert self.parameter.range
+        low, high = self.parameter.range
+        least = (
+            LEAST_SLOPE
+            * (self._values - self._values[0])
+            * min(np.ptp(moving.clip(low, high)) / (np.ptp(self._values) or 1), 1)
+        )
+        return super().with_entries(least + isotonic_regression(moving - least).x.clip(low, high - least[-1]))
 
     def _follow(self, knots: list[Any]) -> list[Any]:
         if knots != sorted(knots):

@@ -88,7 +88,13 @@ class History:
         return trials[:-1]
 
     def add(
-        self, params: Params, outcome: Outcome | None, allowed: bool, noisy: bool | None, best: int | None
+        self,
+        params: Params,
+        outcome: Outcome | None,
+        allowed: bool,
+        noisy: bool | None,
+        best: int | None,
+        teach: bool,
     ) -> None:
         point, terms = self.space.encode(params), outcome.terms if outcome else []
         if terms and not self.rendered:
@@ -102,8 +108,7 @@ class History:
         self.allowed = np.append(self.allowed, allowed)
         self.excess = np.append(self.excess, outcome.excess if outcome else np.inf)
         self.losses = np.vstack([self.losses, [term.loss for term in terms] or np.ones(len(self.weights))])
-        # The proxy has no axis for a frozen parameter, and would put its effect down to the others.
-        if outcome is None or (self.rendered > 1 and not self.space.spans(params)):
+        if outcome is None or (self.rendered > 1 and not teach):
             return
         if earlier:
             change = np.log((self.losses[-1] + TINY) / (self.losses[earlier[0]] + TINY))

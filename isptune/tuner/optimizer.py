@@ -84,11 +84,15 @@ class Optimizer:
             vars(self).pop(name, None)
 
     @one_thread
-    def tell(self, params: Params, outcome: Outcome | None) -> None:
-        """Record a trial, asked for or not. None stands for a failure."""
+    def tell(self, params: Params, outcome: Outcome | None, modelled: bool = True) -> None:
+        """Record a trial, asked for or not. None stands for a failure.
+
+        One that is not `modelled` differs in more than the axes say, and is only counted.
+        """
         history = self._history
-        allowed = self.space.allows(params) and not self._grid.strayed(self.space.encode(params))
-        history.add(params, outcome, allowed, self.noisy, self.best if history.rendered else None)
+        allowed = modelled and self.space.allows(params) and not self._grid.strayed(self.space.encode(params))
+        best = self.best if history.rendered else None
+        history.add(params, outcome, allowed, self.noisy, best, modelled and self.space.spans(params))
         self._forget_results()
         if outcome and history.rendered >= VALIDATION and np.log2(history.rendered / VALIDATION) % 1 == 0:
             history.restrained = np.array(restraint_holds(self._grid, history, self.best))

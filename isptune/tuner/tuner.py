@@ -13,13 +13,15 @@ from isptune.config.parameter import Params
 from isptune.errors import IsptuneError, TrialError
 from isptune.objectives.goal import MARGIN, Goal
 from isptune.objectives.objective import Objective, Outcome
-from isptune.proxies.base import Proxy, State
+from isptune.proxies.base import Proxy, State, nested, part
 from isptune.proxies.transfer.effects import Effects
 from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.space import Space
 from isptune.tuner.arrays import blank, checked_outputs, target_samples
 from isptune.tuner.guide import Guide
 from isptune.tuner.optimizer import Optimizer
+from isptune.tuner.ranking import GAIN
+from isptune.tuner.tables import Render, Solving, Tables
 from isptune.tuner.trials import Trial
 
 
@@ -66,15 +68,30 @@ class Tuner:
         self.guide = Guide(earlier, self.space, objective) if earlier else None
         self.optimizer = Optimizer(self.space, seed, hints, noisy, proxy, fixed, self.guide)
         self.trials: list[Trial] = []
+        self._tables = Tables(self.space, objective, fixed)
+        self._solving: Solving | None = None
+        self._solved: list[Trial] = []
+        """The trials whose tables were corrected entry by entry. The optimiser sees only their knots."""
 
     def ask(self, pending: Sequence[Params] = ()) -> Params | None:
         """The next setting to render, or None once the budget is spent or every setting has been tried.
 
         It stays the same until the next `tell`. To render several at once, pass those still `pending`.
         """
-        if len(self.trials) + len(pending) >= self.budget:
+        if (left := self.budget - len(self.trials) - len(pending)) <= 0:
             return None
-        return self.optimizer.ask(pending, self.budget, self.inherited)
+        reserved, solving = self._tables.trials(self.budget - self.inherited - 1), self._solving
+        if left <= reserved and not solving and pending:
+            return None
+        if left <= reserved and solving and solving.waiting and self._worth_solving(solving):
+            if any(params not in solving.waiting for params in pending):
+                return None
+            return deepcopy(next((params for params in solving.waiting if params not in pending), None))
+        return self.optimizer.ask(pending, self.budget - reserved * (left > reserved), self.inherited)
+
+    def _worth_solving(self, solving: Solving) -> bool:
+        wanting = bool(self.objective.weights or self.best_trial.excess)
+        return solving.begun or (wanting and self.budget - len(self.trials) > self._tables.probes)
 
     def tell(self, params: Mapping[str, Any], images: Sequence[Any] | None) -> None:
         """Record one image for each target, or None if the setting failed.
@@ -101,21 +118,25 @@ class Tuner:
         The setting may lie outside the ranges or the constraints. It then teaches, but is not recommended.
         """
         params = {name: deepcopy(params[name]) for name in self.space.parameters}
+        outcome: Outcome | None = None
         try:
             if error:
                 raise TrialError(error)
             outcome = self._score(images)
-        except TrialError as cause:
-            self.optimizer.tell(params, None)
-            trial = Trial(params, seconds, str(cause))
-        else:
             promised = self.optimizer.predict(params)
-            self.optimizer.tell(params, outcome)
-            if self.guide:
-                self.guide.tell(
-                    len(self.trials), params, images, outcome, self.optimizer.best == len(self.trials)
-                )
             trial = Trial(params, seconds, None, outcome.loss, outcome.scores, outcome.excess, promised)
+        except TrialError as cause:
+            trial = Trial(params, seconds, str(cause))
+        solved = bool(self._solving and self._solving.corrects(params))
+        self.optimizer.tell(params, outcome, modelled=not solved)
+        best = outcome is not None and self.optimizer.best == len(self.trials)
+        if self.guide and outcome and not solved:
+            self.guide.tell(len(self.trials), params, images, outcome, best)
+        if self._solving and params in self._solving.waiting:
+            self._solving.tell(params, images if outcome else None)
+        elif best and self._tables.probes:
+            self._solving = Solving(self._tables, Render(params, self._tables.wanted.pictures(images)))
+        self._solved += [trial] * (solved and not trial.error)
         self.trials.append(trial)
         return trial
 
@@ -128,10 +149,15 @@ class Tuner:
         return outcome
 
     def state(self) -> State | None:
-        """The trials and what they taught, as arrays for `numpy.savez`; None if the proxy keeps no state."""
-        state = None if self.guide else self.optimizer.state()
+        """The trials and what they taught, as arrays for `numpy.savez`; None if they must be told again."""
+        solving = self._solving
+        if self.guide or self._solved or (solving and solving.begun) or not (state := self.optimizer.state()):
+            return None
+        if solving:
+            state |= nested("start", {str(n): picture for n, picture in enumerate(solving.start.pictures)})
+            state["started"] = np.array([trial.params for trial in self.trials].index(solving.start.params))
         trials = json.dumps([vars(trial) for trial in self.trials]).encode()
-        return state and {name: array.copy() for name, array in state.items()} | {"told": np.array(trials)}
+        return {name: array.copy() for name, array in state.items()} | {"told": np.array(trials)}
 
     def restore(self, state: State) -> None:
         """Continue exactly as the tuner that gave `state` would.
@@ -140,6 +166,8 @@ class Tuner:
         """
         self.optimizer.restore(state)
         self.trials = [Trial(**fields) for fields in json.loads(state["told"].item())]
+        if pictures := list(part("start", state).values()):
+            self._solving = Solving(self._tables, Render(self.trials[state["started"]].params, pictures))
 
     @property
     def earlier(self) -> Effects | None:
@@ -153,14 +181,18 @@ class Tuner:
         return [
             trial
             for number, trial in enumerate(self.trials)
-            if not trial.error and (self.optimizer.allowed(number) or number == best)
+            if not trial.error and (self.optimizer.allowed(number) or number == best or trial in self._solved)
         ]
 
     @property
     def best_trial(self) -> Trial:
         if all(trial.error for trial in self.trials):
             raise IsptuneError("there is no best setting until one has been told with its images")
-        return self.trials[self.optimizer.best]
+        best = self.trials[self.optimizer.best]
+        gained = best.excess, (best.loss or 0) * (1 - GAIN)
+        return min(
+            [t for t in self._solved if (t.excess, t.loss or 0) < gained] or [best], key=lambda t: t.rank
+        )
 
     @property
     def best(self) -> Params:
