@@ -265,11 +265,8 @@ class Rising(Smooth):
 
         assert self.parameter.range
         low, high = self.parameter.range
-        least = (
-            LEAST_SLOPE
-            * (self._values - self._values[0])
-            * min(np.ptp(moving.clip(low, high)) / (np.ptp(self._values) or 1), 1)
-        )
+        scale = min(np.ptp(moving.clip(low, high)) / (np.ptp(self._values) or 1), 1)
+        least = LEAST_SLOPE * scale * (self._values - self._values[0])
         return super().with_entries(least + isotonic_regression(moving - least).x.clip(low, high - least[-1]))
 
     def _follow(self, knots: list[Any]) -> list[Any]:

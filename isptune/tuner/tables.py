@@ -82,9 +82,8 @@ class Tables:
     def _correction(self, model: LocalModel, spots: Spots, now: Render, names: list[str]) -> Params:
         wanted, level = map(spots, self.wanted(now.pictures))
         entries, ranges = self._entries(now.params, names), self._ranges(names)
-        move, raised = model.moves(np.array([wanted - spots(now.pictures), level])).T.reshape(
-            2, *entries.shape
-        )
+        moves = model.moves(np.array([wanted - spots(now.pictures), level]))
+        move, raised = moves.T.reshape(2, *entries.shape)
         options = entries + move + LEVELS[np.argsort(abs(LEVELS)), None, None] * raised
         outside = np.square(options - options.clip(*ranges)).sum(axis=(1, 2))
         return self._space.with_tables(now.params, dict(zip(names, options[outside.argmin()], strict=True)))

@@ -190,9 +190,8 @@ class Tuner:
             raise IsptuneError("there is no best setting until one has been told with its images")
         best = self.trials[self.optimizer.best]
         gained = best.excess, (best.loss or 0) * (1 - GAIN)
-        return min(
-            [t for t in self._solved if (t.excess, t.loss or 0) < gained] or [best], key=lambda t: t.rank
-        )
+        better = [trial for trial in self._solved if (trial.excess, trial.loss or 0) < gained]
+        return min(better or [best], key=lambda trial: trial.rank)
 
     @property
     def best(self) -> Params:
