@@ -161,7 +161,7 @@ class Guide:
         rng = np.random.default_rng(len(history))
         point = Search(grid, cost, centre, np.full(len(centre), radius), unit).run(rng)
         point, held = _fewer_changes(grid, cost, point)
-        point = Search(grid, cost, point, radius / 2 * ~held, unit).run(rng)
+        point = Search(grid, cost, point, np.where(held, 0, radius / 2), unit).run(rng)
         before, after = cost.values(np.array([centre, point]))
         if after < before - PRICE:
             step = (point - centre) / 2 ** np.argmin(blamed[::-1])
