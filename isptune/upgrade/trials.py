@@ -177,11 +177,17 @@ class _Earlier:
 
 
 def _earlier_states(checks: Checks) -> Iterator[_Earlier]:
-    """Nothing, once the job has a state of today's."""
+    """Nothing, once the job has a state of today's. Those of an upgrade that was cut short do not count."""
+    key = checks.states.new.rpartition("-")[0]
+    if (begun := checks.folder / f"{key}.upgrading").exists():
+        for path in checks.folder.glob(f"{key}-*.j*"):
+            path.unlink()
     if any("-" not in path.stem for path in checks.folder.glob("*.journal")) and not checks.states.known():
         notes = map(read_note, sorted(checks.folder.glob("*.json"), key=lambda path: path.stat().st_mtime))
         checked = {note["state"]: note for note in notes if "store" in note}
+        begun.touch()
         yield from (_Earlier(checks, findings) for findings in ({"": UNCHECKED} | checked).values())
+        begun.unlink()
 
 
 def _with_pending(run: Run, logs: dict[tuple[Any, ...], list[Entry]]) -> None:

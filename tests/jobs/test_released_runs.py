@@ -92,6 +92,20 @@ def test_a_run_that_was_killed_goes_on(tmp_path, version):
     assert len(result.trials) == 14 and result.params["gain"] == pytest.approx(1.4, abs=0.1)
 
 
+def test_an_upgrade_that_is_interrupted_loses_no_trial(tmp_path, monkeypatch):
+    def interrupt(_):
+        if any((old.run / "journal").glob("*.trials")):
+            raise KeyboardInterrupt
+
+    old = Released(tmp_path, 2, "table")
+    before = isptune.load(old.run).trials
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("os.fsync", interrupt)
+        isptune.run(old.job, old.run)
+    assert set(before["seconds"]) <= set(isptune.run(old.job, old.run).trials["seconds"])
+    assert len(old.paid_again()) <= CHECKED
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_request_from_before_the_upgrade_is_told_after_it(tmp_path, capsys, monkeypatch, version):
     old = Released(tmp_path, version, "asked")
