@@ -1,5 +1,6 @@
 """`isptune compare RUN [RUN or SETTING]... [--set NAME=VALUE]`."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -46,5 +47,7 @@ def run(args: Namespace) -> None:
     from isptune.steps.compare import FOLDER, compare
 
     out = args.out or args.run / FOLDER
+    if not args.out and not os.access(args.run, os.W_OK):
+        out = Path(f"{args.run.resolve().name}-{FOLDER}")
     comparison = compare([args.run, *args.others], _changes(args.set), out, args.job)
     print(*findings(comparison), f"Report: {out / 'report.html'}", sep="\n")

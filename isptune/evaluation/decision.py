@@ -98,6 +98,7 @@ def decide(comparison: Comparison, search: Search, starts: list[Params]) -> Deci
         finding = _of_the_objective(comparison, gains, headline) if changed else Finding.NO_GAIN
         finding = Finding.UNCERTAIN if finding == Finding.BETTER and within_noise else finding
         finding = Finding.MEETS if mended and finding != Finding.BETTER else finding
+        finding = Finding.ALREADY if finding == Finding.NO_GAIN and tuned.readings else finding
     else:
         finding = Finding.MEETS if mended else Finding.ALREADY
     ships = finding in (Finding.BETTER, Finding.MEETS)

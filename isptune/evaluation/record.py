@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 
 from isptune.capture import Image, Sample
+from isptune.config.parameter import Params
 from isptune.digest import digest
 from isptune.evaluation import wording
 from isptune.evaluation.comparison import LOSS, Comparison, Scored
 from isptune.evaluation.decision import Decision
 from isptune.evaluation.heldout import HeldOut, settings_of
+from isptune.evaluation.knots import at_knots
 from isptune.evaluation.pictures import pictured, write_pictures
 from isptune.io.tables import write_table
+from isptune.job.file_table import own_settings
+from isptune.job.tuning import TableOptions
 from isptune.objectives.objective import Objective, metric
 from isptune.regions.examples import left_out
 from isptune.regions.unet import unet_crops
@@ -28,6 +32,8 @@ from isptune.version import __version__
 
 Row = dict[str, Any]
 SIDES = "default", "tuned"
+WITH_POINTS = 3
+"""So many frames are also pictured at each point of a trade-off."""
 HEADLINE = (
     "trials",
     "renders",
@@ -55,9 +61,12 @@ def side_effect_rows(scored: Scored) -> list[Row]:
     return [{"picture": seen.picture} | asdict(seen.effect) for seen in scored.side_effects]
 
 
-def _parameters(space: Space, search: Search) -> list[Row]:
+def _parameters(space: Space, search: Search, starts: list[Params]) -> list[Row]:
     rows, idle = [], space.inactive(search.params) | set(search.idle)
+    settings = search.table["settings"] if search.table else [search.params]
     for name, parameter in space.parameters.items():
+        changed = [knot for knot, start in enumerate(starts) if settings[knot][name] != start[name]]
+        costs = [asdict(one) for one in search.undoings if one.parameter == name and one.knot in changed]
         value, (low, high) = search.params[name], parameter.range or (None, None)
         has_ends = parameter.free and bool(parameter.range) and not parameter.array
         rows.append(
@@ -73,11 +82,25 @@ def _parameters(space: Space, search: Search) -> list[Row]:
                 "at_bound": has_ends and value in map(parameter.decode, (0, 1)),
                 "idle": name in idle,
                 "explored": name not in search.unexplored,
+                "changed": bool(changed),
+                "undoing": max(costs, key=lambda cost: cost["share"], default=None),
                 "step": parameter.spacing,
                 "shape": parameter.shape if parameter.array else None,
                 "columns": space.columns(name),
             }
         )
+    return rows
+
+
+def _knots(table: TableOptions, comparison: Comparison, metric: str) -> list[Row]:
+    """Each knot's score on the held-out pictures that are nearest to it."""
+    rows = []
+    for own in at_knots(table, comparison):
+        scores = {side: comparison.settings[side].by_picture[metric][own] for side in SIDES}
+        means = {
+            side: float(x.mean()) if x.size and np.isfinite(x).all() else None for side, x in scores.items()
+        }
+        rows.append(means | {"pictures": int(own.sum()), "worse": int(comparison.worse[own].sum())})
     return rows
 
 
@@ -121,6 +144,7 @@ def _pictures(held: HeldOut, search: Search, comparison: Comparison, details: Pa
     """Each held-out picture's scores, and the files of some of them and of the previews."""
     settings = settings_of(held.run, search)
     sides, seen = {side: settings[side] for side in SIDES}, comparison.settings["tuned"].side_effects
+    points = {name: at for name, at in settings.items() if name.startswith("point ")}
     before, after = (comparison.settings[side].by_picture[LOSS] for side in SIDES)
     harmed = np.isin([frame.item[0] for frame in comparison.pictures], [one.picture for one in seen])
     shown, samples = pictured(held, np.nan_to_num(after / (before + 1e-12)) + 1e6 * harmed), []
@@ -134,7 +158,8 @@ def _pictures(held: HeldOut, search: Search, comparison: Comparison, details: Pa
             row[side] = {name: score for name, score in scores.items() if math.isfinite(score)}
         row |= {"pictures": None, "view": None}
         if number in shown:
-            row |= write_pictures(held.batch([number], settings), sides, details, str(number))
+            layers = sides | (points if number in shown[:WITH_POINTS] else {})
+            row |= write_pictures(held.batch([number], settings), layers, details, str(number))
         samples.append(row)
     previews = [
         {"name": batch.pictures[0].name} | write_pictures(batch, sides, details, f"preview-{number}")
@@ -183,7 +208,7 @@ def evaluation_record(
 ) -> Row:
     """It also writes the pictures and the tables that it refers to, in `details`."""
     run, job, listing, scored = held.run, held.run.job, held.frames.listing, comparison.settings
-    parameters = _parameters(run.space, search)
+    parameters = _parameters(run.space, search, own_settings(run))
     at_range_end = [row["name"] for row in parameters if row["at_bound"] and row["tuned"] != row["default"]]
     advice = [
         *wording.advice(comparison, search, at_range_end),
@@ -224,6 +249,7 @@ def evaluation_record(
             for row in trial_rows(search.history)
         ],
         "parameters": parameters,
+        "knots": _knots(job.table, comparison, decision.headline) if job.table and job.objective else [],
         "promises": _promises(held, search),
         "landscapes": [*map(asdict, search.landscapes)],
         **_pictures(held, search, comparison, details),

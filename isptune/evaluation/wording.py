@@ -23,6 +23,7 @@ OPENINGS = {
     Finding.UNCERTAIN: "An uncertain gain over",
     Finding.MIXED: "A mixed result against",
     Finding.NO_GAIN: "No better than",
+    Finding.ALREADY: "No better than",
 }
 
 

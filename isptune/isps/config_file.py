@@ -15,6 +15,8 @@ from isptune.tuning_files.syntax import Leaf
 from isptune.tuning_files.tables import table_edits
 
 TUNED = "tuned"
+AS_IT_IS = "isp.config"
+"""Under this name a setting may have the path and digest of a file that takes the place of the job's."""
 
 
 def template_text(options: IspOptions) -> str:
@@ -74,6 +76,9 @@ class ConfigFile:
         A path with [:] gets its value in every entry. A whole table is a setting's value under the name [:],
         as the arguments of `table_edits`. Only a call's `placeholders` bring in the job's `set`.
         """
+        if other := params.get(AS_IT_IS):
+            options = self._options.model_copy(update={"config": Path(other[0]), "parameters": {}})
+            return ConfigFile(options).content({}, placeholders)
         names = [name for name in params if name != EACH]
         wanted = [(name, path, params[name]) for name in names for path in self._paths.get(name, [name])]
         if placeholders is not None:

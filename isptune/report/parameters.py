@@ -38,8 +38,13 @@ def at_bound(row: Row, setting: Any) -> bool:
 
 
 def rows(e: Evaluation) -> list[Row]:
-    """The most influential first. `bound_knots` are the knots of a gain table where one is at a bound."""
-    ordered = sorted(e["parameters"], key=lambda row: (row["frozen"], -(row["influence"] or 0)))
+    """The changes first, by what undoing each would cost, and then the others by their influence.
+
+    `bound_knots` are the knots of a gain table where a parameter is at a bound.
+    """
+    known = ({"changed": row["tuned"] != row["default"], "undoing": None} | row for row in e["parameters"])
+    ordered = sorted(known, key=lambda row: (row["frozen"], -(row["influence"] or 0)))
+    ordered.sort(key=lambda row: (not row["changed"], -row["undoing"]["share"] if row["undoing"] else 0))
     most = max((row["influence"] or 0 for row in ordered), default=0) or 1
     knots = list(zip(e["table"]["knots"], e["table"]["settings"], strict=True)) if e["table"] else []
     return [

@@ -46,12 +46,20 @@ BESIDE = {
 }
 
 
-def _curve(metric: str, versions: Versions) -> Figure:
+def _curve(metric: str, versions: Versions, limits: list[float]) -> Figure:
     title, x, y, caption = CURVES.get(metric.partition("_")[0], (label(metric), "", "", ""))
     default, tuned = (
         list(zip(one["curve"]["x"], one["curve"]["y"], strict=True)) for one in versions.values()
     )
     series = [Series("Default", default, "dashed", "muted"), Series("Tuned", tuned)]
+    across = [tuned[0][0], tuned[-1][0]]
+    if metric.startswith("mtf50"):
+        series.append(Series("0.5", [(at, 0.5) for at in across], "links", "ink"))
+        series += [Series(f"Limit {limit:g}", [(limit, 0), (limit, 1)], "dashed", "bad") for limit in limits]
+    elif metric.startswith("overshoot"):
+        series += [
+            Series(f"Limit {n:g}%", [(at, 1 + n / 100) for at in across], "dashed", "bad") for n in limits
+        ]
     return chart(title, Axis(x), Axis(y, holds=[0, 1]), series), caption
 
 
@@ -116,12 +124,14 @@ def captures(e: Evaluation, folder: Path) -> list[dict[str, Any]]:
         metrics = {metric: versions for metric, versions in metrics.items() if len(versions) == 2}
         regions = [region for versions in metrics.values() for region in versions["tuned"].get("regions", [])]
         picture = folder / pictures[name]["tuned"] if name in pictures else None
-        charts = [
-            draw(metric, versions)
-            for metric, versions in metrics.items()
-            for key, draw in (("curve", _curve), ("patches", _patches))
-            if all(one.get(key) for one in versions.values())
-        ]
+        charts = []
+        for metric, versions in metrics.items():
+            lines = (line for line in e["limits"] if line["metric"] == metric and line["where"] in ("", name))
+            limits = [bound for line in lines for bound in (line["min"], line["max"]) if bound is not None]
+            if all(one.get("curve") for one in versions.values()):
+                charts.append(_curve(metric, versions, limits))
+            if all(one.get("patches") for one in versions.values()):
+                charts.append(_patches(metric, versions))
         other = Path(metrics["reference"]["tuned"]["reference"]) if "reference" in metrics else None
         charts += _beside_reference(metrics["reference"]) if other else []
         shown.append(

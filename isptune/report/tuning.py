@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from isptune.report import parameters, spec, tuning_charts
-from isptune.report.pictures import Shot, viewer
+from isptune.report.pictures import Shot, overview, viewer
 from isptune.report.scores import gain_row, interval_text, limit_text, margin_text, status, tone
 from isptune.report.words import change, count, duration, label, score, unit
 from isptune.results import HELD_OUT, Evaluation
@@ -107,6 +107,15 @@ def summary(e: Evaluation) -> dict[str, Any]:
     return {"status": status(e["status"]), "tiles": tiles, "subject": "ISP tuning"}
 
 
+def _cover(e: Evaluation, samples: list[Evaluation], folder: Path) -> dict[str, Any] | None:
+    """A typical picture, before and after: the middle one by its gain, and whole if any is."""
+    pictured = [row for row in samples + e["previews"] if row["pictures"]]
+    if not (rows := [row for row in pictured if not row.get("view")] or pictured):
+        return None
+    row = rows[len(rows) // 2]
+    return row | {side: overview(folder / row["pictures"][side]) for side in ("default", "tuned")}
+
+
 def page(e: Evaluation, folder: Path) -> dict[str, Any]:
     headline = e["headline"]
     samples = _samples(e, headline)
@@ -130,6 +139,7 @@ def page(e: Evaluation, folder: Path) -> dict[str, Any]:
     shots = [shot(row, score_note(row), row["view"]) for row in samples["rows"] if row["pictures"]]
     shots += [shot(row, "Preview") for row in e["previews"] if row["pictures"]]
     points = e["front"] and _front(e)
+    layers = LAYERS | {f"point {one['point']}": f"Point {one['point']}" for one in points or ()}
     # With one term or none, the objective only repeats another row.
     metrics = [
         name for name in e["scores"]["tuned"] if name != "loss" or (headline == "loss" and e["objective"])
@@ -139,7 +149,8 @@ def page(e: Evaluation, folder: Path) -> dict[str, Any]:
         "metrics": [_metric_row(e, name) for name in sorted(metrics, key=lambda name: name != headline)],
         "rivals": {name: text for name, text in RIVALS.items() if name in e["scores"]},
         "samples": samples,
-        "viewer": viewer(shots, LAYERS, folder),
+        "viewer": viewer(shots, layers, folder),
+        "cover": _cover(e, samples["rows"], folder),
         "parameters": parameters.rows(e),
         "arrays": parameters.drawings(e),
         "captures": spec.captures(e, folder),

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from isptune.report.charts import Axis, Series, chart
 from isptune.report.words import label, value
 
 Chart = dict[str, Any] | None
+NEAR = 1.5
 SHOWN_SHARE = 0.85
 """Of the trials, so many set the scale. A few wild ones would flatten the rest."""
 
@@ -53,9 +56,13 @@ def front(between: list[str], points: list[dict[str, Any]], scores: dict[str, di
         Series("", sorted(standing.points)),
         standing,
         marks("Beaten on both", True, "crosses", "bad"),
-        Series("Default", [(scores["default"][x], scores["default"][y])], "dots", "muted"),
-        Series("Tuned", [(scores["tuned"][x], scores["tuned"][y])], "dots", "second"),
     ]
+    places = np.array([[point["scores"][x], point["scores"][y]] for point in points])
+    for side, colour in ("default", "muted"), ("tuned", "second"):
+        place = scores[side][x], scores[side][y]
+        # One that lies far from the front would squeeze it into a corner.
+        if len(points) < 2 or (abs(place - places.mean(0)) <= NEAR * np.ptp(places, axis=0)).all():
+            series.append(Series(side.capitalize(), [place], "dots", colour))
     return chart(f"{label(x)} against {label(y)}", Axis(label(x)), Axis(label(y)), series)
 
 

@@ -11,6 +11,7 @@ from isptune.checks.session import Checks
 from isptune.checks.setup import Setup
 from isptune.digest import digest_code
 from isptune.io.files import read_json
+from isptune.job.file_table import own_settings
 from isptune.job.run import Run
 from isptune.job.tuning import Job
 from isptune.renders.renderer import Request
@@ -24,6 +25,7 @@ from isptune.search.result import SEARCH, Search
 from isptune.search.setting import crops_hold, search_setting
 from isptune.search.stored import write_record
 from isptune.search.tradeoff import pareto_front
+from isptune.search.undoing import undoings
 from isptune.search.unet_proxy import OPTIMUM, SPENT
 from isptune.tuner.guide import CHANGED
 from isptune.tuner.trials import Trial, trial_rows
@@ -75,7 +77,7 @@ def _closed_loops(checks: Checks, setup: Setup, search: Search) -> tuple[Setup, 
     tuner, inert, spent = loop.tuner, _is_inert(setup, loop), [Trial(e.params, 0) for e in loop.spent]
     rows = [{"trial": n} | UNSCORED | trial_rows([trial], n - 1)[0] for n, trial in enumerate(spent, 1)]
     rows += trial_rows(tuner.trials, len(rows))
-    rounds, deciding = [[trial] for trial in spent + tuner.trials], [tuner]
+    rounds, by_knot = [[trial] for trial in spent + tuner.trials], {0: tuner}
     if table:
         knots = Knots(run, table, setup, loop, job.budget - budget)
         knots.tune()
@@ -86,8 +88,8 @@ def _closed_loops(checks: Checks, setup: Setup, search: Search) -> tuple[Setup, 
                 {"knot": k} | row for k, trials in each.items() for row in trial_rows(trials, len(rounds))
             ]
             rounds += [[*filter(None, trials)] for trials in zip_longest(*each.values())]
-        deciding = [knots.deciding[knot] for knot in sorted(knots.deciding)]
-        tuner = deciding[0] if len(tuner.trials) == 1 else tuner
+        by_knot = dict(sorted(knots.deciding.items()))
+        tuner = by_knot[min(by_knot)] if len(tuner.trials) == 1 else tuner
         stated = table.model_dump(include={"column", "key", "knots", "interpolation"})
         search = replace(search, table=stated | {"settings": knots.settings})
     if job.tradeoff:
@@ -96,6 +98,9 @@ def _closed_loops(checks: Checks, setup: Setup, search: Search) -> tuple[Setup, 
         rounds += [[trial] for trial in more]
         search = replace(search, front=front)
     aims = {entry.aim for entry in loop.told} - {""}
+    deciding, starts = list(by_knot.values()), own_settings(run)
+    idle = set.intersection(*({*one.optimizer.idle()} for one in (tuner, *deciding)))
+    unexplored = set.intersection(*({*one.optimizer.unexplored()} for one in (tuner, *deciding)))
     # Filters are widest at a table's last knot.
     confirmed = crops_hold(checks, setup, deciding[-1].best)
     search = replace(
@@ -104,8 +109,9 @@ def _closed_loops(checks: Checks, setup: Setup, search: Search) -> tuple[Setup, 
         history=tuner.trials,
         inert=inert,
         influence=tuner.optimizer.influence(),
-        idle=run.space.tuned if inert else tuner.optimizer.idle(),
-        unexplored=[] if inert else tuner.optimizer.unexplored(),
+        idle=run.space.tuned if inert else sorted(idle),
+        unexplored=[] if inert else sorted(unexplored),
+        undoings=[one for knot, own in by_knot.items() for one in undoings(own, starts[knot], knot)],
         readings=readings(deciding),
         conflicts=conflicts(deciding),
         notes=[MISLEADING] * (not confirmed) + [OUTDATED] * bool(aims and loop.aim not in aims),

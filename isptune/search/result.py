@@ -68,6 +68,19 @@ class Conflict:
 
 
 @dataclass(frozen=True)
+class Undoing:
+    """The predicted `change` of a score if one parameter went back to its start, at a knot or else at 0."""
+
+    parameter: str
+    knot: int
+    metric: str
+    where: str
+    change: float
+    share: float
+    """That as a share of the objective, or of the line's limit."""
+
+
+@dataclass(frozen=True)
 class Landscape:
     parameter: str
     values: list[Any]
@@ -91,6 +104,7 @@ class Search:
     influence: dict[str, float] = field(default_factory=dict)
     idle: list[str] = field(default_factory=list)
     unexplored: list[str] = field(default_factory=list)
+    undoings: list[Undoing] = field(default_factory=list)
     inert: bool = False
     """Whether different settings were rendered, and all gave the same images."""
     readings: dict[str, list[Reading]] = field(default_factory=dict)

@@ -1,8 +1,10 @@
 """`isptune compare`: runs and settings side by side, on the first run's held-out scenes and previews."""
 
+import os
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +12,27 @@ import numpy as np
 
 from isptune.checks.profile import Profile
 from isptune.config.parameter import Params
+from isptune.digest import digest_file
 from isptune.errors import IsptuneError
 from isptune.evaluation.comparison import LOSS, Comparison, compare_settings
 from isptune.evaluation.heldout import HeldOut, Setting, fixed, settings_of
 from isptune.evaluation.pictures import pictured, write_pictures
 from isptune.evaluation.record import limit_rows, side_effect_rows
 from isptune.io.files import replacing, write_json
+from isptune.isps.config_file import AS_IT_IS
 from isptune.isps.start import read_setting
 from isptune.job.file_table import whole_file
 from isptune.job.run import Run, exclusive
 from isptune.objectives.goal import Goal
 from isptune.regions.frames import CROPS, Frames
 from isptune.report import write_comparison
-from isptune.report.words import value
+from isptune.report.words import listed, value
 from isptune.results import read_evaluation
 from isptune.search.result import read_search
 from isptune.search.stored import StoredRun
 from isptune.steps.crop import crop
+from isptune.tuning_files.document import read_document
+from isptune.tuning_files.settings import is_settings, read_settings
 from isptune.upgrade.crops import is_earlier
 
 FOLDER, COMPARISON, VERSION = "compare", "comparison.json", 2
@@ -51,9 +57,12 @@ def _fixed(label: str, run: Run, params: Params, notes: Sequence[str] = ()) -> _
 
 def _result(label: str, run: Run, changes: Params) -> _Entry:
     """What a run found, with some values changed. In a gain table they change at every knot."""
-    search = read_search(run.folder)
-    if search.params.keys() != run.space.defaults.keys() or bool(search.table) != bool(run.job.table):
-        raise IsptuneError(f"{run.source}: the job has changed since {run.folder} was tuned; tune it again")
+    search = replace(read_search(run.folder), table=(evaluation := _evaluation(run.folder))["table"])
+    starts = {row["name"]: row["default"] for row in evaluation["parameters"]}
+    differing = {*run.space.defaults} ^ {*starts} or {n for n in starts if starts[n] != run.space.defaults[n]}
+    if differing or bool(search.table) != bool(run.job.table):
+        what = f"the starting value of {listed(sorted(differing))}" if differing else "its table"
+        raise IsptuneError(f"{run.source}: the job has changed since {run.folder} was tuned, in {what}")
     table, tuned = search.table or {}, settings_of(run, search)["tuned"]
     values = table.get("settings", [search.params])
     if changes:
@@ -115,6 +124,19 @@ def _other_run(label: str, folder: Path, scenes: Frames) -> _Entry:
     return entry
 
 
+def _file(label: str, source: Path, host: Run) -> _Entry:
+    """A tuning file reaches the ISP as it is. A setting is written into the job's."""
+    config, (params, notes) = host.job.isp.config, read_setting(source, host.space, host.job.isp)
+    if not config or source.suffix != config.suffix:
+        return _fixed(label, host, params, notes)
+    if is_settings(read_document(source)):  # So is a flat tuning file, but that has other keys too.
+        others = read_settings(source).keys() - host.space.parameters
+        if not (others and is_settings(read_document(config))):
+            return _fixed(label, host, params, notes)
+    file = {AS_IT_IS: [str(source.absolute()), digest_file(source)]}
+    return _Entry(label, host, fixed(params | file), [params])
+
+
 def _labels(sources: Sequence[Path]) -> list[str]:
     """The fewest last parts of each path that tell it from the others."""
     parts = [source.resolve().parts for source in sources]
@@ -166,7 +188,7 @@ def _entries(sources: Sequence[Path], changes: Params, scenes: Frames) -> dict[s
         if source.is_dir():
             entries.append(_other_run(label, source, scenes))
         else:
-            entries.append(_fixed(label, host, *read_setting(source, host.space, host.job.isp)))
+            entries.append(_file(label, source, host))
     if changes:
         stated = ", ".join(f"{name}={value(one)}" for name, one in changes.items())
         entries.append(_result(f"{labels[0]} with {stated}", host, changes))
@@ -174,19 +196,23 @@ def _entries(sources: Sequence[Path], changes: Params, scenes: Frames) -> dict[s
 
 
 def _goal(host: Run, sources: Sequence[Path]) -> Goal:
-    """The host's, with the metrics of every run on the same scenes."""
-    metrics = dict(host.job.metrics)
+    """The host's as it was tuned, with the metrics of every run on the same scenes."""
+    own = StoredRun(host.folder).goal
+    metrics = host.job.metrics | own.metrics
     for source in (source for source in sources[1:] if source.is_dir() and _same_scenes(source, host.folder)):
         goal = StoredRun(source).goal
         metrics = dict.fromkeys([*goal.objective, *goal.limits]) | goal.metrics | metrics
-    return host.job.model_copy(update={"metrics": metrics})
+    return own.model_copy(update={"metrics": metrics})
 
 
 def _held_out(run: Run, frames: list[Frames], out: Path) -> HeldOut:
     """It draws on the run's renders, unless the ISP's files have changed since those were made."""
     profile, isp = read_search(run.folder).profile, run.identity().digest
     if profile.isp != isp:
-        profile = Profile(f"{isp}-0", isp, delay=profile.delay)
+        notes = [f"The ISP of {run.folder} or its files have changed since it was tuned."] * bool(profile.isp)
+        profile = Profile(f"{isp}-0", isp, delay=profile.delay, notes=notes)
+    else:
+        profile = replace(profile, notes=[])
     return HeldOut(run, profile, out / "renders", frames)
 
 
@@ -233,7 +259,7 @@ def compare(sources: Sequence[Path], changes: Params, out: Path, job: Path | Non
     groups, comparisons = [], []
     with ExitStack() as held_open, replacing(out / "details") as details:
         for folder in {out.resolve(), *(run.folder.resolve() for run in keys)}:
-            with suppress(PermissionError):  # Nothing can be tuning in a folder that is read-only.
+            if os.access(folder, os.W_OK):  # Nothing can be tuning in a folder that is read-only.
                 held_open.enter_context(exclusive(folder))
         for run, own in keys.items():
             held_open.callback(run.close)
@@ -247,6 +273,7 @@ def compare(sources: Sequence[Path], changes: Params, out: Path, job: Path | Non
         comparison = replace(comparisons[0], settings=scored)
         losses = np.array([scored[key].by_picture[LOSS] for key in entries if key != "default"])
         shown = pictured(groups[0][0], losses.max(axis=0) / (losses.min(axis=0) + 1e-12))
+        notes = chain(*(held.profile.notes for held, _ in groups), *(one.notes for one in comparisons))
         content = {
             "version": VERSION,
             **{key: evaluation[key] for key in ("name", "held_out", "simulated", "headline")},
@@ -260,7 +287,7 @@ def compare(sources: Sequence[Path], changes: Params, out: Path, job: Path | Non
                 for name, parameter in run.space.parameters.items()
                 if parameter.array
             },
-            "notes": list(dict.fromkeys(note for one in comparisons for note in one.notes)),
+            "notes": list(dict.fromkeys(notes)),
             **_pictures(groups, keys, shown, details),
         }
     write_json(out / COMPARISON, content)

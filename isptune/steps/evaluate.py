@@ -1,9 +1,9 @@
 """The `evaluate` stage: compare the defaults and the result on whole frames, and decide what to ship."""
 
 from isptune.checks.states import HELD_OUT
-from isptune.evaluation.comparison import compare_settings
 from isptune.evaluation.decision import decide
-from isptune.evaluation.heldout import HeldOut, settings_of
+from isptune.evaluation.heldout import HeldOut
+from isptune.evaluation.knots import judged
 from isptune.evaluation.record import evaluation_record, metrics_record
 from isptune.io.files import replacing, write_json
 from isptune.isps.config_file import write_tuned
@@ -29,8 +29,7 @@ def _deliver(run: Run, search: Search, ships: bool) -> str | None:
 def evaluate(run: Run) -> None:
     """Write metrics.json, evaluation.json, details/ and tuned/."""
     search = read_search(run.folder)
-    held, settings = HeldOut(run, search.profile, run.folder / HELD_OUT), settings_of(run, search)
-    comparison = compare_settings(held, settings, run.job, search.readings)
+    search, comparison = judged(held := HeldOut(run, search.profile, run.folder / HELD_OUT), search)
     decision = decide(comparison, search, own_settings(run))
     ship = _deliver(run, search, decision.ships)
     with replacing(run.folder / "details") as details:

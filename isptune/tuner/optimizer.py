@@ -175,13 +175,17 @@ class Optimizer:
         """The told trial to recommend, counting from 0."""
         return self._ranking.best if self._history.rendered else 0
 
+    def losses(self, params: Params) -> Vector:
+        """Those that the proxy expects of each term."""
+        return np.asarray(self._history.proxy.losses(self.space.encode(params)[None], CAUTION)[0])
+
     @one_thread
     def predict(self, params: Params) -> float | None:
         """The loss that the proxy promises for a setting, or None before the first render."""
         history = self._history
         if not history.rendered:
             return None
-        losses = history.proxy.losses(self.space.encode(params)[None], CAUTION)[0]
+        losses = self.losses(params)
         if history.weights.any():
             return float(losses @ history.weights)
         ratios = np.exp(self._ranking.criterion.overshoot(losses).max(axis=1))

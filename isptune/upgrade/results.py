@@ -88,6 +88,7 @@ def _unrecorded(folder: Path) -> dict[str, Any]:
         if row["low"] is not None:
             kind = "int" if isinstance(row["default"], int) else "float"
             parameters[row["name"]] |= {"range": [row["low"], row["high"]], "type": kind}
+    limits = {row["metric"]: {"min": row["min"], "max": row["max"]} for row in e["limits"]}
     trials = [(trial["params"], trial["seconds"]) for trial in history]
     journals = (Journal(path) for path in sorted(folder.glob("journal/*.journal")))
     own = (j for j in journals if [(r.params, r.seconds) for r in j.records[: len(trials)]] == trials)
@@ -96,7 +97,7 @@ def _unrecorded(folder: Path) -> dict[str, Any]:
         "experiment": None,
         "parameters": parameters,
         "constraints": resolve(BUILTIN[isp]).constraints if (isp := e["isp"]) in BUILTIN else [],
-        "goal": {"objective": e["objective"] or MARGIN, "seed": e["seed"]},
+        "goal": {"objective": e["objective"] or MARGIN, "seed": e["seed"], "limits": limits},
         "samples": "crops/train.zarr",
         "journal": next((journal.path.name for journal in own), "none.journal"),
     }

@@ -275,7 +275,7 @@ const viewer = (() => {
   for (const button of zooms) button.onclick = () => zoom(Number(button.dataset.zoom));
   for (const button of shots) button.onclick = () => show(button);
   for (const id of [...SIDES, "error", "masked"]) byId(id).onchange = draw;
-  for (const button of document.querySelectorAll("[data-show]")) {
+  addEventListener("DOMContentLoaded", () => document.querySelectorAll("[data-show]").forEach((button) => {
     const layer = button.dataset.show, having = (one) => one.querySelector(`[data-layer="${layer}"]`);
     button.hidden = !shots.some(having);
     button.onclick = () => {
@@ -283,7 +283,7 @@ const viewer = (() => {
       show(having(shot) ? shot : shots.find(having));
       byId("viewer").scrollIntoView();
     };
-  }
+  }));
   byId("blink").onclick = blink;
   split.oninput = draw;
   for (const name of ["load", "resize"]) addEventListener(name, draw);

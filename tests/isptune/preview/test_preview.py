@@ -113,6 +113,12 @@ def test_each_worded_change_moves_its_own_measure_alone(preview, way):
     assert way * np.log(warmer["red"] / warmer["blue"]) > 0.03
 
 
+def test_a_look_moves_only_the_parameters_that_it_needs(preview):
+    steered = Steering(preview).steer(preview.best, {"saturation": 1}).params
+    changed = {name for name in steered if steered[name] != preview.best[name]}
+    assert "colour" in changed and len(changed) <= 2
+
+
 def test_a_look_that_the_isp_cannot_follow_says_so():
     frozen = previewed(PARAMETERS | {"red": 1, "blue": 1, "colour": 1}, count=20)
     steered = Steering(frozen).steer(frozen.best, {"warmth": 1})

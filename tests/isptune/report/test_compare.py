@@ -1,6 +1,8 @@
 """`isptune compare`, against each run's own report and against scores worked out by hand."""
 
+import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -96,6 +98,41 @@ def test_a_run_without_its_job_is_compared_only_if_all_its_values_have_a_place(r
     assert moved["scores"]["psnr"] == read_json(runs / "gain" / "metrics.json")["tuned"]["psnr"]
     with pytest.raises(SystemExit, match="cannot render its result"):
         compare(runs, "gain", "moved/both")
+
+
+def test_a_changed_job_is_scored_as_it_was_or_refused(runs):
+    job = read_json(runs / "gain.yaml")
+    write_json(runs / "strict.yaml", job | {"limits": {"psnr": {"min": 90}}})
+    assert compare(runs, "gain", "--job", "strict.yaml")["tuned"]["limits"][0]["min"] == 20
+    job["isp"]["parameters"]["gain"]["default"] = 1.3
+    write_json(runs / "restarted.yaml", job)
+    with pytest.raises(SystemExit, match=r"job has changed .* starting value of gain"):
+        compare(runs, "gain", "--job", "restarted.yaml")
+
+
+def test_a_read_only_run_is_left_as_it_is(runs, tmp_path, monkeypatch):
+    """Permissions do not hold for root, so they are told to it, and the folder is watched."""
+    run, access = runs / "both", os.access
+    monkeypatch.setattr(os, "access", lambda path, mode: path != run and access(path, mode))
+    monkeypatch.chdir(tmp_path)
+    before = {path: path.stat().st_mtime_ns for path in (run, *run.rglob("*"))}
+    main(["compare", str(run), "--set", "gain=0.77"])
+    assert (tmp_path / "both-compare" / "report.html").exists()
+    assert before == {path: path.stat().st_mtime_ns for path in (run, *run.rglob("*"))}
+
+
+def test_a_tuning_file_is_rendered_as_it_is(runs):
+    """The job's file has a lift that the other lacks."""
+    code = "import json, sys, numpy as np; own = json.load(open(sys.argv[1]))['tone']; "
+    code += "np.save(sys.argv[3], np.load(sys.argv[2]) * own['gain'] + own.get('lift', 0))"
+    (runs / "file_isp.py").write_text(code)
+    write_json(runs / "sensor.json", {"tone": {"gain": 1.0, "lift": 0.1}})
+    write_json(runs / "other.json", {"tone": {"gain": 1.3}})
+    command = [sys.executable, "file_isp.py", "{config}", "{input}", "{output}"]
+    isp = {"command": command, "config": "sensor.json", "input_format": "npy", "output": {"format": "npy"}}
+    isp |= {"parameters": {"tone.gain": {"range": [0.5, 2]}}, "whole_frames": True}
+    tune(runs, "file", {}, isp=isp, budget=1)
+    assert compare(runs, "file", "other.json")["2"]["scores"]["psnr"] == pytest.approx(psnr(1.3), abs=0.01)
 
 
 @pytest.mark.parametrize(

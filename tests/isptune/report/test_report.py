@@ -1,6 +1,8 @@
+import csv
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from isptune.io.tables import write_table
 from isptune.report import write_index, write_report
 from isptune.report.charts import Axis, Series, chart
 
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "evaluations"
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&amp;"
 ISP = f"""
 def render(image, params):
@@ -107,6 +110,111 @@ def test_the_page_states_the_result_and_keeps_names_as_text(result, visit):
     assert not re.search("https?:", (result / "report.html").read_text(encoding="utf-8"))
 
 
+def test_the_page_agrees_with_the_metrics_and_the_trials(result, visit):
+    page, metrics = visit(result / "report.html", 360), read_json(result / "metrics.json")
+    trials = list(csv.DictReader((result / "trials.csv").read_text("utf-8-sig").splitlines()))
+
+    def numbers(selector):
+        texts = page.locator(selector).all_inner_texts()
+        return [float(text.replace("\N{MINUS SIGN}", "-")) for text in texts]
+
+    assert page.inner_text("#verdict .badge") == metrics["status"]
+    assert page.inner_text(".verdict") == metrics["verdict"]
+    assert (f"Ship {metrics['ship']}" if metrics["ship"] else "Nothing to ship") in page.inner_text(
+        ".outcome"
+    )
+    assert page.inner_text(".tiles div:has-text('Trials') .figure") == str(len(trials))
+    assert page.locator("#search li").count() == sum(bool(trial["error"]) for trial in trials)
+    for name in ("psnr", "ssim", "mse"):
+        before, after = metrics["default"][name], metrics["tuned"][name]
+        shown = numbers(f"#scores tr:has-text('{name}') td:not(.wide)")
+        assert shown == pytest.approx([before, after, after - before], rel=0.005)
+    assert numbers("#limits td:nth-child(3)") == pytest.approx(
+        [r["tuned"] for r in metrics["limits"]], rel=0.005
+    )
+    (gain,) = numbers("#parameters tr:has-text('gain') td:nth-child(3)")
+    best = min(
+        (trial for trial in trials if trial["loss"]), key=lambda trial: abs(float(trial["gain"]) - gain)
+    )
+    assert float(best["gain"]) == pytest.approx(gain, rel=1e-4)
+
+    # With the gain undone, a tuning picture of 0.31 misses its target of 0.62 by all but the lift.
+    real = -20 * np.log10(0.31 - float(best["lift"])) + 10 * np.log10(float(best["loss"]))
+    undone = page.locator("#parameters .undoing").first.inner_text().replace("\N{MINUS SIGN}", "-")
+    assert float(undone.split()[1]) == pytest.approx(real, rel=0.15)
+    assert all(box["y"] < 900 for box in (one.bounding_box() for one in page.locator(".cover img").all()))
+    assert page.locator("#parameters th code").first.evaluate("name => name.getClientRects().length") == 1
+
+
+def test_the_map_hides_nothing_and_space_blinks_after_a_click(result, visit):
+    page = visit(result / "report.html", 360)
+    page.click("[data-zoom='4']")
+    page.keyboard.press("8")
+    stage, small = (page.locator(part).bounding_box() for part in ("#stage", "#map"))
+    assert small["y"] >= stage["y"] + stage["height"]
+    page.click("[data-zoom='2']")
+    page.keyboard.press(" ")
+    assert page.is_visible("#right-tag") and not page.is_visible("#left-tag")
+
+
+def test_names_break_only_between_words_on_a_phone(tmp_path, visit, stored):
+    stored("tuning", tmp_path)
+    lines = """names => names.flatMap(name => [...name.childNodes]).filter(word => word.data).map(word => {
+        const range = document.createRange();
+        return range.selectNode(word), range.getClientRects().length;
+    })"""
+    assert set(visit(tmp_path / "report.html", 320).locator("th code").evaluate_all(lines)) == {1}
+
+
+def greys(folder, rows, **job):
+    """Tune on flat pictures of 0.3, each given as its ISO, its split and the gain that it wants."""
+    grey, lines = np.full((32, 32, 3), 0.3, np.float32), ["input,target,scene,iso,split"]
+    for n, (iso, split, gain) in enumerate(rows):
+        np.save(folder / f"{n}.npy", grey + n / 1000)
+        np.save(folder / f"{n}t.npy", gain * (grey + n / 1000) + 0.001)
+        lines.append(f"{n}.npy,{n}t.npy,s{n},{iso},{split}")
+    (folder / "pairs.csv").write_text("\n".join(lines))
+    (folder / "greys_isp.py").write_text("def render(image, p): return image * p['gain']")
+    isp = {"python": "greys_isp:render", "parameters": {"gain": {"range": [0.5, 2], "default": 1}}}
+    write_json(folder / "job.yaml", {"data": {"manifest": "pairs.csv"}, "isp": isp, "budget": 10} | job)
+    main(["tune", str(folder / "job.yaml"), "--out", str(folder / "out")])
+    return folder / "out"
+
+
+def test_a_knot_that_loses_keeps_the_start(tmp_path, visit):
+    rows = [(100, "train", 1.2), (800, "train", 1.6), *[(100, "test", 1), (800, "test", 1.6)] * 2]
+    run = greys(tmp_path, rows, table={"knots": [100, 800]})
+    table = list(csv.DictReader((run / "details" / "table.csv").read_text("utf-8-sig").splitlines()))
+    assert [float(row["gain"]) for row in table] == [1, pytest.approx(1.6, abs=0.05)]
+    page = visit(run / "report.html")
+    assert "At ISO 100, values that lost" in page.inner_text("#verdict")
+    default, tuned, worse = (row.locator("td").all_inner_texts() for row in page.locator("#knots tr").all())
+    assert default[0] == tuned[0] == "60.00" and float(tuned[1]) > float(default[1]) + 10
+    assert worse == ["0 of 2", "0 of 2"] and "by knot" in page.inner_text("#parameters")
+
+
+def test_defaults_that_meet_the_spec_are_a_pass(tmp_path, visit):
+    run = greys(tmp_path, [(100, "train", 0.9967), (100, "test", 1)], limits={"psnr": {"min": 30}}, budget=3)
+    page = visit(run / "report.html")
+    assert page.inner_text(".outcome.good").startswith("Pass.")
+    assert page.inner_text("#verdict .badge.good") == "Already meets the limits"
+
+
+def test_a_point_of_a_trade_off_shows_its_values_and_its_picture(tmp_path, visit, on_screen):
+    rows = [(100, split, gain) for split in ("train", "test") for gain in (1.5, 1.55, 1.8)]
+    run = greys(tmp_path, rows, tradeoff={"between": ["mse", "l1"], "points": 2, "trials": 4})
+    gains = [point["params"]["gain"] for point in read_json(run / "evaluation.json")["front"]["points"]]
+    page = visit(run / "report.html")
+    assert page.locator("#points td").all_inner_texts() == ["1", *(f"{gain:.5g}" for gain in gains)]
+    assert len(gains) == 2 and "Default" not in page.inner_text("#tradeoff .legend")
+    page.locator("#tradeoff button").last.click()
+    shown = on_screen(page)
+    assert page.inner_text("#right-tag") == "Point 2"
+    assert shown[len(shown) // 2, shown.shape[1] // 2 + 20, 0] == pytest.approx(
+        255 * 0.304 * gains[1], abs=1.5
+    )
+
+
 def test_stored_evaluations_open_and_the_index_links_to_them(tmp_path, visit, stored, stage_levels):
     reports = {
         f"{name} #1/report.html": stored(name, tmp_path / f"{name} #1", index="../index.html")
@@ -118,7 +226,7 @@ def test_stored_evaluations_open_and_the_index_links_to_them(tmp_path, visit, st
     page.locator("a").first.click()
     assert "Fails a limit" in page.inner_text("#verdict")
     assert page.locator("#table thead th").all_inner_texts() == ["ISO", "100", "800", "6400"]
-    assert page.locator("#tradeoff tbody tr").count() == len(
+    assert page.locator("#tradeoff .charts tbody tr").count() == len(
         reports["tuning #1/report.html"]["front"]["points"]
     )
     page.get_by_role("link", name="All results").click()
@@ -180,14 +288,18 @@ def test_only_winners_are_bold_and_a_shrunk_picture_is_not_called_lossless(tmp_p
 
 def test_missed_limits_bounds_at_knots_and_beaten_points_are_marked(tmp_path, visit, stored):
     scores = [(0.9, 4.0), (0.89, 4.1), (0.8, 3.95), (0.7, 3.0)]
-    points = [{"point": n, "scores": {"ssim": a, "delta_e": b}} for n, (a, b) in enumerate(scores, 1)]
+    params = {row["name"]: row["tuned"] for row in read_json(FIXTURES / "tuning.json")["parameters"]}
+    points = [
+        {"point": n, "scores": {"ssim": a, "delta_e": b}, "params": params}
+        for n, (a, b) in enumerate(scores, 1)
+    ]
     stored("tuning", tmp_path, front={"between": ["ssim", "delta_e"], "points": points}, notes=[HOSTILE])
     page = visit(tmp_path / "report.html", 360)
     assert "Delta E ≤ 2: is 3.935" in page.inner_text("#verdict") and HOSTILE in page.inner_text("#verdict")
     margins = page.locator("#limits td:nth-child(4)").all_inner_texts()
     assert margins == ["+0.0658", "\N{MINUS SIGN}1.93"]
     assert page.locator("#tradeoff td.bad").all_inner_texts() == ["", "point 1", "the tuned setting", ""]
-    assert page.locator("#table td:has(.badge)").all_inner_texts() == ["At bound 0", "At bound 1"]
+    assert page.locator("#table td:has(.badge)").all_inner_texts() == ["At bound 1", "At bound 0"]
     assert "At bound: ISO 100" in page.inner_text("#parameters tr:has-text('raw_nr_shot')")
 
 
@@ -207,7 +319,7 @@ def test_arrays_are_drawn(tmp_path, visit, stored):
         row("ccm", [1, 0, 0, 0, 1, 0, 0, 0, 1], [1.5, -0.5, 0, 0, 1, 0, 0, 0, 1], "matrix"),
         row("shading", flat.tolist(), lifted.tolist(), "smooth", explored=False, influence=None),
     ]
-    stored("tuning", tmp_path, parameters=rows, table=None)
+    stored("tuning", tmp_path, parameters=rows, table=None, front=None)
     section = visit(tmp_path / "report.html", 360).locator("#parameters")
     assert section.locator(".matrix .accent").all_inner_texts() == ["1.5", "-0.5"]
     curve = section.locator("figure > svg .line").get_attribute("d")
@@ -219,7 +331,7 @@ def test_arrays_are_drawn(tmp_path, visit, stored):
         .evaluate_all("all => all.map(p => p.attributes.fill.value)")
     )
     assert [n for n, fill in enumerate(change) if fill != change[0]] == [8]
-    assert "Not explored" in section.locator("tr:has-text('shading')").inner_text()
+    assert "Effect unclear" in section.locator("tr:has-text('shading')").inner_text()
 
 
 def test_a_spec_job_shows_its_margins_regions_curves_and_previews(tmp_path, visit, stored):
@@ -237,7 +349,8 @@ def test_a_spec_job_shows_its_margins_regions_curves_and_previews(tmp_path, visi
     preview = {"name": "chart", "effects": [HOSTILE], "pictures": {"default": "a.png", "tuned": "b.png"}}
     figures = {"mtf50": {"default": found(0.1, 9), "tuned": found(0.3, 4)}}
     spec = {"objective": {}, "headline": "loss", "scores": scores, "front": None, "samples": []}
-    stored("tuning", tmp_path, previews=[preview], figures=figures, **spec)
+    limit = {"metric": "mtf50", "min": 0.25, "max": None, "default": 0.2, "tuned": 0.3, "passed": True}
+    stored("tuning", tmp_path, previews=[preview], figures=figures, limits=[limit], **spec)
     page = visit(tmp_path / "report.html", 360)
     assert "\N{MINUS SIGN}25% → +10%" in page.inner_text("#verdict")
     assert HOSTILE in page.inner_text("#side-effects") and "Worse" in page.inner_text(".shot")
@@ -245,6 +358,10 @@ def test_a_spec_job_shows_its_margins_regions_curves_and_previews(tmp_path, visi
     assert region["x"] - picture["x"] == pytest.approx(picture["width"] / 2, abs=3)
     assert picture["width"] / picture["height"] == pytest.approx(32 / 24, abs=0.06)
     assert page.locator("#captures h3").all_inner_texts()[1] == "MTF of the edges"
+    marks = (page.locator(f"#captures figure > svg > {mark}").first for mark in (".line", ".ink", ".bad"))
+    curve, half, line = ([*map(float, re.findall(r"[\d.]+", mark.get_attribute("d")))] for mark in marks)
+    assert line[0] == line[2] == pytest.approx((curve[0] + curve[2]) / 2, abs=0.2)
+    assert half[1] == half[3] == pytest.approx((line[1] + line[3]) / 2, abs=0.2)
     link = page.locator("#captures .links.accent").get_attribute("d")
     x0, y0, x1, y1 = map(float, re.findall(r"[\d.]+", link)[:4])
     assert x1 - x0 == pytest.approx(y0 - y1, abs=0.2) and x1 > x0  # One scale for a* and b*.
