@@ -116,7 +116,7 @@ def test_each_worded_change_moves_its_own_measure_alone(preview, way):
 def test_a_look_moves_only_the_parameters_that_it_needs(preview):
     steered = Steering(preview).steer(preview.best, {"saturation": 1}).params
     changed = {name for name in steered if steered[name] != preview.best[name]}
-    assert "colour" in changed and len(changed) <= 2
+    assert {"colour"} <= changed <= {"colour", "red", "blue"}  # The gains hold the greys still.
 
 
 def test_a_look_that_the_isp_cannot_follow_says_so():

@@ -129,7 +129,7 @@ def test_a_tuning_file_is_rendered_as_it_is(runs):
     write_json(runs / "sensor.json", {"tone": {"gain": 1.0, "lift": 0.1}})
     write_json(runs / "other.json", {"tone": {"gain": 1.3}})
     command = [sys.executable, "file_isp.py", "{config}", "{input}", "{output}"]
-    isp = {"command": command, "config": "sensor.json", "input_format": "npy", "output": {"format": "npy"}}
+    isp = {"command": command, "config": "sensor.json", "input_format": "npy", "output_format": "npy"}
     isp |= {"parameters": {"tone.gain": {"range": [0.5, 2]}}, "whole_frames": True}
     tune(runs, "file", {}, isp=isp, budget=1)
     assert compare(runs, "file", "other.json")["2"]["scores"]["psnr"] == pytest.approx(psnr(1.3), abs=0.01)
