@@ -16,4 +16,4 @@ class _AnyStage:
         return spec_from_file_location(name, Path(__file__).with_name("run.py")) if ours else None
 
 
-sys.meta_path.append(_AnyStage())  # type: ignore[arg-type]
+sys.meta_path.append(_AnyStage())

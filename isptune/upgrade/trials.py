@@ -5,6 +5,7 @@ journal is found by cutting its samples again: if the name fits, they are the sa
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from isptune.checks.states import HELD_OUT, JOURNAL, RENDERS, cache_of
 from isptune.config.parameter import Params
 from isptune.datasets.store import Store
 from isptune.digest import digest, digest_capture, digest_file, read_note
-from isptune.errors import TrialError
+from isptune.errors import IsptuneError, TrialError
 from isptune.isps.parameters import overridden
 from isptune.job.run import Run
 from isptune.lazy import Lazy
@@ -30,6 +31,7 @@ from isptune.renders.log import Entry, TrialLog
 from isptune.renders.renderer import Renders
 from isptune.rig.rig import Rendered
 from isptune.rig.shots import shots
+from isptune.search.stored import StoredRun
 from isptune.search.tuners import log_path
 from isptune.space import Space
 from isptune.upgrade.crops import DIGESTS, KEPT
@@ -141,8 +143,13 @@ class _Earlier:
         return self.run.folder / folder / f"{digest(*self._prefix, *depends)}.journal"
 
     def main(self, samples: Sequence[Sample]) -> Path:
-        job = self.run.job
-        return self.path(JOURNAL, samples, space_identity(self.run.space), job.seed, job.method)
+        """The job's ranges may have changed since, as the verdict may have advised."""
+        job, spaces = self.run.job, [self.run.space]
+        with suppress(IsptuneError):
+            spaces.append(StoredRun(self.run.folder).space)
+        same = (space for space in spaces if space.parameters.keys() == self.run.space.parameters.keys())
+        paths = [self.path(JOURNAL, samples, space_identity(space), job.seed, job.method) for space in same]
+        return next(filter(Path.exists, paths), paths[0])
 
     def _knot_space(self, start: Params, frozen: Collection[str]) -> list[Any]:
         space = self.run.space

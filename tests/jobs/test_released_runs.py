@@ -75,13 +75,15 @@ def test_it_resumes_with_none_of_its_trials_rendered_again(tmp_path, version, na
 
 
 @pytest.mark.parametrize(("version", "name"), [(1, "function"), (2, "function"), (2, "narrowed")])
-def test_a_larger_budget_continues(tmp_path, version, name):
+def test_a_larger_budget_continues_also_in_a_wider_range(tmp_path, version, name):
     old = Released(tmp_path, version, name)
     before, job = isptune.load(old.run).trials, json.loads(old.job.read_text())
+    if version > 1:  # The first release did not record its ranges in full.
+        job["isp"]["parameters"]["gain"]["range"][1] = 2.5
     old.job.write_text(json.dumps(job | {"budget": len(before) + 3}))
     after = isptune.run(old.job, old.run).trials
     assert len(after) == len(before) + 3 and len(old.paid_again()) <= CHECKED
-    assert after[["gain", "seconds"]][:-3].equals(before[["gain", "seconds"]])
+    assert after[["gain", "lift"]][:-3].equals(before[["gain", "lift"]])
 
 
 @pytest.mark.parametrize("version", [1, 2])
