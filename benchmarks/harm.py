@@ -104,7 +104,9 @@ def trial(seed: int, folder: Path) -> Outcome:
     """The limits lie between the defaults and a sound setting. One job in four then lacks a block of it."""
     rng = np.random.default_rng(seed)
     sound = rng.choice(list(MENDS), rng.integers(1, 4), replace=False).tolist()
-    others = rng.choice([name for name in BLOCKS if name not in sound], rng.integers(2, 5), replace=False)
+    others = rng.choice(
+        [name for name in BLOCKS if name not in sound], rng.integers(2, 5), replace=False
+    ).tolist()
     planted = {name: rng.uniform(*BLOCKS[name].sound) for name in sound}
     sigma = rng.uniform(0.006, 0.02)
     chart, unseen = shot(chart_light(), sigma, rng), shot(unseen_light(), sigma, rng)

@@ -17,6 +17,8 @@ POWER, LEAST, MOST = 0.0175, 0.05, 2.5
 """Its margin is 14% at a change of LEAST and none at MOST, so the limits get less the more they cost."""
 FAIR, AIMED = 0.5, 0.05
 """What a fair price counts for, and a change in the direction that the job asks."""
+WEIGHTS = {"clipping": 2.5, "crushing": 2.5, "tone": 2, "exposure": 0.4}
+"""Tones are seen first, and nothing brings clipped ones back. A little less exposure may spare them."""
 FREE, HARMLESS = 0.35, 0.8
 """A guard passes over a rig's noise, which stays below FREE, and leaves room for what whole frames show."""
 
@@ -34,7 +36,7 @@ class ChangeTerm:
 
     def _residual(self, change: Change) -> Band:
         """One kind of change, as long as it counts."""
-        steps, harmful = change.steps, FAIR if change.cost_of else 1
+        steps, harmful = change.steps, WEIGHTS.get(change.kind, FAIR if change.cost_of else 1)
         opposite = 0 if self.guard else AIMED if change.kind in self._aims else FAIR
         steps = steps * np.where((steps > 0) | (change.kind in TWO_SIDED), harmful, opposite)
         if self.guard:
