@@ -48,7 +48,7 @@ ISPS = {
 
 
 def compared(before: np.ndarray, after: np.ndarray, grass: tuple[slice, slice]) -> str:
-    """The detail of the grass and of its fainter half, further black or white pixels, and the tones' shift."""
+    """The detail of the grass and of its fainter half, further black or white pixels, the tones' shift."""
     old, new = (rgb2lab(each)[..., 0] for each in (before, after))
     detail = [
         cv2.blur((each - cv2.GaussianBlur(each, (0, 0), 1.5))[grass] ** 2, (15, 15)) for each in (old, new)
