@@ -26,7 +26,7 @@ isp:
     channelmixerrgb.green[0:3:2]: {range: [-0.4, 0.4]}
     channelmixerrgb.blue[0:2]: {range: [-0.4, 0.4]}    #? colour
     channelmixerrgb.blue[2]: {range: [0.6, 1.4]}    #? colour
-    # What follows fits a few scenes better, and others worse. Switch it on for ten varied scenes and twice the budget.    #? colour
+    # What follows has not been shown to help on scenes that it never saw. It needs varied scenes and a larger budget.    #? colour
     # At six hues, their hue and their lightness. 0.5 changes nothing.    #? colour
     # colorzones.hue[1:12:2]: {range: [0.44, 0.56]}    #? colour
     # colorzones.lightness[1:12:2]: {range: [0.42, 0.58]}    #? colour

@@ -25,7 +25,7 @@ isp:
     Channel Mixer.Blue[0]: {range: [-400, 400]}    #? colour
     Channel Mixer.Blue[1]: {range: [-400, 400]}    #? colour
     Channel Mixer.Blue[2]: {range: [600, 1400]}    #? colour
-    # What follows fits a few scenes better, and others worse. Switch it on for ten varied scenes and twice the budget.    #? colour
+    # What follows has not been shown to help on scenes that it never saw. It needs varied scenes and a larger budget.    #? colour
     # The shift of red, yellow, green, cyan, blue and magenta. 0.5 is none.    #? colour
     # Luminance Curve.hhCurve[2::4]: {range: [0.35, 0.65]}    #? colour
     # The tint of the shadows.    #? colour
