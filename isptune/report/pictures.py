@@ -65,9 +65,9 @@ def _codes(path: Path) -> Any:
     return values if values.dtype == np.uint8 else quantise(read_image(path), 255, 8)
 
 
-def overview(path: Path) -> str:
+def overview(path: Path, longest: int = OVERVIEW_SIDE) -> str:
     """A shrunk copy of a picture, as a data URL."""
-    return _url(_overview(_codes(path)), "jpeg")
+    return _url(_overview(_codes(path), longest), "jpeg")
 
 
 def _regions(change: Codes, after: Codes, pixels: float) -> list[Window]:

@@ -10,6 +10,8 @@ from isptune.report.words import change, count, duration, label, score, unit
 from isptune.results import HELD_OUT, Evaluation
 
 MAX_SAMPLES = 200
+COVER = 500
+"""The longest side of the pictures at the top."""
 MISSED_NAMED = 3
 LAYERS = {"default": "Default", "tuned": "Tuned", "target": "Target"}
 RIVALS = {"unet": "U-Net alone", "single": "One setting"}
@@ -113,7 +115,7 @@ def _cover(e: Evaluation, samples: list[Evaluation], folder: Path) -> dict[str, 
     if not (rows := [row for row in pictured if not row.get("view")] or pictured):
         return None
     row = rows[len(rows) // 2]
-    return row | {side: overview(folder / row["pictures"][side]) for side in ("default", "tuned")}
+    return row | {side: overview(folder / row["pictures"][side], COVER) for side in ("default", "tuned")}
 
 
 def page(e: Evaluation, folder: Path) -> dict[str, Any]:

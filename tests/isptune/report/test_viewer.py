@@ -165,7 +165,7 @@ def test_true_scales_keys_map_and_blink(report, frames, opened, on_screen, brows
     for layer in ("tuned", "default", "tuned"):
         page.press("#stage", " ")
         assert find(on_screen(page), frames[layer], 4)
-        assert page.inner_text(".tag:not([hidden])") == layer.capitalize()
+        assert page.inner_text("#stage .tag:not([hidden])") == layer.capitalize()
     page.press("#stage", "Escape")
     page.click("#blink")
     for side in ("left", "right"):
