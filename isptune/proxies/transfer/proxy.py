@@ -86,7 +86,7 @@ class TransferProxy:
     def knows(self, name: str, value: Value) -> bool:
         """Whether a parameter of that name was tuned, and could have had such a value in some range."""
         own = self.effects.space.parameters.get(name)
-        if not own or not own.free or dimensions(value) != dimensions(own.start):
+        if not own or not own.free or dimensions(value) != dimensions(own.default):
             return False
         return all(
             one in own.choices if own.choices else not isinstance(one, str | bool) for one in flat(value)
