@@ -1,4 +1,4 @@
-"""How well and how fast a run previews scenes that it has not seen:  python -m benchmarks.previews DIR [DATA]
+"""How well and how fast a run previews scenes that it has not seen:  python -m benchmarks.previews DIR [ISP]
 
 DIR keeps the runs, which are the first ones of `benchmarks.second_sensor`.
 """
@@ -107,7 +107,7 @@ def speed(folder: Path, data: Path) -> None:
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    places = Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else DATA
+    places = Path(sys.argv[1]), DATA
     speed(*places)
-    for isp in ("raw", "ffmpeg", "rawtherapee"):
+    for isp in sys.argv[2:] or ("raw", "ffmpeg", "rawtherapee"):
         quality(isp, *places)

@@ -1,4 +1,4 @@
-"""Trials to tune a second sensor. Runs what has no stored curve yet, then prints the table and plots it."""
+"""Trials to tune a second sensor. Runs what has no stored curve yet, then refreshes the table and the plot."""
 
 import argparse
 import warnings
@@ -16,6 +16,7 @@ from benchmarks.sensors import DATA, JOBS, first_run, tuner_of
 from benchmarks.trials.jobs import Job
 from benchmarks.trials.optimisers import SIGMA, dfo_ls, spacings
 from benchmarks.trials.recorder import Recorder, Spent, cpu_seconds
+from benchmarks.trials.tables import write_page
 from isptune.capture import Image
 from isptune.config.parameter import Params
 from isptune.io.files import read_json, write_json
@@ -24,6 +25,7 @@ from isptune.space import Space
 
 RESULTS = Path(__file__).with_suffix(".json")
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "second-sensor.png"
+PAGE = PLOT.parents[1] / "benchmarks" / "second-sensor.md"
 SEEDS = (0, 1, 2)
 MARKS = (1, 2, 3, 5, 12, 20, 25, 50)
 OURS, VALUES = "isptune, with the earlier run", "isptune, from its values alone"
@@ -117,6 +119,15 @@ def means(results: dict[str, Curve]) -> dict[str, dict[str, dict[int, float]]]:
     return found
 
 
+def table(found: dict[str, dict[str, dict[int, float]]]) -> str:
+    marks = 1, 3, 5, 12, 20, 25, 50
+    rows = [["ISP", "Method", *map(str, marks)], ["---"] * (2 + len(marks))]
+    for name, curves in found.items():
+        for method, curve in curves.items():
+            rows.append([f"`{name}`", method, *(f"{curve[m]:.2f}" if m in curve else "" for m in marks)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
 def plot(found: dict[str, dict[str, dict[int, float]]]) -> None:
     from matplotlib.figure import Figure
 
@@ -152,10 +163,7 @@ def main() -> None:
             results[key] = measure(name, seed, method, args.folder, args.data)
             write_json(RESULTS, results)
             print(key, results[key], flush=True)
-    for name, curves in (found := means(results)).items():
-        for method, curve in curves.items():
-            cells = [f"{curve[mark]:.2f}" if mark in curve else "" for mark in (1, *MARKS[3:])]
-            print("", f"`{name}`", method, *cells, "", sep=" | ")
+    write_page(PAGE, table(found := means(results)))
     plot(found)
 
 
