@@ -1,4 +1,4 @@
-"""Trials to tune a second sensor. Runs what has no stored curve yet, then refreshes the table and the plot."""
+"""Trials to tune a second sensor. Runs what has no stored curve yet, then draws the table and plot."""
 
 import argparse
 import warnings
