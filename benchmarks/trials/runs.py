@@ -24,7 +24,7 @@ SEEDS = (0, 1, 2)
 OURS = "isptune"
 BM3D_BUDGET = 50
 BM3D_STOPS = (25, 50)
-STOPS = (10, 15, 25, 35, 50, 100)
+STOPS = (10, 25, 50)
 UNET_JOBS = ("raw", "bm3d")
 STEP_JOBS = ("libraw", "ffmpeg", "chain", "bm3d", "rawtherapee")
 """The jobs with a parameter of ten values or fewer. On the others, a step for each changes nothing."""

@@ -13,8 +13,8 @@ MARK = "<!-- The benchmark writes everything below this line. -->"
 TIE = 0.1
 """Decibels within which two results count as equal."""
 COLUMNS = (25, 50, 100, 200, 1000, 3000)
-RACES = (10, 25, 50, 100)
-SHORT = (25, 50, 100)
+RACES = (10, 25, 50)
+SHORT = (25, 50)
 
 Curves = dict[int, dict[str, Any]]
 """One optimiser's curves on one job, by seed."""

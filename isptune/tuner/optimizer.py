@@ -25,7 +25,7 @@ from isptune.tuner.search import CANDIDATES
 
 FEWEST = 3
 """The fewest trials of an opening and of a closing, and how many repeats may fail."""
-REPEAT_EVERY = 20
+REPEAT_EVERY = 30
 """On a noisy rig the best setting is repeated this often."""
 VALIDATION = 20
 """The restraint is cross-validated after so many renders, and again each time that they have doubled."""

@@ -78,8 +78,9 @@ class Proposer:
         fruitless = len(history) - max(leader + 1, inherited)
         self._radius = RADIUS * max(TRUST**fruitless, LEAST_TRUST)
         lowest = np.logaddexp(np.minimum.accumulate(self._merits), np.log(ranking.floor))
-        self._stalled = len(history) - inherited > len(PLAN) and lowest[-1 - len(PLAN)] < lowest[-1] + GAIN
-        """Whether the last round of the plan has gained next to nothing."""
+        judged = len(history) - inherited > len(PLAN) and not len(history.scatter)
+        self._stalled = judged and lowest[-1 - len(PLAN)] < lowest[-1] + GAIN
+        """Whether the last round of the plan gained next to nothing. On a noisy rig that would be luck."""
         blamed = history.blamed
         # One failure may be a dropped capture.
         self._failures = FailureModel(grid.space, history.points, blamed) if blamed.sum() > 1 else None

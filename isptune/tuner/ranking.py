@@ -96,7 +96,7 @@ class Ranking:
         if history.chance:
             price += CHANCE_PRICE * history.chance * np.log1p(changed @ (1.0 * (self.strengths < FAINT)))
         if len(history.scatter):
-            price += CHANCE_PRICE * GAIN * np.log1p(changed @ (1.0 * self.unproven))
+            price += CHANCE_PRICE * GAIN * np.tanh(changed @ (0.5 * self.unproven))
         return np.asarray(price)
 
     def aim(self, extra: float) -> Vector:

@@ -93,11 +93,11 @@ def test_a_peer_that_lacks_seeds_is_compared_on_those_that_it_has():
 
     job = {"isptune": curves([0, 9.95, 11], [20] * 3, [30] * 3), "DFO-LS": curves([0, 5, 10]), "CMA-ES": {}}
     text = tables.tables({"job": job})
-    assert "| `job` | 10.00, DFO-LS (1 of 3 seeds) at 200 | -0.05 | - | - | 25 |" in text
+    assert "| `job` | 10.00, DFO-LS (1 of 3 seeds) at 200 | -0.05 | - | 25 |" in text
     assert "+4.95 DFO-LS (1 of 3 seeds)" in text
     assert "Not run: CMA-ES." in text
     job["isptune"] = curves([0, 9.95, 9.5])
-    assert "| -0.05 | - | - | over 200 |" in tables.tables({"job": job})
+    assert "| -0.05 | - | over 200 |" in tables.tables({"job": job})
 
 
 @pytest.mark.parametrize("name", ["isptune", "CMA-ES", "DFO-LS", "COBYQA", "TPE"])
