@@ -152,7 +152,7 @@ const viewer = (() => {
     byId("blink").setAttribute("aria-pressed", Boolean(alone));
     for (const button of zooms) {
       const own = Number(button.dataset.zoom);
-      button.setAttribute("aria-pressed", wanted === 0 ? !own : own === scale);
+      button.setAttribute("aria-pressed", wanted === 0 || (wanted === null && scale < 1) ? !own : own === scale);
     }
     for (const other of shots) other.setAttribute("aria-pressed", other === shot);
     stage.dispatchEvent(new Event("drawn"));

@@ -140,7 +140,7 @@ def test_the_page_agrees_with_the_metrics_and_the_trials(result, visit):
 
     # With the gain undone, a tuning picture of 0.31 misses its target of 0.62 by all but the lift.
     real = -20 * np.log10(0.31 - float(best["lift"])) + 10 * np.log10(float(best["loss"]))
-    undone = page.locator("#parameters .undoing").first.inner_text().replace("\N{MINUS SIGN}", "-")
+    undone = page.locator("#parameters td.undoing").first.inner_text().replace("\N{MINUS SIGN}", "-")
     assert float(undone.split()[1]) == pytest.approx(real, rel=0.15)
     assert all(box["y"] < 900 for box in (one.bounding_box() for one in page.locator(".cover img").all()))
     assert page.locator("#parameters th code").first.evaluate("name => name.getClientRects().length") == 1
