@@ -1,6 +1,6 @@
 """A spec of colour and SNR, tuned on one of Infinite-ISP's captures and checked on the other two.
 
-python -m benchmarks.real_scenes DATA [--isps raw rawtherapee] [--seed 0] [--pictures FOLDER]
+python -m benchmarks.real_scenes DATA [--isps raw rawtherapee] [--seed 0] [--budget 80] [--pictures FOLDER]
 """
 
 import argparse
@@ -21,7 +21,8 @@ from isptune.isps.raw import RawIsp
 from isptune.space import Space
 
 LAYOUT = {"pattern": "GRBG", "width": 2592, "height": 1536, "bits": 8, "black": 12.5}
-GRASS = {"Outdoor1": np.s_[900:1300, 300:900], "Outdoor2": np.s_[1000:1400, 300:900]}
+GRASS = {"Outdoor1": np.s_[900:1300, 300:900], "Outdoor2": np.s_[40:440, 950:1550]}
+"""Grass in the first, and leaves in the second."""
 
 
 class RawTherapee(Isp):
@@ -56,10 +57,11 @@ def compared(before: np.ndarray, after: np.ndarray, grass: tuple[slice, slice]) 
     faint = detail[0] < np.median(detail[0])
     kept = [f"{(detail[1][part].sum() / detail[0][part].sum()) ** 0.5:.0%}" for part in (..., faint)]
     lost = [np.mean((rgb.max(2) > 0.995) | (light < 1)) for rgb, light in ((before, old), (after, new))]
+    blank = [np.mean((light > 99) | (light < 1)) for light in (old, new)]
     exposed = np.median((new + 16) / (old + 16)) * (old + 16) - 16
     tones = [tone for tone in range(10) if np.mean(old // 10 == tone) > 0.002]
     shift = max(abs(np.median((new - exposed.clip(0, 100))[old // 10 == tone])) for tone in tones)
-    return f"{' | '.join(kept)} | {lost[1] - lost[0]:+.2%} | {shift:.1f}"
+    return f"{' | '.join(kept)} | {blank[1] - blank[0]:+.2%} | {lost[1] - lost[0]:+.2%} | {shift:.1f}"
 
 
 def main() -> None:
@@ -67,6 +69,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--isps", nargs="+", choices=ISPS, default=list(ISPS))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--budget", type=int, default=80)
     parser.add_argument("--pictures", type=Path)
     args = parser.parse_args()
     files = {path.stem.partition("_")[0]: path.resolve() for path in args.data.glob("raw/infinite-isp/*.raw")}
@@ -75,7 +78,7 @@ def main() -> None:
         job = {"data": {"charts": {"file": str(files["Indoor1"]), "raw": LAYOUT}}, "isp": section}
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "job.yaml")
-            path.write_text(json.dumps(job | {"limits": limits, "budget": 80, "seed": args.seed}))
+            path.write_text(json.dumps(job | {"limits": limits, "budget": args.budget, "seed": args.seed}))
             result = isptune.run(path, Path(folder, "run"))
         defaults = Space(isp.parameters).defaults
         print(name, result.verdict, result.metrics["limits"], sep="\n")
