@@ -11,8 +11,8 @@ from isptune.chart.regions import Outline, within
 from isptune.chart.view import View
 
 SMALLEST_SIDE = 20
-TINT = 0.15
-"""Greys agree within this in the logarithms of red / green and of blue / green."""
+TINT, SIZE = 0.15, 0.3
+"""Greys agree within these in the logarithms of red / green and of blue / green, and of their sides."""
 CAST = 0.7
 """In a finished picture they are also this near to neutral."""
 NEIGHBOURS = 2.5
@@ -31,7 +31,8 @@ def _steps(view: View, patches: list[Patch]) -> list[Patch]:
     tints = colors[:, ::2] - colors[:, 1:2]
     centres, sides = (np.array(each) for each in zip(*((p.centre, p.side) for p, _ in windows), strict=True))
     joined = np.linalg.norm(centres[:, None] - centres, axis=2) < NEIGHBOURS * sides
-    joined &= (np.abs(tints[:, None] - tints).max(2) < TINT) & (np.abs(np.log(sides[:, None] / sides)) < 0.3)
+    traits = np.column_stack([tints / TINT, np.log(sides) / SIZE])
+    joined &= np.abs(traits[:, None] - traits).max(2) < 1
     joined &= np.abs(tints).max(1) < (np.inf if view.capture.raw else CAST)
     chains = connected_components(joined & joined.T)[1]
     scales = []
@@ -42,8 +43,8 @@ def _steps(view: View, patches: list[Patch]) -> list[Patch]:
         if np.count_nonzero(np.diff(levels) > 0.1) >= FEWEST_LEVELS - 1 and np.ptp(levels) > np.log(
             LEAST_RANGE
         ):
-            # A chain's tint may wander. Its greys are those that agree with most.
-            scales += [n for n in kept if np.abs(tints[n] - np.median(tints[kept], 0)).max() < TINT]
+            # A chain's tint and size may wander. Its greys are those that agree with most.
+            scales += [n for n in kept if np.abs(traits[n] - np.median(traits[kept], 0)).max() < 1]
     return [windows[n][0] for n in scales]
 
 

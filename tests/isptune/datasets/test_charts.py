@@ -67,6 +67,11 @@ def test_the_two_halves_of_a_shot_share_no_pixel_and_agree(halves):
         assert score(name, halves[0]) == pytest.approx(score(name, halves[1]), rel=0.03)
 
 
+def test_squares_beside_a_grey_scale_are_not_taken_for_its_steps():
+    tuning, held_out = (item.load() for item in Charts(simulate={"iso": 800}).items())
+    assert len(tuning.labels["edges"]) == len(held_out.labels["edges"]) == 8
+
+
 def test_a_trial_keeps_a_small_part_of_the_frame(halves):
     kept = sum(sample.window.height * sample.window.width for sample in chart_windows(halves[0]))
     assert kept < 0.25 * halves[0].capture.image.size
