@@ -58,7 +58,7 @@ class Ssim(PixelMetric):
         weight = np.ascontiguousarray(np.broadcast_to(trusted[..., None], x.shape), kind)
         similarity, shift, brightness, contrast = _parts(x, y, weight, _blur)
         inside = _inside(*trusted.shape)
-        scored = similarity[inside]
+        scored: Any = similarity[inside]
         if mask is not None:
             scored = scored[mask[inside]] if mask[inside].any() else similarity[mask]
         # To second order, 1 - SSIM is the local mean square of this.
