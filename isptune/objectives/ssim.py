@@ -52,13 +52,13 @@ class Ssim(PixelMetric):
     bounds = (-1, 1)
 
     def compare(self, image: Image, target: Image, mask: Mask | None) -> tuple[float, Image]:
-        kind = np.float64 if image.size < LARGE else np.float32
+        kind: Any = np.float64 if image.size < LARGE else np.float32
         x, y = (np.atleast_3d(a).astype(kind, copy=False) for a in (image, target))
         trusted = np.ones(x.shape[:2], dtype=bool) if mask is None else mask
         weight = np.ascontiguousarray(np.broadcast_to(trusted[..., None], x.shape), kind)
         similarity, shift, brightness, contrast = _parts(x, y, weight, _blur)
         inside = _inside(*trusted.shape)
-        scored: Any = similarity[inside]
+        scored = similarity[inside]
         if mask is not None:
             scored = scored[mask[inside]] if mask[inside].any() else similarity[mask]
         # To second order, 1 - SSIM is the local mean square of this.
