@@ -110,8 +110,9 @@ def record(folder: Path, stored: dict[str, Any] | None) -> dict[str, Any]:
     samples, goal = content["samples"].replace("crops/train.zarr", crops), dict(content["goal"])
     for key in goal.keys() & {"limits", "metrics"}:  # Without the guards that a job on charts was given.
         goal[key] = {name: one for name, one in goal[key].items() if name in METRICS or ":" in name}
-    for limit in (limit for limits in goal.get("limits", {}).values() for limit in limits):
-        limit.pop("guard", None)
+    for limits in goal.get("limits", {}).values():
+        for limit in limits if isinstance(limits, list) else [limits]:
+            limit.pop("guard", None)
     return content | {
         "goal": goal,
         "samples": samples,
