@@ -39,8 +39,8 @@ def _regions() -> list[Sample]:
     frame = Charts(simulate={"iso": ISO}).items()[0].load()
     lit = Capture(scene() * np.float32(EXPOSURE))
     windows = [cropped(replace(sample, capture=lit), MARGIN) for sample in chart_windows(frame)]
-    square = next(sample for sample in windows if len(sample.labels.get("edges", [])) > 1)
-    windows = [square, *(sample for sample in windows if sample.labels.keys() & {"patches", "leaves"})]
+    edges = [sample for sample in windows if "edges" in sample.labels][:2]
+    windows = [*edges, *(sample for sample in windows if sample.labels.keys() & {"patches", "leaves"})]
     return sheet(windows, MARGIN, 256)
 
 
