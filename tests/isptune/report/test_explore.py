@@ -104,6 +104,11 @@ def settled(page):
     return page
 
 
+def soon(holds):
+    """Pictures arrive after the text that announces them. Each look is a screenshot, which takes its time."""
+    return any(holds() for _ in range(100))
+
+
 def field(page, name):
     return page.get_by_label(f"Value of {name}")
 
@@ -145,17 +150,20 @@ def test_whole_frames_follow_the_sliders_at_any_zoom(run, visit, on_screen):
 
         page.click(".shot:has-text('large')")
         page.wait_for_selector("#scale:text('shrunk')")
-        assert middle(on_screen(settled(page))) == pytest.approx(255 * (1.1 * 0.3 + lift), abs=2)
+        assert soon(lambda: abs(middle(on_screen(page)) - 255 * (1.1 * 0.3 + lift)) <= 2)
         page.click("[data-zoom='1']")
         page.locator("#map").click(position={"x": 60, "y": 1})
         page.wait_for_selector("#scale:text-is('100%')")
-        shown = on_screen(page)
-        rows = 255 * (1.1 * ROWS[: len(shown)] + lift)
-        assert np.abs(shown[:, shown.shape[1] // 2, 0] - rows).max() < 5
+
+        def error():
+            shown = on_screen(page)
+            return np.abs(shown[:, shown.shape[1] // 2, 0] - 255 * (1.1 * ROWS[: len(shown)] + lift)).max()
+
+        assert soon(lambda: error() < 5)
         page.click("#render")
         page.wait_for_selector("#message:text('Rendered.')")
         assert page.inner_text("#trust") == "Rendered by the ISP"
-        assert np.abs(on_screen(page)[:, shown.shape[1] // 2, 0] - rows).max() < 0.51
+        assert soon(lambda: error() < 0.51)
         page.close()
 
 

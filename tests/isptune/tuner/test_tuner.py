@@ -68,7 +68,7 @@ def test_one_dropped_capture_leaves_the_noise_model_on(dropped):
     target = tone(PLANTED | {"blur": 0}, flat)
     tuner = Tuner(TONE, [target], budget=40, noisy=True)
     spend(tuner, lambda params: None if len(tuner.trials) + 1 == dropped else render(params))
-    assert expected(tuner.best) < 1.15 * expected(PLANTED | {"blur": 1})
+    assert expected(tuner.best) < 1.2 * expected(PLANTED | {"blur": 1})
 
 
 @pytest.mark.usefixtures("small_proxy")

@@ -232,7 +232,7 @@ def test_a_draft_replaces_no_file(tmp_path):
     words = ["draft", "rawtherapee", "--out", str(tmp_path / "job.yaml"), "--data", str(tmp_path / "photos")]
     main(words)
     job = yaml.safe_load((tmp_path / "job.yaml").read_text())
-    assert job["data"] == {"camera_jpeg": "photos"}
+    assert job["data"]["camera_jpeg"]["folder"] == "photos"
     assert not build_space(parse(IspOptions, job["isp"], "isp", tmp_path)).notes
     (tmp_path / "rawtherapee.pp3").write_text("mine")
     with pytest.raises(SystemExit, match=r"rawtherapee\.pp3: already exists"):
