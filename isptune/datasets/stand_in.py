@@ -35,7 +35,6 @@ def _collage(side: int) -> Array:
         return square + fading * (square.mean((0, 1)) - square)
 
     light = srgb_to_linear(np.vstack([np.hstack([*map(panel, row)]) for row in PANELS]))
-    light[side : 3 * side // 2, :side] = 0  # No photo has true black, where a wrong offset shows most.
     return BRIGHTEST * cv2.GaussianBlur(light, (0, 0), LENS_BLUR)
 
 

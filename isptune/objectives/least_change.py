@@ -21,8 +21,6 @@ WEIGHTS = {"tone": 2, "exposure": 2, "crushing": 2}
 """These are seen first. A cheap exposure would be lowered to spare what sharpening clips."""
 FREE, HARMLESS = 0.35, 0.8
 """A guard passes over a rig's noise, which stays below FREE, and leaves room for what whole frames show."""
-STRICTER = {"cast": 3}
-"""Only greys show a cast. A trial's crops hold few of them, and a night scene may hold little else."""
 
 
 class ChangeTerm:
@@ -42,9 +40,7 @@ class ChangeTerm:
         opposite = 0 if self.guard else AIMED if change.kind in self._aims else FAIR
         steps = steps * np.where((steps > 0) | (change.kind in TWO_SIDED), harmful, opposite)
         if self.guard:
-            length = max(STRICTER.get(change.kind, 1) * change.size / change.fair - FREE, 0) / (
-                HARMLESS - FREE
-            )
+            length = max(change.size / change.fair - FREE, 0) / (HARMLESS - FREE)
         else:
             length = max(pooled(np.linalg.norm(steps, axis=1)) - change.excused, 0) / MOST
         return steps.ravel() * length / (np.linalg.norm(steps) + 1e-12)
