@@ -1,4 +1,4 @@
-"""Tune a black-box camera ISP in about a hundred trials."""
+"""Tune a black-box camera ISP in about fifty trials."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -69,8 +69,11 @@ class Parameter(Section):
     log: bool = False
     step: float | None = Field(None, gt=0)
     choices: list[Scalar] | None = Field(None, min_length=1)
+    """Numbers in rising or falling order count as ordered."""
     default: Annotated[Value | None, BeforeValidator(_default)] = None
+    """The baseline. By default the tuning file's value, the first choice or the range's middle."""
     frozen: bool = False
+    """Keep the default. A bare value, as in `n1: 8`, does the same."""
     when: dict[str, Annotated[list[Scalar], LISTED]] = {}
     """The parameter matters only while each named one has one of the listed values."""
     shape: Literal["rising", "smooth", "matrix", "free"] = "free"

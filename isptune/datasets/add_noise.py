@@ -21,7 +21,7 @@ PROFILED_FILES = 16
 
 
 class AddNoise(Dataset):
-    """Each file of a folder at each ISO. docs/data.md describes the keys."""
+    """Clean RAW files of one sensor, each with the noise of each ISO added."""
 
     registered = True
     rendered = True

@@ -206,7 +206,7 @@ class PrintedCharts(Dataset):
 
 
 class Charts(PrintedCharts):
-    """docs/spec.md describes the keys."""
+    """Captures of printed charts, in which the charts are found automatically."""
 
     shorthand = "file"
 

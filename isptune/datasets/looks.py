@@ -14,6 +14,8 @@ PhoneName = Literal["neutral", "warm", "vivid"]
 
 
 class Looks(Dataset):
+    """Simulated RAW captures, with a simulated phone's pictures from another viewpoint as targets."""
+
     shorthand = "phone"
 
     phone: PhoneName = "warm"

@@ -224,7 +224,7 @@ def on_sensor_grid(picture: Stored | None, capture: Capture) -> Stored | None:
 
 
 class Manifest(Dataset):
-    """One row for each pair. docs/data.md describes the columns."""
+    """A CSV file with one row for each pair of an input and its target."""
 
     shorthand = "file"
 

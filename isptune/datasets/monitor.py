@@ -48,6 +48,7 @@ class ChartCaptures(Dataset):
     regions: bool = True
     """Keep whole frames with their regions, which the chart's metrics need. Otherwise crops are taken."""
     lens: Literal[50, 150, 180] = 50
+    """This and the rest describe the simulated rig: here, its field of view in degrees."""
     screens: int = Field(1, ge=1, le=2)
     width: int = Field(480, ge=480, le=4096, multiple_of=2)
     iso: Annotated[list[Annotated[float, Field(ge=25, le=51200)]], LISTED] = Field([6400], min_length=1)

@@ -15,7 +15,7 @@ from isptune.space import Space
 
 
 class Planted(Samples):
-    """Tuning the same ISP on it should find `setting` again. The other keys are those of `samples`."""
+    """The `samples`, with a built-in ISP's own output at `setting` as targets, so the answer is known."""
 
     shorthand = None
 

@@ -71,12 +71,13 @@ def photos() -> dict[str, Callable[[], Image]]:
 
 
 class Samples(Dataset):
-    """A noisy capture of each photo at each ISO, with the photo as its target."""
+    """Simulated captures of the sample photos at each ISO, with the photo as the target."""
 
     shorthand: ClassVar[str | None] = "kind"
     registered = True
 
     kind: Literal["raw", "srgb"] = "raw"
+    """`raw` is the mosaic. `srgb` is the photo with that mosaic's noise, demosaiced and encoded."""
     iso: Annotated[list[Annotated[float, Field(ge=25, le=409600)]], LISTED] = Field([1600], min_length=1)
     pattern: Pattern = "RGGB"
     light: float = Field(1.0, gt=0, le=16)

@@ -43,18 +43,25 @@ class RawLayout(Section):
     """What a RAW file does not say about itself. For a camera file, stated values replace its own."""
 
     pattern: Pattern | None = None
+    """Read row by row from the top-left pixel. A bare mosaic needs it."""
     width: PositiveInt | None = None
     height: PositiveInt | None = None
+    """A headerless file needs this and `width`, and they must account for its size exactly."""
     bits: Annotated[int, Field(ge=8, le=16)] | None = None
-    """Bits a sample. It gives `white` its default."""
+    """In the low bits of each word. Headerless 16-bit words need this or `white`."""
     black: NonNegativeFloat | None = None
     white: PositiveFloat | None = None
+    """In counts, as `black` is. They default to 2^bits - 1 and 0."""
     gains: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+    """White balance, for red, green and blue."""
     matrix: Annotated[tuple[float, ...], Field(min_length=9, max_length=9)] | None = None
+    """White-balanced camera RGB to linear sRGB, row by row."""
     orientation: Annotated[int, Field(ge=1, le=8)] | None = None
     iso: PositiveFloat | None = None
     exposure: PositiveFloat | None = None
+    """In seconds."""
     noise: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    """[shot, read]: a signal x from 0 to 1 has the variance shot x + read."""
     byte_order: Literal["little", "big"] = "little"
     packing: Literal["none", "mipi"] = "none"
     """`mipi` is CSI-2 RAW10, RAW12 or RAW14."""

@@ -43,48 +43,72 @@ class Output(Encoding):
     """What the ISP's pictures do not say about themselves."""
 
     offset: tuple[int, int] = (0, 0)
-    """How many pixels the picture lies to the right of its input, and below it."""
+    """Pixels that the picture lies right of its input, and below it. So many at the edges are not scored."""
     matrix: Matrix | None = None
+    """For YUV, which needs this and `range`."""
     header: int = Field(0, ge=0)
     """Bytes before the first row of a headerless file."""
     stride: int | None = Field(None, ge=1)
+    """Bytes from one of its rows to the next."""
     byte_order: Literal["little", "big"] = "little"
 
 
 class IspOptions(Section):
-    """Which ISP, its parameters, and how to drive it. docs/configuration.md explains each key."""
+    """Which ISP, its parameters, and how to drive it. Name none for `isptune ask`."""
 
     builtin: str | None = None
+    """One of isptune's own ISPs, or your subclass of `isptune.Isp` as `module:Name`."""
     python: str | None = None
+    """A function `render(image, params)` or a class, as `module:name`."""
     command: Command | None = None
+    """The program and its arguments, as a list of words with placeholders."""
 
     parameters: dict[Word, Any] = {}
+    """What to tune, by name. For a built-in ISP, changes to its own."""
     constraints: list[str] = []
+    """Linear conditions that every proposed setting meets, such as `0.1 <= low < high`."""
     start: Location | None = None
+    """A run's folder, a `best.yaml` or a tuning file, whose values replace the defaults."""
 
     config: File | None = None
+    """Your JSON, YAML, INI or XML tuning file. Each call gets a copy as `{config}`."""
     set: dict[Word, Annotated[Any, BeforeValidator(_braced), AfterValidator(plain_value)]] = {}
     """Values for each call's copy of `config`, by path. They may hold placeholders."""
     template: File | None = None
+    """A text file with placeholders, which is filled in and passed as `{config}`."""
     apply: Command | None = None
+    """A command that writes a setting. It runs only when the setting changes."""
     settle: float = Field(0, ge=0)
+    """Seconds to wait after a new setting. Without `apply`, the first capture is thrown away."""
     input_format: InputFormat = "png"
+    """`raw` is headerless, 16-bit and little-endian. `original` is the capture's own file."""
     output_format: OutputFormat = "png"
     output: Output = Output()
     input_bits: Literal[8, 16] | None = None
+    """By default 8 if every input of the job fits in that, and otherwise 16."""
     directory: Location = Field(Path(), validate_default=True)
+    """Where the command runs, or the module is found. By default, beside the job file."""
     depends: list[File] = []
+    """Further files that are part of the ISP. A change to one, or to `version`, starts a new search."""
     version: Word = ""
 
     whole_frames: bool | None = None
+    """Measured by default. False never renders a frame, so the verdict holds for crops only."""
     margin: int = Field(8, ge=0)
+    """Pixels of context around a crop. The checks widen it where that is needed."""
     border: int = Field(0, ge=0)
+    """Pixels that the ISP trims from each side. A target may lack them too."""
     noisy: bool | None = None
+    """Whether one setting gives different pictures. Measured by default."""
     timeout: float | None = Field(None, gt=0)
+    """Seconds for a call. By default 3600 for the first, then 30 times the slowest, and at least 60."""
     retries: int = Field(0, ge=0)
     workers: int | None = Field(None, ge=1, le=1024)
+    """Calls at a time: 1, or every core for BM3D. With more stated, the result depends on their timing."""
     rigs: list[Word] = []
+    """Names of rigs that are alike. Each serves one run at a time, and a run uses all that are free."""
     dask: str | None = None
+    """The address of a Dask scheduler to render on."""
 
     @field_validator("builtin")
     @classmethod

@@ -23,17 +23,22 @@ class Look(Section):
 
 
 class DataOptions(Section):
-    """One dataset, and how it is split and cropped. docs/configuration.md explains each key."""
+    """One dataset, and how it is split and cropped."""
 
     source: dict[str, SerializeAsAny[Dataset]]
     crop: int | None = Field(None, ge=8)
+    """The side of a tuning crop. Stating this or `crops` gives large crops in place of small ones."""
     crops: int | None = Field(None, ge=1, le=1_000_000)
     frames: int | None = Field(None, ge=1)
+    """The most images that the tuning crops may come from."""
     test_share: float = Field(0.3, gt=0, lt=1)
+    """The share of the scenes that is held out, where the data states no split."""
     test_crop: int | None = Field(None, ge=8)
+    """Score `test_crops` held-out crops of this side, in place of whole frames."""
     test_crops: int | None = Field(None, ge=1, le=1_000_000)
     align: Annotated[AlignOptions | None, SWITCHED] = None
     check_alignment: bool = True
+    """Refuse a target or an output that is shifted, turned or of another scene."""
     look: Look | None = None
     inputs: Encoding = Field(default_factory=Encoding)
     targets: Encoding = Field(default_factory=Encoding)

@@ -40,11 +40,13 @@ class TableOptions(Section):
     key: Word | None = None
     """What selects an entry of the tuning file's lists, for parameters whose path has [:]."""
     knots: list[Annotated[float, Field(ge=0)]] = Field(min_length=2, max_length=32)
+    """The column's values that get a setting. By default, the keys in the tuning file's lists."""
     interpolation: Literal["log", "linear"] = "log"
     """Whether the firmware blends two knots by the column's logarithm, or by the column itself."""
     shared: list[Word] = []
+    """Parameters with one value for all knots."""
     single: int | None = Field(None, ge=1)
-    """Trials that go to one setting for all knots, before each knot is tuned from there."""
+    """Trials that first go to one setting for all knots. By default half of the budget, up to 50."""
 
     @field_validator("knots")
     @classmethod
@@ -132,21 +134,26 @@ def _reference_options(source: Path, dataset: Dataset) -> dict[str, Any]:
 
 
 class Job(Goal):
-    """docs/configuration.md explains each key."""
+    """A job file, or one entry of `experiments` in params.yaml."""
 
     data: DataOptions
     isp: IspOptions
     method: Literal["kernel", "unet"] = "kernel"
+    """`unet` takes the U-Net's answer, and spends any `budget` going on from it."""
     proxy: Annotated[str, PlainValidator(partial(named_in, PROXIES, "proxy"))] = "kernel"
+    """The model that the search uses, or your own as `module:name`."""
     renders: int = Field(0, ge=0, le=MAX_TRIALS)
+    """Random settings for the U-Net: 200 with `method: unet`. Otherwise it is only reported as a peer."""
     unet: UnetOptions = Field(default_factory=UnetOptions)
     table: TableOptions | None = Field(None, validate_default=True)
     tradeoff: TradeoffOptions | None = None
     landscapes: LandscapeOptions | None = None
     sidd_benchmark: Folder | None = None
+    """A folder of SIDD's validation or benchmark blocks to run the result on."""
     previews: Annotated[list[Location] | None, LISTED] = None
-    """None for the dataset's own."""
+    """Captures with no target, checked for side effects. By default, the dataset's own."""
     reference: Location | None = None
+    """Another camera's pictures of the same kinds of chart. Their look becomes the objective."""
 
     @classmethod
     def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:

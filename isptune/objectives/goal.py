@@ -49,11 +49,15 @@ class Goal(Section):
     """What to optimise and for how long. `isptune.tune` takes these as arguments."""
 
     objective: dict[MetricName, Annotated[float, Field(ge=0)]] = {"mse": 1.0}
-    """Empty for `margin`."""
+    """A metric, or weights such as `{lpips: 1, l1: 2}`. `margin`, the default on charts, meets the limits."""
     metrics: dict[MetricName, Any] = {}
+    """More metrics to report: a list, or with their options, as in `{lpips: {net: vgg}}`."""
     limits: dict[MetricName, Limits] = {}
+    """For each metric, one limit or a list. A result ships only if it meets them all."""
     budget: int = Field(100, ge=0, le=MAX_TRIALS)
+    """The number of trials."""
     seed: int = Field(0, ge=0)
+    """Seeds the search. The split and the crops do not depend on it."""
 
     @classmethod
     def expand(cls, data: dict[Any, Any]) -> dict[Any, Any]:
