@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test lint
+.PHONY: run test lint types
 
 run: .venv/run.stamp
 	dvc repro
@@ -12,10 +12,15 @@ test: .venv/test.stamp
 lint: .venv/test.stamp
 	ruff check .
 	ruff format --check .
-	mypy
-	mypy --platform win32 --cache-dir .mypy_cache/win32
-	mypy --platform darwin --cache-dir .mypy_cache/darwin
+	$(MAKE) -j types types-win32 types-darwin
 	lint-imports --no-cache
+
+types:
+	mypy
+
+# These look for calls that the platform's standard library lacks, so they skip torch, Prefect and the like.
+types-%:
+	mypy --platform $* --cache-dir .mypy_cache/$* --follow-imports skip --no-warn-unused-ignores
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv
