@@ -21,6 +21,7 @@ from isptune.io.files import read_json, write_json
 from isptune.registry import Own
 
 PACKAGE = Path(__file__).parent
+ASSETS = (".html", ".css", ".js")
 OWN_IMPORT = re.compile(rb"(?m)^ *(from isptune\S* import (?:\([^)]*\)|.*)|import isptune.*)")
 """Parsing only these statements takes a twentieth of the time of whole files."""
 
@@ -157,17 +158,18 @@ def _own_imports(path: Path) -> set[Path]:
     return {f for _, name in _imports(statements) for f in _own_files(name) if _uses(path, f)}
 
 
+@cache
+def _own_digests(path: Path) -> list[str]:
+    """Of one of isptune's files, and for a package also of its pages' templates."""
+    package = path.name == "__init__.py" and path.parent != PACKAGE
+    assets = (file for file in path.parent.rglob("*") if file.suffix in ASSETS) if package else ()
+    return [digest_source(file) for file in (path, *assets)]
+
+
 def digest_code(references: Iterable[str]) -> str:
     """Hash the named `module:attribute`s of isptune and what they import."""
     entries = (path for name in references for path in _own_files(name.partition(":")[0]))
-    files = _closure(entries, _own_imports)
-    assets = [
-        asset
-        for folder in {path.parent for path in files if path.name == "__init__.py"} - {PACKAGE}
-        for suffix in ("html", "css", "js")
-        for asset in folder.rglob(f"*.{suffix}")
-    ]
-    return digest(sorted(map(digest_source, [*files, *assets])))
+    return digest(sorted(one for path in _closure(entries, _own_imports) for one in _own_digests(path)))
 
 
 def digest_part(table: Mapping[str, str], name: str, folder: Path = Path()) -> str:

@@ -4,9 +4,9 @@ from isptune import digest
 
 
 def notices(monkeypatch, value, edited):
-    first, real = value(), digest.digest_source
+    first, real = value(), digest._own_digests
     monkeypatch.setattr(
-        digest, "digest_source", lambda path: "" if path == digest.PACKAGE / edited else real(path)
+        digest, "_own_digests", lambda path: [] if path == digest.PACKAGE / edited else real(path)
     )
     return value() != first
 
