@@ -6,7 +6,7 @@ import sys
 from contextlib import nullcontext
 
 from isptune.errors import IsptuneError, plain_errors, unknown
-from isptune.io.files import write_text
+from isptune.io.files import write_json, write_text
 from isptune.job.run import Run
 from isptune.job.workspace import Workspace, read_workspace
 from isptune.registry import resolve
@@ -21,6 +21,8 @@ MODELS = {
     "evaluate_model": "evaluate",
 }
 """Each stage's function in isptune.metaisp.pipeline."""
+UNET = {"render": "renders/current.json", "train": "proxy/history.json", "optimize": "optimum.json"}
+"""In a job without a U-Net, each of these stages only writes null into this file."""
 
 
 def open_run(workspace: Workspace, name: str, present: bool = False) -> Run:
@@ -29,7 +31,10 @@ def open_run(workspace: Workspace, name: str, present: bool = False) -> Run:
 
 def _experiment(stage: Stage, run: Run) -> None:
     with nullcontext() if int(os.environ.get("RANK", 0)) else run:  # Under torchrun, one holds the lock.
-        stage(run)
+        if stage.name in UNET and not run.job.renders:
+            write_json(run.folder / UNET[stage.name], None)
+        else:
+            stage(run)
     for output in (run.folder / name for name in (*stage.writes, stage.keeps) if name):
         if not output.is_file() and not any(output.glob("*")):
             write_text(output / ".keep", "DVC warns of an empty folder.\n")

@@ -1,9 +1,8 @@
 """A camera's tone curve as a chart's greys show it (the OECF of ISO 14524), and its inverse."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from isptune.alignment.geometry import Array
 from isptune.chart.regions import Region, pixels
@@ -31,9 +30,11 @@ class Tone:
                 steps.append([])
             steps[-1].append(pair)
         self._scene, self._shown = np.reshape([np.mean(step, 0) for step in steps], (-1, 2)).T
-        self._inverse: PchipInterpolator | None = None
+        self._inverse: Callable[[Array], Array] | None = None
         clear = (self._shown > np.log(BLACK)) & (self._shown < np.log(WHITE))
         if clear.sum() > 1:
+            from scipy.interpolate import PchipInterpolator  # It would cost every stage 0.4 s.
+
             scene = self._scene[clear]
             # Each step rises, if only a little, so that the curve has an inverse.
             rises = np.maximum(np.diff(self._shown[clear]), 0.1 * FLAT * np.diff(scene))

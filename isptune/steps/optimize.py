@@ -4,6 +4,7 @@ import numpy as np
 
 from isptune.io.files import write_json
 from isptune.job.run import Run
+from isptune.proxies.unet import PROXY_FILE, optimize_proxy
 from isptune.search.unet_proxy import OPTIMUM, proxy_samples
 
 MOST_SAMPLES = 64
@@ -11,13 +12,8 @@ MOST_SAMPLES = 64
 
 
 def optimize(run: Run) -> None:
-    job, found = run.job, None
-    if job.renders:
-        from isptune.proxies.unet import PROXY_FILE, optimize_proxy
-
-        every = proxy_samples(run)
-        chosen = np.unique(np.linspace(0, len(every) - 1, MOST_SAMPLES, dtype=int)).tolist()
-        proxy, samples = run.folder / "proxy" / PROXY_FILE, [every[i] for i in chosen]
-        found = optimize_proxy(proxy, samples, run.space, job.objective, job.metrics, job.unet, job.seed)
-        found["samples"] = chosen
-    write_json(run.folder / OPTIMUM, found)
+    job, every = run.job, proxy_samples(run)
+    chosen = np.unique(np.linspace(0, len(every) - 1, MOST_SAMPLES, dtype=int)).tolist()
+    proxy, samples = run.folder / "proxy" / PROXY_FILE, [every[i] for i in chosen]
+    found = optimize_proxy(proxy, samples, run.space, job.objective, job.metrics, job.unet, job.seed)
+    write_json(run.folder / OPTIMUM, found | {"samples": chosen})

@@ -13,9 +13,6 @@ from isptune.upgrade.trials import take_over_renders
 
 
 def render(run: Run) -> None:
-    if not run.job.renders:
-        write_json(run.folder / CURRENT, None)
-        return
     if run.traits.live:
         raise IsptuneError(
             f"{run.source}: renders: the U-Net needs the ISP's input, which a live camera hides"

@@ -8,19 +8,15 @@ from isptune.io.files import read_json, write_json
 from isptune.job.run import Run
 from isptune.lazy import Lazy
 from isptune.proxies.ranges import Ranges
+from isptune.proxies.unet import fit_proxy
 from isptune.renders.journal import Journal, Record
 from isptune.search.unet_proxy import BASES, SPENT, proxy_samples
 from isptune.search.unet_renders import CURRENT
+from isptune.training import is_leader
 
 
 def train(run: Run) -> None:
     job, folder = run.job, run.folder / "proxy"
-    if not job.renders:
-        write_json(folder / "history.json", None)
-        return
-    from isptune.proxies.unet import fit_proxy
-    from isptune.training import is_leader
-
     current = read_json(run.folder / CURRENT)
     cache, views = cache_of(run.folder, current["state"], run.folder / RENDERS), current["views"]
     renders = [(params, [views[position] for position in crops]) for params, crops in current["rendered"]]
