@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test lint types
+.PHONY: run test lint types docs
 
 run: .venv/run.stamp
 	dvc repro
@@ -21,6 +21,10 @@ types:
 # These look for calls that the platform's standard library lacks, so they skip torch, Prefect and the like.
 types-%:
 	mypy --platform $* --cache-dir .mypy_cache/$* --follow-imports skip --no-warn-unused-ignores
+
+docs: .venv/test.stamp
+	python docs/reference/generate.py
+	python -m mkdocs build
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

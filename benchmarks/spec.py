@@ -25,12 +25,10 @@ from isptune.chart.cards import is_grey
 from isptune.chart.colorchecker import find_checker
 from isptune.chart.edges import find_edges
 from isptune.chart.flats import flat_patches
-from isptune.chart.regions import KINDS
 from isptune.chart.view import View, luminance
 from isptune.color import delta_e2000, linear_to_lab, linear_to_srgb, srgb_to_lab, srgb_to_linear
 from isptune.config.yamlfile import read_yaml, yaml_text
 from isptune.datasets.charts import Charts
-from isptune.io.images import write_image
 from isptune.io.rawfile import RawLayout, read_capture
 from isptune.isps.raw import RawIsp, develop
 from isptune.objectives.color_accuracy import exposure
@@ -225,27 +223,8 @@ def reference(data: Path, seeds: int) -> None:
         print(f"| {name} | {runs[0]['default']['reference']:.2f} | {tuned} |", flush=True)
 
 
-def pictures(data: Path, seeds: int) -> None:
-    """The two pictures of docs/spec.md, from examples/spec.yaml."""
-    job = read_yaml(EXAMPLES / "spec.yaml")
-    _, params = tune(job)
-    halves = [item.load() for item in Charts(**job["data"]["charts"]).items() if item.columns["cct"] == 6500]
-    before, after = develop(halves[0].capture), RawIsp().render(halves[0].capture, params)
-    marked = before.copy()
-    for half, color in zip(halves, ((0, 0.3, 1), (1, 0.2, 0)), strict=True):
-        outlines = [r["outline"] for kind in KINDS for r in half.labels.get(kind, [])]
-        cv2.polylines(marked, np.array(outlines, np.int32), True, color, 2)
-    parts = np.s_[200:300, 130:270], np.s_[200:300, 380:520], np.s_[120:220, 1000:1140]
-    crops = np.vstack([np.hstack([image[part] for part in parts]) for image in (before, after)])
-    folder = EXAMPLES.parent / "docs" / "images"
-    write_image(
-        folder / "spec-regions.png", cv2.resize(marked, (720, 432), interpolation=cv2.INTER_AREA), bits=8
-    )
-    write_image(folder / "spec-result.png", crops.repeat(2, 0).repeat(2, 1), bits=8)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (finding, edges, lab, rawtherapee, lights, reference, pictures)}
+    parts = {part.__name__: part for part in (finding, edges, lab, rawtherapee, lights, reference)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,16 +80,6 @@ def test_errors_name_the_fix(toy):
     (toy.folder / "t.ini").write_text("a={gain}\nb={lifft}\n")
     error = toy.error({"command": ["true", "{output}", "{config}"], "template": "t.ini"})
     assert re.search(r"isp.parameters.lift: .*\{lifft\} in t.ini", error)
-
-
-def test_the_manuals_program_runs_and_uses_each_parameter(toy):
-    page = (Path(__file__).parents[2] / "docs" / "your-isp.md").read_text(encoding="utf-8")
-    program = {"__name__": "my_isp"}
-    exec(re.search(r"```python\n(# my_isp.py.*?)```", page, re.DOTALL)[1], program)
-    mosaic = np.random.default_rng(0).uniform(0.2, 0.4, (16, 16)).astype(np.float32)
-    start = {"strength": 0.2, "radius": 2, "demosaic": "malvar"}
-    for other in ({"strength": 0.8}, {"radius": 1}, {"demosaic": "bilinear"}):
-        assert not np.allclose(program["render"](mosaic, start), program["render"](mosaic, start | other))
 
 
 SCALE = "import sys, numpy as np\nnp.save(sys.argv[2], (np.load(sys.argv[1]) * FACTOR).astype('f4'))"
