@@ -57,7 +57,7 @@ def _default(value: Any) -> Any:
 
 
 class Parameter(Section):
-    """A range, a list of choices or a frozen value, and a scalar's map to and from [0, 1].
+    """One parameter: a range, a list of choices or a frozen value.
 
     With a list as its default it is an array, and the range or the choices hold for each entry.
     """

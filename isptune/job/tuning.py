@@ -98,6 +98,8 @@ def _table_in_file(table: Any, isp: IspOptions, document: Document) -> Any:
 
 
 class TradeoffOptions(Section):
+    """The settings that no other beats on both of two metrics."""
+
     shorthand = "between"
 
     between: tuple[MetricName, MetricName]
@@ -114,6 +116,8 @@ class TradeoffOptions(Section):
 
 
 class LandscapeOptions(Section):
+    """Sweeps of the objective along single parameters, at one trial a point."""
+
     shorthand = "parameters"
 
     parameters: list[Word] = Field(min_length=1)

@@ -20,7 +20,7 @@ TAKEN = ("plan", "summaries")
 
 
 class Workspace(Section):
-    """Entries are checked one at a time by `entry`, so that a stage pays only for its own."""
+    """Named `experiments`, which are jobs, MetaISP `models` and `studies`. A stage checks only its own."""
 
     experiments: dict[str, Any] = {}
     models: dict[str, Any] = {}

@@ -14,7 +14,7 @@ Span = Annotated[list[float], Field(min_length=1, max_length=2), LISTED]
 
 
 class Limit(Section):
-    """The scores that pass. With `iso`, `cct` or `lux`, only in the captures that have those."""
+    """The scores that pass. With `iso`, `cct` or `lux`, as a value or [low, high], only in those captures."""
 
     min: float | None = None
     max: float | None = None
