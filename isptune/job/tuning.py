@@ -142,8 +142,8 @@ class Job(Goal):
 
     data: DataOptions
     isp: IspOptions
-    method: Literal["kernel", "unet"] = "kernel"
-    """`unet` takes the U-Net's answer, and spends any `budget` going on from it."""
+    method: Literal["kernel", "unet", "least_squares"] = "kernel"
+    """`unet` goes on from the U-Net's answer. `least_squares` fits many smooth parameters, with no limits."""
     proxy: Annotated[str, PlainValidator(partial(named_in, PROXIES, "proxy"))] = "kernel"
     """The model that the search uses, or your own as `module:name`."""
     renders: int = Field(0, ge=0, le=MAX_TRIALS)
@@ -199,7 +199,9 @@ class Job(Goal):
     def _check(self) -> Self:
         if self.method == "unet" and not self.renders:
             raise ValueError("renders: the U-Net needs renders to train on")
-        if self.method == "kernel" and not self.budget:
+        if self.method == "least_squares" and (self.limits or self.tradeoff or not self.objective):
+            raise ValueError("method: least_squares needs an `objective`, and no `limits` or `tradeoff`")
+        if self.method != "unet" and not self.budget:
             raise ValueError("budget: 0 trials is valid only with `method: unet`")
         if self.table and self.budget <= (single := self.table.single or 1):
             raise ValueError(f"budget: a table needs more than the {single} trials of table.single")

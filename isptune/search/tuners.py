@@ -11,6 +11,8 @@ from isptune.job.run import Run
 from isptune.objectives.objective import Objective
 from isptune.search.effects import earlier_proxy
 from isptune.space import Space
+from isptune.tuner.least_squares import LeastSquares
+from isptune.tuner.optimizer import Optimizer
 from isptune.tuner.tuner import Tuner
 
 
@@ -41,4 +43,5 @@ def new_tuner(
         proxy=job.proxy,
         fixed=fixed,
         earlier=earlier_proxy(run),
+        optimizer=LeastSquares if job.method == "least_squares" else Optimizer,
     )

@@ -51,6 +51,7 @@ class Tuner:
         proxy: str | type[Proxy] = "kernel",
         fixed: Collection[str] = (),
         earlier: TransferProxy | None = None,
+        optimizer: type[Optimizer] = Optimizer,
     ) -> None:
         self.space = parameters if isinstance(parameters, Space) else Space(parameters, constraints)
         if not isinstance(objective, Objective):
@@ -66,7 +67,7 @@ class Tuner:
         self.inherited = 0
         """How many of the trials were made for another search, and only told to this one."""
         self.guide = Guide(earlier, self.space, objective) if earlier else None
-        self.optimizer = Optimizer(self.space, seed, hints, noisy, proxy, fixed, self.guide)
+        self.optimizer = optimizer(self.space, seed, hints, noisy, proxy, fixed, self.guide)
         self.trials: list[Trial] = []
         self._tables = Tables(self.space, objective, fixed)
         self._solving: Solving | None = None
