@@ -18,7 +18,7 @@ from isptune.capture import Capture, Image, RawInfo, Sample
 from isptune.config.base import Folder
 from isptune.datasets.base import Dataset, Item
 from isptune.datasets.manifest import on_sensor_grid
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, unknown
 from isptune.io.folders import pictures_in
 from isptune.io.images import image_size, read_image, reading
 from isptune.io.libraw import camera_size, embedded_jpeg
@@ -125,6 +125,8 @@ class CameraJpeg(Dataset):
     raw: RawLayout | None = None
     files: PositiveInt | None = None
     """The most files to use. They are spread evenly over the folder."""
+    test: str | None = None
+    """The name of a file to hold out, in place of a share of them."""
     one_shot: bool = False
     """Give all files the first one's metadata, so that one call of an ISP renders crops of them all."""
 
@@ -132,6 +134,8 @@ class CameraJpeg(Dataset):
         raws = [path for path in pictures_in(self.folder) if is_raw_file(path)]
         if not raws:
             raise IsptuneError(f"{self.folder}: holds no RAW files")
+        if self.test and self.test not in (names := [path.name for path in raws]):
+            raise IsptuneError(f"data.camera_jpeg.test: {unknown('file', self.test, names)}")
         count = min(len(raws), self.files or len(raws))
         raws = [raws[number * len(raws) // count] for number in range(count)]
         files = {path.name.casefold(): path for path in self.folder.iterdir()}
@@ -139,10 +143,13 @@ class CameraJpeg(Dataset):
         items = []
         for path in raws:
             check_capture(path, self.raw)
-            names = (f"{path.stem}{suffix}".casefold() for suffix in JPEG_SUFFIXES)
-            if jpeg := next((files[name] for name in names if name in files), None):
+            beside = (f"{path.stem}{suffix}".casefold() for suffix in JPEG_SUFFIXES)
+            if jpeg := next((files[name] for name in beside if name in files), None):
                 image_size(jpeg)
             load = partial(_load, path, jpeg, self.raw, first)
             both = (path, *([jpeg] if jpeg else []), *raws[: self.one_shot])
-            items.append(Item(path.name, path.stem, load, both, input=path.resolve()))
+            held = path.name == self.test
+            items.append(
+                Item(path.name, path.stem, load, both, "test" if held else None, input=path.resolve())
+            )
         return items

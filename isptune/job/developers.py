@@ -1,29 +1,29 @@
 """Jobs that give a RAW developer the look of a camera's own JPEGs."""
 
-import re
 import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
 
-from isptune.capture import Image, shrunk
+from isptune.capture import Capture, Image, shrunk
 from isptune.color import srgb_to_linear
+from isptune.config.base import parse
 from isptune.config.parameter import Params
 from isptune.datasets.camera_jpeg import survey
-from isptune.errors import IsptuneError
-from isptune.io.images import read_image
-from isptune.io.rawfile import read_capture, write_capture
-from isptune.isps.process import run_command
+from isptune.errors import IsptuneError, about
+from isptune.io.rawfile import read_capture
+from isptune.isps.command import CommandIsp
+from isptune.isps.options import IspOptions
 from isptune.placeholders import fill
-from isptune.tuning_files.document import Edit, read_document
-from isptune.tuning_files.draft import PRESETS
+from isptune.tuning_files.draft import PRESETS, quoted
 
-TAG = re.compile(r"(.*?) +#\? (.+)")
-"""A preset's line that ends in `#? colour` is kept only for such JPEGs."""
 THUMBNAIL = (96, 96)
+FEW = 6
+"""Of so few files, none with much colour can be spared for the verdict."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Developer:
     linear: Params
     """The setting at which its picture is in proportion to the light."""
     install: str
+    small: tuple[str, ...] = ()
+    """The words that ask it for a small picture."""
 
 
 DEVELOPERS = {
@@ -47,38 +49,29 @@ DEVELOPERS = {
         "darktable.xmp",
         {"sigmoid.enabled": 0, "exposure.exposure": 0},
         "In darktable's lighttable, choose styles > import, and open {style}.",
+        ("--width", "768", "--height", "768"),
     ),
 }
 
 
-def _develop(developer: Developer, command: list[str], raw: Path, folder: Path) -> Image:
+def _develop(developer: Developer, isp: dict[str, Any], capture: Capture, given_as: str) -> Image:
     """A thumbnail in linear light."""
-    document, config, output = (
-        read_document(PRESETS / developer.file),
-        folder / developer.file,
-        folder / "o.tif",
-    )
-    config.write_bytes(
-        document.written(Edit(at, document.place(at), own) for at, own in developer.linear.items())[0]
-    )
-    words = [fill(word, {"config": config, "input": raw.absolute(), "output": output}) for word in command]
-    output.unlink(missing_ok=True)
-    log = run_command(words, folder, folder / "log", None, lambda _: None)
-    if not output.exists():
-        raise IsptuneError(f"{raw}: {command[0]} cannot develop it{log}")
-    return srgb_to_linear(shrunk(read_image(output), THUMBNAIL))
+    program, *words = isp["command"]
+    isp = isp | {"command": [program, *developer.small, *words], "input_format": given_as, "constraints": []}
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, about(str(capture.path)):
+        isp |= {"parameters": developer.linear, "directory": folder}
+        picture = CommandIsp(parse(IspOptions, isp, "isp", PRESETS)).render(capture, developer.linear)
+    return srgb_to_linear(shrunk(picture, THUMBNAIL))
 
 
-def own_matrix(developer: Developer, command: list[str], raw: Path) -> list[float]:
+def own_matrix(developer: Developer, isp: dict[str, Any], raw: Path) -> list[float]:
     """The colour matrix with which a DNG of a camera's file develops as that file itself does.
 
     Trials render DNGs of crops, which carry LibRaw's matrix. Each program has its own for a camera.
     """
     capture = read_capture(raw)
     assert capture.raw
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        write_capture(copy := Path(name, "copy.dng"), capture)
-        own, copied = (_develop(developer, command, path, Path(name)) for path in (raw, copy))
+    own, copied = (_develop(developer, isp, capture, given_as) for given_as in ("original", "dng"))
     # The two may be cropped a little differently, so only flat and unclipped places are compared.
     slope = np.hypot(*np.gradient(np.sqrt(copied), axis=(0, 1))).max(axis=2)
     both = np.dstack([own, copied])
@@ -90,18 +83,28 @@ def own_matrix(developer: Developer, command: list[str], raw: Path) -> list[floa
     return (matrix / matrix.sum(axis=1, keepdims=True)).round(4).ravel().tolist()
 
 
+def _with(text: str, tags: set[str]) -> str:
+    lines = (line.partition("    #? ") for line in text.splitlines())
+    return "".join(f"{line}\n" for line, _, tag in lines if not tag or tag in tags)
+
+
 def developer_job(name: str, photos: Path | None, named: str) -> str:
-    """The job's text, for the RAW files in `photos`, which it calls `named`."""
-    lines = (PRESETS / f"{name}.yaml").read_text(encoding="utf-8").splitlines()
-    tags, values = {"colour"}, dict[str, object](photos=named)
-    if photos and (found := survey(photos)):
-        command = yaml.safe_load(next(line for line in lines if line.startswith("  command:")))["command"]
-        if not shutil.which(command[0]):
-            raise IsptuneError(
-                f"{command[0]} is not on the PATH; install {name}, or add its folder to the PATH"
-            )
-        values["matrix"] = own_matrix(DEVELOPERS[name], command, max(found, key=lambda own: own.chroma).path)
-        tags = {"measured", "black and white" if found[0].grey else "colour"}
-        tags |= {"full size"} if all(own.full_size for own in found) else set()
-    kept = [tag[1] if tag else line for line in lines if not (tag := TAG.fullmatch(line)) or tag[2] in tags]
-    return fill("\n".join(kept) + "\n", values)
+    """The job's text, for the RAW files in `photos`, which it calls `named`.
+
+    A preset's line that ends in a tag, such as `#? colour`, is kept only for such JPEGs.
+    """
+    text = (PRESETS / f"{name}.yaml").read_text(encoding="utf-8")
+    if not (photos and (found := survey(photos))):
+        return fill(_with(text, {"colour", "reduced"}), {"photos": named})
+    isp = yaml.safe_load(_with(text, set()))["isp"]
+    if not shutil.which(program := isp["command"][0]):
+        raise IsptuneError(f"{program} is not on the PATH; install {name}, or add its folder to the PATH")
+    dullest, *_, richest = sorted(2 * found, key=lambda photo: photo.chroma)
+    tags = {
+        "measured",
+        "black and white" if richest.grey else "colour",
+        "full size" if all(photo.full_size for photo in found) else "reduced",
+        "few" if 1 < len(found) <= FEW else "many",
+    }
+    matrix = own_matrix(DEVELOPERS[name], isp, richest.path)
+    return fill(_with(text, tags), {"photos": named, "matrix": matrix, "dullest": quoted(dullest.path.name)})

@@ -2,42 +2,50 @@
 data:
   camera_jpeg:
     folder: {photos}
-    files: 10    # The most that are used
+    files: 8    # The most that are used
+    test: {dullest}    # It has the least colour to teach    #? few
     one_shot: true    # One call renders crops of all the files
     raw: {matrix: {matrix}}    # The program's own for this camera    #? measured
+  test_share: 0.25
+  crops: 160
+  crop: 8    # In the JPEG's pixels    #? reduced
+  crop: 32    #? full size
 isp:
   command: [rawtherapee-cli, -q, -Y, -o, "{output}", -p, "{config}", -t, -b16, -c, "{input}"]
   config: rawtherapee.pp3
   input_format: dng    # Crops of the RAW files, which render ten times faster than the files themselves.
   output_format: tif
   noisy: false
-  parameters:
-    Exposure.Curve: {range: [0, 1], shape: rising, pairs: true, knots: 6}
+  parameters:    # A narrow range holds a parameter nearer to its start.
+    Exposure.Curve: {range: [0, 1], shape: rising, pairs: true, knots: 7}
     # The JPEGs are in black and white.    #? black and white
     Luminance Curve.Chromaticity: -100    #? black and white
-    Luminance Curve.Chromaticity: {range: [-30, 40]}    #? colour
-    # The mixer sets white balance, hue and saturation. Green[1] would repeat the curve's brightness.
-    Channel Mixer.Red[0]: {range: [600, 1400]}    #? colour
-    Channel Mixer.Red[1]: {range: [-400, 400]}    #? colour
-    Channel Mixer.Red[2]: {range: [-400, 400]}    #? colour
-    Channel Mixer.Green[0]: {range: [-400, 400]}
-    Channel Mixer.Green[2]: {range: [-400, 400]}
-    Channel Mixer.Blue[0]: {range: [-400, 400]}    #? colour
-    Channel Mixer.Blue[1]: {range: [-400, 400]}    #? colour
-    Channel Mixer.Blue[2]: {range: [600, 1400]}    #? colour
-    # What follows has not been shown to help on scenes that it never saw. It needs varied scenes and a larger budget.    #? colour
-    # The shift of red, yellow, green, cyan, blue and magenta. 0.5 is none.    #? colour
-    # Luminance Curve.hhCurve[2::4]: {range: [0.35, 0.65]}    #? colour
-    # The tint of the shadows.    #? colour
-    # RGB Curves.rCurve[4]: {range: [0.22, 0.28]}    #? colour
-    # RGB Curves.bCurve[4]: {range: [0.22, 0.28]}    #? colour
+    Channel Mixer.Red: {range: [-500, 1700], shape: matrix}
+    Channel Mixer.Green: {range: [-500, 1700], shape: matrix}
+    Channel Mixer.Blue: {range: [-500, 1700], shape: matrix}
+    Luminance Curve.Chromaticity: {range: [-50, 50]}    #? colour
+    # The tint of shadows and of light tones. Black and white stay neutral.    #? colour
+    RGB Curves.rCurve[4]: {range: [0.15, 0.35]}    #? colour
+    RGB Curves.bCurve[4]: {range: [0.15, 0.35]}    #? colour
+    RGB Curves.rCurve[6]: {range: [0.45, 0.75]}    #? colour
+    RGB Curves.bCurve[6]: {range: [0.45, 0.75]}    #? colour
+    # The hue, chroma and lightness of red, yellow, green, cyan, blue and magenta. 0.5 changes nothing.    #? colour
+    Luminance Curve.hhCurve[2::4]: {range: [0.25, 0.75]}    #? colour
+    Luminance Curve.chCurve[2::4]: {range: [0.25, 0.75]}    #? colour
+    Luminance Curve.lhCurve[2::4]: {range: [0.25, 0.75]}    #? colour
+    # For JPEGs whose corners the camera has brightened. Trials then render whole frames, which is slow.
+    # Vignetting Correction.Amount: {range: [-100, 100]}
     Sharpening.Enabled: true    #? full size
-    Sharpening.Amount: {range: [1, 400]}    #? full size
+    Sharpening.Amount: {range: [1, 600]}    #? full size
+    Directional Pyramid Denoising.Enabled: true    #? full size
+    Directional Pyramid Denoising.Luma: {range: [0, 100], type: float}    #? full size
+    Directional Pyramid Denoising.Chroma: {range: [0, 100], type: float}    #? full size
   constraints:
     - Exposure.Curve[1] == 0     # Black stays black,
     - Exposure.Curve[-1] == 1    # and white stays white.
-    - Exposure.Curve[3] >= 0.03    # The shadows keep a slope of a quarter or more.
-    - Exposure.Curve[5] - Exposure.Curve[3] >= 0.033
-    - Exposure.Curve[7] - Exposure.Curve[5] >= 0.05
+    - Exposure.Curve[3] >= 0.01    # The shadows keep a slope of a fifth or more.
+    - Exposure.Curve[5] - Exposure.Curve[3] >= 0.014
+    - Exposure.Curve[7] - Exposure.Curve[5] >= 0.026
 objective: delta_e
-budget: 100
+method: least_squares
+budget: 60

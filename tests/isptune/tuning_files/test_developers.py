@@ -1,6 +1,7 @@
 """The jobs for RawTherapee and darktable, and darktable's packed fields, against the programs themselves."""
 
 import base64
+import re
 import struct
 import subprocess
 import zlib
@@ -11,6 +12,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import yaml
+from skimage.color import deltaE_ciede2000, rgb2lab
 
 from isptune import IsptuneError
 from isptune.bayer import mosaic
@@ -31,10 +33,10 @@ from isptune.job.tuning import read_job
 from isptune.tuning_files.document import Edit, read_document
 
 
-def shoot(folder, name, grey=False, width=100, model="A"):
-    scene = cv2.resize(photos()["coffee"](), (320, 240), interpolation=cv2.INTER_AREA)
+def shoot(folder, name, grey=False, width=100, model="A", photo="coffee", light=0.5):
+    scene = cv2.resize(photos()[photo](), (320, 240), interpolation=cv2.INTER_AREA)
     write_capture(
-        folder / f"{name}.dng", Capture(mosaic(0.5 * srgb_to_linear(scene), "RGGB"), RawInfo(white=4095))
+        folder / f"{name}.dng", Capture(mosaic(light * srgb_to_linear(scene), "RGGB"), RawInfo(white=4095))
     )
     picture, exif = (
         PIL.Image.fromarray(np.uint8(scene * 255)).resize((width, width * 3 // 4)),
@@ -75,6 +77,12 @@ def test_a_mixed_folder_is_refused_with_its_groups(tmp_path):
     ):
         survey(tmp_path)
     assert [item.name for item in CameraJpeg(folder=tmp_path, files=2).items()] == ["a.dng", "c.dng"]
+    assert [item.split for item in CameraJpeg(folder=tmp_path, files=2, test="c.dng").items()] == [
+        None,
+        "test",
+    ]
+    with pytest.raises(IsptuneError, match=r"camera_jpeg\.test: .*e\.dng"):
+        CameraJpeg(folder=tmp_path, test="e.dng").items()
 
 
 def test_a_missing_program_gets_one_line(tmp_path, monkeypatch):
@@ -85,7 +93,7 @@ def test_a_missing_program_gets_one_line(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", developers.DEVELOPERS)
-def test_full_size_jpegs_in_black_and_white_get_a_grey_and_sharpened_picture(
+def test_full_size_jpegs_in_black_and_white_get_grey_sharpening_and_denoising(
     tmp_path, program, name, monkeypatch
 ):
     program(f"{name}-cli")
@@ -95,14 +103,48 @@ def test_full_size_jpegs_in_black_and_white_get_a_grey_and_sharpened_picture(
     options = read_job(tmp_path / "job.yaml").isp
     space, capture = build_space(options), read_capture(tmp_path / "a.dng")
     (amount,) = [own for own in space.tuned if own.lower().endswith(".amount")]
-    soft, sharp = (
-        CommandIsp(options).render(capture, space.defaults | {amount: x})
-        for x in space.parameters[amount].range
+    (luma,) = [own for own in space.tuned if own.lower().endswith(".luma")]
+    least, most = space.parameters[amount].range
+    soft, sharp, smooth = (
+        CommandIsp(options).render(capture, space.defaults | change)
+        for change in (
+            {amount: least},
+            {amount: most},
+            {amount: least, luma: space.parameters[luma].range[1]},
+        )
     )
+    assert np.abs(np.diff(smooth, axis=0)).mean() < 0.97 * np.abs(np.diff(soft, axis=0)).mean()
     assert (
         np.ptp(soft, axis=2).max() < 0.01
         and np.abs(np.diff(sharp, axis=0)).mean() > 1.1 * np.abs(np.diff(soft, axis=0)).mean()
     )
+
+
+@pytest.mark.parametrize("name", developers.DEVELOPERS)
+def test_the_shipped_file_gives_the_reported_score_and_a_planted_look(tmp_path, program, name, capsys):
+    """The JPEGs are far brighter than the start. Only tone is tuned, which takes few calls."""
+    program(f"{name}-cli")
+    for photo in ("coffee", "cat"):
+        shoot(tmp_path, photo, photo=photo, width=160, light=0.25)
+    job, run = tmp_path / "job.yaml", tmp_path / "run"
+    main(["draft", name, "--data", str(tmp_path), "--out", str(job)])
+    keys = yaml.safe_load(job.read_text())
+    keys["isp"] |= {"parameters": dict([*keys["isp"]["parameters"].items()][:1]), "whole_frames": True}
+    keys["data"] |= {"crops": 16, "align": "none"}
+    job.write_text(yaml.safe_dump(keys | {"budget": {"darktable": 7, "rawtherapee": 13}[name]}))
+    main(["tune", str(job), "--out", str(run)])
+    (reported,) = re.findall(r"Delta E +(\S+) +(\S+)", capsys.readouterr().out)
+    held = tmp_path / keys["data"]["camera_jpeg"]["test"]
+    paths = {
+        "config": run / "tuned" / developers.DEVELOPERS[name].file,
+        "input": held,
+        "output": run / "o.tif",
+    }
+    words = [word.format(**paths) for word in keys["isp"]["command"]]
+    subprocess.run(words, cwd=tmp_path, check=True, capture_output=True)
+    picture = cv2.resize(read_image(run / "o.tif"), (160, 120), interpolation=cv2.INTER_AREA)
+    score = deltaE_ciede2000(rgb2lab(picture), rgb2lab(read_image(held.with_suffix(".jpg")))).mean()
+    assert score == pytest.approx(float(reported[1]), rel=0.1) and score < 0.4 * float(reported[0])
 
 
 def test_a_programs_own_matrix_for_a_camera_is_measured(tmp_path, program, monkeypatch):
