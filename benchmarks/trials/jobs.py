@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.trials import chain, crops, ffmpeg, libraw, magick, rawtherapee, sheets, trims
+from benchmarks.trials import chain, crops, darktable, ffmpeg, libraw, magick, rawtherapee, sheets, trims
 from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
 from isptune.isps.base import Isp
@@ -118,6 +118,7 @@ def _third_party(isp: ModuleType, split: Callable[[Path, int], crops.Split], dat
 
 JOBS = {
     "libraw": partial(_third_party, libraw, crops.camera_jpeg),
+    "darktable": partial(_third_party, darktable, crops.camera_jpeg),
     "magick": partial(_third_party, magick, crops.developed_jpeg),
     "ffmpeg": partial(_third_party, ffmpeg, crops.sidd),
     "chain": _chain,

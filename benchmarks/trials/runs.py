@@ -22,8 +22,9 @@ from isptune.io.files import read_json, write_text
 CURVES = Path(__file__).parent / "curves"
 SEEDS = (0, 1, 2)
 OURS = "isptune"
-BM3D_BUDGET = 50
-BM3D_STOPS = (25, 50)
+SLOW_JOBS = ("bm3d", "darktable")
+SLOW_BUDGET = 50
+SLOW_STOPS = (25, 50)
 STOPS = (10, 25, 50)
 UNET_JOBS = ("raw", "bm3d")
 STEP_JOBS = ("libraw", "ffmpeg", "chain", "bm3d", "rawtherapee")
@@ -41,7 +42,7 @@ class Run(NamedTuple):
 
     @property
     def budget(self) -> int:
-        return BM3D_BUDGET if self.job == "bm3d" else OPTIMISERS[self.optimiser].budget
+        return SLOW_BUDGET if self.job in SLOW_JOBS else OPTIMISERS[self.optimiser].budget
 
 
 def plan() -> list[Run]:
@@ -81,7 +82,7 @@ def _curve(run: Run, data: Path) -> dict[str, Any]:
     """isptune plans for its budget, so each point of its curve is the end of a run of that length."""
     if run.optimiser != OURS:
         return measure(run, data, run.budget)
-    curves = [measure(run, data, stop) for stop in (BM3D_STOPS if run.job == "bm3d" else STOPS)]
+    curves = [measure(run, data, stop) for stop in (SLOW_STOPS if run.job in SLOW_JOBS else STOPS)]
     first = curves[0]
     return first | {key: [first[key][0], *(curve[key][-1] for curve in curves)] for key in COLUMNS}
 
