@@ -42,6 +42,8 @@ def _calibration(capture: Capture, found: Found) -> dict[str, Any]:
     view, figures = View(found.with_black(capture)), dict[str, Any]()
     if found.black:
         figures["black_level"] = found.black
+    if capture.raw and found.black and not found.checker:
+        figures["white_level"] = capture.raw.white
     if capture.raw and (white := found.white(view)) is not None and white.min() > 0:
         figures["gains"] = (white[1] / white[::2]).round(4).tolist()
         if noise := noise_profile(view, [*found.regions["greys"], *found.regions.get("patches", [])]):

@@ -9,6 +9,8 @@ from isptune.chart.view import CLIPPED, View
 
 DARK, EVEN = 0.15, 0.02
 """A dark frame is below this share of white, and its colours and its parts agree within this of its level."""
+PARTS = 12
+"""Along its shorter side."""
 UNSURE = 0.005
 """Real charts misplace black by up to this share of their white, over how much the colours' gains differ."""
 FEWEST_GREYS, FEWEST_CELLS = 4, 64
@@ -16,9 +18,9 @@ FEWEST_GREYS, FEWEST_CELLS = 4, 64
 
 def dark_levels(view: View) -> list[float] | None:
     """The counts of R, Gr, Gb and B, if this is a dark frame. A dim flat field has a colour and shading."""
-    if not (raw := view.capture.raw) or not (factors := view.reductions((16,))):
+    if not (raw := view.capture.raw) or not (cells := min(view.height, view.width) // (2 * PARTS)):
         return None
-    parts = view.stored(factors[0]).reshape(-1, 4)
+    parts = view.stored(2 * cells).reshape(-1, 4)
     levels = np.median(parts, 0)
     spread = np.ptp(np.percentile(parts, [5, 95]))
     if levels.mean() > DARK or spread > 2 * EVEN * levels.mean() + 0.001:

@@ -51,7 +51,7 @@ class Found:
         if not (self.black and self.checker and capture.raw):
             return capture
         raw, notes = replace(capture.raw, black=self.black[0]), (*capture.notes, self.hints["black"])
-        return replace(capture, raw=raw, path=None, notes=notes)
+        return replace(capture, raw=raw, notes=notes)
 
     def white(self, view: View) -> Array | None:
         """The linear colour that a grey of level 1 has in the capture."""
@@ -150,7 +150,7 @@ def _with_black(view: View, found: Found) -> Found:
         return found
     note = (
         f"the chart's greys show a black level of about {black:g}, which is used in place of the stated"
-        f" {raw.black:g}; `isptune measure` of a dark frame gives it exactly"
+        f" {raw.black:g}; a dark frame gives it exactly"
     )
     return replace(found, hints={"black": note}, black=[black] * 4)
 
@@ -189,6 +189,8 @@ def survey(view: View, card: Card = CLASSIC) -> Found:
 
 def why_empty(found: Found) -> str:
     if found.black:
-        return "it is a dark frame, which is for `isptune measure` and has no chart to tune on"
+        return (
+            "it is a dark frame, with no chart to tune on; keep it in another folder, and name that as `dark`"
+        )
     hint = "".join(f"; if it shows one, {hint}" for hint in found.hints.values())
     return next(iter(found.faults.values()), NO_CHART + hint)

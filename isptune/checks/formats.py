@@ -153,7 +153,7 @@ class Formats:
         raw = first.capture.raw
         card = np.ones_like(first.capture.image)
         card[:, : card.shape[1] // 2] = raw.black / raw.white if raw else 0
-        output = render(Sample(replace(first.capture, image=card, path=None), None))
+        output = render(Sample(replace(first.capture, image=card, path=None), None, columns=first.columns))
         black, white = (255 * np.median(half) for half in np.array_split(output, 2, axis=1))
         return (
             _limited("the ISP's pictures", "isp.output") if abs(black - 16) < 0.6 and white < 235.6 else None

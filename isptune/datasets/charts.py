@@ -56,6 +56,17 @@ def _from_file(name: str, path: Path, layout: RawLayout | None, split: Split | N
     return Item(name, name, lambda: Sample(read_capture(path, layout), None), (path,), split, input=path)
 
 
+def _dark_level(path: Path, layout: RawLayout | None) -> tuple[float, float]:
+    """A dark frame's ISO, and its level as a share of white."""
+    from isptune.chart.sensor import dark_levels
+    from isptune.chart.view import View
+
+    capture = read_capture(path, layout)
+    if not (capture.raw and (levels := dark_levels(View(capture)))):
+        raise IsptuneError(f"{path}: it is no RAW dark frame; capture one with the lens covered")
+    return named_columns(path).get("iso") or capture.raw.iso or 1, float(np.mean(levels)) / capture.raw.white
+
+
 class Simulation(Section):
     """One shot for each gain in each light."""
 
@@ -214,6 +225,8 @@ class Charts(PrintedCharts):
     """A folder of captures, a CSV file that lists them, or one capture."""
     card: File | None = None
     """The reference values of a colour card that is no ColorChecker Classic."""
+    dark: Location | None = None
+    """A RAW dark frame or a folder of them. The black level at the nearest gain replaces a capture's own."""
     simulate: Annotated[Simulation | None, SWITCHED] = None
     take: Annotated[list[dict[str, float]], LISTED] = []
     """The columns of each still that a live camera is to put into the folder."""
@@ -239,6 +252,21 @@ class Charts(PrintedCharts):
         return self.simulate is not None
 
     def _listed(self) -> list[Item]:
+        if not self.dark:
+            return self._captures()
+        if not (darks := pictures_in(self.dark) if self.dark.is_dir() else [self.dark] * self.dark.exists()):
+            raise IsptuneError(f"data.charts.dark: there are no dark frames at {self.dark}")
+        levels = cache(lambda: [_dark_level(path, self.raw) for path in darks])
+
+        def load(shot: Item) -> Sample:
+            capture, iso = shot.load().capture, self._columns(shot).get("iso", 1)
+            share = min(levels(), key=lambda dark: abs(np.log(dark[0] / iso)))[1]
+            raw = capture.raw and replace(capture.raw, black=round(share * capture.raw.white, 2))
+            return Sample(replace(capture, raw=raw), None)
+
+        return [replace(s, load=partial(load, s), files=(*s.files, *darks)) for s in self._captures()]
+
+    def _captures(self) -> list[Item]:
         if self.simulate:
             return self.simulate.shots()
         assert self.file

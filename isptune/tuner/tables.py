@@ -37,6 +37,7 @@ class Tables:
 
     def __init__(self, space: Space, objective: Objective, fixed: Collection[str]) -> None:
         self._space, self.wanted = space, Wanted(objective)
+        self._searched = [name for name in space.owners if name not in fixed]
         self._sets: dict[tuple[int, ...], list[str]] = {}
         for name, table in space.tables.items():
             if name not in fixed and self.wanted.samples:
@@ -45,7 +46,7 @@ class Tables:
 
     def trials(self, budget: int) -> int:
         """How many of a budget's last trials they take: at most their share of the axes, or none."""
-        share = np.isin(self._space.owners, [name for names in self._sets.values() for name in names]).mean()
+        share = np.isin(self._searched, [name for names in self._sets.values() for name in names]).mean()
         trials = min(self.probes + STEPS * len(self._sets), round(share * budget))
         return trials if trials > self.probes else 0
 
@@ -62,6 +63,10 @@ class Tables:
         largest = np.abs(entries).max(axis=1, keepdims=True)
         length = PROBE * np.where((low >= 0) & (largest > 0), np.minimum(largest, high - low), high - low)
         tilts = [place.reshape(1, -1) / place.max() for place in np.indices(sides)]
+        if len(sides) > 1:  # libcamera divides a grid by its least entry, which would undo an even move.
+            outward = sum(np.square(tilt - 0.5) for tilt in tilts)
+            length = length * np.ones_like(entries)
+            length[range(len(names)), (entries + 1e-9 * outward).argmin(axis=1)] = 0
         probes = []
         for pattern in [*np.eye(len(names))[..., None], *tilts]:
             move = length * pattern

@@ -367,9 +367,26 @@ def test_a_wrong_black_level_is_named_and_replaced(measure, stated):
 
 
 def test_a_dark_frame_gives_the_black_level_and_a_dim_flat_does_not(measure):
-    dark = sensor(np.zeros((200, 200, 3)), 60.4, stated=0)
+    dark = sensor(np.zeros((150, 260, 3)), 60.4, stated=0)
     assert measure(dark)["black_level"] == pytest.approx([60.4] * 4, abs=0.1)
     assert "black_level" not in measure(sensor(np.full((200, 200, 3), 0.05)))
+
+
+@pytest.mark.parametrize(
+    ("before", "flags", "after"),
+    [
+        ('{"rpi.black_level": {"black_level": 4096}}', "", '{"rpi.black_level": {"black_level": 3840}}'),
+        ("[blc]\nlevels = 1, 1, 1, 1", "--at levels --bits 12", "[blc]\nlevels = 240, 240, 240, 240"),
+        ("r: 1\ngr: 1\ngb: 1\nb: 1.5", "--at r gr gb b", "r: 60\ngr: 60\ngb: 60\nb: 60.0"),
+    ],
+)
+def test_a_black_level_goes_into_a_tuning_file_in_its_own_bits(measure, tmp_path, before, flags, after):
+    (path := tmp_path / "sensor.cfg").write_text(before)
+    dark = Capture(np.full((48, 64), 60 / 1023, np.float32), RawInfo(black=64, white=1023))
+    measure(dark, "--into", path, *flags.split())
+    assert path.read_text() == after
+    with pytest.raises(SystemExit, match="none of the files is a RAW dark frame"):
+        measure(sensor(np.full((48, 64, 3), 0.3)), "--into", path)
 
 
 def test_a_console_that_lacks_the_letters_of_a_name(tmp_path, monkeypatch):
