@@ -1,4 +1,6 @@
-"""A stand-in for Raspberry Pi's VC4 ISP:  python isp.py TUNING.json CT INPUT.dng OUTPUT.ppm [RED_GAIN BLUE_GAIN]
+"""A stand-in for Raspberry Pi's VC4 ISP.
+
+    python isp.py TUNING.json CT INPUT.dng OUTPUT.ppm [RED_GAIN BLUE_GAIN]
 
 It reads a tuning file where libcamera does, and blends its tables linearly in the colour temperature.
 Without gains, it finds the white balance after the shading correction, as libcamera does.

@@ -16,6 +16,7 @@ list of {"outline": ...} with these further keys:
 `shot` names the capture that several samples were cut from, and `faults` and `hints` say why it lacks a kind.
 `context` lists windows of the rest of the capture, in which a trial is checked for unintended change.
 `place` has the window's `origin` in that capture, and the capture's `size` and `orientation`.
+`output_size` is the width and height of an ISP's picture of that capture, if it is smaller.
 """
 
 from collections.abc import Sequence

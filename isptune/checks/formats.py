@@ -1,4 +1,4 @@
-"""Mistakes of format that would be tuned into the result: unused bits, limited range, BGR, a shift.
+"""Mistakes of format that would be tuned into the result: unused bits, limited range, BGR.
 
 Each test speaks only on positive evidence, and never about a key that the job states.
 """
@@ -20,8 +20,6 @@ Cells = NDArray[np.float32]
 """Nx3: the means of small squares, which hold less noise than pixels."""
 CELL, MOST_CELLS = 4, 256
 FAR_DARKER = 2.5
-LEAST_SHIFT = 0.9
-"""Pixels. A demosaic that works on 2x2 cells moves a picture by 0.7."""
 
 
 def _cells(image: NDArray[Any], like: Image) -> Cells:
@@ -195,39 +193,3 @@ class Formats:
     def fault(self, inputs: Encoding, targets: Encoding, options: IspOptions) -> str | None:
         levels = self._bits(inputs, targets, options.output) or self._range(inputs, targets, options.output)
         return levels or self._order(inputs, targets, options)
-
-
-def _target_frame(samples: Sequence[Sample]) -> Sample | None:
-    """What a live camera should see, as far as the regions' targets show it."""
-    size = samples[0].capture.image.shape[:2]
-    if samples[0].target is None or samples[0].reduced:
-        return None
-    frame = np.full((*size, *samples[0].target.shape[2:]), samples[0].target.mean())
-    known = np.zeros(size, bool)
-    for sample in samples:
-        area = (sample.window or Window(0, 0, *size)).slices
-        frame[area], known[area] = sample.target, True if sample.mask is None else sample.mask
-    return Sample(Capture(frame), None, known)
-
-
-def misplaced(samples: Sequence[Sample], output: Image, options: IspOptions, live: bool) -> str | None:
-    """Why the whole `output` of the samples' call does not lie on their pixels, if it does not."""
-    from isptune.alignment.check import misfit
-
-    capture = samples[0].capture
-    scene = Sample(capture, None) if capture.has_pixels else _target_frame(samples)
-    if scene is None:
-        return None
-    found = misfit(scene.capture.image, output, scene.mask, scene.capture.raw is not None, LEAST_SHIFT)
-    if found is None:
-        return None
-    advice = "if that is meant, set"
-    if found.shift is not None:
-        x, y = np.rint(found.shift).astype(int) + options.output.offset
-        advice = f"set isp.output: {{offset: [{x}, {y}]}}, or"
-    elif found.orientation and options.output.orientation == 1:
-        advice = f"set isp.output: {{orientation: {found.orientation}}}, or"
-    said = found.said("output", "input" if capture.has_pixels else "target")
-    if live and found.shift is not None:
-        said += ", so the camera or the chart has moved. Put it back, or take new captures"
-    return f"{said}; {advice} data.check_alignment: false"

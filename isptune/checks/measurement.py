@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from isptune.capture import Image, Sample
-from isptune.checks.formats import Formats, misplaced
+from isptune.checks.formats import Formats
 from isptune.checks.probe import Probe, scored_signature
 from isptune.checks.profile import Reference
 from isptune.checks.signature import Signature
@@ -48,14 +48,15 @@ class Measurement:
         """The latest capture of each setting."""
         self.seconds = np.inf
         """What the quickest call took."""
-        self._whole: Image | None = None
+        self.whole: Image | None = None
+        """All of the call's picture at the defaults."""
 
     def _capture(self, setting: int) -> Signature:
         first = self.call[0]
         extra = [Sample(first.capture, None)] if not setting and (first.window or first.reduced) else []
         images = self._probe.images(self.settings[setting], [*self.call, *extra])
         self.images[setting] = images[: len(self.call)]
-        self._whole = self._whole if setting else images[-1]
+        self.whole = self.whole if setting else images[-1]
         self.seconds = min(self.seconds, self._probe.seconds)
         return scored_signature(self.images[setting], self.call)
 
@@ -94,11 +95,9 @@ class Measurement:
         return [Reference(params, [self._capture(n) for _ in range(takes)]) for n, params in numbered]
 
     def check_formats(self) -> None:
-        job, traits, fault = self._run.job, self._run.traits, None
-        if job.data.check_alignment and not traits.trusted and self._whole is not None:
-            fault = misplaced(self.call, self._whole, job.isp, traits.live)
+        job, traits = self._run.job, self._run.traits
         formats = Formats(self.call, list(self.images.values()))
-        fault = fault or formats.fault(job.data.inputs, job.data.targets, job.isp)
+        fault = formats.fault(job.data.inputs, job.data.targets, job.isp)
         if not (fault or job.isp.output.range or traits.trusted) and traits.takes_any_input:
             with suppress(TrialError):
                 fault = formats.range_fault(

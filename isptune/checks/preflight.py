@@ -8,6 +8,7 @@ from itertools import cycle
 from isptune.capture import Sample
 from isptune.checks.locality import localities
 from isptune.checks.measurement import Measurement
+from isptune.checks.placement import placed
 from isptune.checks.probe import Probe
 from isptune.checks.profile import Profile, Reference
 from isptune.errors import IsptuneError, TrialError
@@ -17,6 +18,7 @@ from isptune.objectives.objective import Objective
 from isptune.regions.cut import FRAMES, Cut, regions_for, unpacked
 from isptune.regions.frames import CROPS, Frames
 from isptune.renders.renderer import failed_at_start
+from isptune.rig.shots import Smaller
 from isptune.rig.worker import Delay
 
 Measured = tuple[Profile, Measurement]
@@ -89,14 +91,22 @@ class Preflight:
             try:
                 timing = seen.timing()
             except TrialError as error:
-                refusal = error
+                if isinstance(refusal := error, Smaller) and profile.cut == FRAMES and not probe.delay.found:
+                    return self._scaled(profile, probe, error.args[1])
                 continue
-            notes = [*dict.fromkeys([*start.notes, *_delay_notes(timing.delay)])]
+            notes = [*dict.fromkeys([*profile.notes, *_delay_notes(timing.delay)])]
             notes += [ON_FRAMES.format("fails on crops")] if refusal and profile.cut == FRAMES else []
             references = [] if run.traits.trusted else [*map(Reference, seen.settings, timing.captures)]
-            return replace(profile, delay=timing.delay, references=references, notes=notes), seen
+            delay = timing.delay._replace(found=probe.delay.found)
+            return replace(profile, delay=delay, references=references, notes=notes), seen
         assert refusal
         raise self._failure(probe, refusal)
+
+    def _scaled(self, profile: Profile, probe: Probe, size: tuple[int, int]) -> Measured:
+        note = f"The ISP scales its picture to {size[0]}x{size[1]}, so it was tuned on whole frames."
+        profile = profile.finding(note, size=size)
+        probe.delay = profile.delay
+        return self._timed(profile, probe)
 
     def _is_local(self, profile: Profile, seen: Measurement, probe: Probe) -> bool:
         """Each setting is compared on another frame. A person is asked for the last one only."""
@@ -132,5 +142,9 @@ class Preflight:
     def measure(self, start: Profile, probe: Probe) -> Measured:
         profile, seen = self._timed(start, probe)
         probe.delay = profile.delay
+        profile = placed(self.frames.run, profile, seen, probe)
         seen.check_formats()
-        return (profile, seen) if self._is_local(profile, seen, probe) else self.wider(profile, probe)
+        if self._is_local(profile, seen, probe):
+            return profile, seen
+        profile, seen = self.wider(profile, probe)
+        return placed(self.frames.run, profile, seen, probe), seen

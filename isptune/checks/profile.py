@@ -1,13 +1,15 @@
 """What the checks have measured of one state of an ISP."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
+from isptune.capture import AnySample
 from isptune.checks.signature import Distance, Signature, spread
 from isptune.config.parameter import Params
+from isptune.isps.options import Output
 from isptune.regions.cut import FRAMES, Cut
 from isptune.regions.frames import Region
 from isptune.rig.worker import NO_DELAY, Delay
@@ -56,6 +58,17 @@ class Profile:
     @property
     def varies(self) -> bool:
         return bool(self.noise.any())
+
+    def finding(self, note: str, **output: tuple[int, int]) -> "Profile":
+        """With a note, and with these measured keys of `isp.output`."""
+        delay = self.delay._replace(found=self.delay.found | output)
+        return replace(self, delay=delay, notes=[*dict.fromkeys([*self.notes, note])])
+
+    def sized(self, sample: AnySample, stated: Output) -> AnySample:
+        """A chart is measured on the pixels of the ISP's output, so it is told how many those are."""
+        size = self.delay.found.get("size") or stated.size
+        labels = sample.labels | {"output_size": list(size)} if size and "place" in sample.labels else None
+        return replace(sample, labels=labels) if labels else sample
 
 
 PROFILE = TypeAdapter(Profile)

@@ -11,6 +11,7 @@ from isptune.checks import own_targets
 from isptune.checks.estimate import Estimate, estimate
 from isptune.checks.locality import localities
 from isptune.checks.measurement import Measurement
+from isptune.checks.placement import placed
 from isptune.checks.preflight import Preflight
 from isptune.checks.probe import Probe, scored_signature
 from isptune.checks.profile import Profile, Reference
@@ -28,7 +29,7 @@ from isptune.renders.journal import Journal
 from isptune.renders.renderer import Renderer, Request
 from isptune.rig.rig import Rendered
 from isptune.rig.shots import first_call
-from isptune.rig.worker import NO_DELAY
+from isptune.rig.worker import Delay
 
 T = TypeVar("T")
 LONG = 60
@@ -151,6 +152,8 @@ class Checks:
         with _asking_again(self._probe(profile, self.formats)) as probe, suppress(TrialError):
             measurement = Measurement(self.run, probe, setup.samples)
             measurement.references([self.run.space.defaults, *(r.params for r in profile.references[1:])])
+            if placed(self.run, profile, measurement, probe).delay != profile.delay:
+                return self._measured_anew(["The earlier trials did not allow for the ISP's offset."])
             measurement.check_formats()
         return self.revised(setup, formats=self.formats)
 
@@ -187,7 +190,7 @@ class Checks:
     def _measured_late(self, unmeasured: Setup) -> Setup:
         """Measure the ISP of trials that are there already. They stay, unless it needs more than they had."""
         before = unmeasured.profile
-        setup, _ = self.measure(replace(before, delay=NO_DELAY, leads=[]))
+        setup, _ = self.measure(replace(before, delay=Delay(found=before.delay.found), leads=[]))
         if not before.isp or (
             setup.profile.cut == before.cut and setup.profile.delay.frames <= before.delay.frames
         ):

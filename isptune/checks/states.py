@@ -37,7 +37,9 @@ def tuning_samples(frames: Frames, profile: Profile) -> list[Sample]:
     if profile.given or profile.cut != FRAMES:
         with suppress(IsptuneError):
             return list(Store(samples_path(frames, profile)))
-    return list(cut_out(frames, profile.regions, profile.cut))
+    return [
+        profile.sized(one, frames.run.job.isp.output) for one in cut_out(frames, profile.regions, profile.cut)
+    ]
 
 
 def store_samples(frames: Frames, profile: Profile, samples: Sequence[Sample]) -> None:

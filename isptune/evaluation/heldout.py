@@ -8,7 +8,9 @@ from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from isptune.capture import Image, Sample
+import numpy as np
+
+from isptune.capture import Image, Sample, Window
 from isptune.checks.probe import Probe
 from isptune.checks.profile import Profile, Reference
 from isptune.checks.signature import distance, signature
@@ -54,6 +56,14 @@ def settings_of(run: Run, search: Search) -> dict[str, Setting]:
         settings["single"] = fixed(search.params)
         settings["tuned"] = partial(blend, run.space, options_of(search.table), search.table["settings"])
     return settings | {f"point {n}": fixed(params) for n, params in enumerate(search.front, 1)}
+
+
+def _inside(window: Window | None, size: tuple[int, ...], edge: int) -> Window:
+    """The part of a window that is at least `edge` pixels from its frame's edges."""
+    corners = np.cumsum(np.reshape(window or (0, 0, *size), (2, 2)), axis=0).clip(
+        edge, np.subtract(size, edge)
+    )
+    return Window(*corners[0].tolist(), *(corners[1] - corners[0]).tolist())
 
 
 @dataclass(frozen=True)
@@ -139,6 +149,11 @@ class HeldOut:
         if name in self._charts:
             return self._chart(source.load(frame.item), self.tuning.load(self._charts[name].item))
         regions = [region for region in source.listing.regions if region.item == frame.item]
+        if (
+            "offset" in self.profile.delay.found and not frame.labels
+        ):  # The output lacks a strip of the frame.
+            edge = self.run.job.isp.border + max(map(abs, self.profile.delay.found["offset"]))
+            regions = [one._replace(window=_inside(one.window, frame.size, edge)) for one in regions]
         scored: list[Sample] = [*source.samples(regions, None if self.on_frames else margin_for(source.run))]
         window = regions[0].window or (0, 0, *frame.size)
         if len(regions) == 1 and 2 * math.prod(window[2:]) > math.prod(frame.size):
@@ -146,13 +161,15 @@ class HeldOut:
         whole = next(source.samples([Region(frame.item, None)])) if self.on_frames else None
         return Picture(name, frame.columns, scored, whole, {})
 
-    @staticmethod
-    def _chart(own: Sample, tuned_on: Sample) -> Picture:
+    def _chart(self, own: Sample, tuned_on: Sample) -> Picture:
         from isptune.chart.windows import place
 
-        whole = replace(
-            own, labels=own.labels | own.labels.get("whole", {}) | {"place": place(own.capture, (0, 0))}
-        )
+        def placed(sample: Sample) -> Sample:
+            labels = sample.labels | {"place": place(sample.capture, (0, 0))}
+            return self.profile.sized(replace(sample, labels=labels), self.run.job.isp.output)
+
+        own, tuned_on = placed(own), placed(tuned_on)
+        whole = replace(own, labels=own.labels | own.labels.get("whole", {}))
         halves = dict(zip(HALVES, (tuned_on, own), strict=True)) if "whole" in own.labels else {}
         return Picture(own.name, own.columns, [whole], whole, halves)
 

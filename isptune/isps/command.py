@@ -150,6 +150,7 @@ def read_output(path: Path, capture: Capture, options: IspOptions) -> Image:
             from isptune.isps.headerless import read_headerless
 
             height, width = (side - 2 * options.border for side in capture.image.shape[:2])
+            width, height = options.output.size or (width, height)
             size = (width, height) if max(turned_by, options.output.orientation) >= 5 else (height, width)
             return unorient(read_headerless(path, size, options), turned_by)
         if not original:

@@ -52,8 +52,8 @@ def _read_planes(path: Path, layout: str, size: tuple[int, int], stated: Output)
                 ]
     raise IsptuneError(
         f"{path}: holds {data.size:,} bytes, but {size[1]}x{size[0]} pixels of {layout} take "
-        f"{expected[0]:,}; check isp.output_format, isp.border, and `bits`, `stride` and `header` "
-        "in isp.output"
+        f"{expected[0]:,}; check isp.output_format, isp.border, and `size`, `bits`, `stride` and "
+        "`header` in isp.output"
     )
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from isptune.config.base import File, Location, Section
 from isptune.config.parameter import plain_value
@@ -44,6 +44,8 @@ class Output(Encoding):
 
     offset: tuple[int, int] = (0, 0)
     """Pixels that the picture lies right of its input, and below it. So many at the edges are not scored."""
+    size: tuple[PositiveInt, PositiveInt] | None = None
+    """The width and height to which the ISP scales a whole frame down. A file with a header shows it."""
     matrix: Matrix | None = None
     """For YUV, which needs this and `range`."""
     header: int = Field(0, ge=0)

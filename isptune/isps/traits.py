@@ -34,5 +34,5 @@ def traits_of(isp: IspOptions, inputs: bool) -> Traits:
         reach = kind.margin if shipped(isp) else max(kind.margin, reach)
     live = "input" not in placeholders(isp) if isp.command else not inputs
     original = isp.input_format == "original"
-    whole = bool(live or original or isp.whole_frames or (kind and kind.whole_frames))
+    whole = bool(live or original or isp.whole_frames or isp.output.size or (kind and kind.whole_frames))
     return Traits(shipped(isp), live, original, whole, bool(kind and kind.slow), reach)

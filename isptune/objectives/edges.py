@@ -8,7 +8,7 @@ from isptune.alignment.geometry import Array
 from isptune.capture import Sample
 from isptune.chart.regions import Region
 from isptune.chart.sfr import FREQUENCIES, Profile, edge_profile
-from isptune.objectives.regions import Reading, RegionMetric, Seen, curve
+from isptune.objectives.regions import Reading, RegionMetric, Seen, curve, output_scale
 
 LEAST = 0.005
 """The score of a render in which the edge is gone."""
@@ -26,7 +26,13 @@ class EdgeMetric(RegionMetric):
         return [edge for edge in super().listed(sample) if self.place in ("", edge.get("place"))]
 
     def profiles(self, seen: list[Seen]) -> list[Profile]:
-        return [edge_profile(each.luminance, each.region["line"], each.region["reach"]) for each in seen]
+        scale = output_scale(seen[0].sample)
+        return [
+            edge_profile(
+                each.luminance, np.multiply(each.region["line"], scale), round(each.region["reach"] * scale)
+            )
+            for each in seen
+        ]
 
 
 def half_frequency(mtf: Array) -> float:

@@ -19,6 +19,12 @@ DRAWN = {"edges": "edge", "patches": "patch", "greys": "grey", "leaves": "textur
 """What the report calls each kind of region."""
 
 
+def output_scale(sample: Sample) -> float:
+    """The ISP's pixels for each of the capture's, along a line."""
+    size = sample.labels.get("output_size")
+    return size[0] / sample.labels["place"]["size"][0] if size else 1
+
+
 @dataclass(frozen=True)
 class Seen:
     """One region in one render."""
@@ -37,7 +43,18 @@ class Seen:
 
     @property
     def box(self) -> Image:
-        return self.image[slices(self.region["outline"])]
+        """The pixels of the ISP's output in its outline. A smaller output's are repeated in `image`."""
+        area, labels = slices(self.region["outline"]), self.sample.labels
+        if "output_size" not in labels:
+            return self.image[area]
+        lines = []
+        for axis, part in zip((1, 0), area, strict=True):
+            count, place = labels["output_size"][axis], labels["place"]
+            centres = ((np.arange(count) + 0.5) * place["size"][axis] / count).astype(int) - place["origin"][
+                axis
+            ]
+            lines.append(centres[(centres >= part.start) & (centres < part.stop)])
+        return self.image[np.ix_(*lines)]
 
     @property
     def light(self) -> Colors:

@@ -12,7 +12,6 @@ import numpy as np
 from isptune.alignment.geometry import Array
 from isptune.capture import Sample
 from isptune.chart.page import leaves_seen
-from isptune.chart.regions import slices
 from isptune.objectives.noise import Viewing
 from isptune.objectives.regions import Reading, RegionMetric, Seen, curve
 
@@ -61,16 +60,16 @@ class Texture(RegionMetric):
 
     def __init__(self, samples: Sequence[Sample], options: Any) -> None:
         super().__init__(samples, options)
-        self._printed = {
-            id(region): leaves_seen(
-                np.array(region["map"]), tuple(s.stop - s.start for s in slices(region["outline"]))
-            )
-            for regions in self.shots.values()
-            for _, region in regions
-        }
+        self._printed: dict[int, Array] = {}
+
+    def _response(self, seen: Seen) -> Array:
+        plane, key = seen.luminance, id(seen.region)
+        if key not in self._printed:
+            self._printed[key] = leaves_seen(np.array(seen.region["map"]), plane.shape)
+        return response(plane, self._printed[key])
 
     def read(self, seen: list[Seen]) -> Reading:
-        mtf = np.mean([response(each.luminance, self._printed[id(each.region)]) for each in seen], 0)
+        mtf = np.mean([*map(self._response, seen)], 0)
         f = FREQUENCIES * self.options.pixels_per_degree
         weights = f**0.8 * np.exp(-0.2 * f)
         kept = mtf.clip(LEAST, 1)

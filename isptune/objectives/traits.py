@@ -18,7 +18,7 @@ from isptune.objectives.color_accuracy import ColorAccuracy
 from isptune.objectives.edges import Mtf50
 from isptune.objectives.grey_error import GreyError
 from isptune.objectives.noise import Viewing, VisualNoise
-from isptune.objectives.regions import RegionMetric
+from isptune.objectives.regions import RegionMetric, output_scale
 from isptune.objectives.texture import Texture
 
 DEGREES = 35
@@ -54,7 +54,7 @@ class TraitReader:
     def __init__(self, samples: Sequence[Sample]) -> None:
         self.samples = samples
         size = samples[0].labels.get("place", {}).get("size") or samples[0].capture.image.shape[:2]
-        self._diagonal = float(np.hypot(*size))
+        self._diagonal = float(np.hypot(*size)) * output_scale(samples[0])
         viewing = Viewing(pixels_per_degree=float(np.clip(self._diagonal / DEGREES, 5, 500)))
         self._metrics: dict[type, RegionMetric] = {}
         for kind in (ColorAccuracy, GreyError, Mtf50, Texture, VisualNoise):

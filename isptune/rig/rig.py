@@ -22,7 +22,7 @@ from isptune.isps.process import unwinding_on_signals
 from isptune.registry import resolve
 from isptune.rig import lock as riglock
 from isptune.rig.executors import DaskExecutor, Executor, ProcessExecutor
-from isptune.rig.shots import Shot, shots
+from isptune.rig.shots import Shot, Smaller, shots
 from isptune.rig.worker import NO_DELAY, Delay, Worker
 
 FIRST_TIMEOUT = 3600.0
@@ -125,7 +125,7 @@ class Rig:
         """Add the likely cause where a command has never worked on a mosaic in the default format."""
         options = self.options
         unstated = options.command and "input_format" not in options.model_fields_set
-        if unstated and shot.capture.raw and self._slowest is None:
+        if unstated and shot.capture.raw and self._slowest is None and not isinstance(error, Smaller):
             advice = "for a RAW file, set isp.input_format: dng or original"
             return TrialError(f"given a Bayer mosaic as a PNG ({advice}), {error}")
         return error

@@ -5,10 +5,21 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from isptune.capture import Capture, Image, Sample, Window, as_floats, padded, shrunk
+from isptune.capture import LARGEST_SCALE, Capture, Image, Sample, Window, as_floats, shrunk
 from isptune.errors import TrialError
 from isptune.isps.options import IspOptions
+
+Found = dict[str, tuple[int, int]]
+"""The keys of `isp.output` that the checks have measured: `offset` and `size`."""
+
+
+class Smaller(TrialError):
+    """The output is its input scaled down. The arguments are the message, and its width and height."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 class Shot(NamedTuple):
@@ -22,6 +33,7 @@ class Shot(NamedTuple):
     channels: int | None
     """The target's: 1 or 3."""
     values: dict[str, float]
+    found: Found = {}
 
 
 def shot_values(sample: Sample, options: IspOptions | None) -> dict[str, float]:
@@ -58,27 +70,45 @@ def first_call(samples: Iterable[Sample]) -> list[Sample]:
     return list(next(groupby(samples, lambda sample: sample.capture))[1])
 
 
-def _size_advice(found: tuple[int, ...], size: tuple[int, int]) -> str:
-    if found[:2] == size[::-1] != size:
-        return "if it turns the picture, state the orientation that turns it back in isp.output.orientation"
-    return "if it trims the edges, state by how much in isp.border"
+def _check_size(shape: tuple[int, ...], size: tuple[int, ...], scales: bool) -> None:
+    """`shape` has to be of this height and width, or in proportion if the ISP is known to scale."""
+    is_picture = len(shape) > 1 and shape[2:] in ((), (1,), (3,))
+    if is_picture and shape[:2] == size:
+        return
+    cause = f"the ISP returned an image of shape {shape}, not {size[0]} rows by {size[1]} columns"
+    if is_picture and 0 < (scale := shape[0] / size[0]) < 1 and abs(scale * size[1] - shape[1]) <= 2:
+        if scales:
+            return
+        if scale <= LARGEST_SCALE or size[0] - shape[0] != size[1] - shape[1]:
+            raise Smaller(f"{cause}; if it scales the picture, state isp.output.size", shape[1::-1])
+    if shape[:2] == size[::-1] != size:
+        raise TrialError(f"{cause}; if it turns the picture, state isp.output.orientation, to turn it back")
+    raise TrialError(f"{cause}; if it trims the edges, state by how much in isp.border")
+
+
+def _region(
+    image: Image, window: Window, size: tuple[int, ...] | None, lines: list[NDArray[np.int_]]
+) -> Image:
+    """`lines` are the image's row and column for each of the input's. A smaller target needs each once."""
+    rows, columns = (own[part] for own, part in zip(lines, window.slices, strict=True))
+    if size and rows[-1] - rows[0] < len(rows) - 1:
+        rows, columns = np.unique(rows), np.unique(columns)
+    return shrunk(image[np.ix_(rows, columns)], size)
 
 
 def regions_of(output: Any, shot: Shot, options: IspOptions) -> list[Image]:
-    """The scored regions of an ISP's output, as float32, or a TrialError that says what is wrong with it."""
-    image, stated = as_floats(output), options.output
+    """The scored regions of an ISP's output, as float32, or a TrialError that says what is wrong with it.
+
+    They lie on the input's pixels. Those of a smaller output are repeated, which loses and adds nothing.
+    """
+    image, stated, border = as_floats(output), options.output.model_copy(update=shot.found), options.border
     if image.dtype.kind != "f":
         raise TrialError(f"the ISP returned {type(output).__name__} ({image.dtype}), not an image of floats")
     image = stated.turned(image)
-    if shot.regions == [(None, image.shape[:2])]:  # The ISP has scaled it down to its target's size itself.
-        shot = shot._replace(size=image.shape[:2])
-    height, width = (side - 2 * options.border for side in shot.size)
-    if image.shape not in ((height, width), (height, width, 1), (height, width, 3)):
-        raise TrialError(
-            f"the ISP returned an image of shape {image.shape}, not {height} rows by {width} columns; "
-            + _size_advice(image.shape, (height, width))
-        )
-    image = image.astype(np.float32, copy=False).reshape(height, width, -1)
+    size = tuple(side - 2 * border for side in shot.size)
+    at_targets_size = shot.regions == [(None, image.shape[:2])]
+    _check_size(image.shape, size, at_targets_size or bool(stated.size))
+    image = np.atleast_3d(image.astype(np.float32, copy=False))
     if not np.isfinite(image).all():
         raise TrialError("the ISP returned NaN or infinite pixels")
     if not options.writes_yuv:
@@ -86,8 +116,12 @@ def regions_of(output: Any, shot: Shot, options: IspOptions) -> list[Image]:
     # Programs save a colourless picture as grey or as RGB as they please.
     if shot.channels == 1 and np.any(image != image[..., :1]):
         raise TrialError("the ISP returned a colour image, but the target is grey")
-    image = image[..., 0] if shot.channels == 1 else np.broadcast_to(image, (height, width, 3))
-    if options.edge:
-        left, top = (options.edge - options.border + shift for shift in stated.offset)
-        image = padded(image, options.edge)[Window(top, left, *shot.size).slices]
-    return [shrunk(image[window.slices] if window else image, size).copy() for window, size in shot.regions]
+    image = image[..., 0] if shot.channels == 1 else np.broadcast_to(image, (*image.shape[:2], 3))
+    regions = [(window or Window(0, 0, *shot.size), reduced) for window, reduced in shot.regions]
+    if image.shape[:2] == shot.size and not any(stated.offset):
+        return [shrunk(image[window.slices], reduced).copy() for window, reduced in regions]
+    lines = [
+        ((np.arange(side + 2 * border) - border + shift + 0.5) * own / side).astype(int).clip(0, own - 1)
+        for side, own, shift in zip(size, image.shape, stated.offset[::-1], strict=False)
+    ]
+    return [_region(image, window, reduced, lines) for window, reduced in regions]

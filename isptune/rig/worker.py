@@ -13,7 +13,7 @@ from isptune.capture import Image
 from isptune.config.parameter import Params
 from isptune.errors import TrialError
 from isptune.rig.executors import Executor
-from isptune.rig.shots import Shot
+from isptune.rig.shots import Found, Shot
 
 BLACK = 2 / 255
 RETAKES = 2
@@ -21,10 +21,11 @@ RETAKES = 2
 
 
 class Delay(NamedTuple):
-    """How long a new setting, or a new input, takes to show."""
+    """How long a new setting, or a new input, takes to show, and where the picture then lies."""
 
     frames: int = 0
     seconds: float = 0.0
+    found: Found = {}
 
 
 NO_DELAY = Delay()
@@ -65,7 +66,7 @@ class Worker:
 
     def take(self, shot: Shot, params: Params, timeout: float, delay: Delay) -> list[Image]:
         """One frame, after those that still show an earlier request."""
-        asked, self._asked = self._asked, ()
+        asked, self._asked, shot = self._asked, (), shot._replace(found=delay.found)
         shown = self._shown if asked == (ref(shot.capture), params) else 0
         ready = time.monotonic() + delay.seconds
         for _ in range(delay.frames - shown):

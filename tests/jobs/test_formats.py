@@ -1,12 +1,19 @@
 """Outputs, inputs and targets in another format than the job states."""
 
+import json
 import re
 
 import cv2
 import numpy as np
 import pytest
 
-from .bench import gain
+import isptune
+from isptune.capture import shrunk
+from isptune.chart.studio import scene
+from isptune.cli import main
+from isptune.color import linear_to_srgb
+
+from .bench import gain, load, save
 
 
 def limited(image):
@@ -21,7 +28,6 @@ SPOILT = {
     "bits": (ten_bits, 10),
     "range": (limited, "limited"),
     "order": (lambda image: image[..., ::-1], "bgr"),
-    "offset": (lambda image: np.roll(image, (1, 3), (0, 1)), [3, 1]),
     "orientation": (lambda image: image[::-1], 4),
 }
 
@@ -35,6 +41,48 @@ def test_an_output_in_another_format_is_refused_with_the_key_that_mends_it(bench
     assert len(bench.calls) <= 6
     assert bench.tune(render, output={key: value})["gain"] == pytest.approx(0.8, abs=0.01)
     assert bench.psnr[1] > 45
+
+
+@pytest.mark.parametrize("stated", [{}, {"offset": [3, 1]}])
+def test_a_shifted_output_is_read_at_its_offset(bench, stated):
+    bench.pairs(lambda x: 0.8 * x, lambda x: x)
+    best = bench.tune(lambda x, p: np.roll(gain(x, p), (1, 3), (0, 1)), output=stated)
+    assert best["gain"] == pytest.approx(0.8, abs=0.01) and bench.psnr[1] > 45
+    assert ("offset of [3, 1]" in bench.notes) != bool(stated)
+
+
+@pytest.mark.parametrize("targets", [160, 100])
+def test_an_output_at_a_smaller_size_is_taken(bench, targets):
+    bench.pairs(lambda x: shrunk(0.8 * x, (targets, targets)), lambda x: x)
+    best = bench.tune(lambda x, p: shrunk(gain(x, p), (100, 100)))
+    assert best["gain"] == pytest.approx(0.8, abs=0.01) and "to 100x100" in bench.notes
+    assert bench.psnr[1] > (45 if targets == 100 else 25)
+
+
+def barrel(image, pixels):
+    """The corners move by so many pixels."""
+    y, x = np.indices(image.shape[:2], np.float32) - np.float32(image.shape[:2]).reshape(2, 1, 1) / 2
+    moved = 1 - pixels * (x * x + y * y) / np.hypot(x[0, 0], y[0, 0]) ** 3
+    return cv2.remap(image, x * moved - x[0, 0], y * moved - y[0, 0], cv2.INTER_LANCZOS4)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [(lambda x: barrel(x, 9), "by a few pixels"), (lambda x: shrunk(x, (400, 580)), "to 580x400")],
+)
+def test_charts_are_measured_as_in_the_isps_own_picture(bench, capsys, change, said):
+    own = linear_to_srgb(scene()[60:660, 15:885]) + np.random.default_rng(0).normal(0, 0.01, (600, 870, 3))
+    save(bench.folder / "own.png", own)
+    save(bench.folder / "output.png", change(load(bench.folder / "own.png")))
+    limits = {"mtf50": {"min": 0.1}, "snr": {"min": 10}}
+    job = bench.job(lambda x, p: change(gain(x, p)), budget=1, keys={"limits": limits, "previews": []})
+    job.write_text(job.read_text().replace('"manifest": "pairs.csv"', '"charts": "own.png"'))
+    scores = isptune.run(job, bench.out).metrics["default"]
+    assert said in capsys.readouterr().out + (bench.out / "evaluation.json").read_text()
+    main(["measure", str(bench.folder / "output.png"), "--json"])
+    (measured,) = json.loads(capsys.readouterr().out)
+    assert scores["mtf50"] == pytest.approx(measured["mtf50"], rel=0.02)
+    assert scores["snr"] == pytest.approx(measured["snr"], abs=0.5)
 
 
 @pytest.mark.parametrize("side", ["inputs", "targets"])
