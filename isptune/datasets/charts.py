@@ -46,6 +46,8 @@ def _check_lights(table: Path) -> None:
     """A manifest passes over a cell that is no number, and its shot would escape that light's limits."""
     for row in read_table(table, COLUMNS):
         check_spelling(row, (*COLUMNS, *LIGHT))
+        for name in (name for name in row.header if re.fullmatch(r"gain[ -]?[rb]", name)):
+            raise IsptuneError(f"{table}: unknown column {name!r}; did you mean 'gain_{name[-1]}'?")
         for name in LIGHT:
             if row[name] and row.number(name) <= 0:
                 raise IsptuneError(f"{row.where}: {name}: {row[name]} is not above zero")

@@ -83,7 +83,7 @@ def _doubt(offer: Offer, roles: Roles) -> str:
     )
     if "choices" in offer.spec:
         return "a switch"
-    if not any(flat(offer.value)) and not has(known.SIGNED, name):
+    if not any(flat(offer.value)) and (column.topic == "denoising" or not has(known.SIGNED, name)):
         return "0 says nothing of its range"
     sure: object
     match column.topic:

@@ -118,6 +118,7 @@ def propose(name: str, value: Value, others: list[float], fractions: bool) -> di
         low, high = wider[0] if least < low else low, wider[1] if most > high else high
     if spec.get("type") == "int" and spec.get("shape") != "matrix" and max(others) >= 32:
         high = min(high, (1 << int(max(others)).bit_length()) - 1)  # No more bits than the values show.
+        high = 100 if max(others) == 100 and len(set(others)) > 1 else high  # Nor more than all, in percent.
     return (
         spec
         | {"range": [low, high]}

@@ -204,7 +204,7 @@ class Roles:
     def distance(self, column: Column, number: int) -> tuple[int, float]:
         """How far one of a column's places is from the usual alternative: stills in daylight."""
         address = column.places[number].address
-        text = " ".join([column.text, *(self._title(address[:size]) for size in range(1, len(address) + 1))])
+        text = " ".join([*(self._title(address[:size]) for size in range(1, len(address) + 1)), column.text])
         mode, light = has(MODE, text), has(LIGHT, text)
         kelvin = float(known.LIGHTS.get(light[0]) or light[0]) if light else DAYLIGHT
         if (key := column.key) and not column.inside and has(r"c?ct|temp\w*|kelvin", key.names[-1]):

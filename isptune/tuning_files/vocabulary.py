@@ -27,6 +27,7 @@ REASONS = {
     ),
     r"black(?: level)?$|black level|a?bl[cs]|optical black|noise (?:level|profile|model)|reference|oecf|geq|"
     r"lineari[sz]ation|a?degamma|\w*nr .*calib": "is measured on the sensor",
+    r"\w*tnr|(?<!no )tdn|temporal|temper|3 d?nr": "is temporal, and a still scene shows none of its ghosting",
     r"m?wb|white balance": "follows the light",
     r"manual|hdr": "is for another mode",
     r"rgb 2 y\w*|cs[cm]|yuv 2 rgb": "is set by a video standard",

@@ -198,7 +198,12 @@ def test_a_spec_that_the_defaults_miss_is_met_on_held_out_regions(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("table", "cause"), [("input,cct\na.png,D65", "line 2: cct"), ("input,luxx\na.png,5", "'lux'")]
+    ("table", "cause"),
+    [
+        ("input,cct\na.png,D65", "line 2: cct"),
+        ("input,luxx\na.png,5", "'lux'"),
+        ("input,Gain R\na.png,2", "'gain_r'"),
+    ],
 )
 def test_a_light_that_cannot_be_read_is_refused(tmp_path, table, cause):
     write_image(tmp_path / "a.png", np.zeros((8, 8), np.float32))

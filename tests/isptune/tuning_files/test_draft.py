@@ -64,6 +64,8 @@ def drafted(tmp_path):
             ["usm.amount"],
         ),
         ("a.json", [{"name": "fps", "value": 30}, {"name": "sharpness", "value": 8}], ["[1].value"]),
+        ("a.json", {"tnr": {"strength": 9}, "sdn": {"strength_no_tdn": 0.5}}, ["sdn.strength_no_tdn"]),
+        ("a.json", {"aCcm": [{"name": n, "sat": 90} for n in ("A", "D50")]}, ["aCcm[1].sat"]),
         ("a.json", {"k": 0.5, "awb": {"speed": 0.5}}, ["k"]),
         ("a.yaml", "ccm: [[256, 0, 0, 0], [0, 256, 0, 0], [0, 0, 256, 0]]", ["ccm[0:3][0:3]"]),
         (
