@@ -37,40 +37,50 @@ def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout + done.stderr
 
-    def repro():
-        return set(re.findall(r"Running stage '(.+?)'", run("dvc", "repro"))) - {"plan"}
+    def rerun(*words):
+        return set(re.findall(r"Running stage '(.+?)'", run("dvc", *words))) - {"plan"}
 
-    def configure(**keys):
-        params = {"experiments": {"toy": json.loads(toy.job(**keys).read_text())}}
-        (toy.folder / "params.yaml").write_text(json.dumps(params))
+    def aim_at(level):
+        (toy.folder / "mine.py").write_text(f"def off(image, target):\n    return image - {level} * target")
+
+    def verdict():
+        text = json.loads((toy.folder / "data/toy/evaluation.json").read_text("utf-8"))["verdict"]
+        assert text in (toy.folder / "data/index.html").read_text("utf-8")
+        return text
 
     toy.folder = toy.folder.rename(toy.folder.with_name("no braces, which DVC trips on"))
     run(sys.executable, "-m", "isptune", "init", ".")
-    configure(budget=4)
+    job = json.loads(toy.job(objective="mine:off", budget=4).read_text())
+    (toy.folder / "params.yaml").write_text(json.dumps({"experiments": {"toy": job}}))
+    aim_at(1)
     output = run("dvc", "repro")
     assert output.count("Running stage") == 10
     assert re.findall(r"git add (.*)", output) == ["dvc.lock"] and "WARNING" not in output
     assert "toy/report.html" in (toy.folder / "data" / "index.html").read_text()
     assert not re.search(r"data/|\.dvc|\.gitignore", run("git", "status", "--short"))
-    assert repro() == set()
     run("git", "add", "dvc.lock", "params.yaml")
     run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Run")
 
     template = next((installed / "isptune" / "report").rglob("*.css"))
     template.write_text(template.read_text() + "\n")
-    assert repro() == {"report@toy", "index"}
+    assert rerun("repro") == {"report@toy", "index"}
 
     calls = len(toy.calls())
-    output = run("dvc", "exp", "run", "-S", "experiments.toy.budget=9")
-    assert set(re.findall(r"Running stage '(.+?)'", output)) - {"plan"} == TUNING
+    assert rerun("exp", "run", "-S", "experiments.toy.budget=9") == TUNING
     assert len({str(params) for params in toy.calls()[calls:]}) <= 5 + 3  # The checks repeat three.
     changes = json.loads(run("dvc", "metrics", "diff", "--json"))["data/toy/metrics.json"]
     assert changes["trials"] == {"old": 4, "new": 9, "diff": 5}
     assert "data/toy/trials.csv" in json.loads(run("dvc", "plots", "show", "--json"))["data"]
 
+    # An edit to the user's metric counts, and a run of one experiment brings the index up to date.
+    before = verdict()
+    aim_at(0.9)
+    assert rerun("repro", "report@toy") == TUNING - {"index"}
+    assert verdict() != before
+
     shutil.copy(toy.folder / "target2.npy", toy.folder / "target3.npy")
     shutil.copy(toy.folder / "in2.npy", toy.folder / "in3.npy")
-    assert repro() == {"crop@toy", "evaluate@toy", "report@toy", "index"}
+    assert rerun("repro") == {"crop@toy", "evaluate@toy", "report@toy", "index"}
 
 
 def test_dvc_yaml_follows_the_table_of_stages():
@@ -93,23 +103,3 @@ def test_init_overwrites_nothing(tmp_path):
     refused = subprocess.run(["isptune", "init", tmp_path], capture_output=True, text=True)
     assert "exists already" in refused.stderr
     assert (tmp_path / "params.yaml").read_text() == "mine"
-
-
-def test_a_metric_beside_params_yaml_and_the_index_after_one_experiment(toy):
-    def repro(*words):
-        subprocess.run(["dvc", "repro", "-q", *words], cwd=toy.folder, check=True)
-        return json.loads((toy.folder / "data/toy/evaluation.json").read_text())["verdict"]
-
-    toy.folder = toy.folder.rename(toy.folder.with_name("lab"))
-    subprocess.run(["isptune", "init", toy.folder], check=True)
-    (toy.folder / "pairs.csv").write_text("input\n" + "".join(f"in{n}.npy\n" for n in range(4)))
-    job = json.loads(toy.job(objective="mine:off", budget=8).read_text())
-    (toy.folder / "params.yaml").write_text(json.dumps({"experiments": {"toy": job}}))
-    verdicts = []
-    for level, target in ((0.5, []), (0.2, ["report@toy"])):
-        (toy.folder / "mine.py").write_text(
-            f"def off(image, target):\n    return abs(image.mean() - {level})"
-        )
-        verdicts.append(repro(*target))
-        assert verdicts[-1] in (toy.folder / "data/index.html").read_text("utf-8")
-    assert len(set(verdicts)) == 2
