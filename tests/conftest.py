@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from isptune.cli import main
@@ -17,6 +18,11 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PAT
 # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since the tests of servers and rigs mostly wait."""
+    return len(psutil.Process().cpu_affinity()) + 1 if sys.platform == "linux" else None
 
 
 def _absent(what):
