@@ -168,10 +168,7 @@ def pipeline(
             else:
                 folder.restore(folder.sources(), clone.share)
             if clone.share:
-                order.files, order.code = (
-                    folder.put(snapshot.pack(folder.root, files), remote=True),
-                    installed_code(),
-                )
+                order.files, order.code = folder.put(snapshot.pack(folder.root, files)), installed_code()
                 folder.push(folder.sources())
         steps = Scheduler(client, clone, folder, graph, order).run()
         if order.files:
@@ -179,8 +176,8 @@ def pipeline(
             with folder.locked():
                 folder.push(folder.outputs(good))
                 done = {name: entry for name, entry in folder.entries().items() if name in good}
+                labels = {FILES: order.files, LOCK: folder.put(snapshot.pack_entries(done))}
             if "index" not in done:
                 folder.refresh_index()
-            labels = {FILES: order.files, LOCK: folder.put(snapshot.pack_entries(done), remote=True)}
             client.update_flow_run_labels(runtime.flow_run.id, labels)  # type: ignore[arg-type]
         return _conclude(client, clone, folder.root, steps, changes)

@@ -12,6 +12,7 @@ from typing import Any
 from prefect.client.orchestration import SyncPrefectClient
 
 from isptune.config.base import fold, parse
+from isptune.digest import read_note
 from isptune.errors import IsptuneError
 from isptune.isps.options import IspOptions
 
@@ -29,6 +30,12 @@ def _get(section: Any, *keys: str) -> Any:
         items = section.items() if isinstance(section, dict) else ()
         section = next((value for name, value in items if fold(name) == key), None)
     return section
+
+
+def idle(node: Node, folder: Path) -> bool:
+    """Whether `plan` has found that a stage has nothing to do, as `train` in a job without a U-Net."""
+    plan = folder / "data" / "plan" / node.entry / f"{node.name.partition('@')[0]}.json"
+    return read_note(plan) == {"inputs": None}
 
 
 def needs(node: Node, folder: Path) -> tuple[str, list[str]]:

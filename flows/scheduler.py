@@ -13,11 +13,11 @@ from prefect.deployments import run_deployment
 
 from isptune.errors import IsptuneError
 
-from .placement import needs, place, tag
+from .placement import idle, needs, place, tag
 from .stage import WorkOrder
 from .states import LOCK, NO_WORKER, WORKER, online, served, state_of
 from .workspace.checkout import Checkout, Node
-from .workspace.clone import Clone
+from .workspace.clone import PIPELINE_POOL, Clone
 from .workspace.snapshot import pack_entries, unpack_entries
 
 ATTEMPTS = 3
@@ -78,9 +78,9 @@ class Scheduler:
                 folder.restore_absent(folder.outputs([name]), self.clone.share)
                 if not folder.stale(name):
                     step.status = "up to date"
-                elif step.node.pool is None:
-                    folder.reproduce(name)
-                    step.status = "ran"
+                elif step.node.pool is None or idle(step.node, folder.root):
+                    folder.reproduce(name)  # It needs no GPU and no rig, so it waits for none.
+                    step.status, step.pool = "ran", PIPELINE_POOL
                 else:
                     step.status, (step.pool, step.rigs) = "stale", needs(step.node, folder.root)
                     if self.clone.share:
@@ -91,7 +91,7 @@ class Scheduler:
         if self.clone.share:
             entries = self.folder.entries()
             needed = {name: entries[name] for name in (node.name, *sorted(node.upstream)) if name in entries}
-            lock = self.folder.put(pack_entries(needed), remote=True)
+            lock = self.folder.put(pack_entries(needed))
         return self.order.model_copy(update={"name": node.name, "rigs": rigs, "lock": lock})
 
     def _submit(self, step: Step) -> None:

@@ -151,7 +151,7 @@ def stage(order: WorkOrder) -> State[Any]:
         with folder.locked():
             folder.record({order.name: entry})
             folder.push(folder.outputs([order.name]))
+            lock = folder.put(pack_entries({order.name: entry}))
         with connect() as client:
-            lock = folder.put(pack_entries({order.name: entry}), remote=True)
             client.update_flow_run_labels(runtime.flow_run.id, {LOCK: lock})
     return Completed()

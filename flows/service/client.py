@@ -63,8 +63,8 @@ def start(client: SyncPrefectClient, clone: Clone, names: list[str], pairs: list
     if deployment.work_queue_name != clone.name:
         checkout = Checkout(clone.root)
         with checkout.locked():
-            files = checkout.put(pack(checkout.root, tracked(checkout)), remote=True)
-            lock = checkout.put(pack_entries(checkout.entries()), remote=True)
+            files = checkout.put(pack(checkout.root, tracked(checkout)))
+            lock = checkout.put(pack_entries(checkout.entries()))
             checkout.push([*checkout.sources(), *checkout.outputs()])
         parameters["source"] = {"clone": clone.name, "files": files, "lock": lock}
     return client.create_flow_run_from_deployment(deployment.id, parameters=parameters)

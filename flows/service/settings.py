@@ -1,5 +1,6 @@
 """Prefect's settings, for a server of the workspace's own or for another. Nothing here imports Prefect."""
 
+import gc
 import os
 import socket
 import sys
@@ -26,6 +27,7 @@ def forget_settings() -> None:
 
 def _configure(clone: Clone, **settings: str) -> None:
     """Prefect reads these once, when it is imported."""
+    gc.set_threshold(50_000)  # Collections would take a sixth of the time of that import.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     os.environ["no_proxy"] = ",".join(filter(None, [direct, "127.0.0.1", "localhost"]))

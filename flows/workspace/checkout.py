@@ -10,6 +10,7 @@ from typing import Any
 
 import fsspec
 import networkx
+from dvc.data_cloud import DataCloud, Remote
 from dvc.exceptions import DvcException
 from dvc.repo import Repo, lock_repo
 from dvc.repo.index import Index
@@ -51,6 +52,19 @@ def reason(error: BaseException) -> str:
     )
 
 
+class _Cloud(DataCloud):
+    """DVC would connect anew for each transfer and each output. On S3, that is most of their time."""
+
+    def __init__(self, repo: Repo) -> None:
+        super().__init__(repo)
+        self.connections: dict[str, Any] = {}
+
+    def get_remote(self, *args: Any, **kwargs: Any) -> Remote:
+        remote = super().get_remote(*args, **kwargs)
+        remote.fs = self.connections.setdefault(remote.name, remote.fs)
+        return remote
+
+
 class Checkout:
     """Makes `root` the current folder, since DVC names stages and files from there."""
 
@@ -58,10 +72,13 @@ class Checkout:
         os.chdir(root)
         self.root = Path.cwd()
         self.repo = Repo(str(self.root), _wait_for_lock=True)
+        self.repo.cloud = self._cloud = _Cloud(self.repo)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other stages out, and parse dvc.yaml once for all the calls inside."""
+        """Keep other stages out, and let the calls inside share one parse of dvc.yaml and one connection."""
+        if not self.repo.lock.is_locked:
+            self._cloud.connections.clear()  # They may have timed out, and their listings are old.
         with lock_repo(self.repo):
             yield
 
@@ -198,13 +215,13 @@ class Checkout:
         with suppress(ImportError, ValueError):  # DVC has drivers of its own for some.
             fsspec.get_filesystem_class(protocol)
 
-    def put(self, data: bytes, remote: bool) -> str:
-        """Keep `data` in DVC's cache, and on the `remote`. Return its name."""
+    def put(self, data: bytes) -> str:
+        """Keep `data` in DVC's cache and on the remote. Return its name."""
+        self.require_remote()
         name = hashlib.md5(data, usedforsecurity=False).hexdigest()
-        if not self.repo.cache.local.exists(name):
-            self.repo.cache.local.add_bytes(name, data)
-        if remote:
-            self.require_remote()
+        with self.locked():
+            if not self.repo.cache.local.exists(name):
+                self.repo.cache.local.add_bytes(name, data)
             if self.repo.cloud.push([HashInfo("md5", name)]).failed:
                 raise IsptuneError("the DVC remote refused an upload; try `dvc push` to see why")
         return name

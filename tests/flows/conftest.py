@@ -85,11 +85,11 @@ class Lab:
         paths = [*self.root.glob("*.log"), *self.root.glob("*/.prefect/logs/*.log")]
         return "\n".join(f"--- {path}\n{path.read_text()[-600:]}" for path in sorted(paths))
 
-    def until(self, condition, pause=0.25):
+    def until(self, condition):
         deadline = time.monotonic() + PATIENCE
         while not (found := condition()):
             assert time.monotonic() < deadline, f"timed out\n{self._logs()}"
-            time.sleep(pause)
+            time.sleep(0.3)
         return found
 
     @staticmethod
@@ -152,7 +152,7 @@ class Server:
             now = self.get(f"/flow_runs/{run}")["state"]
             return now["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and now
 
-        return self.lab.until(state, pause=1)
+        return self.lab.until(state)
 
     def children(self, run):
         return self.post(
@@ -178,7 +178,7 @@ class Server:
             workers = self.post(f"/work_pools/{pool}/workers/filter")
             return any(w["name"].endswith(clone) and w["status"] == "ONLINE" for w in workers)
 
-        self.lab.until(lambda: all(map(online, pools.split(", "))), pause=1)
+        self.lab.until(lambda: all(map(online, pools.split(", "))))
         return process
 
 

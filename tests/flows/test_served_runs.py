@@ -59,7 +59,7 @@ def test_the_nightly_schedule_is_off_and_forms_follow_params(lab, server):
     ).raise_for_status()
     with (server.folder / "params.yaml").open("a") as params:
         params.write("  added: {pool: capture, tag: plain, budget: 1, seed: 0}\n")
-    lab.until(lambda: "added" in choices(), pause=1)
+    lab.until(lambda: "added" in choices())
     assert [(s["schedule"]["cron"], s["active"]) for s in nightly()["schedules"]] == [("0 3 29 2 *", True)]
 
 
@@ -195,7 +195,7 @@ def test_a_sweep_keeps_its_runs_apart_and_takes_turns_on_the_rig(lab, server, be
         )
         return any("waits for rig default" in log["message"] for log in logs)
 
-    lab.until(one_waits, pause=1)
+    lab.until(one_waits)
     # Meanwhile, an experiment with two other rigs gets both, in the clone to which one of them is attached.
     pair = server.start(experiments=["pair"], seed=23)
     assert json.loads(started(lab, 2)[1]["rigs"]) == ["left", "right"]
@@ -236,7 +236,7 @@ def test_a_failing_stage_is_not_retried_and_its_log_is_in_the_ui(lab, server, be
     assert server.ended(run)["message"] == "shoot@camera: error: the lens cap is on"
     (child,) = server.children(run)
     where = {"flow_run_id": {"any_": [child["id"]]}}
-    lab.until(lambda: "shooting camera" in str(server.post("/logs/filter", logs=where)), pause=1)
+    lab.until(lambda: "shooting camera" in str(server.post("/logs/filter", logs=where)))
 
 
 def test_a_missed_limit_fails_the_run_with_the_reports_words(lab, server, bench):
@@ -303,13 +303,13 @@ def test_a_pause_cancels_the_run_and_says_why(lab, server, bench, hold):
 
 def test_joining_a_server_and_leaving_it_with_ctrl_c(lab, server, hold):
     folder = lab.clone(server.folder, "joiner")
-    words = ("isptune", "serve", "--server", server.address, "--pools", "capture")
+    words = ("isptune", "serve", "--server", server.address, "--pools", "capture", "gpu")
     assert "refuses the credential" in lab.run(folder, *words, ok=False)
     joined = lab.start(folder, *words, "--prefix", "mine", "--port", "0", **server.env)
     hold.unlink()
-    assert (
-        server.ended(first := server.start("pipeline/mine-run", experiments=["pair"]))["type"] == "COMPLETED"
-    )
+    first = server.start("pipeline/mine-run", experiments=["network"])
+    assert server.ended(first)["type"] == "COMPLETED"
+    assert [child["work_pool_name"] for child in server.children(first)] == ["mine-gpu"]
     assert not str(linked(server, first, "Open the report").url).startswith(server.address)
     hold.touch()
     run = server.start("pipeline/mine-run", experiments=["camera"])

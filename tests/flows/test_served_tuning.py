@@ -54,11 +54,12 @@ def test_serve_once_runs_each_stage_in_its_pool(lab, local):
             "where r.state_type = 'COMPLETED' and p.name != 'pipeline'"
         ).fetchall()
     declared = read_yaml(folder / "dvc.yaml")["stages"]
-    assert sorted(name for name, _ in pools) == sorted(read_yaml(folder / "dvc.lock")["stages"])
+    idle = [f"{stage}@gain" for stage in ("align", "render", "train", "optimize")]  # They need no worker.
+    assert sorted([*(name for name, _ in pools), *idle]) == sorted(read_yaml(folder / "dvc.lock")["stages"])
     for name, pool in pools:
         stage = declared[name.partition("@")[0]]
         assert pool == stage.get("do", stage)["meta"]["pool"]
-    assert {pool for _, pool in pools} == {"cpu", "gpu", "capture"}
+    assert {pool for _, pool in pools} == {"cpu", "capture"}
     assert "gain: psnr: default" in output
     assert_verdict(output, folder)
     assert not [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(folder)]
@@ -70,7 +71,7 @@ def test_two_clones_and_a_killed_worker_give_the_local_result(
 ):
     folder, _, local_calls = local
     starter = add_remote(tuning("starter"))
-    desk = server.worker(lab.clone(server.folder, "desk"), "gpu", "cpu")
+    desk = server.worker(lab.clone(server.folder, "desk"), "cpu")
     run = lab.start(
         starter, *lab.portable, "run", "--server", server.address, ready="has started", **server.env
     )

@@ -138,7 +138,7 @@ def test_edited_data_must_be_committed_first(clone):
 
 
 def test_objects_go_through_the_remote_and_damage_is_noticed(clone):
-    name = clone.put(b"files", remote=True)
+    name = clone.put(b"files")
     shutil.rmtree(clone.root / ".dvc" / "cache")
     assert Checkout(clone.root).get(name) == b"files"
     cached = Path(clone.repo.cache.local.oid_to_path(name))
