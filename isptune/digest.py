@@ -177,15 +177,9 @@ def digest_part(table: Mapping[str, str], name: str, folder: Path = Path()) -> s
     if name in table:
         return digest_code([table[name]])
     own = name if isinstance(name, Own) else Own(name, folder)
-    root = own.folder
-    if (
-        not module_files(own.module, root)
-        and (spec := find_spec(own.module.partition(".")[0]))
-        and spec.origin
-    ):
+    root, installed = own.folder, None
+    spec = None if module_files(own.module, root) else find_spec(own.module.partition(".")[0])
+    if spec and spec.origin:
         installed = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
-        entries = imported_files(own.module, installed.parent)
-        files = source_closure(entries, installed.parent, within=installed)
-    else:
-        files = source_closure(imported_files(own.module, root), root)
-    return digest([*map(digest_source, files)])
+        root = installed.parent
+    return digest([*map(digest_source, source_closure(imported_files(own.module, root), root, installed))])

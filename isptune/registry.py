@@ -66,8 +66,6 @@ class Own(str):
 
 
 _IMPORTED: dict[tuple[Path, str], tuple[ModuleType, dict[Path, bytes]]] = {}
-
-
 _SEARCHED: list[str] = []
 
 

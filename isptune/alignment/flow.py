@@ -25,10 +25,6 @@ class Level(NamedTuple):
     noise: float
 
 
-def _denoised(view: View, sigma: float) -> View:
-    return View(blur(view.colors, sigma), view.valid)
-
-
 def comparable(views: tuple[View, View], flow: Array, trust: Array) -> Level:
     """Bring two views to one look, judging by the pixels that `flow` pairs and `trust` (HxW) weighs."""
     first, second = views
@@ -40,7 +36,7 @@ def comparable(views: tuple[View, View], flow: Array, trust: Array) -> Level:
     relit = relight(first.colors, seen, trust)
     difference = cv2.extractChannel(relit - seen, 0)
     sigma = min(0.5 + 7.5 * _spread(difference, trust), 1.3)
-    pair = _denoised(View(relit, first.valid), sigma), _denoised(View(colors, second.valid), sigma)
+    pair = View(blur(relit, sigma), first.valid), View(blur(colors, sigma), second.valid)
     return Level(pair, _spread(blur(difference, sigma), trust))
 
 

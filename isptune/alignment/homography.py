@@ -72,22 +72,18 @@ def _fit(matches: Array, shape: Shape, tolerance: float) -> Coarse | None:
     if len(matches) < FEWEST_MATCHES:
         return None
     here, there = np.ascontiguousarray(matches.transpose(1, 0, 2))
-    fits = []
-    homography, inliers = cv2.findHomography(here, there, cv2.USAC_MAGSAC, tolerance, maxIters=5000)
-    if homography is not None:
-        fits.append((0.8, Coarse(homography, matches, float(inliers.sum()) / CERTAIN_MATCHES)))
+    perspective = cv2.findHomography(here, there, cv2.USAC_MAGSAC, tolerance, maxIters=5000)
+    similarity = cv2.estimateAffinePartial2D(here, there, ransacReprojThreshold=tolerance)
+    best, most = None, 0.0
     # Perspective has to earn its place: fitted to a few or clustered matches, it runs wild elsewhere.
-    similarity, inliers = cv2.estimateAffinePartial2D(here, there, ransacReprojThreshold=tolerance)
-    if similarity is not None:
-        fits.append(
-            (1.0, Coarse(np.vstack([similarity, [0, 0, 1]]), matches, float(inliers.sum()) / CERTAIN_MATCHES))
-        )
-    usable = [
-        (merit * fit.evidence, fit)
-        for merit, fit in fits
-        if merit * fit.evidence * CERTAIN_MATCHES >= FEWEST_MATCHES and _plausible(fit.homography, shape)
-    ]
-    return max(usable, key=lambda entry: entry[0])[1] if usable else None
+    for merit, (matrix, inliers) in (0.8, perspective), (1.0, similarity):
+        if matrix is None:
+            continue
+        homography = matrix if len(matrix) == 3 else np.vstack([matrix, [0, 0, 1]])
+        support = merit * float(inliers.sum())
+        if support >= FEWEST_MATCHES and support > most and _plausible(homography, shape):
+            best, most = Coarse(homography, matches, float(inliers.sum()) / CERTAIN_MATCHES), support
+    return best
 
 
 def _by_correlation(reference: Array, image: Array) -> Coarse:
@@ -115,9 +111,8 @@ def find_homography(reference: Array, image: Array) -> Coarse:
         fit = _fit(_match(reference, image, pixels), reference.shape, tolerance)
         if fit and (best is None or fit.evidence > best.evidence):
             best = fit
-        if (best and best.evidence * CERTAIN_MATCHES >= FIRM_MATCHES) or pixels >= max(
-            reference.size, image.size
-        ):
+        firm = best and best.evidence * CERTAIN_MATCHES >= FIRM_MATCHES
+        if firm or pixels >= max(reference.size, image.size):
             break
     if best and best.evidence >= 1:
         return best

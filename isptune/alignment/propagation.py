@@ -15,25 +15,10 @@ U = np.uint64
 _LATTICE = [(y, x) for y in range(-4, 5, 2) for x in range(-4, 5, 2) if abs(y) + abs(x) < 8]
 SUPPORT = np.array(sorted([*_LATTICE, (-1, 0), (1, 0), (0, -1), (0, 1)], key=lambda at: np.hypot(*at)))
 """The (dy, dx) of the pixels that a motion is judged on, the nearest first."""
-DONORS = np.array(
-    [
-        (0, -1),
-        (-1, 0),
-        (0, 3),
-        (3, 0),
-        (-4, -4),
-        (-5, 5),
-        (6, -6),
-        (7, 7),
-        (0, -14),
-        (-14, 0),
-        (0, 14),
-        (14, 0),
-    ]
-)
-"""Whose motions a pixel tries, in a forward sweep."""
-NEAR = 4
-"""This many donors are near. The others, and the seed, are asked only where a pixel is in doubt."""
+_NEAR = [(0, -1), (-1, 0), (0, 3), (3, 0)]
+_FAR = [(-4, -4), (-5, 5), (6, -6), (7, 7), (0, -14), (-14, 0), (0, 14), (14, 0)]
+DONORS, NEAR = np.array(_NEAR + _FAR), len(_NEAR)
+"""Whose motions a pixel tries, in a forward sweep. The far ones and the seed are asked only in doubt."""
 COUNT, TRIES = len(SUPPORT), len(DONORS)
 SURE = F(0.9)
 NEAR_STEP, FAR_STEP = F(0.4), F(1)

@@ -22,11 +22,10 @@ def _network(weights: Path | None) -> Any:
     network = raft_large()
     try:
         if weights is None:
-            network.load_state_dict(
-                Raft_Large_Weights.DEFAULT.get_state_dict(check_hash=True, weights_only=True)
-            )
+            state = Raft_Large_Weights.DEFAULT.get_state_dict(check_hash=True, weights_only=True)
         else:
-            network.load_state_dict(torch.load(weights, map_location="cpu", weights_only=True))
+            state = torch.load(weights, map_location="cpu", weights_only=True)
+        network.load_state_dict(state)
     except (OSError, RuntimeError, UnpicklingError, EOFError, TypeError):
         if weights:
             raise IsptuneError(f"{weights}: not a checkpoint of torchvision's raft_large") from None
@@ -42,11 +41,7 @@ def raft_flow(views: tuple[View, View], weights: Path | None) -> tuple[Array, Ar
     network, shape = _network(weights), views[0].valid.shape
     size = tuple(max(round(side / 8) * 8, 128) for side in shape)
     pictures = np.stack([resize(cv2.transform(view.colors, np.linalg.inv(OPPONENT)), size) for view in views])
-    batch = (
-        torch.from_numpy(pictures.clip(0, 1) * 2 - 1)
-        .permute(0, 3, 1, 2)
-        .to(next(network.parameters()).device)
-    )
+    batch = torch.from_numpy(pictures.clip(0, 1) * 2 - 1).permute(0, 3, 1, 2).to(choose_device())
     with torch.inference_mode():
         # One direction at a time: the correlation volume grows as the square of the pixels.
         flows = [network(batch[[i]], batch[[1 - i]])[-1][0].permute(1, 2, 0).cpu().numpy() for i in (0, 1)]

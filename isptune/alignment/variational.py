@@ -62,12 +62,7 @@ def _equations(means: Array, changes: Array, weight: Array, floor: F) -> Array:
 
 
 @kernel
-def _solve(
-    terms: Array,
-    stiffness: Array,
-    slope: Array,
-    flow: Array,
-) -> None:
+def _solve(terms: Array, stiffness: Array, slope: Array, flow: Array) -> None:
     """Move `flow` in place by red-black over-relaxation. Smooth means that it changes by `slope`."""
     height, width, _ = flow.shape
     links = np.zeros((height + 2, width + 2, 2), F)

@@ -22,14 +22,11 @@ def calibrated_items(folder: Path) -> list[Item]:
     layout = None if index["layout"] is None else RawLayout(**index["layout"])
     items = []
     for shot in index["shots"]:
-        files = tuple(folder / shot["name"] / name for name in (shot["capture"], TARGET, MASK))
+        name, split = shot["name"], shot["split"]
+        files = tuple(folder / name / file for file in (shot["capture"], TARGET, MASK))
         if missing := [path for path in files if not path.is_file()]:
             raise IsptuneError(f"{missing[0]}: no such file; run `isptune calibrate` again")
         load = partial(_load, files, layout, shot["labels"])
         columns = {"iso": shot["iso"]} if shot["iso"] else {}
-        items.append(
-            Item(
-                shot["name"], f"chart-{shot['split']}", load, (*files, folder / INDEX), shot["split"], columns
-            )
-        )
+        items.append(Item(name, f"chart-{split}", load, (*files, folder / INDEX), split, columns))
     return items

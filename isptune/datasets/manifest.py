@@ -68,11 +68,8 @@ class Pair:
         """A RAW target is described as its input is, but a camera's file says itself how it is stored."""
         if not (self.layout and self.target and is_raw_file(self.target)):
             return None
-        if (
-            self.target.suffix.lower() in CAMERA_SUFFIXES
-            and self.input
-            and self.input.suffix != self.target.suffix
-        ):
+        other_format = self.input and self.input.suffix != self.target.suffix
+        if other_format and self.target.suffix.lower() in CAMERA_SUFFIXES:
             return RawLayout(**self.layout.model_dump(exclude=set(STORAGE)))
         return self.layout
 

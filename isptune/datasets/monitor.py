@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from itertools import product
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -29,11 +30,8 @@ def _calibrated(lens: "Lens", screens: int, width: int, seed: int) -> "tuple[Rig
 
     rig = Rig(lens, screens, (width, width // 3 * 2), (width * 8 // 5, width * 9 // 10))
     session = new_session([rig.display] * screens, seed)
-    return (
-        rig,
-        session,
-        [Screen(each, Display()) for each in session.decode(simulated_source(rig, seed=seed))],
-    )
+    maps = session.decode(simulated_source(rig, seed=seed))
+    return rig, session, [Screen(each, Display()) for each in maps]
 
 
 class ChartCaptures(Dataset):
@@ -56,9 +54,7 @@ class ChartCaptures(Dataset):
 
     @model_validator(mode="after")
     def _one_rig(self) -> Self:
-        changed = [
-            key for key in sorted(RIG_KEYS) if getattr(self, key) != type(self).model_fields[key].default
-        ]
+        changed = sorted(self.model_dump(include=RIG_KEYS, exclude_defaults=True))
         if self.folders and changed:
             raise ValueError(f"`{changed[0]}` describes the simulated rig; it does not go with `folders`")
         if self.live and not self.folders:
@@ -79,19 +75,10 @@ class ChartCaptures(Dataset):
                 for item in calibrated_items(folder)
             ]
         else:
-            splits: tuple[Split, ...] = ("train", "test")
-            items = [
-                Item(
-                    f"chart-{split}-iso{iso:g}",
-                    f"chart-{split}",
-                    partial(self._simulate, split, iso),
-                    (),
-                    split,
-                    {"iso": iso},
-                )
-                for split in splits
-                for iso in dict.fromkeys(map(float, self.iso))
-            ]
+            items = []
+            for split, iso in product(get_args(Split), dict.fromkeys(map(float, self.iso))):
+                scene, load = f"chart-{split}", partial(self._simulate, split, iso)
+                items.append(Item(f"{scene}-iso{iso:g}", scene, load, split=split, columns={"iso": iso}))
         return [replace(item, load=partial(self._load, item)) for item in items]
 
     def _load(self, item: Item) -> Sample:

@@ -10,7 +10,7 @@ from isptune.datasets.base import Item
 from isptune.datasets.samples import Samples
 from isptune.errors import unknown
 from isptune.isps import BUILTIN
-from isptune.registry import lookup
+from isptune.registry import resolve
 from isptune.space import Space
 
 
@@ -34,7 +34,7 @@ class Planted(Samples):
         return self
 
     def _setting(self) -> Params:
-        isp = lookup(BUILTIN, self.builtin, "built-in ISP")
+        isp = resolve(BUILTIN[self.builtin])
         return Space(isp.parameters, isp.constraints).check(self.setting, "data.planted.setting")
 
     def items(self) -> list[Item]:
@@ -43,6 +43,4 @@ class Planted(Samples):
 
     def _load(self, name: str, iso: float) -> Sample:
         capture = super()._load(name, iso).capture
-        return Sample(
-            capture, lookup(BUILTIN, self.builtin, "built-in ISP")().render(capture, self._setting())
-        )
+        return Sample(capture, resolve(BUILTIN[self.builtin])().render(capture, self._setting()))

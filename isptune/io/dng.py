@@ -14,11 +14,11 @@ from isptune.bayer import shifted
 from isptune.capture import RawInfo, Window
 from isptune.color import LINEAR_TO_XYZ
 from isptune.errors import IsptuneError
-from isptune.io.decoders import ORIENTATION, Stored
+from isptune.io.decoders import Stored
 from isptune.io.images import check_size, reading
 from isptune.io.white_point import balance_for
 
-CFA_PATTERN, ISO, BLACK_LEVEL, NOISE_PROFILE = 33422, 34855, 50714, 51041
+CFA_PATTERN, NOISE_PROFILE = 33422, 51041
 SMALLEST_FILE = 100_000
 """RawTherapee takes a RAW file of fewer bytes for a damaged one."""
 MOSAIC, LINEAR_RAW = 32803, 34892
@@ -108,14 +108,8 @@ class Dng:
 
     def _white(self) -> float:
         table = self._numbers("LinearizationTable")
-        full = (
-            1
-            if self.holds_floats
-            else table.max()
-            if table.size
-            else 2 ** self._whole("BitsPerSample")[0] - 1
-        )
-        return float(self._numbers("WhiteLevel", full)[0])
+        highest = table.max() if table.size else 2 ** self._whole("BitsPerSample")[0] - 1
+        return float(self._numbers("WhiteLevel", 1 if self.holds_floats else highest)[0])
 
     def _balanced(self, info: RawInfo) -> RawInfo:
         """LibRaw reads a white point that is stated as a camera's neutral, but not one stated as x and y."""
@@ -173,9 +167,9 @@ def within_default_crop(picture: Stored, source: Path, border: int = 0) -> Store
     return cut if fits else picture
 
 
-def _rationals(code: int, values: Iterable[float], kind: str = "2I") -> tuple[Any, ...]:
+def _rationals(name: str, values: Iterable[float], kind: str = "2I") -> tuple[Any, ...]:
     fractions = [Fraction(value).limit_denominator(int(2e9 / max(abs(value), 2e3))) for value in values]
-    return code, kind, len(fractions), [part for value in fractions for part in value.as_integer_ratio()]
+    return name, kind, len(fractions), [part for value in fractions for part in value.as_integer_ratio()]
 
 
 def encode_dng(counts: Stored, info: RawInfo) -> bytes:
@@ -185,26 +179,26 @@ def encode_dng(counts: Stored, info: RawInfo) -> bytes:
     neutral = 1 / np.array(info.gains)
     xyz_to_camera = neutral[:, None] * np.linalg.inv(LINEAR_TO_XYZ @ np.reshape(info.matrix, (3, 3)))
     tags: list[Any] = [
-        (271, "s", 0, "isptune"),  # Make
-        (272, "s", 0, "Bayer"),  # Model
-        (ORIENTATION, "H", 1, info.orientation),
-        (33421, "H", 2, (2, 2)),  # CFARepeatPatternDim
-        (CFA_PATTERN, "B", 4, tuple("RGB".index(colour) for colour in info.pattern)),
-        (50706, "B", 4, (1, 4, 0, 0)),  # DNGVersion
-        (50707, "B", 4, (1, 1, 0, 0)),  # DNGBackwardVersion
-        (50708, "s", 0, "isptune Bayer"),  # UniqueCameraModel
-        _rationals(BLACK_LEVEL, [info.black]),
-        (50717, "I", 1, round(info.white)),  # WhiteLevel
-        _rationals(50721, xyz_to_camera.ravel(), "2i"),  # ColorMatrix1
-        _rationals(50728, neutral),  # AsShotNeutral
-        (50778, "H", 1, 21),  # CalibrationIlluminant1: D65
+        ("Make", "s", 0, "isptune"),
+        ("Model", "s", 0, "Bayer"),
+        ("Orientation", "H", 1, info.orientation),
+        ("CFARepeatPatternDim", "H", 2, (2, 2)),
+        ("CFAPattern", "B", 4, tuple("RGB".index(colour) for colour in info.pattern)),
+        ("DNGVersion", "B", 4, (1, 4, 0, 0)),
+        ("DNGBackwardVersion", "B", 4, (1, 1, 0, 0)),
+        ("UniqueCameraModel", "s", 0, "isptune Bayer"),
+        _rationals("BlackLevel", [info.black]),
+        ("WhiteLevel", "I", 1, round(info.white)),
+        _rationals("ColorMatrix1", xyz_to_camera.ravel(), "2i"),
+        _rationals("AsShotNeutral", neutral),
+        ("CalibrationIlluminant1", "H", 1, 21),  # D65
     ]
     if info.exposure:
-        tags.append(_rationals(33434, [info.exposure]))
+        tags.append(_rationals("ExposureTime", [info.exposure]))
     if info.iso:
-        tags.append((ISO, "H", 1, min(round(info.iso), 65535)))
+        tags.append(("ISOSpeedRatings", "H", 1, min(round(info.iso), 65535)))
     if info.noise:
-        tags.append((NOISE_PROFILE, "d", 2, info.noise))
+        tags.append(("NoiseProfile", "d", 2, info.noise))
     stream = io.BytesIO()
     tifffile.imwrite(stream, counts, photometric="cfa", subfiletype=0, metadata=None, extratags=tags)
     return stream.getvalue().ljust(SMALLEST_FILE, b"\0")

@@ -210,7 +210,7 @@ def encode_values(values: Stored, suffix: str, quality: int = 95) -> bytes:
     return stream.getvalue()
 
 
-def encode_image(image: Image | Mask, suffix: str, bits: int = 16, quality: int = 95) -> bytes:
+def encode_image(image: Image | Mask, suffix: str, bits: int = 16) -> bytes:
     """A file's bytes. `bits` is 8, 16 or, for TIFF, 32. Other formats have one depth."""
     suffix = suffix.lower()
     if suffix not in WRITTEN_SUFFIXES:
@@ -222,7 +222,7 @@ def encode_image(image: Image | Mask, suffix: str, bits: int = 16, quality: int 
         raise IsptuneError(f"{suffix} files hold 8 or 16 bits, not {bits}")
     if suffix in (".jpg", ".jpeg", ".webp", ".bmp"):
         bits = 8
-    return encode_values(quantise(values, 2**bits - 1, bits), suffix, quality)
+    return encode_values(quantise(values, 2**bits - 1, bits), suffix)
 
 
 def write_image(path: Path, image: Image | Mask, bits: int = 16) -> None:

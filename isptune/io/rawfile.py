@@ -103,17 +103,18 @@ def _packed_bytes(layout: RawLayout) -> int:
     return -(-(layout.width or 0) // count) * count * (layout.bits or 0) // 8
 
 
-def _unpack_mipi(rows: Stored, bits: int) -> Stored:
+def _unpack_mipi(rows: Stored, layout: RawLayout) -> Stored:
     """Each group holds its pixels' high bytes, then their low bits with the first pixel's lowest."""
-    count, spare = 2 if bits == 12 else 4, bits - 8
-    groups = rows.reshape(len(rows), -1, count * bits // 8)
+    assert layout.bits
+    count, spare = 2 if layout.bits == 12 else 4, layout.bits - 8
+    groups = rows[:, : _packed_bytes(layout)].reshape(len(rows), -1, count * layout.bits // 8)
     low = sum(
         groups[..., index].astype(np.uint32) << 8 * (index - count) for index in range(count, groups.shape[2])
     )
     pixels = groups[..., :count].astype(np.uint16) << spare
     for index in range(count):
         pixels[..., index] |= np.asarray((low >> spare * index) & (2**spare - 1), np.uint16)
-    return pixels.reshape(len(rows), -1)
+    return pixels.reshape(len(rows), -1)[:, : layout.width]
 
 
 def _geometry(path: Path, layout: RawLayout) -> tuple[int, int, int, int]:
@@ -145,7 +146,7 @@ def _headerless(path: Path, layout: RawLayout) -> Mosaic:
     height, width, used, stride = _geometry(path, layout)
     rows = np.fromfile(path, np.uint8, offset=layout.offset).reshape(height, stride)[:, :used]
     if layout.packing == "mipi":
-        rows = _unpack_mipi(rows, layout.bits or 0)[:, :width]
+        rows = _unpack_mipi(rows, layout)
     elif used > width:
         rows = rows.view("<u2" if layout.byte_order == "little" else ">u2")
     return Mosaic(rows, RawInfo(white=255.0))
@@ -160,13 +161,12 @@ def _stored_mosaic(path: Path, layout: RawLayout) -> Mosaic:
     if layout.packing == "mipi":  # A camera's buffer, saved as an array of bytes.
         if values.dtype != np.uint8:
             raise IsptuneError(f"{path}: holds {values.dtype}, not packed bytes; remove `packing`")
-        if not layout.width or not _packed_bytes(layout) <= values.shape[1] == (
-            layout.stride or values.shape[1]
-        ):
+        row = values.shape[1]
+        if not layout.width or row < _packed_bytes(layout) or layout.stride not in (None, row):
             raise IsptuneError(
-                f"{path}: a row has {values.shape[1]} bytes; check `width`, `bits`, `packing` and `stride`"
+                f"{path}: a row has {row} bytes; check `width`, `bits`, `packing` and `stride`"
             )
-        values = _unpack_mipi(values[:, : _packed_bytes(layout)], layout.bits or 0)[:, : layout.width]
+        values = _unpack_mipi(values, layout)
     if not (white or layout.white or layout.bits):
         raise IsptuneError(f"{path}: state `bits` or `white` for {values.dtype} counts")
     return Mosaic(values, RawInfo(white=float(white or 1), orientation=orientation))
@@ -225,9 +225,8 @@ def read_capture(
     """
     kind = _kind(path, layout)
     if kind == "image":
-        return Capture(
-            read_image(path, path), path=path, notes=(CONVERTED,) if conversion(path, path) else ()
-        )
+        converted = (CONVERTED,) if conversion(path, path) else ()
+        return Capture(read_image(path, path), path=path, notes=converted)
     layout = layout or RawLayout()
     size = (layout.height, layout.width) if layout.height and layout.width else None
     if kind == "camera":
@@ -256,11 +255,8 @@ def read_rendered(path: Path, capture: Capture, border: int) -> Image:
     if not capture.raw:
         return read_image(path, capture.path, rendered=True)
     image = unorient(read_image(path), capture.raw.orientation)
-    if (
-        capture.path
-        and capture.path.suffix.lower() == ".dng"
-        and len(image) + 2 * border > len(capture.image)
-    ):
+    larger = len(image) + 2 * border > len(capture.image)
+    if larger and capture.path and capture.path.suffix.lower() == ".dng":
         return within_default_crop(image, capture.path, border)
     return image
 
