@@ -7,7 +7,7 @@ from .bench import Bench
 
 
 class SameProcess(ThreadPoolExecutor):
-    """Stands in for loky's pool, so that a test's own functions can be the ISP."""
+    """Stands in for loky's pool, so that a test's own functions can be the ISP, and no job starts Python."""
 
     def __init__(self, workers, **_):
         super().__init__(workers)
@@ -17,9 +17,13 @@ class SameProcess(ThreadPoolExecutor):
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
-    bench = Bench(tmp_path)
+def same_process(monkeypatch):
     monkeypatch.setattr("loky.ProcessPoolExecutor", SameProcess)
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch, same_process):
+    bench = Bench(tmp_path)
     monkeypatch.setitem(sys.modules, "the_bench", bench)
     (tmp_path / "box.py").write_text(
         "import sys\nrender = lambda x, p: sys.modules['the_bench'].call(x, p)\n"

@@ -14,6 +14,7 @@ from isptune.cli import main
 from isptune.explore.explorer import Explorer
 from isptune.report import write_report
 
+pytestmark = pytest.mark.usefixtures("same_process")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 BOTH = ["function", "command", "table", "limits", "unet", "builtin"]
 SECOND = ["narrowed", "exposure", "live", "tradeoff", "spec", "add_noise"]

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("same_process")
+
 
 @pytest.mark.parametrize("name", ["details/notes.txt", "crops/a.png", "pending/a.txt", "best.yaml"])
 def test_a_folder_with_the_users_own_files_in_the_way_is_refused(toy, name):
