@@ -32,6 +32,12 @@ def keep_results(clone: Clone, root: Path, steps: Sequence[Step]) -> tuple[Path,
             shutil.copytree(path, copy)
     found = {file.parent: read_json(file) for file in sorted(kept.glob(f"data/*/{EVALUATION}"))}
     decided = {at: e for at, e in found.items() if isinstance(e, dict) and {"status", "verdict"} <= e.keys()}
+    for at, ship in ((at, e["ship"]) for at, e in decided.items() if e.get("ship")):
+        if (at / ship).is_dir():  # A browser fetches one file.
+            shutil.make_archive(str(at / ship), "zip", at / ship)
+        elif not (at / ship).exists() and (own := root / at.relative_to(kept) / ship).is_file():
+            (at / ship).parent.mkdir(exist_ok=True)  # A gain table is in details/.
+            shutil.copyfile(own, at / ship)
     if reports := {f"{at.name}/report.html": e for at, e in decided.items() if e.get("kind") in KINDS}:
         write_index(reports, kept / INDEX)  # Each report links to it.
     return kept, decided

@@ -53,7 +53,9 @@ def verdict(folder: Path, evaluation: Evaluation) -> str:
 
 def markdown(folder: Path, evaluation: Evaluation, clone: Clone) -> str:
     """The same, with links to the report and to any file to ship."""
-    files = {"Open the report": "report.html", f"Download {evaluation.get('ship')}": evaluation.get("ship")}
+    ship = evaluation.get("ship")
+    ship = f"{ship}.zip" if ship and (folder / ship).is_dir() else ship
+    files = {"Open the report": "report.html", f"Download {ship}": ship}
     links = [
         f"[{text(label)}]({link})"
         for label, file in files.items()
