@@ -1,10 +1,9 @@
-"""How well and how fast a run previews scenes that it has not seen:  python -m benchmarks.previews DIR [ISP]
+"""How well a run previews scenes that it has not seen:  python -m benchmarks.previews DIR [ISP]
 
 DIR keeps the runs, which are the first ones of `benchmarks.second_sensor`.
 """
 
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,12 +13,10 @@ import numpy as np
 
 from benchmarks.sensors import DATA, JOBS, first_run
 from isptune.api.previews import Previews
-from isptune.capture import Window
 from isptune.color import luma
 from isptune.preview.preview import Preview
 from isptune.proxies.transfer.effects import read_effects
 from isptune.proxies.transfer.scenes import scenes_of
-from isptune.proxies.transfer.view import Region
 
 MOVE, VISIBLE = 0.15, 1 / 255
 """A parameter moves by this share of its range. A move counts if the picture changes by this RMS."""
@@ -90,24 +87,8 @@ def quality(name: str, folder: Path, data: Path) -> None:
             )
 
 
-def speed(folder: Path, data: Path) -> None:
-    """In CPU time, for a window of a 12 megapixel frame that is tiled from one crop."""
-    job, run = JOBS["raw"](0, False, data), previews("raw", 0, folder, data)
-    picture, source = job.render(job.held_out[:1], run.best)[0], job.held_out[0].capture.image
-    frame = run.frame(np.tile(picture, (48, 64, 1)), np.tile(source, (48, 64)))
-    for region in Region(0, Window(0, 0, 900, 1400)), frame.whole[0]._replace(size=(900, 1200)):
-        frame.hold([region])
-        times = []
-        for exposure in range(6):
-            began = time.process_time()
-            frame.predict(frame.setting({"exposure": exposure}), [region])
-            times.append(1000 * (time.process_time() - began))
-        print(f"{region[1:]}: at first {times[0]:.0f} ms, then {np.median(times[1:]):.0f} ms", flush=True)
-
-
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     places = Path(sys.argv[1]), DATA
-    speed(*places)
     for isp in sys.argv[2:] or ("raw", "ffmpeg", "rawtherapee"):
         quality(isp, *places)

@@ -40,9 +40,7 @@ class Previews:
         if not (best := [render for render in renders if render.params == self.best]):
             advice = "" if self.stored else "; give `isptune.tune` a `journal`"
             raise IsptuneError(f"predict: it needs the pictures of the best trial{advice}")
-        preview = Preview(self.proxy, self.space, self.best, scenes_of(samples, best[-1].images()), renders)
-        preview.hold(preview.whole)
-        return preview
+        return Preview(self.proxy, self.space, self.best, scenes_of(samples, best[-1].images()), renders)
 
     def frame(self, rendered: Any, source: Any = None) -> Preview:
         picture = checked_image(rendered, "rendered")

@@ -70,4 +70,5 @@ class Result:
         `source` is the ISP's input for that scene, as an array or a file. It shows what denoising removed.
         """
         frame = self.frame(rendered, source)
+        frame.view.room = 0  # For one picture, no features need be held.
         return frame.predict(frame.setting(changes, "preview"))[0]

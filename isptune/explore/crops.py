@@ -57,12 +57,18 @@ class Crops:
             shown, difference = score(now[name], metric), now[name] - before[name]
             moved = "" if shown == score(before[name], metric) else change(difference, metric)
             colour = tone(difference, objective.metrics[metric].higher_is_better)
-            return {"name": text, "score": shown, "change": moved, "tone": colour, "met": met}
+            return {
+                "name": text,
+                "metric": metric,
+                "score": shown,
+                "change": moved,
+                "tone": colour,
+                "met": met,
+            }
 
         rows = [row(name, name, label(name) + unit(name), None) for name in objective.weights]
         several = len({line.where for line in objective.lines}) > 1
         for line in objective.lines:
-            text = limit_text({"metric": line.metric, "min": line.limit.min, "max": line.limit.max})
-            text += f" in {line.where}" if line.where and several else ""
+            text = limit_text(vars(line.limit) | {"metric": line.metric, "where": several and line.where})
             rows.append(row(line.name, line.metric, text, line.limit.met(now[line.name])))
         return sorted(rows, key=lambda one: one["met"] is not False)

@@ -18,6 +18,7 @@ from isptune.job.run import Run
 from isptune.objectives.objective import Objective
 from isptune.preview.preview import Preview
 from isptune.renders.renderer import Request
+from isptune.report import parameters
 from isptune.report.words import label, value
 from isptune.results import EVALUATION, read_evaluation
 from isptune.search.gain_table import blend, options_of
@@ -53,6 +54,7 @@ class Explorer:
         self._open()
         self.frames = listed_frames(self._held, evaluation) if evaluated else []
         self.frames.append(Listed("Tuning crops", "tuned on"))
+        self.order = [row["name"] for row in parameters.rows(evaluation)] if evaluated else [*self.best]
 
     def _open(self) -> None:
         """Read the renders as they are now. One frame is in memory at a time."""
@@ -111,8 +113,7 @@ class Explorer:
             sides = {"default": fixed(self.space.defaults), "tuned": self._tuned}
             search = self.search and replace(self.search, table=self.table)
             frame = self.frames[number].frame(self._held, search, self.folder, sides)
-        proxy = self.crops_for(frame).preview.proxy
-        return frame, Preview(proxy, self.space, frame.tuned, [frame.scene], frame.renders)
+        return frame, frame.preview(self.crops_for(frame).preview.proxy, self.space)
 
     def run(self) -> Run:
         """The run with its ISP, if that is at hand and is the one that made the trials."""

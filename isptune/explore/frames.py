@@ -16,11 +16,14 @@ from isptune.errors import IsptuneError
 from isptune.evaluation.heldout import HeldOut, Picture, Settings, settings_of
 from isptune.evaluation.pictures import side_by_side
 from isptune.io.images import quantise, read_image
+from isptune.preview.preview import Preview
+from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.proxies.transfer.scenes import Scene, scenes_of
 from isptune.renders.cache import Render
 from isptune.renders.renderer import Renders
 from isptune.results import Evaluation
 from isptune.search.result import Search
+from isptune.space import Space
 
 
 def _upright(scenes: Sequence[Scene], turn: int) -> Scene:
@@ -48,14 +51,26 @@ class Frame:
         if not (own := [render for render in renders if render.params == tuned]):
             raise IsptuneError(f"{samples[0].name}: its picture at the tuned setting is not stored")
         turns = {sample.capture.raw.orientation if sample.capture.raw else 1 for sample in samples}
-        turn = turns.pop() if len(turns) == 1 else 1
-        self.scene = _upright(scenes_of(samples, own[-1].images()), turn)
-        joined = lru_cache(1)(lambda images: [orient(side_by_side(images()), turn)])
-        self.renders = [Render(render.params, partial(joined, render.images)) for render in renders]
+        self._renders, self._turn = renders, turns.pop() if len(turns) == 1 else 1
+        self.scene = _upright(scenes_of(samples, own[-1].images()), self._turn)
         targets = [sample.target for sample in samples if sample.target is not None]
-        self.target = orient(quantise(side_by_side(targets), 255, 8), turn) if targets else None
+        self.target = self._codes(targets) if targets else None
         if self.target is not None and self.target.shape[:2] != self.scene.picture.shape[:2]:
             self.target = None
+
+    def _codes(self, images: list[Image]) -> Any:
+        """A picture that is only looked at is held in 8 bits."""
+        return orient(quantise(side_by_side(images), 255, 8), self._turn)
+
+    def preview(self, proxy: TransferProxy, space: Space) -> Preview:
+        @lru_cache(2)
+        def read(images: Callable[[], list[Image]]) -> list[Image]:
+            view.clear()  # Reading a large picture needs the memory.
+            return [self._codes(images())]
+
+        renders = [Render(render.params, partial(read, render.images)) for render in self._renders]
+        view = (preview := Preview(proxy, space, self.tuned, [self.scene], renders)).view
+        return preview
 
 
 def renders_of(held: HeldOut, picture: Picture) -> Renders:
@@ -78,9 +93,8 @@ class Listed(NamedTuple):
         held.frames.forget()
         renders, columns = held.renderer.cache.renders(renders_of(held, picture).views), picture.columns
         for side, setting in sides.items():
-            renders += [
-                Render(setting(columns), r.images) for r in renders if r.params == scored[side](columns)
-            ]
+            own = [render for render in renders if render.params == scored[side](columns)]
+            renders += [render._replace(params=setting(columns)) for render in own]
         return Frame(picture.shown, renders, sides["tuned"](columns), columns)
 
     def frame(self, held: HeldOut | None, search: Search | None, folder: Path, sides: Settings) -> Frame:

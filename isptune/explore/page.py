@@ -14,7 +14,7 @@ from isptune.explore.explorer import Explorer
 from isptune.preview.looks import LOOKS, Steered, unmet
 from isptune.proxies.transfer.view import Region
 from isptune.report import html
-from isptune.report.words import count
+from isptune.report.words import count, label
 from isptune.search.stored import EXPLORED
 
 DETAILED = 1_000_000
@@ -42,9 +42,8 @@ class Question(Section):
 
 
 def page(explorer: Explorer) -> str:
-    influence = explorer.search.influence if explorer.search else {}
-    context = {"run": explorer, "sliders": sliders.sliders(explorer.space, influence), "looks": LOOKS}
-    return html("explore", context)
+    rows = sliders.sliders(explorer.space, explorer.order)
+    return html("explore", {"run": explorer, "sliders": rows, "looks": LOOKS})
 
 
 class Asked:
@@ -97,22 +96,28 @@ class Asked:
         size, left = self._frame.scene.picture.shape[:2], unsaved != self._frame.tuned and unsaved
         return {"size": size, "layers": layers, "gain": self._gain, "left": left, "note": note}
 
-    def picture(self) -> tuple[Answer, Image]:
-        """How far to trust a window of one of the frame's layers, and its pixels."""
-        frame, scale, layer = self._frame, self._question.scale, self._question.text or ""
-        window = Window(*self._question.window or frame.scene.whole)
+    def _region(self) -> Region:
+        scene, scale = self._frame.scene, self._question.scale
+        window = Window(*self._question.window or scene.whole)
         pixels = window.height * window.width
-        if not pixels or frame.scene.picture[window.slices].shape[:2] != window[2:]:
+        if not pixels or scene.picture[window.slices].shape[:2] != window[2:]:
             raise IsptuneError("the window is not within the frame")
         size = max(round(window.height * scale), 1), max(round(window.width * scale), 1)
-        region = Region(0, window, size if scale < 1 and pixels > DETAILED else None)
+        return Region(0, window, size if scale < 1 and pixels > DETAILED else None)
+
+    def picture(self) -> tuple[Answer, Image]:
+        """How far to trust a window of one of the frame's layers, and its pixels."""
+        frame, region, layer = self._frame, self._region(), self._question.text or ""
         if layer == "target" and frame.target is not None:
-            return {}, shrunk(as_floats(frame.target[window.slices]), region.size)
+            return {}, shrunk(as_floats(frame.target[region.window.slices]), region.size)
         params = {"best": frame.tuned, "default": self._space.defaults}.get(layer, self._params)
-        if not self._preview.stored(params):
-            self._preview.hold([region])
         shown = self._preview.predict(params, [region])
         return {"rendered": shown.rendered, "sure": shown.sure, "error": min(shown.error, 1)}, shown[0]
+
+    def prepare(self) -> Answer:
+        """Get ready for the first move of a slider, while the page shows the ISP's own picture."""
+        self._preview.prepare([self._region()])
+        return {}
 
     def state(self) -> Answer:
         """At the page's values, or at the setting that it names."""
@@ -144,18 +149,21 @@ class Asked:
         """The scores on the tuning crops. No line passes or fails on a prediction that is unsure."""
         crops, params, tuned = self._crops, self._params, self._frame.tuned
         rendered = crops.preview.stored(params) is not None
-        sure = rendered or all(preview.predict(params, []).sure for preview in (crops.preview, self._preview))
+        sure = rendered or all(preview.trust(params).sure for preview in (crops.preview, self._preview))
         looks = dict(zip(LOOKS, crops.looks(params, tuned).tolist(), strict=False))
         answer = {"rendered": rendered, "sure": sure, "looks": looks, "others": [*self._others()]}
         try:
             rows = crops.scores(params, tuned)
         except IsptuneError as error:
             return answer | {"scores": [], "spec": "", "failing": 0, "note": f"No scores: {error}"}
-        met = [row["met"] for row in rows if row["met"] is not None]
-        spec = f"{met.count(False)} of {count(len(met), 'line')} of the spec failing"
-        if not sure:
+        lines = sum(row["met"] is not None for row in rows)
+        failing = [label(row["metric"]) for row in rows if row["met"] is False and sure]
+        spec = f"Meets {lines} of {count(lines, 'line')} of the spec"
+        if failing:
+            spec = f"Fails {len(failing)} of {count(lines, 'line')}: {', '.join(dict.fromkeys(failing))}"
+        elif not sure:
             rows, spec = [row | {"met": None} for row in rows], "Only a real render can judge the spec"
-        return answer | {"scores": rows, "spec": spec * bool(met), "failing": sure * met.count(False)}
+        return answer | {"scores": rows, "spec": spec * bool(lines), "failing": len(failing)}
 
     def isp(self) -> Answer:
         self._run.run()
@@ -163,7 +171,7 @@ class Asked:
 
     def render(self) -> Answer:
         """Which of the `looks` the real picture does not have."""
-        self._preview.hold([])
+        self._preview.view.clear()
         self._run.render(self._params, self._question.frame)
         steps = self._run.crops_for(self._frame).looks(self._params, self._setting(self._question.start))
         return {"unmet": unmet(self._question.looks, steps)}
@@ -176,4 +184,5 @@ class Asked:
             said += f" It breaks the spec in {count(measured['failing'], 'line')}."
         elif measured["spec"] and not measured["sure"]:
             said += " It may break the spec."
-        return {"path": str(saved.save(self._folder, self._params, said)), "said": said}
+        path = saved.save(self._folder, self._params, said)
+        return {"path": str(path), "said": said, "failing": measured["failing"]}

@@ -19,9 +19,7 @@ from isptune.config.base import parse
 from isptune.errors import IsptuneError
 from isptune.explore.explorer import Explorer, edition
 from isptune.explore.page import Asked, Question, page
-from isptune.io.images import quantise
 from isptune.preview.looks import Steered
-from isptune.proxies.transfer.features import as_rgb
 
 HOST = "127.0.0.1"
 HEADERS = {
@@ -31,8 +29,8 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-ACTIONS = "open", "picture", "state", "move", "steer", "measure", "isp", "render", "save"
-UNHURRIED = "measure", "render"
+ACTIONS = "open", "picture", "prepare", "state", "move", "steer", "measure", "isp", "render", "save"
+UNHURRIED = "prepare", "measure", "render"
 """These can take seconds, and do not hold up the sliders."""
 
 
@@ -85,5 +83,8 @@ class Server(uvicorn.Server):
         if action != "picture":
             return JSONResponse(answer)
         about, image = answer  # A PNG file would take longer than the picture itself.
-        rgba = cv2.cvtColor(quantise(as_rgb(image), 255, 8), cv2.COLOR_RGB2RGBA)
-        return Response(rgba.tobytes(), headers={"About": json.dumps(about | {"width": image.shape[1]})})
+        codes = cv2.addWeighted(image, 255, image, 0, 0, dtype=cv2.CV_8U)  # It rounds and clips in one pass.
+        rgba = cv2.cvtColor(codes, cv2.COLOR_RGB2RGBA if codes.ndim == 3 else cv2.COLOR_GRAY2RGBA)
+        return Response(
+            rgba.reshape(-1).data, headers={"About": json.dumps(about | {"size": image.shape[:2]})}
+        )

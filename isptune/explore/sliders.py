@@ -1,6 +1,6 @@
 """A slider for each axis of a run's space, and what moving one does to a setting."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 from isptune.config.parameter import Parameter, Params
@@ -18,34 +18,24 @@ def _steps(parameter: Parameter) -> int:
     return parameter.levels - 1 if parameter.levels and not parameter.log else STEPS
 
 
-def sliders(space: Space, influence: Mapping[str, float]) -> list[dict[str, Any]]:
-    """The most influential parameter first. An array's knots stay together and in order."""
-    rows = [
-        {
-            "axis": axis,
-            "name": name,
-            "choices": parameter.unordered and [value(choice) for choice in parameter.choices or ()],
-            "steps": _steps(parameter),
-        }
-        for axis, (name, parameter) in enumerate(space.free.items())
-    ]
-    return sorted(rows, key=lambda row: -influence.get(space.owners[row["axis"]], 0))
+def sliders(space: Space, order: Sequence[str]) -> list[dict[str, Any]]:
+    """For the parameters in this order. An array's knots stay together."""
+    rows: list[dict[str, Any]] = []
+    for axis, (name, parameter) in enumerate(space.free.items()):
+        choices = parameter.unordered and [value(choice) for choice in parameter.choices or ()]
+        rows.append({"axis": axis, "name": name, "choices": choices, "steps": _steps(parameter)})
+    return sorted(rows, key=lambda row: order.index(space.owners[row["axis"]]))
 
 
 def positions(space: Space, params: Params, tuned: Params) -> list[dict[str, Any]]:
     """Where each axis's slider stands, and its label."""
     point, home, idle = space.encode(params), space.encode(tuned), space.inactive(params)
-    return [
-        {
-            "at": float(at),
-            "text": value(params[name] if name in params else parameter.decode(at)),
-            "moved": bool(abs(at - start) > 1e-9),
-            "idle": owner in idle,
-        }
-        for (name, parameter), owner, at, start in zip(
-            space.free.items(), space.owners, point, home, strict=True
-        )
-    ]
+    found = []
+    for axis, (name, parameter) in enumerate(space.free.items()):
+        at = float(point[axis])
+        text, away = value(params[name] if name in params else parameter.decode(at)), abs(at - home[axis])
+        found.append({"at": at, "text": text, "moved": bool(away > 1e-9), "idle": space.owners[axis] in idle})
+    return found
 
 
 def dragged(parameter: Parameter, position: float, home: float) -> float:

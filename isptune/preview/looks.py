@@ -13,7 +13,8 @@ from isptune.config.parameter import Params
 from isptune.preview.preview import Preview
 from isptune.proxies.kernel.prior import Array
 from isptune.proxies.transfer.features import blurred
-from isptune.proxies.transfer.view import changed
+from isptune.proxies.transfer.probe import Probe
+from isptune.proxies.transfer.view import Mixing, changed
 
 
 class Look(NamedTuple):
@@ -60,10 +61,8 @@ class Meter:
 
     def __init__(self, reference: Image, inside: Mask) -> None:
         lab = blurred(srgb_to_lab(reference).astype(np.float32), 1.5)
-        gradient, chroma = (
-            blurred(np.hypot(*np.gradient(lab[..., 0])), 1.0),
-            np.hypot(lab[..., 1], lab[..., 2]),
-        )
+        gradient = blurred(np.hypot(*np.gradient(lab[..., 0])), 1.0)
+        chroma = np.hypot(lab[..., 1], lab[..., 2])
         self._inside = inside
         self._edges = inside & (gradient >= np.quantile(gradient[inside], 1 - EDGES))
         self._flats = inside & (gradient <= np.quantile(gradient[inside], FLATS))
@@ -77,9 +76,7 @@ class Meter:
         _, tint, warmth = smooth[self._greys].mean(axis=0, dtype=float)
         variances = np.square((lab - smooth)[self._flats]).mean(axis=0, dtype=float)
         noises = np.sqrt(np.array([variances[0], variances[1:].sum()]) + NOISE_FLOOR**2)
-        fine, coarse = (
-            np.hypot(*np.gradient(one[..., 0]))[self._edges].mean() + 0.01 for one in (lab, smooth)
-        )
+        fine, coarse = (np.hypot(*np.gradient(x[..., 0]))[self._edges].mean() + 0.01 for x in (lab, smooth))
         tones = [lightness.mean(), warmth, lightness.std(), np.hypot(a, b).mean()]
         measures = np.array([*tones, np.log(fine / coarse), *-np.log(noises), tint])
         return measures / [look.step for look in MEASURES.values()]
@@ -94,12 +91,12 @@ class Steering:
     """Searches with each reading taken as linear in the parameters, and corrects that by reading previews."""
 
     def __init__(self, preview: Preview) -> None:
-        self._preview, probe = preview, preview.probe
-        self._picture, self._features = probe(preview.best_images), probe.features(preview.scenes)
-        self.meter = Meter(self._picture, probe.inside)
+        self._preview, self._probe = preview, Probe(preview.best_images)
+        self._picture, self._features = self._probe(preview.best_images), self._probe.features(preview.scenes)
+        self.meter = Meter(self._picture, self._probe.inside)
         starts, ends, moves = preview.proxy.slopes(preview.space, preview.best)
         to_moves = np.linalg.pinv(ends - starts)
-        nudged = np.array([self._reading(NUDGE * weights) for weights in moves.weights])
+        nudged = np.array([self._reading(preview.proxy.mixing(NUDGE * one)) for one in moves.weights])
         self._slopes = to_moves @ (nudged - self.meter.read(self._picture.clip(0, 1))) / NUDGE
         """Axes x MEASURES."""
         costs = CHANGE_COST * moves.change.sum(axis=0) + ERROR_COST * moves.error
@@ -107,16 +104,14 @@ class Steering:
         self._costs = np.linalg.cholesky(costs).T
         """Times a move, its squared length is what the move costs."""
 
-    def _reading(self, weights: Array) -> Array:
-        picture = changed(self._picture, self._features, self._preview.proxy.mixing(weights))
-        return self.meter.read(picture.clip(0, 1))
+    def _reading(self, mixing: Mixing) -> Array:
+        return self.meter.read(changed(self._picture, self._features, mixing).clip(0, 1))
 
     def read(self, params: Params) -> Array:
         """The looks of a setting, in steps: in the ISP's own picture if there is one, else as predicted."""
-        preview, best = self._preview, self._preview.best
-        if render := preview.stored(params):
-            return self.meter.read(preview.probe(render.images()).clip(0, 1))
-        return self._reading(preview.proxy.moves(best, [(best, params)]).weights[0])
+        if render := self._preview.stored(params):
+            return self.meter.read(self._probe(render.images()).clip(0, 1))
+        return self._reading(self._preview.mixing(params))
 
     def _search(self, start: Array, axes: NDArray[np.intp], goal: Array, weights: Array) -> Array:
         """By forward selection: the axis that helps most joins the others, for as long as one is worth it."""

@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from isptune.capture import Image, shrunk
+from isptune.capture import Image, as_floats, shrunk
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.proxies.transfer.features import Group
-from isptune.proxies.transfer.probe import Probe
 from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.proxies.transfer.scenes import Scene
-from isptune.proxies.transfer.view import Region, View
+from isptune.proxies.transfer.view import Mixing, Region, View
 from isptune.renders.cache import Render
 from isptune.space import Space
 
@@ -54,17 +52,11 @@ class Preview:
         self.proxy, self.space, self.best, self.scenes = proxy, space, best, scenes
         self.best_images = [scene.picture for scene in scenes]
         self._renders = [*renders, Render(best, lambda: self.best_images)]
-        self.whole = [Region(number, scene.whole) for number, scene in enumerate(scenes)]
-        self._held = View(scenes, [])
+        self.view = View(scenes)
 
-    @cached_property
-    def probe(self) -> Probe:
-        return Probe(self.best_images)
-
-    def hold(self, regions: Sequence[Region]) -> None:
-        """Keep the features of these regions, and of no others, from their next prediction on."""
-        if list(regions) != self._held.regions:
-            self._held = View(self.scenes, regions)
+    def prepare(self, regions: Sequence[Region]) -> None:
+        """Work out the features of these regions ahead of their first prediction."""
+        self.view.pictures(lambda count: np.zeros((3, count), np.float32), regions)
 
     def setting(self, changes: Mapping[str, Any], source: str = "predict") -> Params:
         """The best setting with some values changed."""
@@ -89,23 +81,30 @@ class Preview:
     def stored(self, params: Params) -> Render | None:
         return next((render for render in reversed(self._renders) if render.params == params), None)
 
+    def trust(self, params: Params) -> Prediction:
+        """What a prediction at a full setting says of itself, without its pictures."""
+        move, prediction = self.proxy.moves(self.best, [(self.best, params)]), Prediction()
+        error = move.error.item()
+        if self.scenes[0].source is None:
+            error += np.square(move.weights[0, Group.CHROMA :]).sum() / 3
+        if not move.known[0] or self._off_knots(params):
+            error = math.inf
+        prediction.params, prediction.rendered = params, bool(self.stored(params))
+        prediction.change = math.sqrt(max(move.change.sum(), 0))
+        prediction.error = 0 if prediction.rendered else math.sqrt(max(error, 0))
+        return prediction
+
+    def mixing(self, params: Params) -> Mixing:
+        return self.proxy.mixing(self.proxy.moves(self.best, [(self.best, params)]).weights[0])
+
     def predict(self, params: Params, regions: Sequence[Region] | None = None) -> Prediction:
         """The pictures at a full setting: of some regions, or of every scene whole."""
-        regions = self.whole if regions is None else list(regions)
-        move = self.proxy.moves(self.best, [(self.best, params)])
-        weights, error = move.weights[0], move.error.item()
-        if render := self.stored(params):
-            images, error = render.images(), 0
-            prediction = Prediction(
-                shrunk(images[n][window.slices], size).copy() for n, window, size in regions
-            )
+        prediction, regions = self.trust(params), self.view.whole if regions is None else regions
+        if params == self.best:
+            prediction += [self.view.unchanged(region).copy() for region in regions]
+        elif render := self.stored(params):
+            images = render.images()
+            prediction += [shrunk(as_floats(images[n][at.slices]), size).copy() for n, at, size in regions]
         else:
-            view = self._held if regions == self._held.regions else View(self.scenes, regions, room=0)
-            prediction = Prediction(view.pictures(self.proxy.mixing(weights)))
-            if self.scenes[0].source is None:
-                error += np.square(weights[Group.CHROMA :]).sum() / 3
-            if not move.known[0] or self._off_knots(params):
-                error = math.inf
-        prediction.params, prediction.rendered = params, bool(render)
-        prediction.change, prediction.error = (math.sqrt(max(x, 0)) for x in (move.change.sum(), error))
+            prediction += self.view.pictures(self.mixing(params), regions)
         return prediction

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from isptune.capture import Image
 from isptune.io.encoding import exact_codes
+from isptune.io.images import strips
 
 SCALES = {"|u1": 255, "<u2": 65535, "<f4": 1}
 """The stored types, each with its value for white."""
@@ -48,10 +49,13 @@ def compress(image: Image) -> tuple[str, list[bytes]]:
 
 
 def decompress(dtype: str, shape: list[int], frames: list[bytes]) -> Image:
-    planes = [np.frombuffer(imagecodecs.zstd_decode(frame), np.uint8) for frame in frames]
-    folded = np.stack(planes, axis=1).view(f"<u{len(frames)}").reshape(shape)
-    codes = np.cumsum((folded >> 1) ^ -(folded & 1), axis=1, dtype=folded.dtype)
-    if codes.shape[2:] == (3,):
-        codes[..., 0] += codes[..., 1]
-        codes[..., 2] += codes[..., 1]
+    """In place and in strips, so that a frame takes little more memory than its result."""
+    codes = np.empty(shape, f"<u{len(frames)}")
+    for plane, frame in zip(codes.view(np.uint8).reshape(-1, len(frames)).T, frames, strict=True):
+        plane[:] = np.frombuffer(imagecodecs.zstd_decode(frame), np.uint8)
+    for part in (codes[rows] for rows in strips(codes)):
+        np.cumsum((part >> 1) ^ -(part & 1), axis=1, dtype=part.dtype, out=part)
+        if part.shape[2:] == (3,):
+            part[..., 0] += part[..., 1]
+            part[..., 2] += part[..., 1]
     return codes.view(dtype) / np.float32(SCALES[dtype])

@@ -14,7 +14,7 @@ from isptune.objectives.objective import Objective, Outcome
 from isptune.proxies.transfer.corrected import CorrectedProxy, Jacobian, bands_of
 from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.proxies.transfer.scenes import scenes_of
-from isptune.proxies.transfer.view import Region, View
+from isptune.proxies.transfer.view import View
 from isptune.space import Space, Vector
 from isptune.tuner.cost import Cost
 from isptune.tuner.criteria import SIDES, WidestMargin
@@ -81,8 +81,7 @@ class _Anchor:
 
     @cached_property
     def _view(self) -> View:
-        scenes = scenes_of(self._guide.objective.samples, self.images)
-        return View(scenes, [Region(number, scene.whole) for number, scene in enumerate(scenes)])
+        return View(scenes_of(self._guide.objective.samples, self.images))
 
     def pictures(self, weights: Vector) -> list[Image]:
         return self._view.pictures(self._guide.proxy.mixing(weights))

@@ -4,22 +4,33 @@
   const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
   const axes = [...document.querySelectorAll(".axis")], looks = [...document.querySelectorAll(".look")];
   const header = document.querySelector("header").dataset;
-  const WHOLE = 300_000, OVERVIEW = 600, UNDOS = 100; // A frame of fewer pixels is fetched whole.
+  const WHOLE = 300_000, OVERVIEW = 600, UNDOS = 100, REST_MS = 200; // A frame of fewer pixels is fetched whole.
   const ARROWS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10 };
-  const say = (text) => (byId("message").textContent = text);
+  const say = (text, tone = "note") => Object.assign(byId("message"), { textContent: text, className: tone });
   const wanted = () => Object.fromEntries(looks.map((row) => [row.dataset.look, Number(control(row).value)]));
   let frame = 0, about = null; // The frame that is open, and what the server says of it.
   let values = {}; // The setting that is shown.
   let start = {}, held = null; // The one from which the control in hand, or the looks, set out.
+  let pixels = new ImageData(1, 1); // Of the picture that came last.
   let renders = 0; // A real render outdates every picture.
+  let real = true; // Whether the ISP made the picture that is shown. The server then has yet to prepare for a slider.
+  let prepared = null, resting = null; // The view for which it has, and the timer that waits for one to stay.
   const undos = JSON.parse(sessionStorage.undos ?? "{}"); // Earlier settings, for each gain of a table.
+
+  /** Each picture is read into the memory of the last, which takes a third of the time. */
+  async function withPixels(answer, body) {
+    const [height, width] = answer.size, reader = body.getReader();
+    if (pixels.width !== width || pixels.height !== height) pixels = new ImageData(width, height);
+    for (let at = 0, chunk; (chunk = (await reader.read()).value); at += chunk.length) pixels.data.set(chunk, at);
+    return answer;
+  }
 
   async function post(action, question) {
     const request = { method: "POST", headers: { Edition: header.edition }, body: JSON.stringify({ frame, ...question }) };
     const response = await fetch(`/${action}${location.search}`, request)
       .catch(() => Promise.reject(new Error("isptune explore has stopped. Start it again to go on from here.")));
     if (!response.ok) throw new Error(await response.text());
-    if (response.headers.has("About")) return { ...JSON.parse(response.headers.get("About")), bytes: await response.arrayBuffer() };
+    if (response.headers.has("About")) return withPixels(JSON.parse(response.headers.get("About")), response.body);
     const answer = await response.json();
     if (answer.outdated) {
       sessionStorage.news = "The run was tuned again, and this is its new result. ";
@@ -37,7 +48,7 @@
     async function drain() {
       for (const [key, task] of waiting) {
         waiting.delete(key);
-        await task().catch((error) => say(error.message));
+        await task().catch((error) => say(error.message, "bad"));
       }
       running = null;
     }
@@ -72,36 +83,47 @@
     byId("trust").textContent = rendered ? "Rendered by the ISP" : state + expected;
     byId("trust").className = `badge ${rendered ? "good" : sure ? "warn" : "bad"}`;
     byId("lift").hidden = sure;
+    real = rendered;
   }
 
   async function showPictures() {
     if (!about || viewer.shot !== viewer.shots[frame]) return;
     const shot = viewer.shot, greyed = !byId("ungreyed").checked;
+    clearTimeout(resting);
     for (const [layer, which, question] of needed()) {
       const canvas = shot.querySelectorAll(`[data-layer=${layer}]`)[which], key = JSON.stringify([question, renders, greyed]);
       if (canvas.dataset.key === key) continue;
       canvas.dataset.key = key;
+      document.body.classList.add("loading");
       const answer = await post("picture", { ...question, text: layer }).catch((error) => {
         canvas.width = 0; // What it holds is of another setting.
+        document.body.classList.remove("loading");
         viewer.draw();
         throw error;
       });
-      const image = new ImageData(new Uint8ClampedArray(answer.bytes), answer.width), [y, x, h, w] = question.window;
-      const context = Object.assign(canvas, { width: image.width, height: image.height }).getContext("2d");
+      const context = canvas.getContext("2d"), { width, height } = pixels, [y, x, h, w] = question.window;
+      if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
       canvas.dataset.box = `${x} ${y} ${w} ${h}`;
-      context.putImageData(image, 0, 0);
+      context.putImageData(pixels, 0, 0);
       if (layer === "preview") showTrust(answer);
       if (layer === "preview" && !answer.sure && greyed) {
         context.fillStyle = "#80808070";
-        context.fillRect(0, 0, image.width, image.height);
+        context.fillRect(0, 0, width, height);
       }
+      document.body.classList.remove("loading");
       viewer.draw();
     }
+    const [[, , view]] = needed(), key = JSON.stringify([frame, view.window, view.scale, renders]);
+    if (!real) prepared = key;
+    if (prepared !== key) resting = setTimeout(() => score("prepare", () => ((prepared = key), post("prepare", view))), REST_MS);
   }
   const redraw = () => change("pictures", showPictures);
 
   async function showScores() {
-    await change(); // Scoring would slow the sliders down.
+    for (let last = null; last !== values; await change()) { // Scoring would slow a slider down, so it waits for a rest.
+      last = values;
+      await new Promise((done) => setTimeout(done, REST_MS));
+    }
     if (!about) return;
     const scored = values, answer = await post("measure", { values });
     if (scored !== values || change.waiting.size) return void rescore();
@@ -115,13 +137,13 @@
     byId("scores").classList.toggle("unsure", !answer.sure);
     byId("source").textContent = answer.note ?? (answer.rendered ? "from the ISP" : "predicted");
     const tone = !answer.sure ? "warn" : answer.failing ? "bad" : "good";
-    Object.assign(byId("spec"), { hidden: !answer.spec, textContent: answer.spec, className: `badge ${tone}` });
+    Object.assign(byId("spec"), { textContent: answer.spec, className: `badge ${tone}` });
     byId("load").replaceChildren(byId("load").options[0], ...answer.others.map((name) => new Option(name, name)));
     for (const row of looks) {
       const steps = answer.looks[row.dataset.look];
       row.querySelector("output").textContent = Math.abs(steps) < 0.05 ? "0" : `${steps > 0 ? "+" : "−"}${Math.abs(steps).toFixed(1)}`;
     }
-    document.body.classList.toggle("stale", score.waiting.size > 0);
+    document.body.classList.toggle("stale", score.waiting.has("scores"));
   }
   function rescore() {
     document.body.classList.add("stale");
@@ -193,7 +215,7 @@
     typed.onchange = () => {
       const text = typed.value;
       delete typed.dataset.edited;
-      change(typed, () => alter("move", { axis, text }).catch((error) => restore(values).then(() => say(error.message))));
+      change(typed, () => alter("move", { axis, text }).catch((error) => restore(values).then(() => say(error.message, "bad"))));
     };
     typed.onblur = () => delete typed.dataset.edited;
   }
@@ -206,7 +228,12 @@
     history.replaceState(null, "", `#${frame}`);
     for (const canvas of document.querySelectorAll(".shot canvas")) canvas.remove();
     Object.assign(byId("trust"), { textContent: "Reading the frame…", className: "badge" });
-    about = await post("open", {});
+    document.body.classList.add("loading");
+    about = await post("open", {}).catch((error) => {
+      document.body.classList.remove("loading");
+      Object.assign(byId("trust"), { textContent: "No picture", className: "badge bad" });
+      throw error;
+    });
     for (const layer of [...about.layers, "preview"].flatMap((layer) => [layer, layer])) {
       const canvas = shot.appendChild(element("canvas", { width: 0, hidden: true }));
       Object.assign(canvas.dataset, { layer, box: "0 0 1 1" });
@@ -227,7 +254,7 @@
   function act(id, action) {
     byId(id).onclick = async () => {
       byId(id).disabled = true;
-      await change().then(action).catch((error) => say(`Not done: ${error.message}`));
+      await change().then(action).catch((error) => say(`Not done: ${error.message}`, "bad"));
       byId(id).disabled = false;
     };
   }
@@ -241,8 +268,8 @@
     say("Rendered. The previews now use it too.");
   });
   act("save", async () => {
-    const { path, said } = await post("save", { values });
-    say(`Saved as ${path}. ${said}`);
+    const { path, said, failing } = await post("save", { values });
+    say(`Saved as ${path}. ${said}`, failing ? "bad" : "note");
     await rescore();
   });
   byId("reset").onclick = () => change(Symbol(), () => alter("state", { values: {} }));

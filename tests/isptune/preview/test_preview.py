@@ -6,10 +6,14 @@ import pytest
 from skimage import color, data
 
 from isptune.api.previews import Previews
-from isptune.capture import Capture, Sample
+from isptune.capture import Capture, Sample, Window
 from isptune.errors import IsptuneError
 from isptune.preview.looks import Steering
+from isptune.preview.preview import Preview
 from isptune.proxies.transfer.effects import MOST
+from isptune.proxies.transfer.features import features
+from isptune.proxies.transfer.scenes import Scene
+from isptune.proxies.transfer.view import Region, changed
 from isptune.renders.cache import Render
 from isptune.search.effects import learned
 from isptune.space import Space
@@ -64,6 +68,22 @@ def explained(preview, changes, render=isp, inputs=INPUTS):
 def test_a_preview_shows_nearly_all_of_the_true_change(preview, changes):
     share, prediction = explained(preview, changes)
     assert share > 0.95 and prediction.sure and not prediction.rendered
+
+
+@pytest.mark.parametrize("room", [0, 20_000, 10**6])
+def test_any_window_of_a_large_frame_is_predicted_as_its_pixels_are(preview, room):
+    """Tiles, strips and what is held from the last window change nothing."""
+    scene, params = (
+        Scene(np.tile(preview.best_images[0], (5, 4, 1))[:301, :283]),
+        preview.setting({"blur": 0.2}),
+    )
+    frame = Preview(preview.proxy, preview.space, preview.best, [scene])
+    whole = changed(scene.picture, features(scene.picture), frame.mixing(params)).clip(0, 1)
+    frame.view.room = room
+    for window in scene.whole, Window(123, 7, 140, 125), Window(130, 130, 171, 153), Window(5, 255, 1, 2):
+        np.testing.assert_allclose(
+            frame.predict(params, [Region(0, window)])[0], whole[window.slices], atol=1e-4
+        )
 
 
 def test_a_rendered_setting_is_exact_and_an_untried_one_unsure(preview):

@@ -100,7 +100,7 @@ def files(folder):
 
 
 def settled(page):
-    page.wait_for_selector("body:not(.stale) #scores tr", state="attached")
+    page.wait_for_selector("body:not(.stale, .loading) #scores tr", state="attached")
     return page
 
 
@@ -207,10 +207,13 @@ def test_the_spec_and_the_buttons_stay_in_view(run, visit, width):
     with serving(run) as server:
         page = settled(visit(server.address, width))
         page.set_viewport_size({"width": width, "height": 480})
+        place = "document.querySelector('.axis').offsetTop"
+        before = page.evaluate(place)
         enter(page, "gain", "1.1").click("#save")
-        page.wait_for_selector("#message:text('It breaks the spec in 1 line')")
+        page.wait_for_selector("#message.bad:text('It breaks the spec in 1 line')")
+        assert page.evaluate(place) == before
         page.evaluate("scrollTo(0, 9999)")
-        assert page.evaluate("scrollY") > 0 and page.inner_text("#spec") == "1 of 1 line of the spec failing"
+        assert page.evaluate("scrollY") > 0 and page.inner_text("#spec") == "Fails 1 of 1 line: PSNR"
         for part in ("#trust", "#spec", "#save", "#message"):
             expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
         assert page.locator("#scores tbody tr").first.inner_text().endswith("Fail")
