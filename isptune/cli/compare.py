@@ -44,10 +44,11 @@ def _changes(pairs: list[str]) -> Params:
 
 def run(args: Namespace) -> None:
     from isptune.report.comparison import findings
+    from isptune.report.words import for_terminal
     from isptune.steps.compare import FOLDER, compare
 
     out = args.out or args.run / FOLDER
     if not args.out and not os.access(args.run, os.W_OK):
         out = Path(f"{args.run.resolve().name}-{FOLDER}")
     comparison = compare([args.run, *args.others], _changes(args.set), out, args.job)
-    print(*findings(comparison), f"Report: {out / 'report.html'}", sep="\n")
+    print(*map(for_terminal, findings(comparison)), f"Report: {out / 'report.html'}", sep="\n")

@@ -1,10 +1,8 @@
 """Reports: single HTML files that need no network, made from a result folder and nothing else."""
 
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -15,23 +13,19 @@ from isptune.results import current, read_evaluation
 KINDS = {"tuning": tuning, "metaisp": metaisp}
 """Each has `page(evaluation, folder)` for its template of the same name, and `summary(evaluation)`."""
 
-
-@cache
-def _templates() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= words.FILTERS
-    environment.globals |= {f.__name__: f for f in (scores.winner, scores.margin, scores.limit_text)}
-    return environment
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters |= words.FILTERS
+TEMPLATES.globals |= {f.__name__: f for f in (scores.winner, scores.margin, scores.limit_text)}
 
 
 def html(template: str, context: dict[str, Any]) -> str:
-    return _templates().get_template(f"{template}.html").render(context)
+    return TEMPLATES.get_template(f"{template}.html").render(context)
 
 
 def write_report(folder: Path, index: str | None = None) -> None:
@@ -48,13 +42,6 @@ def write_comparison(content: dict[str, Any], folder: Path) -> None:
 
 def write_index(reports: Mapping[str, dict[str, Any]], path: Path) -> None:
     """Write a page about all results. `reports` maps the relative path of each report to its evaluation."""
-    entries = [
-        {
-            "link": quote(link),
-            "folder": link.removesuffix("report.html"),
-            "e": e,
-            **KINDS[e["kind"]].summary(e),
-        }
-        for link, e in zip(reports, map(current, reports.values()), strict=True)
-    ]
+    evaluations = {link: current(e) for link, e in reports.items()}
+    entries = [{"link": link, "e": e, **KINDS[e["kind"]].summary(e)} for link, e in evaluations.items()]
     write_text(path, html("index", {"entries": entries}))

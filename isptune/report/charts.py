@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from isptune.report.words import value
 
-WIDTH, HEIGHT = 460, 270
 LEFT, RIGHT, TOP, BOTTOM = 58, 446, 24, 226
+"""The edges of the plot, in the SVG's units."""
 COLOURS = ("muted", "accent", "second", "good", "bad", "warn", "ink")
 MAX_POINTS = 1000
 """Longer series are thinned, so that a page's size does not grow with the budget."""
@@ -59,23 +59,18 @@ class _Scale:
 
     def ticks(self) -> list[tuple[float, str]]:
         if self.axis.names:
-            return [(self(n), name[:12]) for n, name in enumerate(self.axis.names)][
-                :: len(self.axis.names) // 7 + 1
-            ]
+            every = [(self(n), name[:12]) for n, name in enumerate(self.axis.names)]
+            return every[:: len(every) // 7 + 1]
         if self.log:
             first, last = math.floor(math.log10(self.low)), math.ceil(math.log10(self.high))
             leading = (1, 2, 3, 5) if last - first < 3 else (1, 3) if last - first < 5 else (1,)
-            numbers = [
-                lead * 10.0**power
-                for power in range(first, last + 1, (last - first) // 7 + 1)
-                for lead in leading
-            ]
+            powers = range(first, last + 1, (last - first) // 7 + 1)
+            numbers = [lead * 10.0**power for power in powers for lead in leading]
         else:
             rough = (self.high - self.low) / 6
             decade = 10.0 ** math.floor(math.log10(rough))
-            step = max(
-                next(lead * decade for lead in (1, 2, 5, 10) if lead * decade >= rough), self.axis.whole
-            )
+            step = next(lead * decade for lead in (1, 2, 5, 10) if lead * decade >= rough)
+            step = max(step, 1) if self.axis.whole else step
             numbers = [n * step for n in range(math.floor(self.low / step), math.ceil(self.high / step) + 1)]
         slack = 1e-9 * self.low if self.log else 0.03 * (self.high - self.low)
         return [(self(x), value(float(x))) for x in numbers if self.low - slack <= x <= self.high + slack]
@@ -92,34 +87,29 @@ def _path(points: list[tuple[float, float]], mark: str) -> str:
     return f"M{points[0][0]} {points[0][1]}{rest or 'h0'}"
 
 
-def chart(title: str, x: Axis, y: Axis, series: Sequence[Series], taller: int = 0) -> dict[str, Any] | None:
-    """Ticks and paths in a WIDTH by HEIGHT box, or a `taller` one; None if there is no point to draw."""
-    known = [(one, [(a, b) for a, b in one.points if b is not None]) for one in series]
-    everything = [point for _, points in known for point in points]
-    if not everything:
+class Drawn(NamedTuple):
+    series: Series
+    places: list[tuple[float, float]]
+    path: str
+
+
+class Chart(NamedTuple):
+    title: str
+    x: _Scale
+    y: _Scale
+    drawn: list[Drawn]
+
+
+def chart(title: str, x: Axis, y: Axis, series: Sequence[Series], taller: int = 0) -> Chart | None:
+    """None if there is no point to draw."""
+    known = [(one, points) for one in series if (points := [(a, b) for a, b in one.points if b is not None])]
+    if not known:
         return None
-    across = _Scale(x, [a for a, _ in everything], LEFT, RIGHT)
-    up = _Scale(y, [b for _, b in everything], BOTTOM + taller, TOP)
+    across = _Scale(x, [a for _, points in known for a, _ in points], LEFT, RIGHT)
+    up = _Scale(y, [b for _, points in known for _, b in points], BOTTOM + taller, TOP)
     drawn = []
     for one, points in known:
-        if points:
-            kept = [*points[: -1 : len(points) // MAX_POINTS + 1], points[-1]]
-            placed = [(across(a), up(b)) for a, b in kept]
-            drawn.append(
-                {
-                    "series": one,
-                    "path": _path(placed, one.mark),
-                    "names": [*zip(placed, one.names, strict=False)],
-                    "swatches": [*zip(placed, one.swatches, strict=False)],
-                }
-            )
-    box = {"width": WIDTH, "height": HEIGHT + taller, "left": LEFT, "right": RIGHT, "top": TOP}
-    return box | {
-        "bottom": BOTTOM + taller,
-        "title": title,
-        "x": x,
-        "y": y,
-        "x_ticks": across.ticks(),
-        "y_ticks": up.ticks(),
-        "drawn": drawn,
-    }
+        kept = [*points[: -1 : len(points) // MAX_POINTS + 1], points[-1]]
+        places = [(across(a), up(b)) for a, b in kept]
+        drawn.append(Drawn(one, places, _path(places, one.mark)))
+    return Chart(title, across, up, drawn)

@@ -5,36 +5,23 @@ from typing import Any
 
 from isptune.report import parameters
 from isptune.report.pictures import Shot, viewer
-from isptune.report.scores import gain_row, winner
-from isptune.report.words import UNITS, count, label, value
+from isptune.report.scores import gain_row, interval_text, shown_metrics, winner
+from isptune.report.words import change, count, label, score, unit, value
 from isptune.results import HELD_OUT
 
 REFERENCE = "tuned"
 Comparison = dict[str, Any]
 
 
-def _metrics(c: Comparison) -> list[str]:
-    """The headline first. The objective has a row only where it is a sum of several."""
-    names = [name for name in c["higher_is_better"] if name != "loss" or len(c["objective"]) > 1]
-    return sorted(names, key=lambda name: name != c["headline"])
-
-
 def _standing(c: Comparison, key: str) -> str:
     """A setting's headline score, and whether it differs from the reference's beyond doubt."""
     metric, one, reference = c["headline"], c["settings"][key], c["settings"][REFERENCE]["label"]
-    form = "z.2f" if UNITS.get(metric) == "dB" else "z.4g"
-    text = f"{label(metric)} {one['scores'][metric]:{form}} {UNITS.get(metric, '')}".strip()
-    if key == REFERENCE:
-        return text
-    row = gain_row(metric, one["gains"][metric], c["higher_is_better"][metric])
+    text = f"{label(metric)} {score(one['scores'][metric], metric)}{unit(metric)}"
+    row = gain_row(metric, one["gains"][metric], higher := c["higher_is_better"][metric])
     if not row["mean"]:
-        return f"{text}, the same as {reference}"
-    relation = "better than" if (row["mean"] > 0) == c["higher_is_better"][metric] else "worse than"
-    relation = relation if row["tone"] else f"perhaps {relation}"
-    spread = "from one picture" if row["count"] == 1 else "no interval"
-    if row["low"] is not None:
-        spread = f"95% interval {row['low']:+{form}} to {row['high']:+{form}}"
-    return f"{text}, {relation} {reference} ({row['mean']:+{form}}; {spread})"
+        return text if key == REFERENCE else f"{text}, the same as {reference}"
+    relation = f"{'' if row['tone'] else 'perhaps '}{'better' if (row['mean'] > 0) == higher else 'worse'}"
+    return f"{text}, {relation} than {reference} ({change(row['mean'], metric)}; {interval_text(row)})"
 
 
 def findings(c: Comparison) -> list[str]:
@@ -72,13 +59,8 @@ def _differences(c: Comparison) -> tuple[dict[str, list[Any]], list[dict[str, An
         reference = each[list(c["settings"]).index(REFERENCE)]
         rows[name] = [(" / ".join(map(value, own)) or "not set", own == reference) for own in each]
         versions = {one["label"]: own[0] for one, own in zip(settings, each, strict=True) if len(own) == 1}
-        sizes = {value(version) for version in versions.values()}
-        if (
-            name in c["shapes"]
-            and len(versions) > 1
-            and len(sizes) == 1
-            and all(map(parameters.drawable, versions.values()))
-        ):
+        alike = len(versions) > 1 and len(set(map(value, versions.values()))) == 1
+        if name in c["shapes"] and alike and all(map(parameters.drawable, versions.values())):
             drawings.append(parameters.drawing(c["shapes"][name] | {"name": name}, versions))
     return rows, drawings
 
@@ -92,16 +74,15 @@ def page(c: Comparison, folder: Path) -> dict[str, Any]:
         files = one["pictures"]
         return Shot(one["name"], note, False, {key: files[key] for key in first} | files)
 
-    shots = [shot(one, one["view"] or "") for one in c["samples"]] + [
-        shot(one, "Preview") for one in c["previews"] if one["pictures"]
-    ]
+    shots = [shot(one, one["view"] or "") for one in c["samples"]]
+    shots += [shot(one, "Preview") for one in c["previews"] if one["pictures"]]
     differences, drawings = _differences(c)
     return {
         "c": c,
         "where": HELD_OUT[c["held_out"]],
         "findings": findings(c),
         "reference": REFERENCE,
-        "metrics": {metric: _scores(c, metric) for metric in _metrics(c)},
+        "metrics": {metric: _scores(c, metric) for metric in shown_metrics(c)},
         "viewer": viewer(shots, layers, folder),
         "differences": differences,
         "arrays": drawings,

@@ -26,15 +26,13 @@ def _place(row: Row, side: str) -> float | None:
     return round(100 * (at - low) / (high - low), 1)
 
 
-def at_bound(row: Row, setting: Any) -> bool:
-    """Whether a scalar can go no further. For an array, whether an entry was moved to a bound."""
-    if row["frozen"] or row["low"] is None or isinstance(setting, str):
+def _at_bound(row: Row, setting: Any) -> bool:
+    """Whether a number, or an entry of an array, was moved to where it can go no further."""
+    if row["low"] is None or isinstance(setting, str) or setting == row["default"]:
         return False
     values = np.ravel(setting)
     ends = (values <= row["low"]) | (values >= row["high"]) | (values + row["step"] * 0.999 > row["high"])
-    if isinstance(setting, list):
-        ends &= values != np.ravel(row["default"])
-    return bool(ends.any())
+    return bool((ends & (values != np.ravel(row["default"]))).any())
 
 
 def rows(e: Evaluation) -> list[Row]:
@@ -45,18 +43,12 @@ def rows(e: Evaluation) -> list[Row]:
     known = ({"changed": row["tuned"] != row["default"], "undoing": None} | row for row in e["parameters"])
     ordered = sorted(known, key=lambda row: (row["frozen"], -(row["influence"] or 0)))
     ordered.sort(key=lambda row: (not row["changed"], -row["undoing"]["share"] if row["undoing"] else 0))
-    most = max((row["influence"] or 0 for row in ordered), default=0) or 1
     knots = list(zip(e["table"]["knots"], e["table"]["settings"], strict=True)) if e["table"] else []
-    return [
-        row
-        | {
-            "places": [_place(row, "default"), _place(row, "tuned")],
-            "bar": 100 * (row["influence"] or 0) / most,
-            "at_bound": row["at_bound"] or (drawable(row["tuned"]) and at_bound(row, row["tuned"])),
-            "bound_knots": [knot for knot, setting in knots if at_bound(row, setting[row["name"]])],
-        }
-        for row in ordered
-    ]
+    for row in ordered:
+        row["places"] = [_place(row, "default"), _place(row, "tuned")]
+        row["at_bound"] = not knots and _at_bound(row, row["tuned"])
+        row["bound_knots"] = [knot for knot, setting in knots if _at_bound(row, setting[row["name"]])]
+    return ordered
 
 
 def _curves(row: Row, versions: Mapping[str, Any]) -> Row:
@@ -104,19 +96,14 @@ def drawing(row: Row, versions: Mapping[str, Any]) -> Row:
 
     Versions that are equal are drawn once.
     """
-    groups = {
-        repr(one): [text for text, other in versions.items() if other == one] for one in versions.values()
-    }
-    if len(groups) > 1:
-        versions = {", ".join(texts): versions[texts[0]] for texts in groups.values()}
+    merged = {", ".join(t for t in versions if versions[t] == one): one for one in versions.values()}
+    versions = merged if len(merged) > 1 else versions
     if row["columns"]:
         versions = {text: np.reshape(values, (-1, row["columns"])) for text, values in versions.items()}
     shape = np.shape(next(iter(versions.values())))
     if row["shape"] == "matrix" or shape == (3, 3):
-        drawn = {
-            "kind": "matrix",
-            "versions": {k: np.reshape(v, (-1, 3)).round(4).tolist() for k, v in versions.items()},
-        }
+        matrices = {text: np.reshape(values, (-1, 3)).round(4).tolist() for text, values in versions.items()}
+        drawn = {"kind": "matrix", "versions": matrices}
     elif len(shape) == 2 and min(shape) > 1 and not row["pairs"]:
         drawn = _grids(versions)
     else:

@@ -135,18 +135,13 @@ def viewer(shots: Sequence[Shot], layers: Mapping[str, str], folder: Path) -> di
         shot, share = shots[number], left / (len(shots) - done)
         frame = Window(0, 0, *image_size(folder / next(iter(shot.files.values()))))
         if sizes[number] <= share and max(frame) <= LONGEST_WEBP:
-            parts = [
-                Part(k, frame, _url(_lossless(_codes(folder / v)), "webp")) for k, v in shot.files.items()
-            ]
+            whole = {layer: _lossless(_codes(folder / file)) for layer, file in shot.files.items()}
+            parts = [Part(layer, frame, _url(content, "webp")) for layer, content in whole.items()]
         else:
             parts = _in_parts(shot, frame, folder, share)
         left -= min(sum(len(part.url) for part in parts) * 3 / 4, share)
         region = parts[len(shot.files)].window if parts[0].file else None
         shown[number] = {"shot": shot, "frame": frame, "parts": parts, "region": region}
     present = {layer for shot in shots for layer in shot.files}
-    return {
-        "shots": shown,
-        "layers": {layer: text for layer, text in layers.items() if layer in present},
-        "present": present,
-        "in_parts": sum(bool(one["region"]) for one in shown),
-    }
+    labels = {layer: text for layer, text in layers.items() if layer in present}
+    return {"shots": shown, "layers": labels, "present": present}

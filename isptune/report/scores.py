@@ -20,6 +20,12 @@ def tone(difference: float | None, higher_is_better: bool) -> str:
     return "good" if (difference > 0) == higher_is_better else "bad"
 
 
+def shown_metrics(result: dict[str, Any]) -> list[str]:
+    """Of an evaluation or a comparison, the headline first. An objective of one term would repeat that."""
+    names = [name for name in result["higher_is_better"] if name != "loss" or len(result["objective"]) > 1]
+    return sorted(names, key=lambda name: name != result["headline"])
+
+
 def gain_row(metric: str, gain: dict[str, Any], higher_is_better: bool, reach: float = 0) -> dict[str, Any]:
     """A score's change, with its interval placed on a line from 0 to 100 that has no change at 50."""
     has_interval = gain["low"] is not None
@@ -44,20 +50,14 @@ def winner(metric: str, scores: Iterable[float | None], higher_is_better: bool) 
     return known[0] if len(known) > 1 and score(known[0], metric) != score(known[1], metric) else None
 
 
-def margin(limit: dict[str, Any], measured: float | None) -> float | None:
-    """How far inside a limit a score lies, in its own unit. Negative where it misses."""
-    if measured is None:
-        return None
-    bounds = ((limit["min"], 1), (limit["max"], -1))
-    return min(sign * (measured - bound) for bound, sign in bounds if bound is not None)
-
-
-def margin_text(ratio: float) -> str:
-    """From the ratio of a loss to its limit."""
-    return f"{1 - ratio:+z.0%}".replace("-", "\N{MINUS SIGN}")
+def margin(limit: dict[str, Any], side: str, share: bool = False) -> float:
+    """How far inside a limit a side's score lies, in its own unit or as a share. Negative where it misses."""
+    bounds = [(limit[end], sign) for end, sign in (("min", 1), ("max", -1)) if limit[end] is not None]
+    return min(sign * (limit[side] - bound) / ((abs(bound) or 1) if share else 1) for bound, sign in bounds)
 
 
 def limit_text(limit: dict[str, Any]) -> str:
     bounds = (("≥", limit["min"]), ("≤", limit["max"]))
     stated = " and ".join(f"{sign} {value(bound)}" for sign, bound in bounds if bound is not None)
-    return f"{label(limit['metric'])} {stated}{unit(limit['metric'])}"
+    where = f" in {limit['where']}" if limit.get("where") else ""
+    return f"{label(limit['metric'])} {stated}{unit(limit['metric'])}{where}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from isptune.io.images import image_size
-from isptune.report.charts import BOTTOM, LEFT, RIGHT, TOP, Axis, Series, chart
+from isptune.report.charts import BOTTOM, LEFT, RIGHT, TOP, Axis, Chart, Series, chart
 from isptune.report.pictures import overview
 from isptune.report.words import label
 from isptune.results import Evaluation
@@ -20,24 +20,16 @@ KINDS = {
     "texture": ("Texture", "#57e389"),
     "flat": ("Flat field", "#d98cff"),
 }
-Figure = tuple[dict[str, Any] | None, str]
+Figure = tuple[Chart | None, str]
 """A chart and its caption."""
 Versions = dict[str, dict[str, Any]]
 """What a metric found in one capture, at the default and the tuned setting."""
+SIDES = "default", "tuned"
+MTF = "Cycles per pixel", "Contrast kept"
 CURVES = {
-    "mtf50": (
-        "MTF of the edges",
-        "Cycles per pixel",
-        "Contrast kept",
-        "MTF50 is where a curve falls to 0.5.",
-    ),
+    "mtf50": ("MTF of the edges", *MTF, "MTF50 is where a curve falls to 0.5."),
     "overshoot": ("Edge profile", "Pixels from the edge", "Share of the step", "Beyond 0 and 1 is a halo."),
-    "texture": (
-        "MTF of the texture",
-        "Cycles per pixel",
-        "Contrast kept",
-        "Noise is not counted as texture.",
-    ),
+    "texture": ("MTF of the texture", *MTF, "Noise is not counted as texture."),
 }
 BESIDE = {
     "greys": ("Tone of both cameras", "Reflectance", "L*"),
@@ -48,18 +40,15 @@ BESIDE = {
 
 def _curve(metric: str, versions: Versions, limits: list[float]) -> Figure:
     title, x, y, caption = CURVES.get(metric.partition("_")[0], (label(metric), "", "", ""))
-    default, tuned = (
-        list(zip(one["curve"]["x"], one["curve"]["y"], strict=True)) for one in versions.values()
-    )
+    default, tuned = (np.c_[one["curve"]["x"], one["curve"]["y"]].tolist() for one in versions.values())
     series = [Series("Default", default, "dashed", "muted"), Series("Tuned", tuned)]
     across = [tuned[0][0], tuned[-1][0]]
     if metric.startswith("mtf50"):
         series.append(Series("0.5", [(at, 0.5) for at in across], "links", "ink"))
         series += [Series(f"Limit {limit:g}", [(limit, 0), (limit, 1)], "dashed", "bad") for limit in limits]
     elif metric.startswith("overshoot"):
-        series += [
-            Series(f"Limit {n:g}%", [(at, 1 + n / 100) for at in across], "dashed", "bad") for n in limits
-        ]
+        for top in limits:
+            series.append(Series(f"Limit {top:g}%", [(at, 1 + top / 100) for at in across], "dashed", "bad"))
     return chart(title, Axis(x), Axis(y, holds=[0, 1]), series), caption
 
 
@@ -82,9 +71,8 @@ def _patches(metric: str, versions: Versions) -> Figure:
     ]
     worst = sorted(patches, key=lambda patch: -patch["error"])[:WORST_NAMED]
     named = ", ".join(f"{patch['name']} ({patch['error']:.1f})" for patch in worst)
-    return chart(
-        label(metric), x, y, series, TALLER
-    ), f"A square is a patch's true colour. Largest errors: {named}."
+    caption = f"A square is a patch's true colour. Largest errors: {named}."
+    return chart(label(metric), x, y, series, TALLER), caption
 
 
 def _beside_reference(versions: Versions) -> Iterator[Figure]:
@@ -93,55 +81,50 @@ def _beside_reference(versions: Versions) -> Iterator[Figure]:
     noise = "Visual noise: reference {2[0]:.2f}, default {0:.2f}, tuned {1[0]:.2f}."
     caption = noise.format(default["noise"][1][0], *tuned["noise"][1:]) if "noise" in tuned else ""
     for trait, (at, own, other) in tuned.items():
-        sides = (
-            ("Reference", other, "second"),
-            ("Default", default[trait][1], "muted"),
-            ("Tuned", own, "accent"),
-        )
+        start = default[trait][1]
+        sides = ("Reference", other, "second"), ("Default", start, "muted"), ("Tuned", own, "accent")
         if trait == "colors":
             shown = [Series("", np.hstack([other, own])[:, [1, 2, 4, 5]].reshape(-1, 2).tolist(), "links")]
             shown += [Series(name, [lab[1:] for lab in labs], "dots", colour) for name, labs, colour in sides]
             yield chart("Colours of both cameras", Axis("a*"), Axis("b*"), shown, TALLER), ""
         elif trait in BESIDE:
             title, x, y = BESIDE[trait]
-            lines = [
-                Series(name, np.c_[at, ys][:, :2].tolist(), "line", colour) for name, ys, colour in sides
-            ]
-            yield chart(title, Axis(x, log=trait == "greys"), Axis(y), lines), caption * (trait == "greys")
+            shown = [Series(name, np.c_[at, ys][:, :2].tolist(), colour=ink) for name, ys, ink in sides]
+            yield chart(title, Axis(x, log=trait == "greys"), Axis(y), shown), caption * (trait == "greys")
+
+
+def _figures(e: Evaluation, name: str, metrics: dict[str, Versions]) -> Iterator[Figure]:
+    for metric, versions in metrics.items():
+        lines = (line for line in e["limits"] if line["metric"] == metric and line["where"] in ("", name))
+        limits = [bound for line in lines for bound in (line["min"], line["max"]) if bound is not None]
+        if all(one.get("curve") for one in versions.values()):
+            yield _curve(metric, versions, limits)
+        if all(one.get("patches") for one in versions.values()):
+            yield _patches(metric, versions)
+    if "reference" in metrics:
+        yield from _beside_reference(metrics["reference"])
 
 
 def captures(e: Evaluation, folder: Path) -> list[dict[str, Any]]:
     """For each held-out capture: its picture, the regions on it as shares of its sides, and the charts."""
     found: dict[str, dict[str, Versions]] = {}
     for metric, sides in e["figures"].items():
-        for side in ("default", "tuned"):
-            for one in sides.get(side) or []:
-                found.setdefault(one["shot"], {}).setdefault(metric, {})[side] = one
+        default, tuned = ({one["shot"]: one for one in sides.get(side) or []} for side in SIDES)
+        for name in (name for name in default if name in tuned):
+            found.setdefault(name, {})[metric] = {"default": default[name], "tuned": tuned[name]}
     whole = (one for one in e["samples"] + e["previews"] if one["pictures"] and not one.get("view"))
-    pictures = {one["name"]: one["pictures"] for one in whole}
-    shown = []
+    pictures, shown = {one["name"]: folder / one["pictures"]["tuned"] for one in whole}, []
     for name, metrics in list(found.items())[:MOST_CAPTURES]:
-        metrics = {metric: versions for metric, versions in metrics.items() if len(versions) == 2}
         regions = [region for versions in metrics.values() for region in versions["tuned"].get("regions", [])]
-        picture = folder / pictures[name]["tuned"] if name in pictures else None
-        charts = []
-        for metric, versions in metrics.items():
-            lines = (line for line in e["limits"] if line["metric"] == metric and line["where"] in ("", name))
-            limits = [bound for line in lines for bound in (line["min"], line["max"]) if bound is not None]
-            if all(one.get("curve") for one in versions.values()):
-                charts.append(_curve(metric, versions, limits))
-            if all(one.get("patches") for one in versions.values()):
-                charts.append(_patches(metric, versions))
+        picture = pictures.get(name)
         other = Path(metrics["reference"]["tuned"]["reference"]) if "reference" in metrics else None
-        charts += _beside_reference(metrics["reference"]) if other else []
-        shown.append(
-            {
-                "name": name,
-                "picture": picture and {"url": overview(picture), "size": image_size(picture)},
-                "reference": overview(other) if other and other.is_file() else None,
-                "regions": regions,
-                "kinds": {region["kind"]: KINDS[region["kind"]] for region in regions},
-                "charts": charts,
-            }
-        )
+        capture = {
+            "name": name,
+            "picture": picture and {"url": overview(picture), "size": image_size(picture)},
+            "reference": overview(other) if other and other.is_file() else None,
+            "regions": regions,
+            "kinds": {region["kind"]: KINDS[region["kind"]] for region in regions},
+            "charts": list(_figures(e, name, metrics)),
+        }
+        shown.append(capture)
     return shown

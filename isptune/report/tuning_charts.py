@@ -1,13 +1,14 @@
 """The charts of a tuning report."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from isptune.report.charts import Axis, Series, chart
+from isptune.report.charts import Axis, Chart, Series, chart
 from isptune.report.words import label, value
+from isptune.results import Evaluation
 
-Chart = dict[str, Any] | None
 NEAR = 1.5
 SHOWN_SHARE = 0.85
 """Of the trials, so many set the scale. A few wild ones would flatten the rest."""
@@ -17,7 +18,7 @@ def _ceiling(losses: list[float]) -> float | None:
     return max(sorted(losses)[int(SHOWN_SHARE * len(losses))], losses[0]) if losses else None
 
 
-def convergence(history: list[dict[str, Any]]) -> Chart:
+def convergence(history: list[dict[str, Any]]) -> Chart | None:
     top = _ceiling([row["loss"] for row in history if row["loss"] is not None])
     top = top and max(top, *(row["best"] or 0 for row in history))
     series = [
@@ -28,7 +29,7 @@ def convergence(history: list[dict[str, Any]]) -> Chart:
     return chart("Convergence", Axis("Trial", whole=True), Axis("Objective", log=True, top=top), series)
 
 
-def calibration(history: list[dict[str, Any]]) -> Chart:
+def calibration(history: list[dict[str, Any]]) -> Chart | None:
     pairs = [(row["promised"], row["loss"]) for row in history if None not in (row["promised"], row["loss"])]
     if not pairs:
         return None
@@ -43,30 +44,33 @@ def calibration(history: list[dict[str, Any]]) -> Chart:
     return chart("Promised against delivered", next(axes), next(axes), series)
 
 
-def front(between: list[str], points: list[dict[str, Any]], scores: dict[str, dict[str, float]]) -> Chart:
-    x, y = between
+def front(e: Evaluation) -> dict[str, Any]:
+    """A trade-off's `points`, each with the settings that beat it on both held-out scores, and its chart."""
+    (x, y), points = e["front"]["between"], e["front"]["points"]
+    scores = {f"point {point['point']}": point["scores"] for point in points}
+    scores |= {f"the {side} setting": e["scores"][side] for side in ("default", "tuned")}
+    places = np.array([[one[x], one[y]] for one in scores.values()])
+    merits = np.where([e["higher_is_better"][x], e["higher_is_better"][y]], places, -places)
+    for point, own in zip(points, merits, strict=False):
+        beats = (merits >= own).all(axis=1) & (merits > own).any(axis=1)
+        point["beaten_by"] = list(compress(scores, beats))
 
     def marks(text: str, beaten: bool, mark: Any, colour: str) -> Series:
         own = [point for point in points if bool(point["beaten_by"]) == beaten]
         places = [(point["scores"][x], point["scores"][y]) for point in own]
         return Series(text, places, mark, colour, [str(point["point"]) for point in own])
 
-    standing = marks("Points", False, "dots", "accent")
-    series = [
-        Series("", sorted(standing.points)),
-        standing,
-        marks("Beaten on both", True, "crosses", "bad"),
-    ]
-    places = np.array([[point["scores"][x], point["scores"][y]] for point in points])
-    for side, colour in ("default", "muted"), ("tuned", "second"):
-        place = scores[side][x], scores[side][y]
+    standing, of_points = marks("Points", False, "dots", "accent"), places[:-2]
+    series = [Series("", sorted(standing.points)), standing, marks("Beaten on both", True, "crosses", "bad")]
+    for text, colour, place in ("Default", "muted", places[-2]), ("Tuned", "second", places[-1]):
         # One that lies far from the front would squeeze it into a corner.
-        if len(points) < 2 or (abs(place - places.mean(0)) <= NEAR * np.ptp(places, axis=0)).all():
-            series.append(Series(side.capitalize(), [place], "dots", colour))
-    return chart(f"{label(x)} against {label(y)}", Axis(label(x)), Axis(label(y)), series)
+        if len(points) < 2 or (abs(place - of_points.mean(0)) <= NEAR * np.ptp(of_points, axis=0)).all():
+            series.append(Series(text, [place.tolist()], "dots", colour))
+    drawn = chart(f"{label(x)} against {label(y)}", Axis(label(x)), Axis(label(y)), series)
+    return {"points": points, "front": drawn}
 
 
-def landscape(curve: dict[str, Any]) -> Chart:
+def landscape(curve: dict[str, Any]) -> Chart | None:
     values = curve["values"]
     choices = any(isinstance(one, str | bool) for one in values)
     places = list(range(len(values))) if choices else values

@@ -1,11 +1,9 @@
 """How a report writes numbers and names. Each function is a template filter."""
 
 import re
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 LABELS = {
     "psnr": "PSNR",
@@ -73,6 +71,17 @@ def breakable(name: str) -> Markup:
     return Markup("<wbr>").join(re.split(r"(?<=[_./])", name))
 
 
+def prose(text: str) -> Markup:
+    """Sentences that were written for the terminal, with what they have in backticks set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def for_terminal(text: str) -> str:
+    """Consoles and logs need not have a page's signs."""
+    signs = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", MISSING: "-", "≥": ">=", "≤": "<="}
+    return text.translate(str.maketrans(signs))
+
+
 def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
@@ -88,6 +97,4 @@ def listed(names: list[str], most: int = 6) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
-    f.__name__: f for f in (label, unit, score, change, value, breakable, duration, count)
-}
+FILTERS = {f.__name__: f for f in (label, unit, score, change, value, breakable, prose, count)}

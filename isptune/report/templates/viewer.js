@@ -95,6 +95,7 @@ const viewer = (() => {
     const context = screen.getContext("2d");
     const divider = alone ? (alone === "left") * screen.width : Math.round((screen.width * split.value) / 100);
     for (const side of SIDES) {
+      if (divider === (side === "left" ? 0 : screen.width)) continue;
       context.save();
       context.beginPath();
       context.rect(...(side === "left" ? [0, 0, divider] : [divider, 0, screen.width]), screen.height);
@@ -137,8 +138,10 @@ const viewer = (() => {
     drawPictures(error);
     const found = SIDES.map((side) => parts(chosen(side)));
     drawMap([found[1], found[0], parts(shot.querySelector("[data-layer]")?.dataset.layer)]);
+    const waiting = live && !found.flat().length;
+    byId("scale").hidden = waiting;
     for (const [n, side] of SIDES.entries()) {
-      const tag = byId(`${side}-tag`), state = !found[n].length ? ": no picture" : error ? ": error" : "";
+      const tag = byId(`${side}-tag`), state = !found[n].length && !waiting ? ": no picture" : error ? ": error" : "";
       tag.textContent = byId(side).selectedOptions[0].text + state;
       tag.hidden = Boolean(alone) && alone !== side;
     }
@@ -284,6 +287,7 @@ const viewer = (() => {
       byId("viewer").scrollIntoView();
     };
   }));
+  for (const link of document.querySelectorAll("[data-shot]")) link.onclick = () => show(shots[link.dataset.shot]);
   byId("blink").onclick = blink;
   split.oninput = draw;
   for (const name of ["load", "resize"]) addEventListener(name, draw);

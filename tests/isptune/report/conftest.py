@@ -12,6 +12,7 @@ from isptune.io.images import write_image
 from isptune.report import write_report
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "evaluations"
+OWN = "data:", "file:", "http://127.0.0.1:"
 COVERS = "document.querySelectorAll('#stage > :not(#screen)')"
 SCREEN = """(stage.scrollIntoView({block: 'nearest'}), ['left', 'top', 'right', 'bottom'].map(side =>
     Math.round(stage.firstElementChild.getBoundingClientRect()[side] * devicePixelRatio)))"""
@@ -23,28 +24,41 @@ def chromium(program):
         yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
+@pytest.fixture(scope="package")
+def tabs(chromium):
+    """A tab for each kind of screen, with what it has complained of. A new one costs more than most tests."""
+    kept, complaints = {}, []
+
+    def tab(**options):
+        if (page := kept.get(key := str(options))) is None or page.is_closed():
+            kept[key] = page = chromium.new_page(**options)
+            for event in ("console", "pageerror", "dialog"):
+                page.on(event, lambda complaint: complaints.append(complaint))
+            # Chromium may call a picture aborted that the page has read to its end as a stream.
+            page.on("requestfailed", lambda one: "/picture?" in one.url or complaints.append(one))
+            page.on("request", lambda one: one.url.startswith(OWN) or complaints.append(one.url))
+        return page
+
+    return tab, complaints
+
+
 @pytest.fixture
-def visit(chromium, tmp_path):
+def visit(tabs, tmp_path):
     """Open a file away from its folder, or an address. A complaint or a request elsewhere fails."""
-    contexts, complaints = [], []
+    tab, complaints = tabs
 
     def opened(place, width=1280, alone=True, **options):
-        contexts.append(chromium.new_context(viewport={"width": width, "height": 900}, **options))
-        page = contexts[-1].new_page()
-        for event in ("console", "pageerror", "dialog", "requestfailed"):
-            page.on(event, lambda complaint: complaints.append(complaint))
+        page = tab(**options)
+        page.set_viewport_size({"width": width, "height": 900})
         if isinstance(place, Path):
             place = (Path(shutil.copy(place, tmp_path / "alone.html")) if alone else place).as_uri()
-        own = ("data:", "file:", "/".join(place.split("/")[:3]) + "/")
-        page.on("request", lambda request: request.url.startswith(own) or complaints.append(request.url))
         page.goto(place)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         return page
 
+    complaints.clear()
     opened.complaints = complaints
     yield opened
-    for context in contexts:
-        context.close()
     assert not complaints
 
 

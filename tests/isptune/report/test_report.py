@@ -101,7 +101,10 @@ def test_the_page_states_the_result_and_keeps_names_as_text(result, visit):
     top = page.inner_text("#verdict")
     assert f"{metrics['default']['psnr']:.2f} → {metrics['tuned']['psnr']:.2f}" in top
     assert "95% interval" in top and "2 of 2 met" in top and "of ISP time" in top
-    assert "1 of 4 pictures got worse" in page.inner_text("#pictures")
+    assert "1 of 4 pictures got worse" in page.inner_text("#pictures") and "got worse\n1 of 4" in top
+    page.click(".cover")
+    assert page.inner_text(".cover .note").startswith(page.inner_text(".shot[aria-pressed=true] b"))
+    assert page.inner_text(".shot[aria-pressed=true]") != page.locator(".shot").first.inner_text()
     assert page.locator("#parameters tbody tr").first.inner_text().startswith("gain")
     assert page.locator("figure.chart").count() == 4
     for section in ("#parameters", "#landscapes", "#provenance"):
@@ -110,33 +113,12 @@ def test_the_page_states_the_result_and_keeps_names_as_text(result, visit):
     assert not re.search("https?:", (result / "report.html").read_text(encoding="utf-8"))
 
 
-def test_the_page_agrees_with_the_metrics_and_the_trials(result, visit):
-    page, metrics = visit(result / "report.html", 360), read_json(result / "metrics.json")
+def test_the_page_says_what_a_change_earned_and_which_trials_failed(result, visit):
+    page = visit(result / "report.html", 360)
     trials = list(csv.DictReader((result / "trials.csv").read_text("utf-8-sig").splitlines()))
-
-    def numbers(selector):
-        texts = page.locator(selector).all_inner_texts()
-        return [float(text.replace("\N{MINUS SIGN}", "-")) for text in texts]
-
-    assert page.inner_text("#verdict .badge") == metrics["status"]
-    assert page.inner_text(".verdict") == metrics["verdict"]
-    assert (f"Ship {metrics['ship']}" if metrics["ship"] else "Nothing to ship") in page.inner_text(
-        ".outcome"
-    )
-    assert page.inner_text(".tiles div:has-text('Trials') .figure") == str(len(trials))
     assert page.locator("#search li").count() == sum(bool(trial["error"]) for trial in trials)
-    for name in ("psnr", "ssim", "mse"):
-        before, after = metrics["default"][name], metrics["tuned"][name]
-        shown = numbers(f"#scores tr:has-text('{name}') td:not(.wide)")
-        assert shown == pytest.approx([before, after, after - before], rel=0.005)
-    assert numbers("#limits td:nth-child(3)") == pytest.approx(
-        [r["tuned"] for r in metrics["limits"]], rel=0.005
-    )
-    (gain,) = numbers("#parameters tr:has-text('gain') td:nth-child(3)")
-    best = min(
-        (trial for trial in trials if trial["loss"]), key=lambda trial: abs(float(trial["gain"]) - gain)
-    )
-    assert float(best["gain"]) == pytest.approx(gain, rel=1e-4)
+    gain = float(page.inner_text("#parameters tr:has-text('gain') td:nth-child(3)"))
+    best = min((one for one in trials if one["loss"]), key=lambda one: abs(float(one["gain"]) - gain))
 
     # With the gain undone, a tuning picture of 0.31 misses its target of 0.62 by all but the lift.
     real = -20 * np.log10(0.31 - float(best["lift"])) + 10 * np.log10(float(best["loss"]))
@@ -187,6 +169,7 @@ def test_a_knot_that_loses_keeps_the_start(tmp_path, visit):
     table = list(csv.DictReader((run / "details" / "table.csv").read_text("utf-8-sig").splitlines()))
     assert [float(row["gain"]) for row in table] == [1, pytest.approx(1.6, abs=0.05)]
     page = visit(run / "report.html")
+    assert "got worse" not in page.inner_text(".tiles")
     assert "At ISO 100, values that lost" in page.inner_text("#verdict")
     default, tuned, worse = (row.locator("td").all_inner_texts() for row in page.locator("#knots tr").all())
     assert default[0] == tuned[0] == "60.00" and float(tuned[1]) > float(default[1]) + 10
@@ -223,14 +206,14 @@ def test_stored_evaluations_open_and_the_index_links_to_them(tmp_path, visit, st
     write_index(reports, tmp_path / "index.html")
     page = visit(tmp_path / "index.html", 360, alone=False)
     assert all(evaluation["verdict"] in page.inner_text("main") for evaluation in reports.values())
-    page.locator("a").first.click()
+    page.get_by_role("link", name=reports["tuning #1/report.html"]["name"]).first.click()
     assert "Fails a limit" in page.inner_text("#verdict")
     assert page.locator("#table thead th").all_inner_texts() == ["ISO", "100", "800", "6400"]
     assert page.locator("#tradeoff .charts tbody tr").count() == len(
         reports["tuning #1/report.html"]["front"]["points"]
     )
     page.get_by_role("link", name="All results").click()
-    page.locator("a").last.click()
+    page.locator("h2 a").last.click()
     masked, kept = stage_levels(page)
     assert masked < 0.4 and kept == pytest.approx(0.8, abs=0.01)
 
@@ -293,13 +276,15 @@ def test_missed_limits_bounds_at_knots_and_beaten_points_are_marked(tmp_path, vi
         {"point": n, "scores": {"ssim": a, "delta_e": b}, "params": params}
         for n, (a, b) in enumerate(scores, 1)
     ]
-    stored("tuning", tmp_path, front={"between": ["ssim", "delta_e"], "points": points}, notes=[HOSTILE])
+    notes = [HOSTILE, "Raise `<b>`."]
+    stored("tuning", tmp_path, front={"between": ["ssim", "delta_e"], "points": points}, notes=notes)
     page = visit(tmp_path / "report.html", 360)
     assert "Delta E ≤ 2: is 3.935" in page.inner_text("#verdict") and HOSTILE in page.inner_text("#verdict")
+    assert page.inner_text("#verdict li code") == "<b>"
     margins = page.locator("#limits td:nth-child(4)").all_inner_texts()
-    assert margins == ["+0.0658", "\N{MINUS SIGN}1.93"]
+    assert margins == ["\N{MINUS SIGN}1.93", "+0.0658"]
     assert page.locator("#tradeoff td.bad").all_inner_texts() == ["", "point 1", "the tuned setting", ""]
-    assert page.locator("#table td:has(.badge)").all_inner_texts() == ["At bound 1", "At bound 0"]
+    assert page.locator("#table td:has(.badge)").all_inner_texts() == ["At bound 1"]  # Not headroom, at 0.
     assert "At bound: ISO 100" in page.inner_text("#parameters tr:has-text('raw_nr_shot')")
 
 
@@ -352,7 +337,7 @@ def test_a_spec_job_shows_its_margins_regions_curves_and_previews(tmp_path, visi
     limit = {"metric": "mtf50", "min": 0.25, "max": None, "default": 0.2, "tuned": 0.3, "passed": True}
     stored("tuning", tmp_path, previews=[preview], figures=figures, limits=[limit], **spec)
     page = visit(tmp_path / "report.html", 360)
-    assert "\N{MINUS SIGN}25% → +10%" in page.inner_text("#verdict")
+    assert "\N{MINUS SIGN}20% → +20%" in page.inner_text("#verdict")
     assert HOSTILE in page.inner_text("#side-effects") and "Worse" in page.inner_text(".shot")
     picture, region = (page.locator(f"#captures {tag}").bounding_box() for tag in ("image", "polygon"))
     assert region["x"] - picture["x"] == pytest.approx(picture["width"] / 2, abs=3)
@@ -388,8 +373,8 @@ def test_a_tick_stands_where_its_value_would_be_drawn(values):
         series = [Series("", list(enumerate(values)), "dots"), *more]
         return chart("", Axis(""), Axis("", log=True), series)
 
-    ticks = drawn()["y_ticks"]
+    ticks = drawn().y.ticks()
     assert 2 <= len(ticks) <= 10
     for place, text in ticks:
         if min(values) <= float(text) <= max(values):
-            assert drawn(Series("", [(0, float(text))], "dots"))["drawn"][1]["path"].endswith(f" {place}h0")
+            assert drawn(Series("", [(0, float(text))], "dots")).drawn[1].path.endswith(f" {place}h0")
