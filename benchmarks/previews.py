@@ -12,9 +12,8 @@ import cv2
 import numpy as np
 
 from benchmarks.sensors import DATA, JOBS, first_run
-from isptune.api.previews import Previews
 from isptune.color import luma
-from isptune.preview.preview import Preview
+from isptune.preview.preview import Preview, proxy_of
 from isptune.proxies.transfer.effects import read_effects
 from isptune.proxies.transfer.scenes import scenes_of
 
@@ -44,16 +43,11 @@ def levels(images, targets) -> np.ndarray:
     )
 
 
-def previews(name: str, seed: int, folder: Path, data: Path) -> Previews:
-    effects = read_effects(first_run(name, seed, folder, data))
-    return Previews(effects.space, effects.best, effects)
-
-
 def moves(name: str, seed: int, folder: Path, data: Path) -> Iterator[Move]:
-    job, run = JOBS[name](seed, False, data), previews(name, seed, folder, data)
+    job, run = JOBS[name](seed, False, data), read_effects(first_run(name, seed, folder, data))
     space, samples = run.space, job.held_out[::2]
     best, targets = job.render(samples, run.best), [sample.target for sample in samples]
-    preview, point = Preview(run.proxy, space, run.best, scenes_of(samples, best)), space.encode(run.best)
+    preview, point = Preview(proxy_of(run), space, run.best, scenes_of(samples, best)), space.encode(run.best)
     for axis in np.flatnonzero(~space.unordered):
         for position in point[axis] + np.array([MOVE, -MOVE]):
             params = space.decode(np.where(np.arange(len(point)) == axis, position, point))

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from isptune.config.parameter import Params
+from isptune.errors import IsptuneError
 from isptune.io.files import read_versioned
 from isptune.registry import resolve
 
@@ -28,6 +29,12 @@ def current(evaluation: dict[str, Any]) -> dict[str, Any]:
 
 def read_evaluation(folder: Path) -> dict[str, Any]:
     return current(read_versioned(folder / EVALUATION, VERSION, "run the job until it has finished"))
+
+
+def read_tuning_evaluation(folder: Path) -> Evaluation:
+    if "parameters" not in (evaluation := read_evaluation(folder)):
+        raise IsptuneError(f"{folder}: it holds a MetaISP model, not a tuning run")
+    return evaluation
 
 
 def table_rows(table: dict[str, Any]) -> list[Params]:

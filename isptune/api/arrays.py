@@ -47,9 +47,7 @@ def _samples(
     """Inputs may be HDR, unless they end near 255. Targets may be HDR where the inputs are."""
     targets = [None] * len(inputs) if targets is None else targets
     if len(inputs) != len(targets):
-        raise IsptuneError(
-            f"there are {len(inputs)} inputs, {len(targets)} targets; give lists of one length"
-        )
+        raise IsptuneError(f"there are {len(inputs)} inputs, {len(targets)} targets; give as many of each")
     images = {n: _input(image, f"inputs[{n}]") for n, image in enumerate(inputs) if image is not None}
     peak = max((image.max() for image in images.values()), default=0)
     for number, image in images.items():

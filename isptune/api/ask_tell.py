@@ -1,21 +1,20 @@
 """`isptune.Tuner`: ask and tell that can start from an earlier run, and that learns for a later one."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
 
-from isptune.api.previews import Previews
-from isptune.api.result import Result
-from isptune.capture import Image, Sample
+from isptune.api.result import Result, Stored
+from isptune.capture import Image
 from isptune.config.parameter import Params, declared
-from isptune.errors import IsptuneError
+from isptune.errors import IsptuneError, about
 from isptune.isps.start import read_start
 from isptune.proxies.transfer.effects import Effects, Learner, read_effects
 from isptune.proxies.transfer.proxy import TransferProxy
 from isptune.registry import resolve
-from isptune.renders.cache import Render
 from isptune.search.effects import effects_of, stored_effects
 from isptune.space import Space
 from isptune.tuner import tuner
@@ -40,24 +39,17 @@ def _earlier(start: Result | Path, space: Space) -> tuple[Params, Effects | None
 
 
 def _started(space: Space, start: Start) -> tuple[Space, Effects | None]:
-    if start is None:
-        return space, None
     if not isinstance(start, Result | str | Path):
-        raise IsptuneError(f"start: expected a Result or a path, not {start!r:.40}")
-    try:
-        values, effects = _earlier(start if isinstance(start, Result) else Path(start), space)
-    except IsptuneError as error:
-        raise IsptuneError(f"start: {error}") from None
+        raise IsptuneError(f"expected a Result or a path, not {start!r:.40}")
+    values, effects = _earlier(start if isinstance(start, Result) else Path(start), space)
     parameters = dict(space.parameters)
     if not (shared := [name for name in space.tuned if name in values]):
-        raise IsptuneError(
-            f"start: it has none of the parameters that are tuned, but {', '.join(values):.80}"
-        )
+        raise IsptuneError(f"it has none of the parameters that are tuned, but {', '.join(values):.80}")
     for name in shared:
         try:
             parameters[name] = parameters[name].starting_at(values[name])
         except ValueError as error:
-            raise IsptuneError(f"start: {name}: {error}") from None
+            raise IsptuneError(f"{name}: {error}") from None
     return Space(parameters, dict.fromkeys(rule.text for rule in space.constraints)), effects
 
 
@@ -81,16 +73,10 @@ class Tuner(tuner.Tuner):
         **options: Any,
     ) -> None:
         space = parameters if isinstance(parameters, Space) else Space(parameters, constraints)
-        space, effects = _started(space, start)
-        super().__init__(
-            space,
-            targets,
-            objective,
-            budget,
-            seed,
-            earlier=TransferProxy(effects) if effects else None,
-            **options,
-        )
+        with about("start"):
+            space, effects = (space, None) if start is None else _started(space, start)
+        earlier = TransferProxy(effects) if effects else None
+        super().__init__(space, targets, objective, budget, seed, earlier=earlier, **options)
         self.notes: list[str] = []
         """What the user should know. Each is also logged as a warning."""
         self._learner = Learner(space, self.objective.samples)
@@ -106,15 +92,16 @@ class Tuner(tuner.Tuner):
             logging.getLogger("isptune").warning(CHANGED)
         return trial
 
-    def result(self, stored: Callable[[], tuple[Sequence[Sample], Sequence[Render]]] | None = None) -> Result:
+    def result(self, stored: Stored | None = None) -> Result:
         """What has been found so far. `stored` reads the trials' pictures, for `Result.predict`."""
-        space, best, trials, learner = self.space, self.best, list(self.trials), self._learner
-        earlier = self.earlier
+        space, trials = self.space, list(self.trials)
         return Result(
-            best,
+            self.best,
             self.best_trial.scores,
             self.optimizer.influence(),
             lambda: resolve("pandas:DataFrame")(trial_rows(trials)),
-            lambda: Previews(space, best, learner.effects(best, earlier), stored),
+            lambda: space,
+            partial(self._learner.effects, self.best, self.earlier),
+            stored,
             notes=list(self.notes),
         )

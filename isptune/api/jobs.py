@@ -1,17 +1,14 @@
 """`isptune.run` and `isptune.load`: jobs and their folders."""
 
-from functools import partial
 from pathlib import Path
 
-from isptune.api.previews import Previews
 from isptune.api.result import Result
-from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
 from isptune.io.files import latest_table, read_json
 from isptune.job.run import Run
 from isptune.job.tuning import read_job
 from isptune.registry import resolve
-from isptune.results import read_evaluation
+from isptune.results import read_tuning_evaluation
 from isptune.search.effects import effects_of
 from isptune.search.result import read_search
 from isptune.search.stored import StoredRun
@@ -24,27 +21,21 @@ def run(job: str | Path, out: str | Path) -> Result:
     return load(out)
 
 
-def _previews(run: StoredRun, best: Params) -> Previews:
-    return Previews(run.space, best, effects_of(run.folder), lambda: (run.samples, run.renders()))
-
-
 def load(folder: str | Path) -> Result:
     """The result in a finished run's folder, or in an experiment's. It needs neither the job nor the ISP."""
     folder = Path(folder).absolute()
     if any(folder.glob("*.journal")):
         raise IsptuneError(f"{folder}: it is a journal of `isptune.tune`; call that again to get its result")
-    evaluation = read_evaluation(folder)
-    if "parameters" not in evaluation:
-        raise IsptuneError(f"{folder}: it holds a MetaISP model, not a tuning run")
-    search = read_search(folder)
+    evaluation, search, stored = read_tuning_evaluation(folder), read_search(folder), StoredRun(folder)
     scores = [trial.scores for trial in search.history if trial.params == search.params and not trial.error]
-    table = partial(resolve("pandas:read_csv"), latest_table(folder / "trials.csv"))
     return Result(
         search.params,
         scores[0] if scores else {},
         search.influence,
-        table,
-        partial(_previews, StoredRun(folder), search.params),
+        lambda: resolve("pandas:read_csv")(latest_table(folder / "trials.csv")),
+        lambda: stored.space,
+        lambda: effects_of(folder),
+        lambda: (stored.samples, stored.renders()),
         read_json(folder / "metrics.json"),
         evaluation["verdict"],
         evaluation["ship"] and folder / evaluation["ship"],

@@ -1,20 +1,26 @@
 """What tuning found."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from isptune.capture import Image
+from isptune.capture import Image, Sample
 from isptune.config.parameter import Params
+from isptune.errors import IsptuneError
+from isptune.preview.preview import Prediction, Preview, proxy_of, scene_of
+from isptune.proxies.transfer.effects import Effects
+from isptune.proxies.transfer.proxy import TransferProxy
+from isptune.proxies.transfer.scenes import scenes_of
+from isptune.renders.cache import Render
+from isptune.space import Space
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from isptune.api.previews import Previews
-    from isptune.preview.preview import Prediction, Preview
-    from isptune.proxies.transfer.effects import Effects
+Stored = Callable[[], tuple[Sequence[Sample], Sequence[Render]]]
+"""Reads the tuning crops and their renders."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,9 @@ class Result:
     influence: dict[str, float] = field(repr=False)
     """Each parameter's share in how the image changes around `params`."""
     _table: Callable[[], "pd.DataFrame"] = field(repr=False, compare=False)
-    _learn: Callable[[], "Previews"] = field(repr=False, compare=False)
+    _space: Callable[[], Space] = field(repr=False, compare=False)
+    _learn: Callable[[], Effects | None] = field(repr=False, compare=False)
+    _stored: Stored | None = field(repr=False, compare=False)
     metrics: dict[str, Any] | None = field(default=None, repr=False)
     """A job's metrics.json: the held-out scores of the `default` and the `tuned` setting."""
     verdict: str | None = None
@@ -40,29 +48,37 @@ class Result:
         return self._table()
 
     @cached_property
-    def _previews(self) -> "Previews":
+    def effects(self) -> Effects | None:
+        """What the run learned about its ISP. None if too few trials worked."""
         return self._learn()
 
-    @property
-    def effects(self) -> "Effects | None":
-        """What the run learned about its ISP. None if too few trials worked."""
-        return self._previews.effects
+    @cached_property
+    def _proxy(self) -> TransferProxy:
+        return proxy_of(self.effects)
+
+    @cached_property
+    def _crops(self) -> Preview:
+        samples, renders = self._stored() if self._stored else ([], [])
+        if not (best := [render for render in renders if render.params == self.params]):
+            advice = "" if self._stored else "; give `isptune.tune` a `journal`"
+            raise IsptuneError(f"predict: it needs the pictures of the best trial{advice}")
+        scenes = scenes_of(samples, best[-1].images())
+        return Preview(self._proxy, self._space(), self.params, scenes, renders)
 
     def save(self, path: str | Path) -> None:
         """Write `params` and what the run learned to a small file, for a later run's `start`."""
-        self._previews.proxy.effects.save(Path(path))
+        self._proxy.effects.save(Path(path))
 
-    def predict(self, changes: Mapping[str, Any] | None = None) -> "Prediction":
+    def predict(self, changes: Mapping[str, Any] | None = None) -> Prediction:
         """The proxy's picture of each tuning input, at `params` with these changes. No ISP is called.
 
         The list's `sure`, `error`, `change` and `rendered` say how far to trust it.
         """
-        crops = self._previews.crops
-        return crops.predict(crops.setting(changes or {}))
+        return self._crops.predict(self._crops.setting(changes or {}))
 
-    def frame(self, rendered: Any, source: Any = None) -> "Preview":
+    def frame(self, rendered: Any, source: Any = None) -> Preview:
         """For many previews of one picture or of its parts, each with how far to trust it. See `preview`."""
-        return self._previews.frame(rendered, source)
+        return Preview(self._proxy, self._space(), self.params, [scene_of(rendered, source)])
 
     def preview(self, rendered: Any, changes: Mapping[str, Any], source: Any = None) -> Image:
         """The ISP's picture of any scene at `params`, as it would be with these changes. No ISP is called.

@@ -42,17 +42,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="export a result that its verdict does not ship")
 
 
-def _format(args: argparse.Namespace) -> Any:
+def _text(args: argparse.Namespace, tuning: Any) -> str:
     name = args.format or (args.out.suffix[1:] if args.out else "json")
     try:
-        return lookup(FORMATS, ALIASES.get(name.lower(), name), "format")
+        write = lookup(FORMATS, ALIASES.get(name.lower(), name), "format")
     except IsptuneError as error:
         advice = "" if ":" in name else "; for a format of your own, use --template"
         raise IsptuneError(f"{'--format' if args.format else args.out}: {error}{advice}") from None
-
-
-def _text(args: argparse.Namespace, tuning: Any) -> str:
-    write = _format(args)
     try:
         text = write(tuning)
     except IsptuneError:
@@ -100,12 +96,8 @@ def run(args: argparse.Namespace) -> None:
     else:
         content = _text(args, tuning).encode()
     in_place = args.into and args.out and args.into.resolve() == args.out.resolve()
-    if (
-        args.out
-        and args.out.is_file()
-        and not in_place
-        and not is_earlier(args.out.read_bytes(), content, tuning)
-    ):
+    replaces = args.out and args.out.is_file() and not in_place
+    if replaces and not is_earlier(args.out.read_bytes(), content, tuning):
         raise IsptuneError(
             f"{args.out}: holds more than an earlier export of these parameters; update its values with "
             "--into, name another file, or delete it first"

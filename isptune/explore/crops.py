@@ -3,10 +3,11 @@
 from functools import cached_property
 from typing import Any
 
-from isptune.api.previews import Previews
 from isptune.config.parameter import Params
 from isptune.objectives.objective import Objective
 from isptune.preview.looks import Steering
+from isptune.preview.preview import Preview, proxy_of
+from isptune.proxies.transfer.scenes import scenes_of
 from isptune.report.scores import limit_text, tone
 from isptune.report.words import change, label, score, unit
 from isptune.search.effects import learned, stored_effects
@@ -24,7 +25,8 @@ class Crops:
         effects = stored_effects(stored.folder)
         if positions or len(stored.cache) or not effects:  # Those do not know these renders.
             effects = learned(space, best, self.samples, renders, effects)
-        self.preview = Previews(space, best, effects, lambda: (self.samples, renders)).crops
+        pictures = [render for render in renders if render.params == best][-1].images()
+        self.preview = Preview(proxy_of(effects), space, best, scenes_of(self.samples, pictures), renders)
 
     @cached_property
     def steering(self) -> Steering:

@@ -1,9 +1,9 @@
 """Export formats. Each is a function from a `tuning.Tuning` to a file's text, and a line in this table."""
 
 FORMATS = {
-    "json": "isptune.export.json_file:text",
-    "yaml": "isptune.export.yaml_file:text",
-    "csv": "isptune.export.csv_file:text",
+    "json": "isptune.export.plain:as_json",
+    "yaml": "isptune.export.plain:as_yaml",
+    "csv": "isptune.export.plain:as_csv",
     "c": "isptune.export.c_header:text",
 }
 ALIASES = {"yml": "yaml", "h": "c", "hpp": "c", "header": "c"}

@@ -1,6 +1,7 @@
 """Putting a result into the user's own tuning file, which need not be the one that the job ran with."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from isptune.config.parameter import Value, flat, nested
@@ -42,18 +43,21 @@ def check_blend(tuning: Tuning, path: Path) -> None:
         )
 
 
+def _constant(values: list[Value]) -> bool:
+    return values.count(values[0]) == len(values)
+
+
 def _placed(document: Document, path: str, values: list[Value]) -> list[tuple[Place, Value]]:
     """The places that a path names, each with the value of one knot. Raises ValueError."""
     if EACH in path:
         return [(place, values[0]) for place in document.places(path)]
     places = document.finder.places(path)
-    same = all(value == values[0] for value in values)
-    if len(places) == 1 and same and document.fitted(places[0], values[0]):
-        return [(places[0], values[0])]
-    if len(places) == 1 and len(values) == 1 and isinstance(values[0], list):
-        return [(places[0], values[0])]  # The writer names the two sizes.
-    if len(places) == 1 and (not isinstance(values[0], list) or not document.fitted(places[0], values[0])):
-        places = places[0].elements
+    if len(places) == 1:
+        fits, array = document.fitted(places[0], values[0]), isinstance(values[0], list)
+        # Of an array that does not fit, the writer names the two sizes.
+        if (fits and _constant(values)) or (array and len(values) == 1):
+            return [(places[0], values[0])]
+        places = places if array and fits else places[0].elements
     if len(values) > 1 and (len(places) == 1 or in_one_list(places)):
         if len(places) != len(values):
             line = document.line(places[0])
@@ -81,12 +85,10 @@ def _whole(document: Document, place: Place, value: Value) -> Value:
 
 def _check_meant(document: Document, path: str, tuned_there: bool) -> None:
     """Refuse a missing key, unless it is clearly meant to be added."""
-    try:
+    with suppress(ValueError):
         document.check_new_key(path)
         if tuned_there or path.startswith("$") or document.is_empty(document.parent(path)):
             return
-    except ValueError:
-        pass
     raise ValueError(f"{document.absence(path)}; give its path, or null, with --map")
 
 
@@ -108,9 +110,7 @@ def updated(
         for name, at, values in wanted:
             if not document.finder.places(at):
                 _check_meant(original, at, name in tuning.paths)
-                document = document.with_keys(
-                    {at: values[0] if all(value == values[0] for value in values) else values}
-                )
+                document = document.with_keys({at: values[0] if _constant(values) else values})
                 added.append(at)
         if listed and (name := tuning.key or tuning.column or ""):
             knots = [row[tuning.column or ""] for row in tuning.rows]

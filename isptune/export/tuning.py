@@ -76,48 +76,48 @@ def _no_gain(evaluation: dict[str, Any], point: int | None, single: bool) -> str
     return None
 
 
+def _check_scored(run: Path, point: int | None) -> None:
+    """Without an evaluation, only the single setting is known."""
+    key, what = ("table", "gain table") if point is None else ("front", "trade-off")
+    if (run / "search.json").is_file() and read_json(run / "search.json").get(key):
+        raise IsptuneError(
+            f"{run}: its {what} has not been scored on held-out scenes; run the job until it has "
+            "finished, or export best.yaml with --single"
+        )
+
+
 def read_tuning(source: Path, point: int | None = None, single: bool = False) -> Tuning:
     """The result in a folder, or the setting in a YAML or JSON file.
 
     `point` picks a point of the trade-off, and `single` the best single setting where there is a table.
     """
-    if source.is_dir() and not (source / "best.yaml").is_file():
-        raise IsptuneError(
-            f"{source}: holds no best.yaml; name the --out folder of a finished `isptune tune`"
-        )
     if not source.exists():
         raise IsptuneError(f"{source}: no such folder")
+    if not (file := source / "best.yaml" if source.is_dir() else source).exists():
+        raise IsptuneError(f"{source}: holds no best.yaml; name the --out folder of a finished run")
     run = _run_of(source)
     evaluation = read_evaluation(run) if run and (run / EVALUATION).is_file() else {}
-    if run and not evaluation and not single and (search := run / "search.json").is_file():
-        key, what = ("table", "gain table") if point is None else ("front", "trade-off")
-        if read_json(search).get(key):
-            raise IsptuneError(
-                f"{source}: its {what} has not been scored on held-out scenes; run the job until it has "
-                "finished, or export best.yaml with --single"
-            )
-    column = None
+    if run and not evaluation and not single:
+        _check_scored(run, point)
+    table, column = evaluation.get("table") or {}, None
+    points = {one["point"]: one["params"] for one in (evaluation.get("front") or {}).get("points", [])}
     if point is not None:
-        points = {
-            entry["point"]: entry["params"] for entry in (evaluation.get("front") or {}).get("points", [])
-        }
         if point not in points:
             has = f"its points are {', '.join(map(str, points))}" if points else "the job had no `tradeoff`"
             raise IsptuneError(f"{source}: there is no point {point}; {has}")
         rows = [points[point]]
-    elif evaluation.get("table") and not single:
-        rows = table_rows(evaluation["table"])
+    elif table and not single:
+        rows = table_rows(table)
         column = next(iter(rows[0]))
     else:
-        rows = [read_settings(source / "best.yaml" if source.is_dir() else source)]
-    parameters = parameter_rows(source)
-    interpolation = (evaluation.get("table") or {}).get("interpolation", "log")
+        rows = [read_settings(file)]
+    parameters, interpolation = parameter_rows(source), table.get("interpolation", "log")
     return Tuning(
         rows,
         column,
         choices=tuple(choice for row in parameters for choice in row["choices"] or []),
         interpolation=interpolation,
-        key=(evaluation.get("table") or {}).get("key"),
+        key=table.get("key"),
         blends={row["name"]: rule(row, interpolation) for row in parameters if column},
         no_gain=_no_gain(evaluation, point, single),
         paths={row["name"]: row["paths"] for row in parameters if row.get("paths") is not None},

@@ -59,9 +59,8 @@ class DataOptions(Section):
     @field_validator("source", mode="before")
     @classmethod
     def _typed(cls, source: dict[str, Any], info: ValidationInfo) -> dict[str, Dataset]:
-        kind = lookup(
-            DATASETS, next(iter(source)), "dataset", (info.context or {}).get("folder", Path()), Dataset
-        )
+        folder = (info.context or {}).get("folder", Path())
+        kind = lookup(DATASETS, next(iter(source)), "dataset", folder, Dataset)
         return TypeAdapter(dict[str, kind]).validate_python(source, context=info.context)  # type: ignore[valid-type]
 
     @property

@@ -21,26 +21,17 @@ def preview_items(job: Job) -> list[Item]:
     """The job's `previews`, or else the dataset's. A RAW file is read with the dataset's `raw` section."""
     if job.previews is None:
         return job.data.dataset.previews()
-    items = []
+    items, stated = [], getattr(job.data.dataset, "raw", None)
     for named in job.previews:
-        if not (paths := [named] if named.is_file() else pictures_in(named) if named.is_dir() else []):
-            raise IsptuneError(
-                f"previews: {named}: {'it holds no pictures' if named.exists() else 'not found'}"
-            )
+        if not named.exists():
+            raise IsptuneError(f"previews: {named}: not found")
+        if not (paths := pictures_in(named) if named.is_dir() else [named]):
+            raise IsptuneError(f"previews: {named}: it holds no pictures")
         for path in paths:
-            layout = getattr(job.data.dataset, "raw", None)
-            layout = (
-                layout if isinstance(layout, RawLayout) and (is_raw_file(path) or layout.pattern) else None
-            )
-            check_capture(path, layout)
-            items.append(
-                Item(
-                    path.name if len(job.previews) == 1 else f"{path.parent.name}/{path.name}",
-                    path.stem,
-                    partial(_load, path, layout),
-                    (path,),
-                )
-            )
+            applies = isinstance(stated, RawLayout) and (is_raw_file(path) or stated.pattern)
+            check_capture(path, layout := stated if applies else None)
+            name = path.name if len(job.previews) == 1 else f"{path.parent.name}/{path.name}"
+            items.append(Item(name, path.stem, partial(_load, path, layout), (path,)))
     if len(items) > MOST_PREVIEWS:
         raise IsptuneError(f"previews: {len(items)} pictures are more than the limit of {MOST_PREVIEWS}")
     return items

@@ -79,10 +79,9 @@ class Run:
     def rig(self) -> "Rig | None":
         from isptune.rig.rig import Rig
 
-        isp = self.job.isp
-        return (
-            None if self.driven else self._held.enter_context(Rig(build_isp(isp), isp, self.traits.trusted))
-        )
+        if self.driven:
+            return None
+        return self._held.enter_context(Rig(build_isp(self.job.isp), self.job.isp, self.traits.trusted))
 
     def identity(self) -> Identity:
         """The ISP's files as they are now."""

@@ -2,23 +2,56 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from isptune.capture import Image, as_floats, shrunk
+from isptune.capture import Capture, Image, Sample, as_floats, shrunk
 from isptune.config.parameter import Params
 from isptune.errors import IsptuneError
+from isptune.io.images import wrong_scale
+from isptune.io.rawfile import read_capture
+from isptune.proxies.transfer.effects import FEWEST, Effects
 from isptune.proxies.transfer.features import Group
 from isptune.proxies.transfer.proxy import TransferProxy
-from isptune.proxies.transfer.scenes import Scene
+from isptune.proxies.transfer.scenes import Scene, scenes_of
 from isptune.proxies.transfer.view import Mixing, Region, View
 from isptune.renders.cache import Render
 from isptune.space import Space
+from isptune.tuner.arrays import checked_image
 
 VISIBLE = 0.5 / 255
 DOUBT = 0.4
 """A prediction is unsure if its expected error is VISIBLE, and over this share of the change it shows."""
+
+
+def proxy_of(effects: Effects | None) -> TransferProxy:
+    if not effects:
+        raise IsptuneError(f"the ISP's effects are not known: they take {FEWEST} trials that worked")
+    return TransferProxy(effects)
+
+
+def scene_of(rendered: Any, source: Any) -> Scene:
+    """From a user's picture, and the ISP's input for it as an array, a file or None."""
+    picture = checked_image(rendered, "rendered")
+    if picture.shape[2:] not in ((), (3,)):
+        raise IsptuneError(f"rendered: expected HxW or HxWx3, not {picture.shape}")
+    if picture.any() and (cause := wrong_scale(picture, hdr=not 128 < picture.max() < 300)):
+        raise IsptuneError(f"rendered: it {cause}")
+    if source is None:
+        return Scene(picture)
+    if isinstance(source, str | Path):
+        source = read_capture(Path(source), target_size=picture.shape[:2])
+    elif not isinstance(source, Capture):
+        source = Capture(checked_image(source, "source"))
+    (scene,) = scenes_of([Sample(source, None)], [picture])
+    if scene.source is None and source.has_pixels:
+        raise IsptuneError(
+            f"source: its shape is {source.image.shape}, the picture's {picture.shape}; "
+            "give one that lies on the picture's pixels, or none"
+        )
+    return scene
 
 
 class Prediction(list[Image]):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from isptune.report.charts import Axis, Series, chart
+from isptune.report.charts import Axis, Chart, Series, chart
 from isptune.report.pictures import Shot, viewer
 from isptune.report.scores import gain_row, interval_text, status
 from isptune.report.words import change, unit
@@ -30,7 +30,7 @@ def summary(e: Evaluation) -> dict[str, Any]:
     return {"status": status(e["status"]), "tiles": tiles, "subject": "MetaISP"}
 
 
-def _curves(title: str, epochs: list[dict[str, Any]]) -> dict[str, Any] | None:
+def _curves(title: str, epochs: list[dict[str, Any]]) -> Chart | None:
     series = [
         Series("Training", [(row["epoch"], row["loss"]) for row in epochs], colour="muted"),
         Series("Validation", [(row["epoch"], row.get("validation_loss")) for row in epochs]),

@@ -36,15 +36,11 @@ def _state(run: Run, inputs: dict[str, Any]) -> str:
     return digest(inputs, sorted((path.name, path.stat().st_size) for path in files))
 
 
-def _last_request(run: Run) -> dict[str, Any]:
-    return read_note(run.folder / REQUEST)
-
-
 def ask(run: Run) -> dict[str, Any]:
     """The setting to render next, with its files, or the verdict if there is none."""
     pending = run.folder.absolute() / PENDING
     with opened(run) as inputs:
-        request = _last_request(run)
+        request = read_note(run.folder / REQUEST)
         if request.get("state") != _state(run, inputs):
             if not (missing := _missing(run, inputs)):
                 return {"done": True, "verdict": read_evaluation(run.folder)["verdict"]}
@@ -60,7 +56,7 @@ def tell(run: Run, images: Sequence[Path] = (), failure: str | None = None) -> N
     """Record the images of the setting last asked for, or that it failed."""
     pending = run.folder.absolute() / PENDING
     with opened(run) as inputs:
-        request = _last_request(run)
+        request = read_note(run.folder / REQUEST)
         if not request.get("asked"):
             raise IsptuneError(f"{run.folder}: no setting is waiting for its images; run `isptune ask` first")
         if not (missing := _missing(run, inputs)) or request_id(missing) != request["id"]:

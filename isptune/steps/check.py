@@ -18,13 +18,10 @@ def check(run: Run) -> list[str]:
     checks = Checks(Frames(run, "train"), planned_trials(run.job) + run.job.renders)
     setup, cost = checks.measure(Profile(checks.states.new, ""))
     profile, calls = setup.profile, len(setup.renders.calls)
-    first = (
-        first_trials(run, run.job.budget) if calls > 1 and any(one.small for one in profile.regions) else 0
-    )
+    first = calls > 1 and any(one.small for one in profile.regions) and first_trials(run, run.job.budget)
     form = "on whole frames" if profile.cut == FRAMES else "on crops"
-    noise = (
-        f"vary by {(profile.noise[0] / 2) ** 0.5:.2%} of full scale" if profile.varies else "repeat exactly"
-    )
+    spread = (profile.noise[0] / 2) ** 0.5 if profile.varies else 0
+    noise = f"vary by {spread:.2%} of full scale" if profile.varies else "repeat exactly"
     return [
         "The ISP and the data pass the checks.",
         f"A trial scores {count(len(setup.samples), 'region')} in {count(calls, 'call')}, {form}.",

@@ -3,12 +3,11 @@
 import os
 from pathlib import Path
 
-from isptune.capture import Split
 from isptune.datasets.split import split_items
 from isptune.job.run import Run
 from isptune.regions.choice import held_out_regions, inside, tuning_regions
 from isptune.regions.examples import Examples, left_out
-from isptune.regions.frames import CROPS, Frames, Listing, Region, write_frames
+from isptune.regions.frames import CROPS, Frames, Listing, write_frames
 from isptune.regions.survey import Survey
 from isptune.regions.unet import write_unet_crops
 
@@ -30,11 +29,8 @@ def crop(run: Run, folder: Path | None = None) -> None:
     survey.check_levels()
     items = {(item.name, item.split): item for item in examples.items}
     copied = not run.traits.original and (os.environ.get(COPY) or not survey.in_files)
-    sides: dict[Split, list[Region]] = {
-        "train": tuning_regions(survey, train),
-        "test": held_out_regions(survey, test),
-    }
-    notes = list(survey.notes)
+    sides = {"train": tuning_regions(survey, train), "test": held_out_regions(survey, test)}
+    notes, held_out = list(survey.notes), dataset.held_out or held_out
     if run.job.data.align and (lost := len(left_out(run))):
         notes.append(f"{lost} of {len(run.items)} pairs could not be aligned, and were left out.")
     if (scored := len({region.item for region in sides["test"]})) < len(split.test):
@@ -42,9 +38,7 @@ def crop(run: Run, folder: Path | None = None) -> None:
     for side, regions in sides.items():
         keys = dict.fromkeys(region.item for region in regions)
         frames = [survey.frames[key] for key in keys]
-        listing = Listing(
-            frames, regions, survey.bits, dataset.held_out or held_out, dataset.simulated, notes
-        )
+        listing = Listing(frames, regions, survey.bits, held_out, dataset.simulated, notes)
         write_frames(folder / f"{side}.zarr", listing, (examples.load(items[key]) for key in keys if copied))
     if run.job.renders:
         write_unet_crops(Frames(run, "train", folder))

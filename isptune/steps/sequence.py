@@ -62,15 +62,11 @@ def advance(run: Run, inputs: dict[str, Any]) -> None:
     with remembered(run.folder / ".outputs.json") as file:
         for stage in (stage for stage in STAGES if inputs[stage.name] is not None):
             wanted = digest(earlier, inputs[stage.name])
-            if _looks_at_the_isp(run, stage) or made.get(stage.name) != [
-                wanted,
-                _outputs(run.folder, stage, file),
-            ]:
-                if (
-                    stage.name == "evaluate"
-                ):  # If it fails, no earlier verdict may stand beside the new best.yaml.
-                    for name in VERDICTS:
-                        (run.folder / name).unlink(missing_ok=True)
+            known = None if _looks_at_the_isp(run, stage) else made.get(stage.name)
+            if not known or known != [wanted, _outputs(run.folder, stage, file)]:
+                # If it fails, no earlier verdict may stand beside the new best.yaml.
+                for name in VERDICTS if stage.name == "evaluate" else ():
+                    (run.folder / name).unlink(missing_ok=True)
                 write_json(note, made | {stage.name: None})
                 stage(run)
                 made[stage.name] = [wanted, _outputs(run.folder, stage, file)]

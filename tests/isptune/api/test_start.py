@@ -8,7 +8,7 @@ import pytest
 from skimage import data
 
 import isptune
-from isptune.api.previews import Previews
+from isptune.preview.preview import Preview, proxy_of, scene_of
 from isptune.proxies.transfer.effects import read_effects
 
 PARAMETERS = {
@@ -151,5 +151,6 @@ def test_effects_of_version_1_still_preview():
     effects = read_effects(Path(__file__).parents[2] / "fixtures" / "effects-v1.npz")
     source, params = SECOND[0][0], effects.best | {"blur": 0.1, "red": 1.05 * effects.best["red"]}
     shown, true = isp(source, effects.best), isp(source, params)
-    (preview,) = Previews(effects.space, effects.best, effects).frame(shown, source).predict(params)
+    frame = Preview(proxy_of(effects), effects.space, effects.best, [scene_of(shown, source)])
+    (preview,) = frame.predict(params)
     assert np.square(preview - true).sum() < 0.05 * np.square(shown - true).sum()

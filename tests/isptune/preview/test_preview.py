@@ -5,14 +5,13 @@ import numpy as np
 import pytest
 from skimage import color, data
 
-from isptune.api.previews import Previews
 from isptune.capture import Capture, Sample, Window
 from isptune.errors import IsptuneError
 from isptune.preview.looks import Steering
-from isptune.preview.preview import Preview
+from isptune.preview.preview import Preview, proxy_of
 from isptune.proxies.transfer.effects import MOST
 from isptune.proxies.transfer.features import features
-from isptune.proxies.transfer.scenes import Scene
+from isptune.proxies.transfer.scenes import Scene, scenes_of
 from isptune.proxies.transfer.view import Region, changed
 from isptune.renders.cache import Render
 from isptune.search.effects import learned
@@ -43,7 +42,7 @@ def preview_of(space, settings, render, inputs):
     samples = [Sample(Capture(image), None) for image in inputs]
     renders = [Render(p, lambda p=p: [render(image, p) for image in inputs]) for p in settings]
     effects = learned(space, space.defaults, samples, renders)
-    return Previews(space, space.defaults, effects, lambda: (samples, renders)).crops
+    return Preview(proxy_of(effects), space, space.defaults, scenes_of(samples, renders[0].images()), renders)
 
 
 def previewed(parameters=PARAMETERS, render=isp, count=50, inputs=INPUTS):

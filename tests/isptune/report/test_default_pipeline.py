@@ -5,7 +5,6 @@ The stages are those of dvc.yaml. Only the budgets and the amounts of data are c
 
 import csv
 import re
-from contextlib import chdir
 from decimal import Decimal
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from isptune.stages.run import run_stage
 from isptune.config.yamlfile import read_yaml
 from isptune.io.files import read_json, write_json
 from isptune.report.words import label
+from isptune.rig.rig import Executor
 from isptune.steps.stages import STAGES
 
 EXPERIMENTS = read_yaml(Path(__file__).parents[3] / "params.yaml")["experiments"]
@@ -37,7 +37,7 @@ READ = """() => {
 
 
 def cut(job):
-    data, budget = dict(job["data"]), 8
+    data, budget = dict(job["data"]), 6
     if "samples" in data:
         data["samples"] = {"kind": data["samples"], "photos": ["cat", "coins", "coffee"]}
         data |= {"crop": 32, "crops": 1, "test_share": 0.6, "test_crop": 32, "test_crops": 2}
@@ -48,13 +48,15 @@ def cut(job):
     else:
         budget = 3
     unet = {"renders": 3, "unet": TINY_UNET | {"sampling": "uniform"}} if job.get("renders") else {}
-    return job | {"data": data, "budget": 4 if "bm3d" in job["isp"]["builtin"] else budget} | unet
+    return job | {"data": data, "isp": job["isp"] | {"workers": 1}, "budget": budget} | unet
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     jobs = {name: cut(job) for name, job in EXPERIMENTS.items()}
-    with chdir(tmp_path_factory.mktemp("pipeline")):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("pipeline"))
+        patch.setattr("isptune.rig.rig.ProcessExecutor", Executor)  # Each stage would start BM3D's workers.
         write_json(Path("params.yaml"), {"experiments": jobs})
         write_json(Path("data/plan/index.json"), {"names": [*jobs]})
         for name in jobs:
@@ -115,8 +117,8 @@ def test_a_report_and_its_entry_in_the_index(data, visit, name):
 
     # Each picture's thumbnail has the score of its row, and the words count those rows.
     changes = {row[0]: row[4] for row in shown["pictures"]}
-    for picture, note in page.locator(".shot").evaluate_all("all => all.map(s => s.innerText.split('\\n'))"):
-        assert picture not in changes or changes[picture] in note
+    for picture, *notes in (one.splitlines() for one in page.locator(".shot").all_inner_texts()):
+        assert not changes or changes[picture] in notes[0]
     if changes:
         worse = sum(one[0] == (MINUS if headline == "psnr" else "+") for one in changes.values())
         said = f"{worse} of {len(changes)} picture" if worse else "No picture got worse"
@@ -128,10 +130,8 @@ def test_a_report_and_its_entry_in_the_index(data, visit, name):
     moved = [row[2] != "unchanged" for row in rows.values()]
     assert moved == sorted(moved, reverse=True)
     for parameter, (_, before, after, undoing, *_) in rows.items():
-        for text, value in (
-            (before, trials[0][parameter]),
-            (after.replace("unchanged", before), best[parameter]),
-        ):
+        start, end = trials[0][parameter], best[parameter]
+        for text, value in (before, start), (after.replace("unchanged", before), end):
             assert text == str(value).lower() or shows(text, float(value))
         assert not (after == "unchanged" and undoing)
     assert any(all(str(best[key]).lower() == trial[key].lower() for key in best) for trial in trials)
