@@ -70,6 +70,9 @@ stages:
         - data/${key}/proxy
       outs:
         - data/${key}/optimum.json
+      plots:
+        - data/${key}/training.csv: {x: epoch, y: loss, y_label: error of the U-Net}
+        - data/${key}/descent.csv: {x: step, y: loss, y_label: objective on the U-Net}
       meta: {pool: gpu}
   refine:
     foreach: ${experiments}
@@ -95,6 +98,7 @@ stages:
         - data/plan/${key}/evaluate.json
         - data/${key}/aligned/left_out.json
         - data/${key}/crops
+        - data/${key}/proxy
         - data/${key}/search.json
       outs:
         - data/${key}/heldout: {persist: true}

@@ -146,12 +146,12 @@ def main(argv=None):
     space, renders = make_renders(args.isp, max(args.patch, 64), args.renders)
     print(f"{vars(args)} on {torch.cuda.get_device_name() if device.type == 'cuda' else 'the CPU'}")
 
-    network, task = prepare(renders, space, Ranges.whole(space), same, args.seed)
+    network, task, *_ = prepare(renders, space, Ranges.whole(space), same, args.seed)
     plain = Stopwatch(task.augment, same, device)
     loss = train_plainly(PlainUnet(network), replace(task, augment=plain), same, device)
     print(f"plain PyTorch: {plain.rate:.1f} samples/s, validation L1 {loss:.4f}")
     for name, options in contenders.items():
-        network, task = prepare(renders, space, Ranges.whole(space), options, args.seed)
+        network, task, *_ = prepare(renders, space, Ranges.whole(space), options, args.seed)
         watch = Stopwatch(task.augment, options, device)
         with tempfile.TemporaryDirectory() as folder:
             history = train(network, replace(task, augment=watch), options, Path(folder), args.seed)

@@ -1,11 +1,13 @@
-"""The U-Net's gain beside the closed loop's. docs/benchmarks/networks.md has the figures.
+"""The U-Net's answer against the best of its renders, on held-out data.
 
-python -m benchmarks.unet_tuning {raw,dark,chart,rawtherapee} [--seeds N ...] [--methods ...] [--renders N]
+python -m benchmarks.unet_tuning [raw chart bm3d] [--seeds N ...] [--sidd DIR] [--trend]
 """
 
 import argparse
 import time
 from pathlib import Path
+
+import torch
 
 from benchmarks.alexnet import alexnet_weights
 from benchmarks.tuning_results import held_out_scores
@@ -15,62 +17,81 @@ from isptune.config.yamlfile import read_yaml
 from isptune.io.files import read_json
 from isptune.job.run import Run
 from isptune.job.tuning import Job
-from isptune.objectives.objective import Objective
+from isptune.objectives.objective import metric
+from isptune.proxies.unet import PROXY_FILE, optimize_proxy
+from isptune.proxies.unet.model import Proxy, save_proxy
 from isptune.regions.frames import Frames
 from isptune.regions.unet import unet_crops
+from isptune.search.unet_proxy import proxy_samples
 from isptune.search.unet_renders import CURRENT
 from isptune.steps.sequence import run_steps
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+ROOT = Path(__file__).parents[1]
+COLUMNS = "default", "best", "unet", "trend"
+WITH_TREND = {"renders": 300, "unet": {"epochs": 2, "steps": 150}}
 
 
-def job_for(name):
-    if name == "rawtherapee":
-        return read_yaml(EXAMPLES / "rawtherapee.yaml")
+def job_for(name, sidd):
     if name == "chart":
-        job = read_yaml(EXAMPLES / "paper-chart.yaml")
-        return job | {"metrics": {"lpips": {"weights": str(alexnet_weights())}}}
-    light = 0.25 if name == "dark" else 1
-    return {"data": {"samples": {"iso": 3200 * light, "light": light}}, "isp": {"builtin": "raw"}}
+        job = read_yaml(ROOT / "examples" / "paper-chart.yaml")
+        return job | {"metrics": {"lpips": {"weights": str(alexnet_weights())}}} | WITH_TREND
+    if name == "raw":
+        data = {"samples": {"iso": 3200}, "crop": 64, "crops": 12}
+        return {"data": data, "isp": {"builtin": "raw"}} | WITH_TREND
+    data = {"sidd": str(sidd.resolve()), "crop": 32, "crops": 12, "test_crops": 24}
+    return {"data": data, "isp": {"builtin": "bm3d"}, "renders": 32, "unet": {"epochs": 3}}
 
 
-def best_render(run):
-    """The held-out loss of the best setting that was rendered: what the renders give without a network."""
+def best_render(run, losses):
+    """Of all the settings that were rendered, the best on the tuning crops. `losses` keeps their scores."""
     job, current = run.job, read_json(run.folder / CURRENT)
     cache, views = cache_of(run.folder, current["state"], run.folder / RENDERS), current["views"]
-    tuning = Objective(job.objective, [*unet_crops(Frames(run, "train"))], job.metrics)
-    whole = [params for params, _ in current["rendered"] if not cache.lacks(params, views)]
-    sound = [params for params in whole if not cache.get(params, views, pixels=False).error]
-    best = min(sound, key=lambda params: tuning(cache.get(params, views).images).loss)
-    return held_out_scores(run, {"best": best})["best"]["loss"]
+    crops = [*unet_crops(Frames(run, "train"))]
+    terms = [(weight, metric(name, crops, job.metrics.get(name))) for name, weight in job.objective.items()]
+
+    def loss(params):
+        if (key := (run.source, repr(params))) not in losses:
+            images = cache.get(params, views).images
+            losses[key] = sum(weight * term.score(images) for weight, term in terms)
+        return losses[key]
+
+    return min((params for params, _ in current["rendered"] if not cache.lacks(params, views)), key=loss)
+
+
+def trend_alone(run):
+    """The same descent, with the network's correction taken out."""
+    job, path = run.job, run.folder / "trend.safetensors"
+    proxy = Proxy(run.folder / "proxy" / PROXY_FILE, run.space, torch.device("cpu"))
+    if not proxy.trend:
+        return {}
+    proxy.network.silence()
+    save_proxy(path, proxy.network, run.space, proxy.ranges, proxy.trend)
+    samples = proxy_samples(run)
+    found = optimize_proxy(path, samples, run.space, job.objective, job.metrics, job.unet, job.seed)
+    return {"trend": found["params"]}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["raw", "dark", "chart", "rawtherapee"])
+    parser.add_argument("jobs", nargs="*", default=["raw", "chart", "bm3d"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument(
-        "--methods", nargs="+", choices=["loop", "focused", "uniform"], default=["loop", "focused"]
-    )
-    parser.add_argument("--renders", type=int, default=400)
+    parser.add_argument("--sidd", type=Path, default=Path("../shared/data/sidd"))
     parser.add_argument("--out", type=Path, default=Path("runs/unet"))
-    args = parser.parse_args()
-    paper = {"method": "unet", "renders": args.renders, "budget": 0}
-    methods = {
-        "loop": {"method": "kernel", "renders": 0, "budget": 100},
-        "focused": paper,
-        "uniform": paper | {"unet": {"sampling": "uniform"}},
-    }
+    parser.add_argument("--trend", action="store_true", help="also descend without the network")
+    args, losses = parser.parse_args(), {}
+    print("| Job | Seed | Default | Best render | U-Net | Trend alone | CPU |")
     for seed in args.seeds:
-        for method in args.methods:
-            job = parse(Job, job_for(args.job) | methods[method] | {"seed": seed}, args.job, EXAMPLES)
-            folder, start = args.out / f"{args.job}-{method}-{seed}", time.process_time()
-            run_steps(Run(job, folder, args.job))
-            seconds, scores = time.process_time() - start, read_json(folder / "metrics.json")
-            cells = [f"{scores['default'][k]:.4g} to {scores['tuned'][k]:.4g}" for k in ("loss", "psnr")]
-            if job.renders:
-                cells.append(f"best render {best_render(Run(job, folder, args.job)):.4g}")
-            print(f"| {folder.name} | {' | '.join(cells)} | {seconds:.0f} s |", flush=True)
+        for name in args.jobs:
+            keys = {"method": "unet", "budget": 0, "seed": seed}
+            job, start = parse(Job, job_for(name, args.sidd) | keys, name), time.process_time()
+            run_steps(Run(job, args.out / name, name))  # The seeds share the renders that find the ranges.
+            seconds, run = time.process_time() - start, Run(job, args.out / name, name)
+            scores = read_json(run.folder / "metrics.json")
+            scores |= held_out_scores(
+                run, {"best": best_render(run, losses)} | (trend_alone(run) if args.trend else {})
+            )
+            cells = " | ".join(f"{scores[key]['loss']:.5g}" if key in scores else "" for key in COLUMNS)
+            print(f"| {name} | {seed} | {cells} | {seconds:.0f} s |", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ isp:
   builtin: bm3d-2007        # Its own ranges are the extended ones of table 3.
 objective: mse
 method: unet
+# sidd_benchmark: ../data/SIDD_Blocks   # Also scores the validation blocks, and writes the submission.
 renders: 6900
 budget: 0
 unet:
@@ -35,5 +36,5 @@ unet:
   warmup: 0
   clip: null
   starts: 8
-  descent_steps: 300
+  descent_steps: 3450       # 10 passes over the crops.
   descent_batch: 20

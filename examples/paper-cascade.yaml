@@ -34,5 +34,5 @@ unet:
   warmup: 0
   clip: null
   starts: 8
-  descent_steps: 300
+  descent_steps: 3450       # 10 passes over the crops.
   descent_batch: 20

@@ -30,5 +30,5 @@ unet:
   warmup: 0
   clip: null
   starts: 8
-  descent_steps: 300
+  descent_steps: 8340       # 20 passes over the crops.
   descent_batch: 12

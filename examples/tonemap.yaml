@@ -3,7 +3,8 @@
 #   isptune tune examples/tonemap.yaml --out runs/tonemap
 #
 # The examples are simulated: the filter renders the sample photos at `setting`, which the tuner never sees.
-# For your own, replace `planted` with `manifest: pairs.csv`. Its inputs may be EXR or Radiance files.
+# `folder: DIR` beside it takes your own photos. For pairs of your own, replace `planted` with `manifest: pairs.csv`.
+# Inputs may be EXR or Radiance files.
 data:
   planted:
     builtin: local-laplacian
@@ -14,7 +15,4 @@ isp:
   builtin: local-laplacian
 objective: mse
 budget: 30
-# For the paper's U-Net in place of the closed loop:
-# method: unet
-# renders: 100
-# budget: 0
+# paper-tonemap.yaml has the paper's U-Net in place of the closed loop.

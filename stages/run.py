@@ -10,7 +10,7 @@ from isptune.io.files import write_json, write_text
 from isptune.job.run import Run
 from isptune.job.workspace import Workspace, read_workspace
 from isptune.registry import resolve
-from isptune.steps.stages import STAGES, Stage
+from isptune.steps.stages import LOSSES, STAGES, Stage
 
 from . import DATA, LOOKS
 
@@ -33,6 +33,8 @@ def _experiment(stage: Stage, run: Run) -> None:
     with nullcontext() if int(os.environ.get("RANK", 0)) else run:  # Under torchrun, one holds the lock.
         if stage.name in UNET and not run.job.renders:
             write_json(run.folder / UNET[stage.name], None)
+            for name in {*LOSSES} & {*stage.writes}:
+                write_text(run.folder / name, "epoch,step,loss\n")
         else:
             stage(run)
     for output in (run.folder / name for name in (*stage.writes, stage.keeps) if name):

@@ -30,7 +30,7 @@ class TrainingOptions(Section):
     pool_mb: float = Field(1024, gt=0)
     """Memory for examples. A larger dataset passes through it a part at a time."""
     reuse: int = Field(4, ge=1)
-    """How often each example of such a part is drawn before the next part is read."""
+    """How often each example of such a part is drawn, at least, before the next part is read."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` is bfloat16 where the processor has instructions for it."""
     device: Literal["auto", "cpu", "cuda"] = "auto"

@@ -26,7 +26,7 @@ class UnetOptions(TrainingOptions):
     pack: bool = True
     """Work on 2x2 cells of any image, as on a mosaic's: twice the reach for a quarter of the work."""
     skip: bool = True
-    """Predict the change from the input; for a mosaic, from a plain development of it."""
+    """Predict the change from each pixel's trend where ranges were found, or else from the input."""
     modulate: bool = True
     """Let the setting scale each level's features, as well as shift them as the paper's planes do."""
 
@@ -42,9 +42,10 @@ class UnetOptions(TrainingOptions):
     clip: float | None = Field(1, gt=0)
 
     starts: int | None = Field(None, ge=1, le=1000)
-    """Descents in stage 2, from the best of 16 times as many random settings. By default 4, but where a loss
-    needs whole frames only one, from the centre of the ranges."""
-    descent_steps: int = Field(60, ge=1)
+    """Descents in stage 2, from the best of 16 times as many random settings. By default 4, or one
+    from the centre where ranges were found or the loss needs whole frames."""
+    descent_steps: int | None = Field(None, ge=1)
+    """By default 200, or as many as see every crop once; 60 where the loss needs whole frames."""
     descent_rate: float = Field(0.05, gt=0, le=1)
     """Adam's rate, on parameters scaled to [0, 1]."""
     descent_batch: int = Field(4, ge=1)

@@ -20,7 +20,7 @@ GAP, GREY = 4, 0.19
 """What lies between the crops of a frame."""
 
 
-def _write(details: Path, stem: str, images: Mapping[str, Any], orientation: int) -> dict[str, str]:
+def write_upright(details: Path, stem: str, images: Mapping[str, Any], orientation: int) -> dict[str, str]:
     """Write each image upright, and return its path in the run's folder."""
     (details / "pictures").mkdir(parents=True, exist_ok=True)
     paths = {name: f"pictures/{stem}-{name}.png" for name, image in images.items() if image is not None}
@@ -53,7 +53,7 @@ def write_pictures(batch: Batch, settings: Settings, details: Path, stem: str) -
     whole = {name: each for name, each in layers.items() if all(image is not None for image in each)}
     images = {name: side_by_side(each, 1 if name == "mask" else GREY) for name, each in whole.items()}
     raw, crops = shown[0].capture.raw, f"{len(shown)} crops side by side" if len(shown) > 1 else "a crop"
-    paths = _write(details, stem, images, raw.orientation if raw else 1)
+    paths = write_upright(details, stem, images, raw.orientation if raw else 1)
     return {"pictures": paths, "view": None if picture.whole else crops, "columns": picture.columns}
 
 

@@ -32,6 +32,7 @@ from isptune.version import __version__
 
 Row = dict[str, Any]
 SIDES = "default", "tuned"
+UNET_FIGURES = "isptune.evaluation.unet_figures:unet_figures"
 WITH_POINTS = 3
 """So many frames are also pictured at each point of a trade-off."""
 HEADLINE = (
@@ -251,6 +252,7 @@ def evaluation_record(
         "parameters": parameters,
         "knots": _knots(job.table, comparison, decision.headline) if job.table and job.objective else [],
         "promises": _promises(held, search),
+        "unet": search.unet and resolve(UNET_FIGURES)(held, search.unet, details),
         "landscapes": [*map(asdict, search.landscapes)],
         **_pictures(held, search, comparison, details),
         "front": job.tradeoff and _front(job.tradeoff.between, search, comparison, details),

@@ -7,7 +7,7 @@ import numpy as np
 
 from isptune.errors import IsptuneError
 from isptune.regions.frames import Region
-from isptune.regions.sampling import cover, herd
+from isptune.regions.sampling import EXACT_CHOICE, cover, herd
 from isptune.regions.survey import Candidate, Survey, features
 from isptune.regions.tiles import some
 
@@ -73,10 +73,12 @@ def _large_crops(survey: Survey, found: list[Candidate], whole: bool) -> list[Ca
     usual = DETECTION_FRAMES if "objects" in labels else WHOLE_FRAME_CROPS if whole else CROPS
     fitting = int(np.clip(HELD // (survey.largest or 1), 2, MOST_FRAMES))
     frames = data.frames or (fitting if whole and not labels else None)
-    chosen = []
+    count, chosen = data.crops or usual, []
+    if count > EXACT_CHOICE and survey.run.job.renders and not labels:
+        count = usual  # These are stored and held in memory. The U-Net draws its own.
     for near in knots:
         pool = _from_few_images(near, frames) if frames else near
-        chosen += [pool[i] for i in cover(features(pool), [c.item.scene for c in pool], data.crops or usual)]
+        chosen += [pool[i] for i in cover(features(pool), [c.item.scene for c in pool], count)]
     return chosen
 
 

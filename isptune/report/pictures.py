@@ -70,6 +70,12 @@ def overview(path: Path, longest: int = OVERVIEW_SIDE) -> str:
     return _url(_overview(_codes(path), longest), "jpeg")
 
 
+def exact(file: str, folder: Path) -> str:
+    """A small picture of a result with all of its pixels, as a data URL."""
+    _bytes(Shot(file, "", False, {"": file}), folder)
+    return _url(_lossless(_codes(folder / file)), "webp")
+
+
 def _regions(change: Codes, after: Codes, pixels: float) -> list[Window]:
     """Squares of about so many pixels in all: those where the picture changed most, and its darkest."""
     count = max(int(pixels / REGION_SIDE**2 + 0.5), 1)

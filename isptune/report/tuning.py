@@ -4,7 +4,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from isptune.report import parameters, spec, tuning_charts
+from isptune.report import parameters, spec, tuning_charts, unet
 from isptune.report.pictures import Shot, overview, viewer
 from isptune.report.scores import gain_row, interval_text, limit_text, margin, shown_metrics, status, tone
 from isptune.report.words import change, count, duration, label, listed, score, unit, value
@@ -125,5 +125,6 @@ def page(e: Evaluation, folder: Path) -> Row:
         "captures": spec.captures(e, folder),
         "convergence": tuning_charts.convergence(e["history"]),
         "calibration": tuning_charts.calibration(e["history"]),
+        "unet": e.get("unet") and unet.figures(e["unet"], folder),
         "landscapes": [tuning_charts.landscape(curve) for curve in e["landscapes"]],
     }

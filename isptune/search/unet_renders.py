@@ -56,8 +56,8 @@ def _focuses(run: Run, renders: Renders, uniform: Request) -> bool:
     return FEWEST <= job.renders < 2 ** len(run.space.free) and not job.unet.ranges and not begun
 
 
-def _focused(run: Run, renders: Renders, start: Request) -> tuple[Request, Ranges, list[Request]]:
-    """The render at the centre of the ranges, the ranges, and all the renders that they took."""
+def _focused(run: Run, renders: Renders, start: Request) -> tuple[Ranges, list[Request]]:
+    """The ranges, and all the renders that they took."""
     crops = np.unique(np.linspace(0, len(renders.samples) - 1, PROBED_CROPS, dtype=int)).tolist()
     samples, leeway = [renders.samples[i] for i in crops], np.zeros(0)
     if samples[0].target is None:
@@ -79,9 +79,7 @@ def _focused(run: Run, renders: Renders, start: Request) -> tuple[Request, Range
         ]
 
     ranges = find_ranges(run.space, residuals, run.job.renders)
-    centre = Request(run.space.decode(np.array(ranges.centre)), start.positions)
-    renders.ensure([centre], "find the ranges", sound=start)
-    return centre, ranges, [*(probes | {_key(centre): centre}).values()][1:]
+    return ranges, [*probes.values()][1:]
 
 
 def render_random(run: Run, setup: Setup) -> dict[str, Any]:
@@ -91,11 +89,9 @@ def render_random(run: Run, setup: Setup) -> dict[str, Any]:
     draw = Space(narrower, dict.fromkeys(constraint.text for constraint in space.constraints)).sample
     start = _request(run, crops, draw, 0)
     renders.ensure([start], "render", failed_at_start)
-    ranges, probes, base = Ranges.declared(space, narrower), list[Request](), None
+    ranges, probes = Ranges.declared(space, narrower), list[Request]()
     if _focuses(run, renders, _request(run, crops, draw, 1)):
-        centre, ranges, probes = _focused(run, renders, start)
-        if job.unet.skip and len(renders.images(centre)) == crops:
-            base = centre.params
+        ranges, probes = _focused(run, renders, start)
         draw = partial(ranges.sample, space)
     drawn = [_request(run, crops, draw, number) for number in range(1, job.renders - len(probes))]
     renders.ensure(drawn, "render", sound=start)
@@ -113,5 +109,4 @@ def render_random(run: Run, setup: Setup) -> dict[str, Any]:
         "rendered": [[request.params, request.positions] for request in rendered],
         "trained": [*dict.fromkeys(numbers[_key(request)] for request in trained)],
         "ranges": asdict(ranges),
-        "base": base,
     }

@@ -41,4 +41,4 @@ def crop(run: Run, folder: Path | None = None) -> None:
         listing = Listing(frames, regions, survey.bits, held_out, dataset.simulated, notes)
         write_frames(folder / f"{side}.zarr", listing, (examples.load(items[key]) for key in keys if copied))
     if run.job.renders:
-        write_unet_crops(Frames(run, "train", folder))
+        write_unet_crops(Frames(run, "train", folder), train)

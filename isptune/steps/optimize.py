@@ -1,19 +1,16 @@
 """The `optimize` stage: stage 2 of Tseng and others (2019), the descent on the U-Net."""
 
-import numpy as np
-
-from isptune.io.files import write_json
+from isptune.io.files import read_json, write_json
+from isptune.io.tables import write_table
 from isptune.job.run import Run
-from isptune.proxies.unet import PROXY_FILE, optimize_proxy
-from isptune.search.unet_proxy import OPTIMUM, proxy_samples
-
-MOST_SAMPLES = 64
-"""Stage 2 descends on this many of the tuning crops."""
+from isptune.proxies.unet import optimize_proxy
+from isptune.search.unet_proxy import HISTORY, OPTIMUM, PROXY, proxy_samples
 
 
 def optimize(run: Run) -> None:
-    job, every = run.job, proxy_samples(run)
-    chosen = np.unique(np.linspace(0, len(every) - 1, MOST_SAMPLES, dtype=int)).tolist()
-    proxy, samples = run.folder / "proxy" / PROXY_FILE, [every[i] for i in chosen]
-    found = optimize_proxy(proxy, samples, run.space, job.objective, job.metrics, job.unet, job.seed)
-    write_json(run.folder / OPTIMUM, found | {"samples": chosen})
+    """Write optimum.json, and both stages' losses for `dvc plots`."""
+    job, folder, samples = run.job, run.folder, proxy_samples(run)
+    found = optimize_proxy(folder / PROXY, samples, run.space, job.objective, job.metrics, job.unet, job.seed)
+    write_json(folder / OPTIMUM, found)
+    write_table(folder / "training.csv", read_json(folder / HISTORY)["epochs"])
+    write_table(folder / "descent.csv", ({"step": at["step"], "loss": at["loss"]} for at in found["descent"]))

@@ -48,7 +48,7 @@ SPACE = _within("isp", ["parameters", "constraints", "start"])
 """These count through the space that they give."""
 CROPS = _within("data", ["crop", "crops", "frames", "test_share", "test_crop", "test_crops"])
 UNET = _within("unet", UnetOptions.model_fields)
-SAMPLING = _within("unet", ["sampling", "ranges", "crops_per_render", "skip", "extrapolate"])
+SAMPLING = _within("unet", ["sampling", "ranges", "crops_per_render", "extrapolate"])
 DESCENT = {key for key in UNET if key.startswith(("unet.descent", "unet.starts"))}
 GOAL = {"objective", "metrics"}
 LOOP = {"budget", "limits", "proxy", "tradeoff", "landscapes"}
@@ -56,6 +56,7 @@ PROOF = {"previews", "sidd_benchmark"}
 SEARCH = GOAL | LOOP | PROOF | {"method", "renders", "seed", "unet"}
 OFFLINE = LOOP | PROOF | {"data", "method", "table"}
 TUNING = "crops/train.zarr"
+LOSSES = "training.csv", "descent.csv"
 VERDICT = "metrics.json", "evaluation.json", "details", "tuned"
 
 STAGES = (
@@ -63,7 +64,7 @@ STAGES = (
     Stage("crop", "cpu", ("aligned",), ("crops",), SEARCH | _within("table", ["shared", "single"])),
     Stage("render", "capture", (TUNING,), (), OFFLINE | GOAL | (UNET - SAMPLING), keeps="renders"),
     Stage("train", "gpu", (TUNING, "renders"), (), OFFLINE | GOAL | DESCENT | {"isp"}, keeps="proxy"),
-    Stage("optimize", "gpu", (TUNING, "proxy"), ("optimum.json",), OFFLINE | {"isp"}),
+    Stage("optimize", "gpu", (TUNING, "proxy"), ("optimum.json", *LOSSES), OFFLINE | {"isp"}),
     Stage(
         "refine",
         "capture",
@@ -75,7 +76,7 @@ STAGES = (
     Stage(
         "evaluate",
         "capture",
-        ("aligned/left_out.json", "crops", "search.json"),
+        ("aligned/left_out.json", "crops", "proxy", "search.json"),
         VERDICT,
         {"data", "unet"},
         keeps="heldout",

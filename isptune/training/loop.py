@@ -91,7 +91,9 @@ class _Run:
 
     def _batches(self) -> Iterator[Batch]:
         batch, augment = self.options.batch, self.task.augment
-        stream = self.pool.shuffled(self.seed, self.options.reuse, self.state.step * batch)
+        passes = math.ceil(self.steps * self.options.epochs * batch / len(self.task.examples))
+        reuse = max(self.options.reuse, min(self.task.views, passes))
+        stream = self.pool.shuffled(self.seed, reuse, self.state.step * batch)
         cuda = self.device.type == "cuda"
         generator = torch.cuda.default_generators[self.device.index] if cuda else torch.default_generator
         for step in range(self.state.step, self.steps * self.options.epochs):

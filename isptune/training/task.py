@@ -30,5 +30,7 @@ class Task:
     """Further means over a validation batch, for the history."""
     identity: Any = None
     """JSON for what else shapes the result, such as loss weights. A change discards the checkpoint."""
+    views: int = 1
+    """How many different crops `augment` finds in an example, and so how often one read of it may serve."""
     capturable: bool = False
     """Whether `forward` and `loss` never wait for the GPU or copy to it, as a CUDA graph needs."""

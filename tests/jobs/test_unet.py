@@ -1,7 +1,16 @@
 """Jobs with `method: unet`."""
 
+import cv2
 import numpy as np
 import pytest
+
+from isptune.config.base import parse
+from isptune.io.images import read_image
+from isptune.job.run import Run
+from isptune.job.tuning import Job
+from isptune.regions.frames import Frames
+from isptune.regions.unet import unet_crops
+from isptune.steps.crop import crop
 
 from .bench import EXTRA, gain
 
@@ -55,11 +64,12 @@ def test_stated_ranges_bound_the_descent_unless_it_may_extrapolate(toy):
 def test_another_learning_rate_renders_nothing_for_the_proxy(bench):
     bench.pairs()
     keys = {"method": "unet", "renders": 8}
-    bench.tune(gain, EXTRA, 0, keys=keys | {"unet": BRIEF})
+    first = bench.tune(gain, EXTRA, 0, keys=keys | {"unet": BRIEF})
     count = len(bench.calls)
     best = bench.tune(gain, EXTRA, 0, keys=keys | {"unet": BRIEF | {"rate": 0.01}})
     # Only the new result is rendered, and in each of two stages two settings that show the ISP unchanged.
-    assert len([params for params in bench.calls[count:] if params != best]) <= 4
+    # A third stage does the same if there is a new result to score.
+    assert len([params for params in bench.calls[count:] if params != best]) <= 4 + 2 * (best != first)
 
 
 def test_random_settings_that_failed_are_counted(toy):
@@ -103,3 +113,32 @@ def test_a_missing_gpu_is_found_before_any_render(toy, monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
     assert "job.yaml: unet.device: " in toy.error(renders=3, unet={"device": "cuda"})
     assert not toy.calls()
+
+
+def test_the_report_pictures_the_proxy_beside_the_isp(toy):
+    toy.tune(**PAPER | {"renders": 12}, unet=QUICK | {"epochs": 2, "validation_share": 0.2})
+    figures, page = toy.read("evaluation.json")["unet"], (toy.out / "report.html").read_text("utf-8")
+    source = read_image(toy.out / figures["crop"]["input"])
+    settings = [{"gain": 1, "lift": 0}, toy.read("best.yaml"), *toy.read("proxy/history.json")["unseen"]]
+    for pair, params in zip(figures["pairs"], settings, strict=True):
+        real, predicted = (read_image(toy.out / pair[side]) for side in ("isp", "proxy"))
+        np.testing.assert_allclose(real, np.clip(params["gain"] * source + params["lift"], 0, 1), atol=0.01)
+        assert pair["psnr"] == pytest.approx(-10 * np.log10(np.square(real - predicted).mean()), abs=0.5)
+        assert f"U-Net, {pair['psnr']:.2f} dB" in page
+    assert [figures["timelapse"][end]["step"] for end in (0, -1)] == [0, 15]
+    assert "Stage 1: training" in page and "Stage 2: descent" in page
+
+
+def test_as_many_crops_as_are_asked_for_in_little_room(shared, tmp_path):
+    data = {"sidd": str(shared / "sidd"), "crop": 128, "crops": 6900}
+    job = parse(Job, {"data": data, "isp": {"builtin": "bm3d"}, "method": "unet"}, "job")
+    crop(run := Run(job, tmp_path, "job"))
+    crops = unet_crops(Frames(run, "train"))
+    assert len(crops) == 6900 and sum(path.stat().st_size for path in tmp_path.rglob("*")) < 50e6
+    some = crops[:200]
+    assert len({one.target.tobytes() for one in some}) > 190
+    frame = read_image(next((shared / "sidd").rglob("{}/*GT*{}.PNG".format(*some[0].name.split("/")))))
+    assert cv2.matchTemplate(frame, some[0].target, cv2.TM_SQDIFF).min() < 0.05
+    held_out = {one.scene for one in Frames(run, "test").listing.frames}
+    assert not held_out & {one.scene for one in crops[::100]}
+    assert all(one.cut(one.capture.image).shape == one.target.shape == (128, 128, 3) for one in some)

@@ -11,6 +11,8 @@ SHARED = {("align", "deps"): ["data/looks.d"], ("report", "outs"): ["data/summar
 """Paths outside the experiment's folder, which only a workspace has."""
 SHOWN = {
     "trials.csv": ("plots", ": {x: trial, y: best, y_label: best loss on the tuning crops}"),
+    "training.csv": ("plots", ": {x: epoch, y: loss, y_label: error of the U-Net}"),
+    "descent.csv": ("plots", ": {x: step, y: loss, y_label: objective on the U-Net}"),
     "metrics.json": ("metrics", ""),
 }
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from math import ceil, prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ from isptune.proxies.ranges import Ranges
 from isptune.proxies.unet.inputs import Conditions, channels_first, network_input, random_patch, tiles
 from isptune.proxies.unet.model import save_proxy
 from isptune.proxies.unet.network import Shape, Unet
+from isptune.proxies.unet.trend import Trend, fit_trend, trend_key, with_trend
 from isptune.space import Space
 from isptune.training import Batch, Example, Task, is_leader, seeded, train
 
@@ -26,63 +28,56 @@ Renders = Sequence[tuple[Sample, Params, Image]]
 """The ISP's output for a sample's region at a setting. Read in order, and in runs of neighbours."""
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"l1": functional.l1_loss, "mse": functional.mse_loss}
 PROXY_FILE = "proxy.safetensors"
-SURVEYED = 61
+SURVEYED = 31
 """Examples from which the data's scale is taken."""
 
 
+class _Setting(NamedTuple):
+    params: Params
+    conditions: Tensor
+    renders: dict[str, int]
+    """The position of its render of each crop, by `trend_key`."""
+
+
+class _Part(NamedTuple):
+    """A tile of a render."""
+
+    position: int
+    window: Window
+    setting: int
+
+
 @lru_cache(16)
-def _planes(sample: Sample, part: Window, outputs: int, skip: bool) -> Image:
+def _planes(sample: Sample, part: Window, outputs: int, skip: bool) -> Tensor:
     """Kept, since setting after setting is rendered on the same crops."""
-    return network_input(sample, part, outputs, skip)
+    return torch.from_numpy(network_input(sample, part, outputs, skip))
 
 
-def _examples(
-    renders: Renders, parts: list[tuple[int, Window]], space: Space, ranges: Ranges, skip: bool
-) -> Lazy[Example]:
-    """Tiles of renders, made when they are asked for."""
-    conditions = Conditions(space, ranges)
-
-    def example(position: int) -> Example:
-        index, part = parts[position]
-        sample, params, image = renders[index]
-        output = channels_first(image[part.slices])
-        return {
-            "image": _planes(sample, part, len(output), skip),
-            "setting": conditions(torch.tensor(space.encode(params))),
-            "output": output,
-        }
-
-    return Lazy(len(parts), example)
-
-
-def _survey(renders: Renders) -> tuple[dict[str, list[tuple[int, Window]]], bool]:
-    """The tiles of each setting, and whether the captures are mosaics."""
-    parts: dict[str, list[tuple[int, Window]]] = {}
+def _survey(renders: Renders, space: Space, ranges: Ranges) -> tuple[list[_Setting], list[_Part]]:
+    conditions, settings, numbers, parts = Conditions(space, ranges), list[_Setting](), dict[str, int](), []
     kinds: dict[tuple[bool, int, int], str] = {}
-    for index in range(len(renders)):
-        sample, params, image = renders[index]
-        if not sample.capture.image.size:
-            raise IsptuneError(
-                "method: the U-Net needs input images, and a live camera has none; use `kernel`"
-            )
+    for position, (sample, params, image) in enumerate(renders):
         kinds[sample.capture.raw is not None, sample.capture.image.ndim, image.ndim] = sample.name
-        parts.setdefault(repr(params), []).extend((index, part) for part in tiles(sample))
+        if (number := numbers.setdefault(repr(params), len(settings))) == len(settings):
+            settings.append(_Setting(params, conditions(torch.tensor(space.encode(params))), {}))
+        settings[number].renders[trend_key(sample)] = position
+        parts += [_Part(position, window, number) for window in tiles(sample)]
     if len(kinds) > 1:
         names = " and ".join(kinds.values())
         raise IsptuneError(f"method: one U-Net cannot take a mix of RAW, grey and RGB images, as in {names}")
-    if len(parts) < 2:
-        raise IsptuneError(f"renders: the U-Net needs at least 2 settings that rendered, not {len(parts)}")
-    return parts, next(iter(kinds))[0]
+    if len(settings) < 2:
+        raise IsptuneError(f"renders: the U-Net needs at least 2 settings that rendered, not {len(settings)}")
+    return settings, parts
 
 
 def _network(examples: Lazy[Example], packed: bool, options: UnetOptions) -> Unet:
     """A new network, scaled to the data so that its inputs and what it predicts are of unit size."""
     some = examples[:: len(examples) // SURVEYED + 1]
     outputs = len(some[0]["output"])
-    mean = np.mean([example["image"].mean() for example in some])
-    spread = np.mean([np.square(example["image"] - mean).mean() for example in some]) ** 0.5
+    mean = float(np.mean([example["image"].mean() for example in some]))
+    spread = np.mean([(example["image"] - mean).square().mean() for example in some]) ** 0.5
     starts = (example["image"][:outputs] if options.skip else mean for example in some)
-    change = np.mean([np.square(e["output"] - x).mean() for e, x in zip(some, starts, strict=True)]) ** 0.5
+    change = np.mean([(e["output"] - x).square().mean() for e, x in zip(some, starts, strict=True)]) ** 0.5
     shape = Shape(
         inputs=len(some[0]["image"]),
         outputs=outputs,
@@ -107,22 +102,50 @@ def _psnr(output: Tensor, batch: Batch) -> dict[str, Tensor]:
 
 def prepare(
     renders: Renders, space: Space, ranges: Ranges, options: UnetOptions, seed: int
-) -> tuple[Unet, Task]:
-    """A new network, and the task that trains it."""
-    by_setting, packed = _survey(renders)
+) -> tuple[Unet, Task, Trend | None, list[Params]]:
+    """A new network, the task that trains it, any trend, and the settings that are held out."""
+    settings, parts = _survey(renders, space, ranges)
     # Whole settings are held out, because stage 2 asks about new settings of the same crops. Never the
     # first, which is the ISP's default: what the proxy promises counts only in comparison with that.
-    count = min(int(np.ceil(options.validation_share * len(by_setting))), len(by_setting) - 1)
-    held = set(np.random.default_rng(seed).permutation(list(by_setting)[1:])[:count])
-    trained = sorted(part for key, parts in by_setting.items() if key not in held for part in parts)
-    checked = sorted(part for key in held for part in by_setting[key])
-    examples, validation = (
-        _examples(renders, parts, space, ranges, options.skip) for parts in (trained, checked)
-    )
-    side = min(options.patch, *(min(part[2:]) for _, part in trained))
+    count = min(ceil(options.validation_share * len(settings)), len(settings) - 1)
+    held = np.random.default_rng(seed).permutation(range(1, len(settings)))[:count].tolist()
+    trained = sorted({*range(len(settings))} - {*held})
+    trend, leverages, crops = None, {}, settings[0].renders.keys()
+    # Only ranges that were found are narrow enough for a polynomial.
+    if (
+        ranges.centre
+        and options.skip
+        and len(trained) > 1
+        and all(s.renders.keys() == crops for s in settings)
+    ):
+        trend, weights = fit_trend(
+            torch.stack([settings[number].conditions for number in trained]),
+            lambda row, key: torch.tensor(channels_first(renders[settings[trained[row]].renders[key]][2])),
+            [*crops],
+            options.pool_mb * 2**20,
+        )
+        leverages = dict(zip(trained, weights, strict=True))
+
+    def example(own: list[_Part], index: int) -> Example:
+        position, window, number = own[index]
+        sample, _, image = renders[position]
+        output, conditions = torch.tensor(channels_first(image[window.slices])), settings[number].conditions
+        planes = _planes(sample, window, len(output), options.skip)
+        if trend:
+            images = trend.images[trend_key(sample)][..., *window.slices]
+            fitted = torch.tensordot(trend.values(conditions), images, 1)
+            # The trend as it would be without this render, since it has none of a new setting either.
+            planes = with_trend(planes, output + (fitted - output) / (1 - leverages.get(number, 0)))
+        return {"image": planes, "setting": conditions, "output": output}
+
+    sides = ([part for part in parts if part.setting in numbers] for numbers in ({*trained}, {*held}))
+    examples, validation = (Lazy(len(own), partial(example, own)) for own in sides)
+    side = min(options.patch, *(min(part.window[2:]) for part in parts))
     with seeded(seed):
-        network = _network(examples, packed, options)
-    return network, Task(
+        network = _network(examples, renders[0][0].capture.raw is not None, options)
+    if trend:
+        network.silence()
+    task = Task(
         examples,
         validation,
         forward=lambda model, batch: model(batch["image"], batch["setting"]),
@@ -130,7 +153,9 @@ def prepare(
         augment=partial(random_patch, side=side),
         scores=_psnr,
         capturable=True,
+        views=prod(parts[0].window[2:]) // side**2,
     )
+    return network, task, trend, [settings[number].params for number in held]
 
 
 def fit_proxy(
@@ -143,11 +168,11 @@ def fit_proxy(
 ) -> dict[str, Any]:
     """Train a proxy for settings within `ranges`, or for all, and leave it in `folder`.
 
-    Returns the history, whose PSNR is against the ISP's output.
+    Returns the history, whose PSNR is against the ISP's output, and two settings that are `unseen` by it.
     """
     ranges = ranges or Ranges.whole(space)
-    network, task = prepare(renders, space, ranges, options, seed)
+    network, task, trend, held = prepare(renders, space, ranges, options, seed)
     history = train(network, task, options, folder, seed, "train U-Net")
     if is_leader():
-        save_proxy(folder / PROXY_FILE, network, space, ranges)
-    return history | {"weights": sum(weight.numel() for weight in network.parameters())}
+        save_proxy(folder / PROXY_FILE, network, space, ranges, trend)
+    return history | {"weights": sum(weight.numel() for weight in network.parameters()), "unseen": held[:2]}

@@ -38,6 +38,12 @@ def phase(sample: Sample) -> tuple[int, int]:
     return sites(shifted(raw.pattern, window.top, window.left))[0] if raw else (0, 0)
 
 
+def whole(sample: Sample) -> Window:
+    """A sample's region, relative to it, and grown to start on a red pixel."""
+    (dy, dx), (_, _, height, width) = phase(sample), region(sample)
+    return Window(-dy, -dx, height + dy, width + dx)
+
+
 def tiles(sample: Sample) -> Iterator[Window]:
     """Nearly equal parts of a sample's region, relative to it, that each start on a red pixel."""
     spans = [
@@ -48,7 +54,7 @@ def tiles(sample: Sample) -> Iterator[Window]:
         yield Window(top, left, bottom - top, right - left)
 
 
-def _developed(capture: Capture, skip: bool) -> Image:
+def _from_mosaic(capture: Capture, skip: bool) -> Image:
     """An RGGB mosaic, balanced and with the sRGB curve. With `skip`, a bilinear development comes first."""
     assert capture.raw
     gains = np.broadcast_to(np.array(capture.raw.gains, np.float32), (*capture.image.shape, 3))
@@ -73,26 +79,23 @@ def network_input(sample: Sample, part: Window, outputs: int, skip: bool) -> Ima
     )
     image = capture.image.take(rows, 0).take(columns, 1)
     if capture.raw and outputs == 3:
-        image = _developed(replace(capture, image=image), skip)
+        image = _from_mosaic(replace(capture, image=image), skip)
     elif image.max() > 1:
         image = np.minimum(image, 1) + np.log(np.maximum(image, 1))
     planes = channels_first(image).astype(np.float32, copy=False)
     return np.repeat(planes, outputs, axis=0) if skip and len(planes) < outputs else planes
 
 
-def as_input(sample: Sample, base: Image | None) -> Sample:
-    """A sample whose capture is what the network reads.
+def developed(sample: Sample) -> Image:
+    """A plain picture of a sample's region, at the size that is scored."""
+    part = whole(sample)
+    planes = network_input(sample, part, 3, skip=True)[:3, -part.top :, -part.left :]
+    return shrunk(channels_last(planes), sample.reduced)
 
-    `base` is a render that the network only has to change. It becomes the first planes. Where the target is
-    smaller than the capture, renders are shrunk to it, and so is a plain development of the capture.
-    """
-    if base is None and not sample.reduced:
-        return sample
-    (dy, dx), (_, _, height, width) = phase(sample), region(sample)
-    planes = network_input(sample, Window(-dy, -dx, height + dy, width + dx), 3, skip=True)
-    picture = shrunk(channels_last(planes[:3, dy:, dx:]), sample.reduced)
-    picture = picture if base is None else np.dstack([base, picture - np.atleast_3d(base)])
-    return replace(sample, capture=Capture(picture), window=None)
+
+def as_input(sample: Sample) -> Sample:
+    """Where the target is smaller than the capture, renders are shrunk to it, and so is the input."""
+    return replace(sample, capture=Capture(developed(sample)), window=None) if sample.reduced else sample
 
 
 def random_patch(example: Batch, rng: np.random.Generator, side: int) -> Batch:

@@ -104,6 +104,12 @@ class Unet(nn.Module):
                 nn.Linear(MIX_WIDTH, shape.outputs * (shape.inputs + 1)),
             )
 
+    def silence(self) -> None:
+        """Make it predict no change, as a start for where its input is nearly right."""
+        for layer in [self.last, *(self.mix[-1:] if self.mix else ())]:
+            for weight in layer.parameters():
+                nn.init.zeros_(weight)
+
     @property
     def stride(self) -> int:
         """Pixels to a side of the coarsest level's cell."""

@@ -1,9 +1,8 @@
 """Stage 2: descend on the frozen U-Net, with no call to the ISP."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -18,38 +17,30 @@ from isptune.errors import IsptuneError
 from isptune.lazy import Lazy
 from isptune.objectives.objective import MetricOptions, Objective, differentiable, metric, needs_frames
 from isptune.progress import progress
-from isptune.proxies.unet.inputs import channels_first, phase, random_patch, region, tiles
+from isptune.proxies.unet.inputs import channels_first, phase, random_patch, region, tiles, whole
 from isptune.proxies.unet.model import Proxy
-from isptune.space import Space
+from isptune.space import Space, Vector
 from isptune.training import Batch, choose_device, mixed_precision, seeded
-from isptune.training.stepper import collate
+from isptune.training.pool import Pool
 
-SIDES = 64, 256
-"""A descent looks at patches of the training size, within these bounds. LPIPS needs the lower one."""
-GROUP_SAMPLES, GROUP_PIXELS = 64, 2**24
-"""What is held in memory at once. The descents see one such group, drawn at random."""
+LEAST_SIDE = 64
+"""A descent looks at patches of the training size, but LPIPS needs this many pixels."""
+SCORED = 64
+"""The descents' results are ranked, and promised a loss, on so many of the samples."""
+RANKED_PATCHES = 32
+NOTED = 20
+"""The steps of a descent that are kept for its curve and its timelapse."""
 STARTS, SCREENED = 4, 16
 """The usual number of descents, and the random settings that are scored for each."""
 COARSE = 16
 """An axis with no more values than this is too coarse to be treated as continuous to the end."""
 ROUNDS = 8
 """The most moves along coarse axes after the descents."""
-PULL = 0.5
-"""The share of the loss that a corner of found ranges has to gain over their centre. With dozens of axes no
-render lies near a corner, and a free descent runs there on the network's errors."""
+PULL, PULL_WITH_TREND = 0.5, 0.15
+"""The share of the loss that a corner of found ranges has to gain over their centre. A prediction lacks what
+the proxy cannot foresee, and so looks better than the real picture, the more so the further out it lies."""
 STEP_PIXELS = {"cpu": 2**16, "cuda": 2**21}
 """Settings share a forward pass up to this many pixels: what fits a CPU's cache, or fills a GPU."""
-
-
-def _groups(samples: Iterable[Sample]) -> Iterator[list[Sample]]:
-    group: list[Sample] = []
-    for sample in samples:
-        group.append(sample)
-        if len(group) == GROUP_SAMPLES or sum(prod(region(s)[2:]) for s in group) >= GROUP_PIXELS:
-            yield group
-            group = []
-    if group:
-        yield group
 
 
 def _wanted(sample: Sample, part: Window) -> Batch:
@@ -71,78 +62,66 @@ class _Goal:
     metric_options: MetricOptions
 
     @property
-    def needs_frames(self) -> bool:
-        return any(map(needs_frames, self.weights))
+    def scored(self) -> list[int]:
+        return np.unique(np.linspace(0, len(self.samples) - 1, SCORED, dtype=int)).tolist()
 
-
-def _promises(proxy: Proxy, goal: _Goal, settings: Sequence[Params]) -> list[dict[str, float]]:
-    """The `loss` of the proxy's images at each setting, and their `psnr` where there are targets."""
-    samples = goal.samples
-    names = ["loss"] if samples[0].target is None else ["loss", "psnr"]
-    sums = np.zeros((len(settings), len(names)))
-    for group in [samples] if goal.needs_frames else _groups(samples):
-        objective = Objective(goal.weights, group, goal.metric_options)
-        others = [metric(n, group) for n in names[1:]]
-        for row, params in zip(sums, settings, strict=True):
-            images = [proxy.render(sample, params) for sample in group]
-            row += np.multiply(
-                [objective(images).loss, *(other.score(images) for other in others)], len(group)
-            )
-    return [dict(zip(names, row, strict=True)) for row in (sums / len(samples)).tolist()]
+    def promises(self, proxy: Proxy, settings: Sequence[Params]) -> Iterator[dict[str, float]]:
+        """The `loss` of the proxy's images at each setting, and their `psnr` where there are targets."""
+        samples = [self.samples[index] for index in self.scored]
+        objective = Objective(self.weights, samples, self.metric_options)
+        for params in settings:
+            images = [proxy.render(sample, params) for sample in samples]
+            psnr = {} if samples[0].target is None else {"psnr": metric("psnr", samples).score(images)}
+            yield {"loss": objective(images).loss} | psnr
 
 
 class _Patches:
-    """What a descent looks at where the loss compares pixels: patches of one group of samples."""
+    """What a descent looks at where the loss compares pixels: patches of every sample in turn."""
 
-    starts = STARTS
-
-    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, rng: np.random.Generator) -> None:
-        self.proxy, self.rng, self.size = proxy, rng, options.descent_batch
+    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, seed: int) -> None:
+        self.rng, self.size = np.random.default_rng(seed), options.descent_batch
         self.compare = differentiable(goal.weights, goal.metric_options)
-        chosen = next(_groups(goal.samples[index] for index in rng.permutation(len(goal.samples)).tolist()))
-        parts = [(sample, part) for sample in chosen for part in tiles(sample)]
-        self.tiles = [self._tile(*parts[index]) for index in rng.permutation(len(parts))]
-        self.masked = any(sample.mask is not None for sample in chosen)
-        self.side = min(int(np.clip(options.patch, *SIDES)), *(min(part[2:]) for _, part in parts))
-        self.fixed = [self._batch(self.tiles[at : at + self.size]) for at in range(0, len(parts), self.size)]
+        parts = [(index, part) for index, sample in enumerate(goal.samples) for part in tiles(sample)]
 
-    def _tile(self, sample: Sample, part: Window) -> Batch:
-        return {"image": self.proxy.planes(sample, part), **_wanted(sample, part)}
+        def tile(number: int) -> Batch:
+            sample, part = goal.samples[parts[number][0]], parts[number][1]
+            return {"image": proxy.planes(sample, part), **_wanted(sample, part)}
 
-    def _batch(self, examples: Sequence[Batch]) -> Batch:
-        batch = collate([random_patch(example, self.rng, self.side) for example in examples])
-        return {name: tensor.to(self.proxy.device) for name, tensor in batch.items()}
+        self.stream = Pool(Lazy(len(parts), tile), options.pool_mb * 2**20, proxy.device).shuffled(seed, 1, 0)
+        self.side = min(max(options.patch, LEAST_SIDE), *(min(part[2:]) for _, part in parts))
+        self.fixed = [batch for _ in range(0, RANKED_PATCHES, self.size) for batch in self.draw()]
+        self.starts = STARTS if proxy.ranges.centre is None else 1
+        self.steps = max(200, -(-len(parts) // self.size))
 
     def draw(self) -> Iterator[Batch]:
         """The batches of one step."""
-        yield self._batch([self.tiles[index] for index in self.rng.permutation(len(self.tiles))[: self.size]])
+        patches = [random_patch(tile, self.rng, self.side) for tile in islice(self.stream, self.size)]
+        yield {name: torch.stack([patch[name] for patch in patches]) for name in patches[0]}
 
     def loss(self, output: Tensor, batch: Batch) -> Tensor:
-        return self.compare(output, batch["target"], batch["mask"] if self.masked else None)
+        return self.compare(output, batch["target"], batch["mask"])
 
 
 class _Frames:
     """What a descent looks at where the loss is a detector's: whole frames, one at a time."""
 
-    starts = 1
+    starts, steps = 1, 60
 
-    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, rng: np.random.Generator) -> None:
+    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, seed: int) -> None:
+        rng = np.random.default_rng(seed)
         self.proxy, self.samples, self.size = proxy, goal.samples, options.descent_batch
         others = {name: weight for name, weight in goal.weights.items() if not needs_frames(name)}
         self.compare = differentiable(others, goal.metric_options) if others else None
         own = {name: weight for name, weight in goal.weights.items() if name not in others}
         self.objective = Objective(own, self.samples, goal.metric_options)
-        self.fixed = Lazy(len(self.samples), self._batch)
+        self.fixed = Lazy(len(goal.scored), lambda number: self._batch(goal.scored[number]))
         self.order = (index for _ in count() for index in rng.permutation(len(self.samples)).tolist())
 
     def _batch(self, index: int) -> Batch:
         sample = self.samples[index]
-        (dy, dx), (_, _, height, width) = phase(sample), region(sample)
-        batch = {"image": self.proxy.planes(sample, Window(-dy, -dx, height + dy, width + dx))}
-        batch |= _wanted(sample, Window(0, 0, height, width)) if self.compare else {}
-        return {name: x[None].to(self.proxy.device) for name, x in batch.items()} | {
-            "at": torch.tensor(index)
-        }
+        batch = {"image": self.proxy.planes(sample, whole(sample)), "at": torch.tensor(index)}
+        batch |= _wanted(sample, Window(0, 0, *region(sample)[2:])) if self.compare else {}
+        return {name: x[None].to(self.proxy.device) for name, x in batch.items()}
 
     def draw(self) -> Iterator[Batch]:
         return map(self._batch, islice(self.order, self.size))
@@ -158,22 +137,20 @@ class _Frames:
 
 
 class _Search:
-    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, seed: int, bar: Any) -> None:
-        self.proxy, self.space, self.options, self.bar = proxy, proxy.space, options, bar
-        self.ranges = proxy.ranges
+    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, seed: int) -> None:
+        self.proxy, self.space, self.ranges, self.options = proxy, proxy.space, proxy.ranges, options
         self.coarse = self.space.unordered | ((self.space.levels > 0) & (self.space.levels <= COARSE))
-        self.rng = np.random.default_rng(seed)
-        self.views = (_Frames if goal.needs_frames else _Patches)(proxy, goal, options, self.rng)
+        self.rng, self.pull = np.random.default_rng(seed), PULL_WITH_TREND if proxy.trend else PULL
+        kind = _Frames if any(map(needs_frames, goal.weights)) else _Patches
+        self.views = kind(proxy, goal, options, seed)
 
     def _losses(self, points: Tensor, batch: Batch) -> Iterator[Tensor]:
         """The objective at each point, a few points at a time."""
-        image = batch["image"]
-        for some in points.split(max(1, STEP_PIXELS[points.device.type] // image[:, 0].numel())):
-            settings = self.proxy.conditions(some).repeat_interleave(len(image), dim=0)
+        for some in points.split(max(1, STEP_PIXELS[points.device.type] // batch["image"][:, 0].numel())):
             with mixed_precision(points.device, self.options.precision):
-                outputs = self.proxy.network(image.repeat(len(some), 1, 1, 1), settings).clamp(0, 1)
-            losses = [self.views.loss(output, batch) for output in outputs.split(len(image))]
-            yield torch.stack(losses) * (1 + PULL * self._distances(some))
+                outputs = self.proxy.predict(batch["image"], some)
+            losses = [self.views.loss(output, batch) for output in outputs]
+            yield torch.stack(losses) * (1 + self.pull * self._distances(some))
 
     def _distances(self, points: Tensor) -> Tensor:
         """Each point's mean squared distance from the centre, if there is one, in halves of the ranges.
@@ -187,51 +164,55 @@ class _Search:
         coarse = torch.tensor(self.coarse, device=points.device)
         return torch.where(coarse, halves.square().clamp(max=1), halves.square()).mean(dim=1)
 
-    def _points(self, settings: Sequence[Params]) -> Tensor:
-        return torch.tensor(np.array([self.space.encode(params) for params in settings])).to(
-            self.proxy.device
-        )
+    def _scores(self, settings: Sequence[Params], batches: int | None = None) -> list[float]:
+        """The objective at each setting, all on the same patches."""
+        points, fixed = self.proxy.points(settings), self.views.fixed[:batches]
+        return torch.stack([torch.cat([*self._losses(points, batch)]) for batch in fixed]).mean(0).tolist()
 
     def ranked(self, settings: Sequence[Params], batches: int | None = None) -> list[Params]:
-        """The distinct settings, best first, all judged on the same patches."""
+        """The distinct settings, best first."""
         settings = list({repr(params): params for params in settings}.values())
-        if len(settings) == 1:
-            return settings
-        points, fixed = self._points(settings), self.views.fixed[:batches]
-        total = sum(len(batch["image"]) * torch.cat([*self._losses(points, batch)]) for batch in fixed)
-        return [settings[index] for index in torch.as_tensor(total).argsort(stable=True).tolist()]
+        scores = self._scores(settings, batches) if len(settings) > 1 else [0]
+        return [settings[index] for index in np.argsort(scores, kind="stable")]
 
-    def descend(self, starts: Sequence[Params], steps: int, held: bool) -> list[Params]:
-        """Adam from each start, then snapped. With `held`, only the fine axes move."""
-        points = self._points(starts).requires_grad_()
+    def descend(self, starts: Sequence[Params], steps: int, held: bool) -> dict[int, list[Params]]:
+        """Adam from each start. Returns where all are, snapped, after some numbers of steps and after all.
+
+        With `held`, only the fine axes move.
+        """
+        points, path = self.proxy.points(starts).requires_grad_(), {0: [*starts]}
+        noted = {*np.ceil(steps * np.linspace(0, 1, NOTED) ** 2)}
         low, high = points.new_tensor([self.ranges.low, self.ranges.high])
         adam = torch.optim.Adam([points], betas=(0.8, 0.99), eps=1e-12)
         moving = torch.tensor(~(self.coarse & held), device=points.device)
-        for step in range(steps if moving.any() else 0):
-            adam.zero_grad()
-            for batch in self.views.draw():
-                for losses in self._losses(points, batch):
-                    losses.sum().backward()
-            assert points.grad is not None
-            points.grad.nan_to_num_(0, 0, 0).mul_(moving)
-            adam.param_groups[0]["lr"] = self.options.descent_rate * (1 - step / steps)
-            before = points.detach().clone()
-            adam.step()
-            # Adam's steps are alike on all axes, so each is scaled to its range.
-            points.detach().copy_(before.lerp(points.detach(), high - low).clamp(low, high))
-            if self.space.constraints:
-                self._project(points.detach())
-            self.bar.update()
-        return self._decoded(points)
+        with progress("descend on U-Net", steps, "step") as bar:
+            for step in range(steps if moving.any() else 0):
+                adam.zero_grad()
+                for batch in self.views.draw():
+                    for losses in self._losses(points, batch):
+                        losses.sum().backward()
+                assert points.grad is not None
+                points.grad.nan_to_num_(0, 0, 0).mul_(moving)
+                adam.param_groups[0]["lr"] = self.options.descent_rate * (1 - step / steps)
+                before = points.detach().clone()
+                adam.step()
+                # Adam's steps are alike on all axes, so each is scaled to its range.
+                points.detach().copy_(before.lerp(points.detach(), high - low).clamp(low, high))
+                if self.space.constraints:
+                    self._project(points.detach())
+                if step + 1 in noted:
+                    path[step + 1] = [*map(self._snapped, points.detach().cpu().numpy())]
+                bar.update()
+        return path
 
-    def _decoded(self, points: Tensor) -> list[Params]:
-        return [self.space.decode(self.ranges.nearest(point)) for point in points.detach().cpu().numpy()]
+    def _snapped(self, point: Vector) -> Params:
+        return self.space.decode(self.ranges.nearest(point))
 
     def _project(self, points: Tensor) -> None:
         """Move the axes that break a constraint to where they meet it, and leave the others between steps."""
         free = self.space.free.values()
         rounded = [[p.encode(p.decode(x)) for p, x in zip(free, row, strict=True)] for row in points.tolist()]
-        repaired = self._points([self.space.decode(point) for point in points.cpu().numpy()])
+        repaired = self.proxy.points([self.space.decode(point) for point in points.cpu().numpy()])
         points.copy_(torch.where(repaired != points.new_tensor(rounded), repaired, points))
 
     def _neighbours(self, params: Params) -> Iterator[Params]:
@@ -245,26 +226,29 @@ class _Search:
                 places = np.array([parameter.encode(value) for value in values])
             distance = np.abs(np.arange(len(places)) - np.abs(places - point[axis]).argmin())
             for place in places[distance > 0 if parameter.unordered else distance == 1]:
-                yield self.space.decode(
-                    self.ranges.nearest(np.where(np.arange(len(point)) == axis, place, point))
-                )
+                yield self._snapped(np.where(np.arange(len(point)) == axis, place, point))
 
-    def run(self) -> list[Params]:
-        """The results of the descents, best first."""
-        starts, steps = self.options.starts or self.views.starts, self.options.descent_steps
+    def run(self) -> tuple[list[Params], list[dict[str, Any]]]:
+        """The results of the descents, best first; and the `step`, `loss` and `params` along the best."""
+        starts = self.options.starts or self.views.starts
+        steps = self.options.descent_steps or self.views.steps
         screened = SCREENED * starts if self.options.starts or starts > 1 else 0
         drawn = [self.ranges.sample(self.space, self.rng) for _ in range(screened)]
-        usual = self.space.decode(self.ranges.nearest(np.array(self.ranges.centre or self.space.origin)))
-        ends = self.descend(self.ranked([usual, *drawn], batches=2)[:starts], steps, held=False)
-        ends = self.ranked(ends)
+        usual = self._snapped(np.array(self.ranges.centre or self.space.origin))
+        paths = self.descend(self.ranked([usual, *drawn], batches=2)[:starts], steps, held=False)
+        ends = self.ranked(paths[steps])
+        path = [settings[paths[steps].index(ends[0])] for settings in paths.values()]
+        rows = zip(paths, self._scores(path, batches=4), path, strict=True)
+        descent = [{"step": step, "loss": loss, "params": params} for step, loss, params in rows]
         # Snapping loses what lay between two steps, and a gradient cannot cross from one choice to another.
         for _ in range(ROUNDS if self.coarse.any() else 0):
             before = ends[0]
             near = self.ranked([before, *self._neighbours(before)])[: starts + 1]
-            ends = self.ranked([*ends, *near, *self.descend(near, steps // 3, held=True)])[:starts]
+            *_, moved = self.descend(near, steps // 4, held=True).values()
+            ends = self.ranked([*ends, *near, *moved])[:starts]
             if (self.space.encode(ends[0]) == self.space.encode(before))[self.coarse].all():
                 break
-        return ends
+        return ends, descent
 
 
 def optimize_proxy(
@@ -276,16 +260,16 @@ def optimize_proxy(
     options: UnetOptions,
     seed: int,
 ) -> dict[str, Any]:
-    """The best valid setting by the proxy, as `params`; the `loss` and `psnr` that it `promised` for them on
-    `samples`; and the other descents' results, as `candidates` with the same two keys."""
+    """The best valid setting by the proxy, as `params`, and the `descent` that led there.
+
+    It is `promised` a `loss` and a `psnr` on the `samples` at the positions given under that key.
+    """
     proxy = Proxy(proxy_file, space, choose_device(options.device))
     goal = _Goal(samples, weights, metric_options)
-    with seeded(seed), progress("descend on U-Net", options.descent_steps * (3 + ROUNDS) // 3, "step") as bar:
-        ends = _Search(proxy, goal, options, seed, bar).run()
-    promises = _promises(proxy, goal, ends)
-    order = np.argsort([promise["loss"] for promise in promises], kind="stable")
-    best, *others = ({"params": ends[index], "promised": promises[index]} for index in order)
-    return best | {"candidates": others}
+    with seeded(seed):
+        ends, descent = _Search(proxy, goal, options, seed).run()
+    params, promised = min(zip(ends, goal.promises(proxy, ends), strict=True), key=lambda end: end[1]["loss"])
+    return {"params": params, "promised": promised, "samples": goal.scored, "descent": descent}
 
 
 def predict_losses(
@@ -299,6 +283,6 @@ def predict_losses(
 ) -> list[float | None]:
     """The objective that the proxy expects of each setting, or None outside its ranges."""
     proxy = Proxy(proxy_file, space, choose_device(device))
-    promises = _promises(proxy, _Goal(samples, weights, metric_options), settings)
+    promises = _Goal(samples, weights, metric_options).promises(proxy, settings)
     known = (proxy.ranges.holds(space.encode(params)) for params in settings)
     return [promise["loss"] if inside else None for promise, inside in zip(promises, known, strict=True)]

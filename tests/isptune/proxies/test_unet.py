@@ -109,7 +109,7 @@ def test_stops_at_a_constraint(mixed):
     found = optimize_proxy(*mixed[:2], Space(MIXED, ["gain >= 0.7"]), {"l1": 1}, {}, TINY, seed=0)
     assert found["params"]["gain"] == pytest.approx(0.7, abs=0.01)
     assert found["params"]["tint"] == "blue"
-    assert all(result["params"]["gain"] >= 0.7 for result in [found, *found["candidates"]])
+    assert all(result["params"]["gain"] >= 0.7 for result in [found, *found["descent"]])
 
 
 def test_ignores_masked_pixels(mixed):
@@ -119,6 +119,43 @@ def test_ignores_masked_pixels(mixed):
     ]
     found = optimize_proxy(mixed[0], spoilt, mixed[2], {"mse": 1}, {}, TINY, seed=0)
     assert found["params"] == PLANTED | {"gain": pytest.approx(0.6, abs=0.02)}
+
+
+def test_the_descent_sees_every_sample(mixed):
+    """The samples that its results are scored on all want one gain, and the others another."""
+    scored = np.linspace(0, 255, 64, dtype=int)
+    gains = np.where(np.isin(np.arange(256), scored), 0.9, 0.5)
+    capture = mixed[1][0].capture
+    samples = [Sample(capture, mixed_isp(capture.image, PLANTED | {"gain": gain})) for gain in gains]
+    options = TINY.model_copy(update={"descent_steps": 64, "starts": 1})
+    path = optimize_proxy(
+        mixed[0], samples, Space(MIXED, ["lift >= 1", "lift <= 1"]), {"mse": 1}, {}, options, 0
+    )
+    assert path["descent"][-1]["params"]["gain"] == pytest.approx(gains.mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("raw", [None, RawInfo("BGGR")])
+def test_the_trend_learns_what_no_patch_shows(tmp_path, raw):
+    """Each term adds a pattern of its own, which the input says nothing about."""
+    space = Space({name: {"range": [-1, 1], "default": 0} for name in "abcd"})
+    first, second, third = np.random.default_rng(1).normal(0, 0.04, (3, 15, 13, 3))
+
+    def isp(_, params):
+        a, b, c = (params[name] for name in "abc")
+        return np.float32(0.5 + a * first + a * b * second + (c + c**3) * third)
+
+    planted = {"a": 0.5, "b": -0.4, "c": 0.3, "d": 0}
+    sample = Sample(Capture(pictures(1, (15, 13))[0], raw), isp(None, planted))
+    options, ranges = UnetOptions(width=2, levels=1, epochs=1, steps=2), Ranges.whole(space)
+    fit_proxy(
+        renders(isp, space, [sample], 40), space, options, tmp_path, 0, replace(ranges, centre=[0.5] * 4)
+    )
+    proxy = Proxy(tmp_path / PROXY_FILE, space, CPU)
+    np.testing.assert_allclose(proxy.render(sample, planted)[1:, 1:], sample.target[1:, 1:], atol=0.01)
+    found = optimize_proxy(tmp_path / PROXY_FILE, [sample], space, {"mse": 1}, {}, options, seed=0)["params"]
+    assert [found[name] for name in "abc"] == pytest.approx([0.5, -0.4, 0.3], abs=0.06)
+    with pytest.raises(IsptuneError, match="trained on other crops"):
+        proxy.render(Sample(Capture(pictures(1, (15, 13), seed=1)[0], raw), None), planted)
 
 
 def test_learns_a_raw_isp_from_windows_of_every_phase(tmp_path):
@@ -171,13 +208,12 @@ def test_tiles_meet_without_a_seam(tmp_path, monkeypatch):
     assert (covered[1:, 1:] == 1).all()
 
 
-@pytest.mark.parametrize("based", [False, True])
-def test_a_mosaic_is_developed_and_shrunk_to_a_smaller_target(based):
+def test_a_mosaic_is_developed_and_shrunk_to_a_smaller_target():
     colour = np.float32([0.2, 0.5, 0.7])
     target = np.tile(linear_to_srgb(colour), (10, 12, 1))
     sample = Sample(Capture(mosaic(np.tile(colour, (30, 36, 1)), "GBRG"), RawInfo("GBRG")), target)
-    planes = unet_inputs.as_input(sample, target / 2 if based else None).capture.image
-    np.testing.assert_allclose(planes, np.dstack([target / 2] * 2) if based else target, atol=1e-5)
+    planes = unet_inputs.as_input(sample).capture.image
+    np.testing.assert_allclose(planes, target, atol=1e-5)
 
 
 def test_the_same_seed_writes_the_same_file(tmp_path):
@@ -190,8 +226,9 @@ def test_the_same_seed_writes_the_same_file(tmp_path):
     assert files[0] == files[1] != files[2]
 
 
-def test_opens_a_version_1_proxy():
-    proxy = Proxy(ROOT / "tests" / "fixtures" / "proxy-v1.safetensors", GAIN, CPU)
+@pytest.mark.parametrize("version", [1, 3])
+def test_opens_a_stored_proxy(version):
+    proxy = Proxy(ROOT / "tests" / "fixtures" / f"proxy-v{version}.safetensors", GAIN, CPU)
     (image,) = pictures(1, (8, 8), seed=5)
     assert np.abs(proxy.render(Sample(Capture(image), None), {"gain": 0.5}) - 0.5 * image).mean() < 0.01
 
