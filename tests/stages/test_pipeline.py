@@ -70,7 +70,8 @@ def test_each_change_reruns_what_depends_on_it_and_no_more(toy, installed):
     assert len({str(params) for params in toy.calls()[calls:]}) <= 5 + 3  # The checks repeat three.
     changes = json.loads(run("dvc", "metrics", "diff", "--json"))["data/toy/metrics.json"]
     assert changes["trials"] == {"old": 4, "new": 9, "diff": 5}
-    assert "data/toy/trials.csv" in json.loads(run("dvc", "plots", "show", "--json"))["data"]
+    plots = json.loads(run("dvc", "plots", "show", "--json"))
+    assert "data/toy/trials.csv" in plots["data"] and "errors" not in plots
 
     # An edit to the user's metric counts, and a run of one experiment brings the index up to date.
     before = verdict()
