@@ -6,6 +6,9 @@ from pydantic import Field
 
 from isptune.config.base import Folder, Section
 
+TRACK_SCORES = "mota", "idf1"
+"""The metrics that say how good tracks are."""
+
 
 class DetectorOptions(Section):
     model: str = "facebook/detr-resnet-50"
@@ -28,10 +31,10 @@ class GuideOptions(DetectorOptions):
 
 
 class TrackerOptions(DetectorOptions):
-    """SORT's settings; the defaults are those of Bewley and others (2016)."""
+    """SORT's settings; but for `confidence`, the defaults are those of Bewley and others (2016)."""
 
-    confidence: float = Field(0.7, ge=0, le=1)
-    """Weaker detections are not tracked."""
+    confidence: float = Field(0.9, ge=0, le=1)
+    """Weaker detections are not tracked. In a clean picture, DETR's doubles of a person reach 0.7."""
     overlap: float = Field(0.3, gt=0, le=1)
     """The least IoU at which a detection continues a track."""
     max_age: int = Field(1, ge=0)

@@ -48,6 +48,13 @@ def numbers(where: str, words: list[str]) -> list[float]:
         ) from None
 
 
+def shared(kind: type[Section], stated: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of the first stated metric that has this kind of them. Precision is each metric's own."""
+    own = kind.model_fields.keys()
+    first: dict[str, Any] = next((options for options in stated.values() if own <= options.keys()), {})
+    return {key: first[key] for key in own & first.keys() - {"precision"}}
+
+
 class LowLight(Section):
     """How photos become RAW captures of the simulated sensor."""
 
@@ -99,11 +106,8 @@ class Labelled(Dataset):
 
     def scorers(self, objective: Collection[str], stated: Mapping[str, Any]) -> dict[str, Any]:
         """mAP is always reported, and one detector's options need be written only once."""
-        own = DetectorOptions.model_fields.keys()
-        first: dict[str, Any] = next((options for options in stated.values() if own <= options.keys()), {})
-        shared = {key: first[key] for key in own & first.keys() - {"precision"}}
         names = [name for name in objective if name in (FEATURES, LOSS, "soft_map")]
-        return dict.fromkeys([*names, "map"] if names else [], shared)
+        return dict.fromkeys([*names, "map"] if names else [], shared(DetectorOptions, stated))
 
     def for_metrics(self, metrics: Collection[str]) -> Self:
         # Only then, since a target would part the jobs that never had one from their stored trials.

@@ -1,15 +1,18 @@
 """Sequences in MOTChallenge's layout: numbered frames in img1, and their boxes in gt/gt.txt."""
 
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
 from isptune.config.base import Folder
+from isptune.config.detection import TRACK_SCORES, DetectorOptions, TrackerOptions
 from isptune.datasets.base import Item
-from isptune.datasets.labelled import Labelled, Objects, numbers, pictures, text_lines
+from isptune.datasets.labelled import Labelled, Objects, numbers, pictures, shared, text_lines
 from isptune.errors import IsptuneError
 
 PEDESTRIANS = (1, -1)
@@ -54,6 +57,15 @@ class Mot(Labelled):
     """Use only this many frames, from the start of each sequence."""
     tuning_share: float = Field(0.33, gt=0, lt=1)
     """How much of a lone sequence is for tuning."""
+    tuning_step: int = Field(1, ge=1)
+    """Tune on every nth frame of that share. A tracking score as the objective needs every frame."""
+
+    def scorers(self, objective: Collection[str], stated: Mapping[str, Any]) -> dict[str, Any]:
+        """Wherever a detector is scored, so are the tracks."""
+        found = super().scorers(objective, stated)
+        tracked = found or {"map", *TRACK_SCORES} & {*objective, *stated}
+        options = shared(DetectorOptions, stated) | shared(TrackerOptions, stated)
+        return found | dict.fromkeys(TRACK_SCORES if tracked else (), options)
 
     def _sequence(self, labels: Path) -> list[Item]:
         folder = labels.parent.parent
@@ -83,6 +95,5 @@ class Mot(Labelled):
         if len(sequences) > 1:
             return items
         cut = max(1, int(self.tuning_share * len(items)))
-        return [replace(item, scene=f"{item.scene} start", split="train") for item in items[:cut]] + [
-            replace(item, scene=f"{item.scene} rest", split="test") for item in items[cut:]
-        ]
+        start = [replace(i, scene=f"{i.scene} start", split="train") for i in items[: cut : self.tuning_step]]
+        return start + [replace(i, scene=f"{i.scene} rest", split="test") for i in items[cut:]]

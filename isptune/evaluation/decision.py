@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from isptune.config.detection import TRACK_SCORES
 from isptune.config.parameter import Params
 from isptune.evaluation.comparison import LOSS, Comparison, Seen
 from isptune.search.result import Search
@@ -61,6 +62,7 @@ def may_be_chance(gain: dict[str, Any]) -> bool:
 def _setbacks(comparison: Comparison, gains: dict[str, dict[str, Any]], quoted: list[str]) -> list[str]:
     default = comparison.settings["default"]
     judged = {LOSS, *comparison.objective, *quoted, *(reading.metric for reading in default.readings)}
+    judged.add("id_switches")  # MOTA counts them, and tracking more objects brings more.
     worse = (name for name in gains if name not in judged and not is_gain(comparison, gains, name))
     large = (name for name in worse if abs(gains[name]["mean"]) > SETBACK * abs(default.overall[name]))
     return [name for name in large if not may_be_chance(gains[name])]
@@ -83,6 +85,10 @@ def decide(comparison: Comparison, search: Search, starts: list[Params]) -> Deci
         comparison.gains("tuned"),
     )
     quoted = [*dict.fromkeys(QUOTED[m] if QUOTED.get(m) in gains else m for m in comparison.objective)]
+    tracks = [name for name in TRACK_SCORES if name in gains]
+    if "map" in quoted and "map" not in comparison.objective:
+        quoted = [*dict.fromkeys(tracks + quoted)]
+    lost = [name for name in tracks if gains[name]["mean"] < 0]  # By however little, and whatever was gained.
     headline = quoted[0] if len(comparison.objective) == 1 else LOSS
     changed = (search.table["settings"] if search.table else [search.params]) != starts
     mended = changed and not all(reading.passed for reading in default.readings)
@@ -97,7 +103,7 @@ def decide(comparison: Comparison, search: Search, starts: list[Params]) -> Deci
     elif comparison.objective:
         finding = _of_the_objective(comparison, gains, headline) if changed else Finding.NO_GAIN
         finding = Finding.UNCERTAIN if finding == Finding.BETTER and within_noise else finding
-        finding = Finding.MEETS if mended and finding != Finding.BETTER else finding
+        finding = Finding.MEETS if mended and (finding != Finding.BETTER or lost) else finding
         finding = Finding.ALREADY if finding == Finding.NO_GAIN and tuned.readings else finding
     else:
         finding = Finding.MEETS if mended else Finding.ALREADY
@@ -105,7 +111,7 @@ def decide(comparison: Comparison, search: Search, starts: list[Params]) -> Deci
     ships |= finding == Finding.UNCERTAIN and not (within_noise or comparison.worse.any())
     harms = [seen for seen in tuned.side_effects if not seen.effect.cost_of]
     costs = [seen for seen in tuned.side_effects if seen.effect.cost_of]
-    setbacks = _setbacks(comparison, gains, quoted)
+    setbacks = lost + _setbacks(comparison, gains, quoted + tracks)
     # A score that gives way to a limit is a cost. One that gives way to the objective is harm.
     if ships and (harms or (setbacks and not mended)):
         finding, ships = Finding.HARMS, False

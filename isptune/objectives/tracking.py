@@ -18,7 +18,7 @@ from isptune.objectives.detection import DetectorMetric
 
 
 class TrackingMetric(DetectorMetric):
-    """Each scene is one sequence. A frame's score is that of its sequence."""
+    """Each scene is one sequence. A frame has its sequence's score, or none where there is only one."""
 
     Options = TrackerOptions
 
@@ -30,9 +30,7 @@ class TrackingMetric(DetectorMetric):
             self.sequences.setdefault(samples[index].scene, []).append(index)
         for scene, indices in self.sequences.items():
             if np.any(np.diff([samples[index].labels["frame"] for index in indices]) != 1):
-                raise IsptuneError(
-                    f"frames of {scene} were left out, which breaks its tracks; raise data.frames"
-                )
+                raise IsptuneError(f"frames of {scene} were left out, which breaks its tracks")
         super().__init__(samples, options)
 
     @abstractmethod
@@ -58,6 +56,8 @@ class TrackingMetric(DetectorMetric):
         return {scene: self._tally(indices, found) for scene, indices in self.sequences.items()}
 
     def scores(self, images: Sequence[Image]) -> Scores:
+        if len(self.sequences) == 1:  # One figure, repeated, would give an interval of no width.
+            return np.full(len(images), np.nan)
         tallies = self._tallies(images)
         return np.array([self.rate(tallies[sample.scene]) for sample in self.samples])
 

@@ -121,8 +121,8 @@ def held_out_regions(survey: Survey, found: list[Candidate]) -> list[Region]:
 def _held_out(survey: Survey, found: list[Candidate]) -> list[Candidate]:
     """Every region if there is room. Otherwise an even share of each image, with no regard to content."""
     images, stated = _by_image(found), survey.run.job.data.test_crops
-    if found[0].labels and not stated:
-        return found  # It is scored as one set, or each capture has limits to meet.
+    if "frame" in found[0].labels or (found[0].labels and not stated):
+        return found[:stated]  # It is scored as one set, or each capture has limits to meet.
     if len(images) == len(found) and not stated:
         pixels = np.mean([np.prod(survey.frames[candidate.key].size) for candidate in found])
         return some(found, int(np.clip(TEST_PIXELS // pixels, LEAST_TEST_FRAMES, MOST_TEST_CROPS)))
