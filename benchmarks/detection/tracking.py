@@ -4,8 +4,8 @@ python -m benchmarks.detection.tracking [--job FILE] [--seeds N...] [--out DIR]
 """
 
 import argparse
-import time
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from isptune.config.base import parse
@@ -16,8 +16,16 @@ from isptune.job.run import Run
 from isptune.job.tuning import Job
 from isptune.objectives.objective import metric
 from isptune.steps.sequence import run_steps
+from isptune.steps.stages import STAGES
 
 SCORES = "mota", "idf1", "id_switches"
+
+
+def show(label, job, samples, images):
+    stated = [(name, job.metrics[name]) for name in ("map", *SCORES)]
+    lower = [(name, options | {"confidence": 0.7}) for name, options in stated[1:]]
+    figures = (metric(name, samples, options).score(images) for name, options in stated + lower)
+    print(f"| {label} | {' | '.join(f'{figure:.3f}' for figure in figures)} |", flush=True)
 
 
 def main(words=None):
@@ -26,23 +34,21 @@ def main(words=None):
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--out", type=Path, default=Path("runs/tracking-protocol"))
     args = parser.parse_args(words)
+    print("| Setting | mAP | MOTA | IDF1 | Switches | The last three at a confidence of 0.7 |")
     for seed in args.seeds:
         job = parse(Job, read_yaml(args.job) | {"seed": seed}, args.job.name, args.job.parent)
-        folder, start = args.out / str(seed), time.process_time()
-        run_steps(Run(job, folder, args.job.name))
-        metrics = read_json(folder / "metrics.json")
-        print(f"Seed {seed}, {time.process_time() - start:.0f} s: {metrics['status']}. {metrics['verdict']}")
+        run = Run(job, args.out / str(seed), args.job.name)
         samples = [replace(i.load(), scene=i.scene) for i in job.data.dataset.items() if i.split == "test"]
-        best = read_json(folder / "search.json")["params"]
-        for side in ("default", "tuned"):
-            images = [
-                RawIsp().render(s.capture, best) if side == "tuned" else develop(s.capture) for s in samples
-            ]
-            lower = [
-                metric(n, samples, job.metrics["mota"] | {"confidence": 0.7}).score(images) for n in SCORES
-            ]
-            figures = [metrics[side][name] for name in ("map", *SCORES)] + lower
-            print(f"| {side} | {' | '.join(f'{figure:.3f}' for figure in figures)} |", flush=True)
+        if seed:
+            with run:
+                for stage in takewhile(lambda stage: stage.name != "evaluate", STAGES):
+                    stage(run)
+        else:  # Only the example itself goes on to its verdict, which takes as long again.
+            run_steps(run)
+            print(read_json(run.folder / "metrics.json")["verdict"])
+            show("Default", job, samples, [develop(sample.capture) for sample in samples])
+        best = read_json(run.folder / "search.json")["params"]
+        show(f"Seed {seed}", job, samples, [RawIsp().render(sample.capture, best) for sample in samples])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """A pretrained detector from the `transformers` library."""
 
-from collections import OrderedDict
 from functools import cache
 from hashlib import sha256
 from itertools import pairwise
@@ -49,8 +48,12 @@ def _pixels(image: Image | Tensor) -> Tensor:
     return torch.from_numpy(pixels).permute(2, 0, 1)
 
 
+def _key(pixels: Tensor) -> tuple[Any, ...]:
+    return pixels.shape, sha256(pixels.permute(1, 2, 0).numpy().data).digest()
+
+
 class Detector:
-    def __init__(self, source: str, size: int | str, precision: str, device: str) -> None:
+    def __init__(self, source: str, size: int | str, precision: str, device: torch.device) -> None:
         transformers = resolve("transformers")
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
@@ -63,12 +66,10 @@ class Detector:
             raise IsptuneError(f"model: cannot load {source}: {str(error).splitlines()[0]}") from None
         if missing := sorted(loading["missing_keys"]):
             raise IsptuneError(f"model: {source} lacks {len(missing)} weights, such as {missing[0]}")
-        self._device, self._precision = choose_device(device), precision
+        self._device, self._precision = device, precision
         _fold_norms(model.requires_grad_(False))
         self._model = model.eval().to(self._device, memory_format=torch.channels_last)
-        with mixed_precision(self._device, precision):
-            mixed = torch.is_autocast_enabled(self._device.type)
-        for name, layer in model.named_modules() if mixed else ():
+        for name, layer in model.named_modules() if precision == "bfloat16" else ():
             # The heads stay in float32: bfloat16 has 8 bits, which rounds a box by up to 5 pixels at 1080p.
             if isinstance(layer, nn.Linear) and ("bbox" in name or "class" in name):
                 _in_float32(layer, self._device)
@@ -77,7 +78,7 @@ class Detector:
         self._size: dict[str, Any] = {"do_resize": False} if size == "frame" else {}
         if isinstance(size, int):
             self._size = {"size": {"shortest_edge": size, "longest_edge": size * 5 // 3}}
-        self._seen: OrderedDict[tuple[Any, ...], Detections] = OrderedDict()
+        self._seen: dict[tuple[Any, ...], Detections] = {}
         self.names: dict[int, str] = dict(model.config.id2label)
 
     def _run(self, pixels: Tensor, **given: Any) -> Any:
@@ -96,20 +97,19 @@ class Detector:
     def __call__(self, image: Image) -> Detections:
         """What is found in an upright sRGB or grey image, however faintly."""
         pixels = _pixels(image)
-        key = pixels.shape, sha256(pixels.permute(1, 2, 0).numpy().data).digest()
-        if key not in self._seen:
-            self._seen[key] = self._detect(pixels)
-            if len(self._seen) > REMEMBERED:
-                self._seen.popitem(last=False)
-        return self._seen[key]
+        return self._seen.get(_key(pixels)) or self._found(pixels, self._run(pixels))
 
-    def _detect(self, pixels: Tensor) -> Detections:
-        output = self._run(pixels)
+    def _found(self, pixels: Tensor, output: Any) -> Detections:
+        """The detections in the model's output, which are then remembered."""
         output.logits, output.pred_boxes = output.logits.float(), output.pred_boxes.float()
         (found,) = self._processor.post_process_object_detection(output, 0.0, [pixels.shape[1:]])
         boxes, confidences = (found[key].cpu().double().numpy() for key in ("boxes", "scores"))
         boxes[:, 2:] -= boxes[:, :2]
-        return Detections(boxes, found["labels"].cpu().numpy(), confidences)
+        if len(self._seen) >= REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+        return self._seen.setdefault(
+            _key(pixels), Detections(boxes, found["labels"].cpu().numpy(), confidences)
+        )
 
     def loss(self, image: Image | Tensor, boxes: Boxes, classes: Indices) -> Tensor:
         """The loss that the detector was trained on. A tensor is CxHxW, and gets a gradient."""
@@ -122,9 +122,10 @@ class Detector:
         loss: Tensor = self._run(pixels, labels=[labels]).loss
         return loss
 
-    def features(self, image: Image | Tensor) -> list[Tensor]:
+    def features(self, image: Image) -> list[Tensor]:
         """Positions x channels at the start, the middle and the end of the transformer's encoder."""
-        output = self._run(_pixels(image), output_hidden_states=True)
+        output = self._run(pixels := _pixels(image), output_hidden_states=True)
+        self._found(pixels, output)  # mAP and the tracks then need no pass of their own.
         layers = output.get("encoder_hidden_states") or output.get("hidden_states")
         if not layers:
             raise IsptuneError("model: it has no encoder's features to compare; use `objective: soft_map`")
@@ -136,4 +137,7 @@ _loaded = cache(Detector)
 
 def detector(options: DetectorOptions) -> Detector:
     """The detector that `options` name, loaded once in a process."""
-    return _loaded(str(options.folder or options.model), options.size, options.precision, options.device)
+    device = choose_device(options.device)
+    with mixed_precision(device, options.precision):
+        precision = "bfloat16" if torch.is_autocast_enabled(device.type) else "float32"
+    return _loaded(str(options.folder or options.model), options.size, precision, device)

@@ -74,6 +74,10 @@ class _Scorer:
         return {number: _pooled(self._name, scores[own], self._weights[own]) for number, own in each}
 
 
+def _of_a_set(kind: type[Metric]) -> bool:
+    return kind.score is not Metric.score
+
+
 def _scored_pixels(sample: Sample) -> int:
     if sample.target is None:
         return 1
@@ -90,7 +94,7 @@ class Scores:
         self._names = list(dict.fromkeys([*["psnr", "ssim"] * first.has_target, *goal.scored]))
         own = (metric_class(name) for name in self._names if name not in METRICS)
         labelled = bool(first.labels) and "shot" not in first.labels
-        self.as_a_set = labelled or any(kind.score is not Metric.score for kind in own)
+        self.as_a_set = labelled or any(map(_of_a_set, own))
         """A metric such as mAP is no mean over pictures, so those that may have one are scored at once."""
         shape = len(held.takes(settings)), len(held.listed)
         self.tables: dict[tuple[str, str, str], Table] = defaultdict(lambda: np.full(shape, np.nan))
@@ -125,7 +129,12 @@ class Scores:
                     scorer.metric.set_baseline(images)
                 for number, score in scorer.by_picture(images).items():
                     self.tables[setting, name, part][take, number] = score
-                if part == WHOLE and self.as_a_set and name not in PIXELWISE:
+                if (
+                    part == WHOLE
+                    and self.as_a_set
+                    and name not in PIXELWISE
+                    and _of_a_set(type(scorer.metric))
+                ):
                     self.of_the_set[setting, name].append(scorer.metric.score(images))
                 if part == WHOLE and not take and (figures := scorer.metric.figures(images)):
                     self.figures[setting][name] = self.figures[setting].get(name, []) + figures

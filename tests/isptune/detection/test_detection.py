@@ -16,6 +16,7 @@ from transformers import AutoImageProcessor, AutoModelForObjectDetection
 from isptune.capture import Capture, RawInfo, Sample
 from isptune.cli import main
 from isptune.config.detection import DetectorOptions
+from isptune.config.yamlfile import read_yaml
 from isptune.datasets.mot import Mot
 from isptune.datasets.yolo import Yolo
 from isptune.detection.average_precision import Truth, mean_average_precision, soft_precisions
@@ -23,8 +24,10 @@ from isptune.detection.boxes import Detections, as_boxes
 from isptune.detection.detector import detector
 from isptune.errors import IsptuneError
 from isptune.isps.raw import develop
+from isptune.job.tuning import read_job
 from isptune.objectives.objective import Objective, metric
 
+ROOT = Path(__file__).parents[3]
 FRAME = {"size": "frame"}
 EXACT = FRAME | {"precision": "float32"}
 TWO = Truth(as_boxes([[0, 0, 10, 10], [50, 0, 10, 10]]), np.array([1, 1]), np.array([False, False]))
@@ -116,9 +119,7 @@ def test_map_is_the_first_line_of_pycocotools_own_summary():
 
 
 def test_a_resampled_map_is_that_of_the_photos_drawn():
-    resampled = runpy.run_path(Path(__file__).parents[3] / "benchmarks/detection/bootstrap.py")[
-        "resampled_maps"
-    ]
+    resampled = runpy.run_path(ROOT / "benchmarks/detection/bootstrap.py")["resampled_maps"]
     rng = np.random.default_rng(0)
     truths = [
         Truth(rng.uniform(10, 150, (3, 4)), rng.integers(5, size=3), rng.random(3) < 0.1) for _ in range(6)
@@ -253,3 +254,18 @@ def test_both_routes_run_to_a_verdict_in_map(shared, tmp_path, keys):
     assert evaluation["headline"] == "map"
     assert list(evaluation["objective"]) == ["detector_loss" if "unet" in keys else "detector_features"]
     assert ("unet" in evaluation["scores"]) == ("unet" in keys)
+
+
+def test_the_tracking_protocol_runs_and_a_job_that_names_no_tracking_score_is_judged_by_them(
+    shared, tmp_path
+):
+    job = read_yaml(ROOT / "examples/tracking.yaml") | {"budget": 2}
+    job["data"]["mot"] |= {"folder": str(shared / "tracking"), "limit": 9, "simulate": {"max_side": 64}}
+    job["data"]["test_crops"], job["metrics"] = 2, {"id_switches": FRAME | {"confidence": 0.5}}
+    (tmp_path / "job.yaml").write_text(json.dumps(job))
+    protocol = runpy.run_path(ROOT / "benchmarks/detection/tracking.py")["main"]
+    protocol(["--job", str(tmp_path / "job.yaml"), "--seeds", "0", "--out", str(tmp_path)])
+    evaluation = json.loads((tmp_path / "0/evaluation.json").read_text())
+    assert (evaluation["headline"], evaluation["gains"]["idf1"]["low"]) == ("mota", None)
+    assert (evaluation["data"]["crops"], len(evaluation["samples"])) == (1, 2)
+    assert read_job(tmp_path / "job.yaml").metrics["idf1"]["confidence"] == 0.5

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,9 @@ from isptune.datasets.mot import read_tracks
 from isptune.detection.boxes import as_boxes
 from isptune.detection.sort import Tracked, sort
 from isptune.detection.tracking_scores import count_errors, idf1, mota, without_ignored
+from isptune.evaluation.comparison import Comparison, Scored
+from isptune.evaluation.decision import decide
+from isptune.search.result import Reading, Search
 
 
 def frame(**places):
@@ -75,3 +80,30 @@ def test_sort_follows_tud_campus_from_noisy_boxes(shared):
     assert counts["objects"] == 359
     assert mota(counts) > 0.95
     assert idf1(counts) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("changes", "limited", "finding"),
+    [
+        ({"id_switches": 9, "map": 0.39}, False, "Better"),
+        ({"mota": 0.599}, False, "Mixed"),
+        ({"idf1": 0.599}, False, "Harms the picture"),
+        ({"idf1": 0.599}, True, "Meets the limits"),
+    ],
+)
+def test_a_result_whose_tracks_are_worse_at_all_is_never_better(changes, limited, finding):
+    def scored(overall, passes):
+        by_picture = {name: np.full(3, np.nan) for name in overall} | {"loss": np.full(3, overall["loss"])}
+        return Scored(overall, by_picture, 0, [Reading("l1", "", None, 1, 1, passes)] * limited, [], {})
+
+    before = {"loss": 1, "detector_features": 1, "map": 0.4, "mota": 0.6, "idf1": 0.6, "id_switches": 2}
+    after = before | {"loss": 0.5, "detector_features": 0.5, "mota": 0.7, "idf1": 0.7} | changes
+    comparison = Comparison(
+        [SimpleNamespace(scene="walk", item=(str(number),)) for number in range(3)],
+        {"detector_features": 1},
+        {"default": scored(before, False), "tuned": scored(after, True)},
+        {name: name in ("map", "mota", "idf1") for name in before},
+        [],
+    )
+    decision = decide(comparison, Search({"gain": 2}, None), [{"gain": 1}])
+    assert (decision.finding, decision.ships) == (finding, finding in ("Better", "Meets the limits"))
