@@ -1,8 +1,6 @@
 """Pictures with COCO labels: one JSON file of images, categories and annotations."""
 
 import json
-from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field, FiniteFloat
@@ -10,7 +8,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 from isptune.config.base import File, Folder, parse
 from isptune.config.textfile import read_text
 from isptune.datasets.base import Item
-from isptune.datasets.labelled import Labelled, Objects
+from isptune.datasets.labelled import Labelled, Labels, Objects
 from isptune.errors import IsptuneError
 
 MAX_BYTES = 2_000_000_000
@@ -37,18 +35,10 @@ class _Annotation(BaseModel):
     iscrowd: bool | None = None
 
 
-class _Labels(BaseModel):
+class _File(BaseModel):
     images: list[_Picture] = Field(min_length=1)
     categories: list[_Category]
     annotations: list[_Annotation]
-
-
-def _checked(objects: Objects, entry: _Picture, path: Path, width: int, height: int) -> Objects:
-    if (entry.width or width, entry.height or height) != (width, height):
-        raise IsptuneError(
-            f"{path}: is {width}x{height} when upright, and was labelled at {entry.width}x{entry.height}"
-        )
-    return objects
 
 
 class Coco(Labelled):
@@ -66,7 +56,7 @@ class Coco(Labelled):
             content = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise IsptuneError(f"{self.annotations}: not a JSON file: {error}") from None
-        labels = parse(_Labels, content, str(self.annotations))
+        labels = parse(_File, content, str(self.annotations))
         # As text, because some tools write an id as a number in one list and as a string in another.
         names = {str(category.id): category.name for category in labels.categories}
         objects: dict[str, Objects] = {str(entry.id): [] for entry in labels.images}
@@ -85,6 +75,6 @@ class Coco(Labelled):
         for entry in labels.images[: self.limit]:
             name = entry.file_name.replace("\\", "/")
             path = (self.images or self.annotations.parent) / name
-            boxes = partial(_checked, objects[str(entry.id)], entry, path)
-            items.append(self._item(path, name, (self.annotations,), boxes))
+            boxes = Labels(objects[str(entry.id)], width=entry.width, height=entry.height)
+            items.append(self._item(path, name, boxes, (self.annotations,)))
         return items

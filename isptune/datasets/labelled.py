@@ -1,15 +1,16 @@
 """What the datasets with object boxes share: a simulated low-light capture, and a clean picture."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 from zlib import crc32
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from isptune.capture import Capture, Image, Pattern, Sample, Split
+from isptune.bayer import orient
+from isptune.capture import Capture, Image, Pattern, Sample
 from isptune.config.base import SWITCHED, Folder, Section
 from isptune.config.detection import DetectorOptions
 from isptune.config.textfile import read_text
@@ -23,6 +24,16 @@ Objects = list[dict[str, Any]]
 """Each has a `class` and a `box`: left, top, width and height on the upright picture. It may have a `track`,
 and be `ignored`."""
 FEATURES, LOSS = "detector_features", "detector_loss"
+
+
+class Labels(NamedTuple):
+    objects: Objects
+    in_shares: bool = False
+    """Whether the boxes are in shares of the picture, and not in pixels."""
+    width: int | None = None
+    height: int | None = None
+    """The size that the labels state."""
+    frame: int | None = None
 
 
 def pictures(folder: Path) -> list[Path]:
@@ -138,40 +149,28 @@ class Labelled(Dataset):
         clean = read_capture(path, self.raw if is_raw_file(path) else None)
         return develop(clean) if clean.raw else on_sensor_grid(clean.image, capture)
 
-    def _item(
-        self,
-        picture: Path,
-        name: str,
-        labels: tuple[Path, ...],
-        objects: Callable[[int, int], Objects],
-        scene: str | None = None,
-        split: Split | None = None,
-        **extra: Any,
-    ) -> Item:
-        """`objects` gives the boxes in pixels, from the upright picture's width and height."""
+    def _item(self, picture: Path, name: str, labels: Labels, files: tuple[Path, ...]) -> Item:
+        """A picture as a scene of its own. `files` are those that the labels came from."""
         check_capture(picture, self.raw)
         clean = self._clean_file(picture)
-        load = partial(self._load, picture, clean, name, objects, extra)
-        return Item(name, scene or name, load, (picture, *filter(None, [clean]), *labels), split)
+        load = partial(self._load, picture, clean, name, labels)
+        return Item(name, name, load, (picture, *filter(None, [clean]), *files))
 
-    def _load(
-        self,
-        picture: Path,
-        clean: Path | None,
-        name: str,
-        objects: Callable[[int, int], Objects],
-        extra: dict[str, Any],
-    ) -> Sample:
+    def _load(self, picture: Path, clean: Path | None, name: str, labels: Labels) -> Sample:
         capture = read_capture(picture, self.raw)
-        height, width = capture.image.shape[:2]
-        sideways = capture.raw is not None and capture.raw.orientation >= 5
-        found = objects(height, width) if sideways else objects(width, height)
+        height, width = orient(capture.image, capture.raw.orientation if capture.raw else 1).shape[:2]
+        if (labels.width or width, labels.height or height) != (width, height):
+            stated = f"{labels.width}x{labels.height}"
+            raise IsptuneError(f"{picture}: is {width}x{height} when upright, and was labelled at {stated}")
         target = self._target(clean, capture) if clean else None
+        unit, zoom = (width, height) * 2 if labels.in_shares else 1, np.ones(4)
         if self.simulate:
             if capture.raw:
                 raise IsptuneError(f"{picture}: is RAW already; leave out `simulate`")
             scene = self.simulate.scene(capture.image)
             capture, target = self.simulate.capture(scene, name), scene if self.clean else None
-            scale = np.tile(np.divide(capture.image.shape[::-1], (width, height)), 2)
-            found = [item | {"box": (item["box"] * scale).tolist()} for item in found]
-        return Sample(capture, target, labels={"objects": found, **extra})
+            zoom = np.tile(np.divide(capture.image.shape[::-1], (width, height)), 2)
+        found = [item | {"box": (np.multiply(item["box"], unit) * zoom).tolist()} for item in labels.objects]
+        return Sample(
+            capture, target, labels={"objects": found} | ({"frame": labels.frame} if labels.frame else {})
+        )

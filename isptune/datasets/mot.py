@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from pydantic import Field
 from isptune.config.base import Folder
 from isptune.config.detection import TRACK_SCORES, DetectorOptions, TrackerOptions
 from isptune.datasets.base import Item
-from isptune.datasets.labelled import Labelled, Objects, numbers, pictures, shared, text_lines
+from isptune.datasets.labelled import Labelled, Labels, Objects, numbers, pictures, shared, text_lines
 from isptune.errors import IsptuneError
 
 PEDESTRIANS = (1, -1)
@@ -39,10 +38,6 @@ def read_tracks(path: Path, name: str, distractors: tuple[int, ...] = DISTRACTOR
             box = [left - 1, top - 1, width, height]  # The format counts pixels from 1.
             objects.append({"class": name, "box": box, "track": int(track), "ignored": kind in distractors})
     return frames
-
-
-def _given(objects: Objects, width: int, height: int) -> Objects:
-    return objects
 
 
 class Mot(Labelled):
@@ -78,12 +73,11 @@ class Mot(Labelled):
             raise IsptuneError(f"{folder / 'img1'}: holds no numbered frames")
         if missing := (set(range(1, len(frames) + 1)) | tracks.keys()) - frames.keys():
             raise IsptuneError(f"{folder / 'img1'}: frame {min(missing)} is missing; frames count from 1")
-        return [
-            self._item(
-                path, f"{scene}/{path.name}", (labels,), partial(_given, tracks.get(n, [])), scene, frame=n
-            )
+        items = (
+            self._item(path, f"{scene}/{path.name}", Labels(tracks.get(n, []), frame=n), (labels,))
             for n, path in sorted(frames.items())[: self.limit]
-        ]
+        )
+        return [replace(item, scene=scene) for item in items]
 
     def items(self) -> list[Item]:
         sequences = {

@@ -1,6 +1,6 @@
 """Pictures with YOLO labels: a text file for each, with a class number and a normalised box on each line."""
 
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ from isptune.capture import Split
 from isptune.config.base import File, Folder
 from isptune.config.yamlfile import read_yaml
 from isptune.datasets.base import SPLIT_WORDS, Item
-from isptune.datasets.labelled import Labelled, Objects, numbers, pictures, text_lines
+from isptune.datasets.labelled import Labelled, Labels, Objects, numbers, pictures, text_lines
 from isptune.errors import IsptuneError
 
 NAME_FILES = ("classes.txt", "labels/classes.txt", "obj.names", "data.yaml", "dataset.yaml")
@@ -46,10 +46,6 @@ def _read_labels(path: Path, names: dict[int, str]) -> Objects:
             raise IsptuneError(f"{where}: coordinates must be shares of the picture, from 0 to 1")
         objects.append({"class": names[int(number)], "box": box})
     return objects
-
-
-def _in_pixels(objects: Objects, width: int, height: int) -> Objects:
-    return [item | {"box": np.multiply(item["box"], (width, height) * 2).tolist()} for item in objects]
 
 
 class Yolo(Labelled):
@@ -90,17 +86,13 @@ class Yolo(Labelled):
             raise IsptuneError(
                 f"{self.folder}: found {len(found)} pictures, and a label file for none of them"
             )
-        relative = {picture: picture.relative_to(self.folder) for picture in found}
-        splits = {picture: _split(path) for picture, path in relative.items()}
-        both = {"train", "test"} <= set(splits.values())
-        return [
-            self._item(
-                picture,
-                relative[picture].as_posix(),
-                (labels, names_file) if labels.is_file() else (names_file,),
-                partial(_in_pixels, _read_labels(labels, names) if labels.is_file() else []),
-                split=splits[picture] if both else None,
+        splits = {picture: _split(picture.relative_to(self.folder)) for picture in found}
+        both, items = {"train", "test"} <= set(splits.values()), []
+        for picture in (picture for picture in found if splits[picture] or not both):
+            files = [found[picture]] if found[picture].is_file() else []
+            labels = Labels(_read_labels(files[0], names) if files else [], in_shares=True)
+            item = self._item(
+                picture, picture.relative_to(self.folder).as_posix(), labels, (*files, names_file)
             )
-            for picture, labels in found.items()
-            if splits[picture] or not both
-        ]
+            items.append(replace(item, split=splits[picture] if both else None))
+        return items

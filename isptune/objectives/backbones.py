@@ -6,35 +6,18 @@ from typing import Literal
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torchvision.models import get_model
 
 from isptune.errors import IsptuneError
 
 Net = Literal["alex", "vgg", "vgg19"]
-VGG_DEPTHS = {"vgg": (2, 2, 3, 3, 3), "vgg19": (2, 2, 4, 4, 4)}
+MODELS = {"alex": "alexnet", "vgg": "vgg16", "vgg19": "vgg19"}
+ENDS = {"alex": (1, 4, 7, 9, 11), "vgg": (3, 8, 15, 22, 29), "vgg19": (3, 8, 17, 26, 35)}
+"""Where the last ReLU of each stage lies among torchvision's layers."""
 HUB = {"vgg": "timm/vgg16.tv_in1k", "vgg19": "timm/vgg19.tv_in1k"}
 ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
 SMALLEST = 32
 """The side below which the last stage has no pixel."""
-
-
-def _stages(net: Net) -> list[list[nn.Module]]:
-    """The layers in torchvision's order. Building them here saves importing it, and its classifiers."""
-    if net == "alex":
-        return [
-            [nn.Conv2d(3, 64, 11, 4, 2), nn.ReLU()],
-            [nn.MaxPool2d(3, 2), nn.Conv2d(64, 192, 5, 1, 2), nn.ReLU()],
-            [nn.MaxPool2d(3, 2), nn.Conv2d(192, 384, 3, 1, 1), nn.ReLU()],
-            [nn.Conv2d(384, 256, 3, 1, 1), nn.ReLU()],
-            [nn.Conv2d(256, 256, 3, 1, 1), nn.ReLU()],
-        ]
-    stages: list[list[nn.Module]] = []
-    channels = 3
-    for depth, width in zip(VGG_DEPTHS[net], (64, 128, 256, 512, 512), strict=True):
-        stages.append([nn.MaxPool2d(2)] if stages else [])
-        for _ in range(depth):
-            stages[-1] += [nn.Conv2d(channels, width, 3, 1, 1), nn.ReLU()]
-            channels = width
-    return stages
 
 
 def _read(net: Net, file: Path | None) -> dict[str, Tensor]:
@@ -58,9 +41,8 @@ class Backbone(nn.Module):
     def __init__(self, net: Net, weights: Path | None = None) -> None:
         super().__init__()
         with torch.device("meta"):
-            stages = _stages(net)
-        self.features = nn.Sequential(*(layer for stage in stages for layer in stage))
-        self.ends = [stage[-1] for stage in stages]
+            self.features = get_model(MODELS[net]).features[:-1]
+        self.ends = ENDS[net]
         try:
             state = _read(net, weights)
             self.load_state_dict({key: state[key].float().clone() for key in self.state_dict()}, assign=True)
@@ -78,8 +60,8 @@ class Backbone(nn.Module):
         """The last ReLU of each of five stages, for grey or RGB NCHW images in [0, 1]."""
         x = (images - self.mean) / self.std
         outputs = []
-        for layer in self.features:
+        for index, layer in enumerate(self.features):
             x = layer(x)
-            if layer in self.ends:
+            if index in self.ends:
                 outputs.append(x)
         return outputs

@@ -1,9 +1,9 @@
 """The features whose squared distance is LPIPS."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from importlib.metadata import distribution
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +47,7 @@ class LpipsNetwork(nn.Module):
         return layers
 
 
-def _batch(images: Sequence[Image | Mask | None]) -> Tensor:
+def _batch(images: Iterable[Image | Mask | None]) -> Tensor:
     return torch.from_numpy(np.stack([np.atleast_3d(np.asarray(a)) for a in images])).permute(0, 3, 1, 2)
 
 
@@ -57,29 +57,24 @@ class LpipsScorer:
     def __init__(self, net: Net, weights: Path | None, samples: Sequence[Sample]) -> None:
         self.device = choose_device()
         self.network = LpipsNetwork(net, weights).to(self.device)
-        self.samples = samples
-        self.batches: list[slice] = []
-        start = 0
-        for shape, run in groupby(np.shape(np.asarray(sample.target)) for sample in samples):
-            stop = start + len(list(run))
-            size = max(BATCH_PIXELS // (shape[0] * shape[1]), 1)
-            self.batches += [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
-            start = stop
+        self.batches: list[list[Sample]] = []
+        for (height, width, *_), run in groupby(samples, lambda sample: np.shape(np.asarray(sample.target))):
+            while batch := list(islice(run, max(BATCH_PIXELS // (height * width), 1))):
+                self.batches.append(batch)
         self._wanted = lru_cache(CACHED_BATCHES if len(self.batches) <= CACHED_BATCHES else 0)(self._targets)
 
-    def _features(self, images: Sequence[Image | None], index: int) -> list[Tensor]:
+    def _features(self, images: Iterable[Image | None], index: int) -> list[Tensor]:
         batch = _batch(images).to(self.device, torch.float32)
         whole = np.ones(batch.shape[2:], dtype=bool)
-        masks = [
-            whole if sample.mask is None else sample.mask for sample in self.samples[self.batches[index]]
-        ]
-        return self.network(batch, _batch(masks).to(self.device))
+        masks = _batch(whole if sample.mask is None else sample.mask for sample in self.batches[index])
+        return self.network(batch, masks.to(self.device))
 
     def _targets(self, index: int) -> list[Tensor]:
-        return self._features([sample.target for sample in self.samples[self.batches[index]]], index)
+        return self._features((sample.target for sample in self.batches[index]), index)
 
     def __call__(self, images: Sequence[Image]) -> Iterator[Sequence[Band]]:
         """For each sample, five flat layers whose squares sum to its LPIPS."""
+        waiting = iter(images)
         for index, batch in enumerate(self.batches):
-            pairs = zip(self._features(images[batch], index), self._wanted(index), strict=True)
+            pairs = zip(self._features(islice(waiting, len(batch)), index), self._wanted(index), strict=True)
             yield from zip(*((a - b).flatten(1).cpu().numpy() for a, b in pairs), strict=True)

@@ -1,9 +1,9 @@
 """How well SORT follows objects through an ISP's output, on top of a frozen detector."""
 
-from abc import abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from operator import itemgetter
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class TrackingMetric(DetectorMetric):
     """Each scene is one sequence. A frame has its sequence's score, or none where there is only one."""
 
     Options = TrackerOptions
+    rate: ClassVar["staticmethod[[Counter[str]], float]"]
+    """The score of a tally from `count_errors`."""
 
     def __init__(self, samples: Sequence[Sample], options: Any) -> None:
         if not all("frame" in sample.labels for sample in samples):
@@ -32,10 +34,6 @@ class TrackingMetric(DetectorMetric):
             if np.any(np.diff([samples[index].labels["frame"] for index in indices]) != 1):
                 raise IsptuneError(f"frames of {scene} were left out, which breaks its tracks")
         super().__init__(samples, options)
-
-    @abstractmethod
-    def rate(self, counts: Counter[str]) -> float:
-        """The score of a tally from `count_errors`."""
 
     def _tally(self, indices: list[int], found: list[Detections]) -> Counter[str]:
         wanted = list(self.classes.values())
@@ -59,26 +57,23 @@ class TrackingMetric(DetectorMetric):
         if len(self.sequences) == 1:  # One figure, repeated, would give an interval of no width.
             return np.full(len(images), np.nan)
         tallies = self._tallies(images)
-        return np.array([self.rate(tallies[sample.scene]) for sample in self.samples])
+        return np.array([self.rate(tallies[sample.scene]) for sample in self.samples], float)
 
     def score(self, images: Sequence[Image]) -> float:
-        return self.rate(sum(self._tallies(images).values(), Counter()))
+        return float(self.rate(sum(self._tallies(images).values(), Counter())))
 
 
 class Mota(TrackingMetric):
     """1 less the misses, false boxes and identity switches per labelled box. It can be negative."""
 
     bounds = (-np.inf, 1)
-
-    def rate(self, counts: Counter[str]) -> float:
-        return mota(counts)
+    rate = staticmethod(mota)
 
 
 class Idf1(TrackingMetric):
     """The F1 score of boxes that carry the right identity."""
 
-    def rate(self, counts: Counter[str]) -> float:
-        return idf1(counts)
+    rate = staticmethod(idf1)
 
 
 class IdentitySwitches(TrackingMetric):
@@ -86,6 +81,4 @@ class IdentitySwitches(TrackingMetric):
 
     higher_is_better = False
     bounds = (0, np.inf)
-
-    def rate(self, counts: Counter[str]) -> float:
-        return float(counts["switches"])
+    rate = staticmethod(itemgetter("switches"))
