@@ -1,6 +1,6 @@
 """MetaISP and look matching. docs/benchmarks/metaisp.md has the figures.
 
-python benchmarks/metaisp.py {ablations,real,camera,develop,matching} [--out DIR] [--data DIR]
+python benchmarks/metaisp.py {parts,ablations,weights,paper,real,camera,develop,matching} [--out DIR]
 """
 
 import argparse
@@ -9,10 +9,8 @@ import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import product
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -21,55 +19,94 @@ import numpy as np
 from isptune.bayer import linear, pack
 from isptune.capture import Capture, Sample, Window
 from isptune.config.base import parse
+from isptune.config.yamlfile import read_yaml
 from isptune.io.files import read_json, write_json, write_text
 from isptune.io.rawfile import RawLayout, read_capture, write_capture
 from isptune.io.tables import write_table
-from isptune.metaisp import pipeline
-from isptune.metaisp.options import MetaIspOptions
+from isptune.metaisp import ALIGNED, MODEL, PRETRAINED
+from isptune.metaisp.aligned import open_part
+from isptune.metaisp.develop import render
+from isptune.metaisp.evaluate import evaluate, score
+from isptune.metaisp.fit import finetune, pretrain
+from isptune.metaisp.model import Model
+from isptune.metaisp.network import MetaIsp
+from isptune.metaisp.options import MetaIspOptions, NetworkOptions
+from isptune.metaisp.prepare import align
+from isptune.report import write_report
 
+HERE = Path(__file__).parent
 ABLATIONS: dict[str, dict[str, Any]] = {
     "default": {},
     "unaligned": {"align": False},
     "channel-attention": {"network": {"attention": "channel"}},
+    "no-scene": {"network": {"scene": False}},
     "no-pretraining": {"pretrain": False},
     "unfrozen": {"finetune": {"freeze_normalisation": False}},
     "illuminant": {"network": {"illuminant": True}},
+    "no-illuminant": {"network": {"illuminant": False}},
     "no-guide": {"network": {"guide": False}},
-    **{f"{device}-alone": {"devices": [device]} for device in ("neutral", "warm", "vivid")},
+    "alone": {},  # One model for each device.
 }
+PARTS = {
+    "place": ("default", "channel-attention"),
+    "scene": ("default", "no-scene"),
+    "illuminant": ("illuminant", "default"),
+}
+"""For each look of needs.py, the network with and without the part that it needs."""
 PROFILES = {"film": "Standard Film Curve - ISO Low", "pop": "Pop/Pop 1", "mono": "Pop/Pop 4 Black-and-White"}
 """Profiles that ship with RawTherapee."""
 HELD_OUT, TILE = ("Outdoor2", "rose"), 384
 
 
-def _settings(changes: dict[str, Any], seed: int, steps: int) -> dict[str, Any]:
-    settings = changes | {"seed": seed}
-    for stage in ("pretrain", "finetune"):
-        if settings.get(stage) is not False:
-            settings[stage] = settings.get(stage, {}) | {"steps": steps}
-    return settings
+def _merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Sections are merged key by key. One that is switched off stays so."""
+    merged = dict(settings)
+    for key, change in changes.items():
+        if not isinstance(change, dict) or key not in settings or settings[key] is True:
+            merged[key] = change
+        elif settings[key]:
+            merged[key] = (
+                {"size": settings[key]} if isinstance(settings[key], str) else settings[key]
+            ) | change
+    return merged
 
 
-def _train(settings: dict[str, Any], aligned: Path, folder: Path) -> dict[str, Any]:
-    if not (folder / "metrics.json").exists():
-        options = parse(MetaIspOptions, settings, folder.name)
-        shutil.copytree(aligned / pipeline.ALIGNED, folder / pipeline.ALIGNED, dirs_exist_ok=True)
-        for stage in (pipeline.pretrain, pipeline.finetune, pipeline.evaluate):
-            stage(options, folder)
+def _options(settings: dict[str, Any], seed: int = 0, steps: int | None = None, folder: Path = Path()) -> Any:
+    length = {stage: {"steps": steps} for stage in ("pretrain", "finetune") if steps}
+    return parse(MetaIspOptions, _merged(settings, length | {"seed": seed}), "the model", folder)
+
+
+def _train(options: MetaIspOptions, data: Path, folder: Path) -> Model:
+    """Models with the same `data` folder share one alignment."""
+    if not (data / ALIGNED).exists():
+        align(options, data)
+    if not (folder / "finetune.json").exists():
+        shutil.rmtree(folder / ALIGNED, ignore_errors=True)
+        shutil.copytree(data / ALIGNED, folder / ALIGNED, copy_function=os.link)
+        pretrain(options, folder)
+        finetune(options, folder)
+    return Model.load(folder / MODEL)
+
+
+def _evaluated(options: MetaIspOptions, data: Path, folder: Path) -> dict[str, Any]:
+    if not (folder / "report.html").exists():
+        _train(options, data, folder)
+        evaluate(options, folder)
+        write_report(folder)
     return read_json(folder / "metrics.json")
 
 
-def _aligned(settings: dict[str, Any], folder: Path) -> Path:
-    if not (folder / pipeline.ALIGNED).exists():
-        pipeline.align(parse(MetaIspOptions, settings, folder.name), folder)
-    return folder
+def _psnr(model: Model, samples: Any, look: str) -> float:
+    return float(np.mean([score(s.cut(render(model, s.capture, look)), s)["psnr"] for s in samples]))
 
 
 def _print_scores(label: str, runs: list[dict[str, Any]]) -> None:
-    for device in runs[0]["devices"]:
-        rows = [run["devices"][device] for run in runs]
+    """PSNR, Delta E 76 and SSIM, with the best global mapping's in brackets, and each seed's PSNR."""
+    for device in [*runs[0]["devices"], "mean"]:
+        rows = [run["devices"].get(device, run["mean"]) for run in runs]
         cells = [
-            f"{np.mean([row[key] for row in rows]):.{digits}f} ({rows[0]['global'][key]:.{digits}f})"
+            f"{np.mean([row[key] for row in rows]):.{digits}f}"
+            + (f" ({rows[0]['global'][key]:.{digits}f})" if "global" in rows[0] else "")
             for key, digits in (("psnr", 2), ("delta_e76", 2), ("ssim", 3))
         ]
         each = ", ".join(f"{row['psnr']:.2f}" for row in rows)
@@ -77,20 +114,59 @@ def _print_scores(label: str, runs: list[dict[str, Any]]) -> None:
 
 
 def ablations(args: argparse.Namespace) -> None:
-    """PSNR, Delta E 76 and SSIM, with the best global mapping's in brackets, and each seed's PSNR."""
-    with ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
-        runs = {}
-        for name in args.only or ABLATIONS:
-            align = ABLATIONS[name].get("align", True)
-            data = _aligned({"align": align, "workers": 2 * args.jobs}, args.out / f"data-{align}")
-            runs[name] = [
-                pool.submit(
-                    _train, _settings(ABLATIONS[name], seed, args.steps), data, args.out / f"{name}-{seed}"
-                )
-                for seed in range(args.seeds)
-            ]
-        for name, futures in runs.items():
-            _print_scores(name, [future.result() for future in futures])
+    """Variants of the first model in `--job`, or of the default one. Each leaves its report."""
+    base = next(iter(read_yaml(args.job)["models"].values())) if args.job else {}
+    home = args.job.parent if args.job else Path()
+    for name in args.only or ABLATIONS:
+        variants = {name: ABLATIONS[name]}
+        if name == "alone":
+            devices = _options(base, folder=home).source.devices()
+            variants = {f"{device}-alone": {"devices": [device]} for device in devices}
+        data = args.out / ("data-unaligned" if name == "unaligned" else "data")
+        if not (data / ALIGNED).exists():
+            align(_options(_merged(base, ABLATIONS[name]), folder=home), data)
+        for label, changes in variants.items():
+            each = (_options(_merged(base, changes), seed, args.steps, home) for seed in range(args.seeds))
+            _print_scores(label, [_evaluated(one, data, args.out / f"{label}-{one.seed}") for one in each])
+
+
+def parts(args: argparse.Namespace) -> None:
+    """Held-out PSNR with and without each part, on the look that needs it. A row comes with each seed."""
+    for seed, need in product(range(args.seeds), args.only or PARTS):
+        shots = {"need": need, "size": 128, "test": min(args.shots, 18)}
+        shots |= {"monitor": args.shots // 2, "train": args.shots}
+        base = {"data": {"needs:Needing": shots}, "patch": 32, "thumbnail": 32}
+        data, psnrs = args.out / f"{need}-data", []
+        for name in PARTS[need]:
+            options = _options(_merged(base, ABLATIONS[name]), seed, args.steps or 25, HERE)
+            model = _train(options, data, args.out / f"{need}-{name}-{seed}")
+            psnrs.append(_psnr(model, open_part(data, "test"), need))
+        print(
+            f"| {need} | seed {seed} | {psnrs[0]:.2f} | {psnrs[1]:.2f} | {psnrs[0] - psnrs[1]:+.2f} |",
+            flush=True,
+        )
+
+
+def weights(args: argparse.Namespace) -> None:
+    network = MetaIsp(NetworkOptions(size="paper", illuminant=True, guide=False), 3)
+    print(f"{sum(tensor.numel() for tensor in network.parameters()) / 1e6:.2f} M weights")
+
+
+def paper(args: argparse.Namespace) -> None:
+    """Three epochs of the paper's network on a few simulated patches, one a step, without the VGG term."""
+    import resource
+
+    (model,) = read_yaml(HERE.parent / "examples" / "paper-metaisp.yaml")["models"].values()
+    count, side = args.steps or 4, args.patch
+    shots = {"need": "illuminant", "size": max(side, 128), "monitor": 0, "train": count, "test": 1}
+    changes = {"crop": side, "patch": side, "thumbnail": side, "loss": {"vgg": 0}, "pretrain": False}
+    changes["finetune"] = {"epochs": 3, "batch": 1, "rate": model["pretrain"]["rate"], "schedule": "constant"}
+    settings = _merged(model | {"data": {"needs:Needing": shots}}, changes)
+    start = time.process_time()
+    _train(_options(settings, 0, count, HERE), args.out / "paper-data", args.out / "paper")
+    losses = [round(epoch["loss"], 4) for epoch in read_json(args.out / "paper" / "finetune.json")["epochs"]]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"Loss by epoch: {losses}; {time.process_time() - start:.0f} s of CPU, {peak:.2f} GB")
 
 
 def _real_captures(data: Path) -> dict[str, Capture]:
@@ -151,29 +227,18 @@ def write_real_looks(data: Path, folder: Path, profiles: Path, stride: int = 2 *
 
 def real(args: argparse.Namespace) -> None:
     """Learn RawTherapee's looks on three real scenes, and score two others."""
-    from isptune.metaisp.aligned import open_part
-    from isptune.metaisp.develop import render
-    from isptune.metaisp.evaluate import score
-    from isptune.metaisp.model import Model
-
     manifest = args.out / "shots" / "shots.csv"
     if not manifest.exists():
         write_real_looks(args.data, manifest.parent, args.profiles)
     settings = {"data": {"manifest": str(manifest)}, "align": False}
-    data = _aligned(settings, args.out / "real-data")
-    _print_scores(
-        "real",
-        [_train(_settings(settings, n, args.steps), data, args.out / f"real-{n}") for n in range(args.seeds)],
-    )
-    model, test = Model.load(args.out / "real-0" / pipeline.MODEL), open_part(data / pipeline.ALIGNED, "test")
+    data, each = args.out / "real-data", [_options(settings, seed, args.steps) for seed in range(args.seeds)]
+    _print_scores("real", [_evaluated(one, data, args.out / f"real-{one.seed}") for one in each])
+    model, test = Model.load(args.out / "real-0" / MODEL), open_part(data, "test")
     for look in PROFILES:
-        psnrs: dict[str, list[float]] = {device: [] for device in PROFILES}
-        for sample in test:
-            picture = sample.cut(render(model, sample.capture, look))
-            psnrs[sample.labels["device"]].append(score(picture, sample, ["psnr"])["psnr"])
+        targets = {device: [s for s in test if s.labels["device"] == device] for device in PROFILES}
         print(
             f"{look} against each target:",
-            {device: round(float(np.mean(v)), 1) for device, v in psnrs.items()},
+            {d: round(_psnr(model, own, look), 1) for d, own in targets.items()},
         )
 
 
@@ -181,27 +246,23 @@ def camera(args: argparse.Namespace) -> None:
     """Learn a camera's own look, leaving out one scene at a time. RawTherapee sees each scene's own JPEG."""
     from isptune.alignment.pairs import align_sample
     from isptune.io.images import read_image
-    from isptune.metaisp.aligned import open_part
-    from isptune.metaisp.develop import render
-    from isptune.metaisp.evaluate import score
-    from isptune.metaisp.model import Model
 
     rows = {}
     for path in sorted((args.data / "camera-jpeg").iterdir()):
         settings = {"data": {"camera_jpeg": {"folder": str(path.parent), "test": path.name}}}
-        data = _aligned(settings, args.out / f"{path.stem}-data")
+        data = args.out / f"{path.stem}-data"
         folders = [args.out / f"{path.stem}-{seed}" for seed in range(args.seeds)]
         ours = [
-            _train(_settings(settings, seed, args.steps), data, folder)["devices"]["camera"]
+            _evaluated(_options(settings, seed, args.steps), data, folder)["devices"]["camera"]
             for seed, folder in enumerate(folders)
         ]
         matched = ["-p", args.profiles / "Auto-Matched Curve - ISO Low.pp3", "-t", "-b16", "-c", path]
         command = ["rawtherapee-cli", "-q", "-Y", "-o", data / "matched.tif", *matched]
         subprocess.run(list(map(str, command)), check=True, capture_output=True)
-        (sample,) = open_part(data / pipeline.ALIGNED, "test")
+        (sample,) = open_part(data, "test")
         theirs = align_sample(Sample(sample.capture, read_image(data / "matched.tif")))
         both = replace(sample, mask=sample.mask & sample.cut(theirs.mask))
-        start = sample.cut(render(Model.load(folders[0] / pipeline.PRETRAINED), sample.capture, "camera"))
+        start = sample.cut(render(Model.load(folders[0] / PRETRAINED), sample.capture, "camera"))
         sides = *ours, score(start, sample), ours[0]["global"], score(sample.cut(theirs.target), both)
         rows[path.stem] = [side[key] for key in ("delta_e76", "psnr") for side in sides]
     print("Delta E 76, then PSNR: each seed's network, its table alone, best global mapping, RawTherapee")
@@ -215,7 +276,8 @@ def develop(args: argparse.Namespace) -> None:
 
     capture = _real_captures(args.data)["Outdoor1"]
     ours = Path(sys.executable).with_name("isptune")
-    runs = [("12", ours, 1), *([("12-against", args.against, 1)] if args.against else []), ("48", ours, 2)]
+    runs = [(str(size), ours, {12: 1, 48: 2}[size]) for size in args.megapixels]
+    runs += [("12-against", args.against, 1)] if args.against else []
     for name, program, scale in runs:
         large = np.tile(capture.image, (2 * scale, 2 * scale))[: 3024 * scale, : 4032 * scale]
         write_capture(args.out / "large.dng", Capture(large, capture.raw))
@@ -236,11 +298,9 @@ def develop(args: argparse.Namespace) -> None:
 def matching(args: argparse.Namespace) -> None:
     """Tune `raw` on aligned and on unaligned pairs. Score both on the aligned held-out scenes."""
     from isptune.alignment.pairs import align_sample
-    from isptune.config.yamlfile import read_yaml
     from isptune.datasets.looks import Looks
     from isptune.datasets.split import split_items
     from isptune.isps import raw
-    from isptune.metaisp.evaluate import score
 
     data = Looks(phone=args.phone)
     held_out = [align_sample(item.load()) for item in split_items(data.items(), 0.3).test]
@@ -252,9 +312,9 @@ def matching(args: argparse.Namespace) -> None:
         )
 
     show("default", [raw.develop(sample.capture) for sample in held_out])
-    for seed, align in product(range(args.seeds), (True, False)):
-        folder = args.out / f"{args.phone}-{'aligned' if align else 'unaligned'}-{seed}"
-        source = {"looks": args.phone, "align": align, "check_alignment": False, "test_share": 0.3}
+    for seed, aligned in product(range(args.seeds), (True, False)):
+        folder = args.out / f"{args.phone}-{'aligned' if aligned else 'unaligned'}-{seed}"
+        source = {"looks": args.phone, "align": aligned, "check_alignment": False, "test_share": 0.3}
         job = {"data": source, "isp": {"builtin": "raw"}, "objective": "delta_e", "budget": 100, "seed": seed}
         write_json(folder / "job.yaml", job)
         command = [sys.executable, "-m", "isptune", "tune", folder / "job.yaml", "--out", folder]
@@ -263,10 +323,10 @@ def matching(args: argparse.Namespace) -> None:
         show(folder.name, [raw.RawIsp().render(sample.capture, best) for sample in held_out])
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ablations, real, camera, develop, matching)}
+def main(words: list[str] | None = None) -> None:
+    known = {run.__name__: run for run in (parts, ablations, weights, paper, real, camera, develop, matching)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
+    parser.add_argument("part", choices=known)
     parser.add_argument(
         "--out", type=Path, default=Path("runs/metaisp"), help="finished runs here are reused"
     )
@@ -275,9 +335,20 @@ if __name__ == "__main__":
     parser.add_argument("--profiles", type=Path, default=Path("/usr/share/rawtherapee/profiles"))
     parser.add_argument("--against", type=Path, help="the `isptune` program of another release")
     parser.add_argument("--phone", default="warm")
-    parser.add_argument("--only", nargs="+", choices=ABLATIONS)
-    parser.add_argument("--steps", type=int, default=100, help="in each epoch")
+    parser.add_argument("--megapixels", type=int, nargs="+", choices=(12, 48), default=[12, 48])
+    parser.add_argument("--job", type=Path, help="a file with `models:`, such as examples/paper-metaisp.yaml")
+    parser.add_argument(
+        "--only", nargs="+", choices=ABLATIONS | PARTS, help="ablations, or looks for `parts`"
+    )
+    parser.add_argument("--steps", type=int, help="in each epoch")
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--jobs", type=int, default=1, help="trainings at a time")
-    arguments = parser.parse_args()
-    parts[arguments.part](arguments)
+    parser.add_argument("--shots", type=int, default=200, help="to train on, for `parts`")
+    parser.add_argument("--patch", type=int, default=448, help="for `paper`")
+    args = parser.parse_args(words)
+    if stray := set(args.only or ()) - set(PARTS if args.part == "parts" else ABLATIONS):
+        parser.error(f"--only: {args.part} has no {min(stray)}")
+    known[args.part](args)
+
+
+if __name__ == "__main__":
+    main()

@@ -9,18 +9,12 @@ from isptune.errors import IsptuneError, plain_errors, unknown
 from isptune.io.files import write_json, write_text
 from isptune.job.run import Run
 from isptune.job.workspace import Workspace, read_workspace
+from isptune.metaisp import STAGES as MODELS
 from isptune.registry import resolve
 from isptune.steps.stages import LOSSES, STAGES, Stage
 
 from . import DATA, LOOKS
 
-MODELS = {
-    "align_model": "align",
-    "pretrain": "pretrain",
-    "finetune": "finetune",
-    "evaluate_model": "evaluate",
-}
-"""Each stage's function in isptune.metaisp.pipeline."""
 UNET = {"render": "renders/current.json", "train": "proxy/history.json", "optimize": "optimum.json"}
 """In a job without a U-Net, each of these stages only writes null into this file."""
 
@@ -49,7 +43,7 @@ def run_stage(stage: str, name: str, look: str = "") -> None:
     elif stage in tuning:
         _experiment(tuning[stage], open_run(workspace, name))
     elif stage in MODELS:
-        resolve(f"isptune.metaisp.pipeline:{MODELS[stage]}")(workspace.entry("models", name, False), folder)
+        resolve(MODELS[stage])(workspace.entry("models", name, False), folder)
     elif stage == "study":
         resolve("isptune.studies:run_study")(workspace.entry("studies", name, False), folder)
     elif stage == "look":

@@ -13,7 +13,7 @@ import numpy as np
 from isptune.capture import Image
 from isptune.color import RGB_TO_YCBCR, Colors, linear_to_srgb, luma, srgb_to_linear, transform
 from isptune.datasets.views import Views
-from isptune.sensor import PHONE, expose
+from isptune.sensor import PHONE, Sensor, expose
 
 WARMTH = np.array([0.25, 0.0, -0.35])
 """The logarithm of the warmest light's colour, relative to daylight."""
@@ -87,7 +87,7 @@ def _field(rng: np.random.Generator, cells: int, side: int, channels: int = 1) -
     return np.atleast_3d(cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC)).astype(np.float32)
 
 
-def _scene(photo: Image, side: int, rng: np.random.Generator, monitor: bool, repaint: bool) -> Image:
+def lit_scene(photo: Image, side: int, rng: np.random.Generator, monitor: bool, repaint: bool) -> Image:
     """A square of linear light, exposed as the RAW camera would."""
     shortest = min(photo.shape[:2])
     span = int(rng.uniform(min(max(side, 0.6 * shortest), shortest), shortest))
@@ -125,6 +125,12 @@ def _view(light: Image, near: Image, phone: Phone, size: int, rng: np.random.Gen
     return np.asarray(far + cover * (close - far), np.float32)
 
 
+def random_light(rng: np.random.Generator, spread: float) -> tuple[Colors, Sensor]:
+    """A random light's colour, and the sensor with the white balance that it needs."""
+    colour = np.exp(WARMTH * rng.uniform(-1, 1) * spread + rng.normal(0, 0.05, 3) * [1, 0, 1])
+    return colour, replace(PHONE, gains=tuple((PHONE.gains / colour).tolist()))
+
+
 def shoot(
     photo: Image,
     size: int,
@@ -140,14 +146,11 @@ def shoot(
     """
     rng = np.random.default_rng(seed)
     border = round(BORDER * size)
-    light = _scene(photo, size + 2 * border, rng, monitor, repaint)
+    light = lit_scene(photo, size + 2 * border, rng, monitor, repaint)
     near = np.zeros(light.shape[:2], np.float32)
     if not monitor:
         near = (_field(rng, 4, len(light))[..., 0] > 0.5).astype(np.float32)
-    colour = np.exp(
-        WARMTH * rng.uniform(-1, 1) * (0.3 if monitor else 1) + rng.normal(0, 0.05, 3) * [1, 0, 1]
-    )
-    sensor = replace(PHONE, gains=tuple((PHONE.gains / colour).tolist()))
+    colour, sensor = random_light(rng, 0.3 if monitor else 1)
     sensitivity = round(iso[0] * (iso[1] / iso[0]) ** rng.random())
     capture = expose(light[border:-border, border:-border], sensitivity, rng, sensor=sensor)
     pictures, gains = {}, {}

@@ -1,6 +1,5 @@
-"""Reading what the align stage wrote, as training examples."""
+"""Reading what the align stage wrote, as training examples. `folder` is the model's own."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,8 @@ from isptune.bayer import linear
 from isptune.capture import Capture, Sample, Window
 from isptune.datasets.store import Store
 from isptune.io.files import read_versioned
+from isptune.lazy import Lazy
+from isptune.metaisp import ALIGNED
 from isptune.metaisp.frames import Camera, box
 from isptune.metaisp.sources.base import Part
 
@@ -18,14 +19,14 @@ SUMMARY = "alignment.json"
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
-    return read_versioned(folder / SUMMARY, VERSION, "run or pull the align_model stage")
+    return read_versioned(folder / ALIGNED / SUMMARY, VERSION, "run or pull the align_model stage")
 
 
 def open_part(folder: Path, part: Part) -> Store:
-    return Store(folder / f"{part}.zarr")
+    return Store(folder / ALIGNED / f"{part}.zarr")
 
 
-class Patches(Sequence[dict[str, Any]]):
+class Patches(Lazy[dict[str, Any]]):
     """One example for each patch and device, so that a shuffled batch mixes the devices."""
 
     def __init__(self, store: Store, devices: list[str], camera: Camera, patch: int, thumbnail: int) -> None:
@@ -37,29 +38,22 @@ class Patches(Sequence[dict[str, Any]]):
             if entry["labels"]["device"] in devices
             for y, x in entry["labels"]["patches"]
         ]
-        self._last: tuple[int, Sample, dict[str, Any]] | None = None
+        self.devices = np.array([store.entries[number]["labels"]["device"] for number, _, _ in self._places])
+        """Each example's."""
+        self._last: dict[int, tuple[Sample, dict[str, Any]]] = {}
+        super().__init__(len(self._places), self._example)
 
-    def __len__(self) -> int:
-        return len(self._places)
+    def _read(self, number: int) -> tuple[Sample, dict[str, Any]]:
+        sample = self._store[number]
+        return sample, self._camera.describe(sample.capture, self._thumbnail) | {
+            "look": np.array([name == sample.labels["device"] for name in self._devices], np.float32),
+            "wanted_gains": np.array(sample.labels["gains"] or (0, 0, 0), np.float32)[[0, 1, 1, 2]],
+        }
 
-    def positions(self, device: str) -> list[int]:
-        """Where one device's examples are."""
-        devices = [entry["labels"]["device"] for entry in self._store.entries]
-        return [position for position, (number, _, _) in enumerate(self._places) if devices[number] == device]
-
-    def _pair(self, number: int) -> tuple[Sample, dict[str, Any]]:
-        if self._last is None or self._last[0] != number:
-            sample = self._store[number]
-            frame = self._camera.describe(sample.capture, self._thumbnail) | {
-                "look": np.array([name == sample.labels["device"] for name in self._devices], np.float32),
-                "wanted_gains": np.array(sample.labels["gains"] or (0, 0, 0), np.float32)[[0, 1, 1, 2]],
-            }
-            self._last = number, sample, frame
-        return self._last[1:]
-
-    def __getitem__(self, position: int) -> dict[str, Any]:  # type: ignore[override]
+    def _example(self, position: int) -> dict[str, Any]:
         number, y, x = self._places[position]
-        sample, frame = self._pair(number)
+        self._last = {number: self._last.get(number) or self._read(number)}
+        sample, frame = self._last[number]
         assert sample.window and sample.target is not None and sample.mask is not None
         inside = Window(y, x, self._patch, self._patch)
         window = inside._replace(top=sample.window.top + y, left=sample.window.left + x)

@@ -12,6 +12,8 @@ from torch.nn import functional as F
 
 FOURIER_FEATURES = 64
 Layer = TypeVar("Layer", bound=nn.Module)
+Pooled = dict[nn.Module, Tensor]
+"""Each attention layer's NxC vector. It pools that from the first map that it sees, the thumbnail's."""
 
 
 def conv(inputs: int, outputs: int) -> nn.Conv2d:
@@ -85,22 +87,19 @@ class PositionAttention(nn.Module):
         angles = places[..., None] * self.frequencies
         return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
-    def forward(
-        self, x: Tensor, box: Tensor, style: Tensor | None, pooled: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        """The gate, and the NxC pooled vector. That is pooled from `x` unless it is given."""
+    def forward(self, x: Tensor, box: Tensor, style: Tensor | None, pooled: Pooled) -> Tensor:
         batch, channels, height, width = x.shape
         rows, columns = (self._fourier(places) for places in positions(box, height, width))
         tokens = x.permute(0, 2, 3, 1) + self.rows(rows)[:, :, None] + self.columns(columns)[:, None]
-        if pooled is None:
+        if self not in pooled:
             query = self.query * self.style(style) if self.style else self.query.expand(batch, -1)
             pairs = self.keys_values(tokens).reshape(batch, height * width, 2, self.heads, -1)
             keys, values = pairs.unbind(2)
             scores = (keys * query.view(batch, 1, self.heads, -1)).sum(-1, keepdim=True)
             weights = (scores * (self.heads / channels) ** 0.5).softmax(dim=1)
-            pooled = self.pooled((weights * values).sum(1).flatten(1))
-        tokens = tokens * pooled[:, None, None]
-        return (tokens + self.mlp(tokens)).permute(0, 3, 1, 2), pooled
+            pooled[self] = self.pooled((weights * values).sum(1).flatten(1))
+        tokens = tokens * pooled[self][:, None, None]
+        return (tokens + self.mlp(tokens)).permute(0, 3, 1, 2)
 
 
 class ChannelAttention(nn.Module):
@@ -112,13 +111,11 @@ class ChannelAttention(nn.Module):
         squeezed = channels // 4
         self.excite = nn.Sequential(nn.Linear(channels, squeezed), nn.ReLU(), nn.Linear(squeezed, channels))
 
-    def forward(
-        self, x: Tensor, box: Tensor, style: Tensor | None, pooled: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        if pooled is None:
+    def forward(self, x: Tensor, box: Tensor, style: Tensor | None, pooled: Pooled) -> Tensor:
+        if self not in pooled:
             excited = self.excite(x.mean((2, 3)))
-            pooled = (excited + self.style(style) if self.style else excited).sigmoid()
-        return pooled[:, :, None, None], pooled
+            pooled[self] = (excited + self.style(style) if self.style else excited).sigmoid()
+        return pooled[self][:, :, None, None]
 
 
 class Group(nn.Module):
@@ -141,9 +138,6 @@ class AttentionGroup(nn.Module):
         self.group = Group(channels)
         self.attention = attention
 
-    def forward(
-        self, x: Tensor, box: Tensor, style: Tensor | None, pooled: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, box: Tensor, style: Tensor | None, pooled: Pooled) -> Tensor:
         inner = self.group.body(x)
-        gate, vector = self.attention(inner, box, style, pooled)
-        return x + self.group.end(x + inner * gate), vector
+        return x + self.group.end(x + inner * self.attention(inner, box, style, pooled))

@@ -107,21 +107,20 @@ def render(model: Model, capture: Capture, look: Look, tile: int = TILE) -> Imag
         return torch.from_numpy(box(unpadded, shape)).to(device)[None]
 
     def encode(window: Window) -> Tensor:
-        head = network.start(_part(mosaic, window), frame, context).head
-        return unet.encode(head, place(window), context)[0]
+        return unet.encode(network.start(_part(mosaic, window), frame, context).head, place(window), context)
 
     def descend(window: Window) -> Tensor:
-        return unet.descend(_part(down1, window, 4), place(window), context)[0]
+        return unet.descend(_part(down1, window, 4), place(window), context)
 
     def deep(window: Window) -> Tensor:
         return unet.deep(_part(features, window, 8), context)
 
     def ascend(window: Window) -> Tensor:
-        return unet.ascend(_part(features, window, 8), place(window), context)[0]
+        return unet.ascend(_part(features, window, 8), place(window), context)
 
     def finish(window: Window) -> Tensor:
         start, at = network.start(_part(mosaic, window), frame, context), place(window)
-        last = unet.decode(_part(features, window, 4), _part(down1, window, 4), start.head, at, context)[0]
+        last = unet.decode(_part(features, window, 4), _part(down1, window, 4), start.head, at, context)
         return network.finish(start, last, at, context).clamp_(0, 1)
 
     unet, channels = network.unet, network.unet.head.out_channels

@@ -1,23 +1,25 @@
-"""Training MetaISP: its forward pass, augmentation and loss, for the shared loop."""
+"""The two training stages: MetaISP's forward pass, augmentation and loss, for the shared loop."""
 
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from isptune.config.training import TrainingOptions
 from isptune.errors import IsptuneError
+from isptune.io.files import read_json, write_json
+from isptune.metaisp import MODEL, PRETRAINED
 from isptune.metaisp.aligned import Patches, open_part, read_summary
+from isptune.metaisp.color_tables import fit_tables
 from isptune.metaisp.model import About, Model
 from isptune.metaisp.network import Frame, MetaIsp
 from isptune.metaisp.options import LossOptions, MetaIspOptions
 from isptune.metaisp.sources.base import Part
 from isptune.objectives.backbones import Backbone
 from isptune.objectives.objective import differentiable
-from isptune.training import Batch, Task, seeded, train
+from isptune.training import Batch, Task, is_leader, seeded, train
 
 
 def forward(network: MetaIsp, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -73,17 +75,18 @@ class Loss(nn.Module):
         return loss
 
 
-def untrained(options: MetaIspOptions, aligned: Path) -> Model:
-    summary = read_summary(aligned)
+def untrained(options: MetaIspOptions, folder: Path) -> Model:
+    summary = read_summary(folder)
     about = About(
         network=options.network,
         looks=options.devices or summary["devices"],
         camera=summary["camera"],
         thumbnail=options.thumbnail,
         simulated=summary["simulated"],
+        steered=True,
     )
     supervised = options.network.illuminant and options.loss.illuminant
-    if supervised and not any(entry["labels"]["gains"] for entry in open_part(aligned, "train").entries):
+    if supervised and not any(entry["labels"]["gains"] for entry in open_part(folder, "train").entries):
         raise IsptuneError(
             "network.illuminant: the data gives no device's white balance;"
             " add it, or set `loss.illuminant: 0` to learn without"
@@ -92,24 +95,41 @@ def untrained(options: MetaIspOptions, aligned: Path) -> Model:
         return Model.new(about)
 
 
-def fit(
-    model: Model,
-    options: MetaIspOptions,
-    training: TrainingOptions,
-    aligned: Path,
-    parts: tuple[Part, ...],
-    checkpoints: Path,
-) -> dict[str, Any]:
-    """Train on the first part and validate on a second, if any. Returns the history: none without data."""
-    about = model.about
-    examples, *validation = (
-        Patches(open_part(aligned, part), about.looks, about.camera, options.patch, about.thumbnail)
-        for part in parts
-    )
-    if not len(examples):
-        return {"epochs": [], "patches": 0}
+def _patches(about: About, options: MetaIspOptions, folder: Path, part: Part) -> Patches:
+    return Patches(open_part(folder, part), about.looks, about.camera, options.patch, about.thumbnail)
+
+
+def _task(about: About, options: MetaIspOptions, examples: Patches, validation: Patches | tuple[()]) -> Task:
     loss, identity = Loss(options.loss, about.network.illuminant), options.loss.model_dump(mode="json")
-    held = validation[0] if validation else ()
-    task = Task(examples, held, forward, loss, augment, identity=identity, capturable=True)
-    history = train(model.network, task, training, checkpoints, options.seed, checkpoints.name)
-    return history | {"patches": len(examples)}
+    return Task(examples, validation, forward, loss, augment, identity=identity, capturable=True)
+
+
+def pretrain(options: MetaIspOptions, folder: Path) -> None:
+    """Train on the monitor captures. Without any, or with `pretrain: false`, fit the colour tables."""
+    model, history = untrained(options, folder), {"epochs": list[object](), "patches": 0}
+    patches, network = partial(_patches, model.about, options, folder), model.network
+    if options.pretrain and (examples := patches("monitor")):
+        task = _task(model.about, options, examples, patches("monitor-validation"))
+        history = train(
+            network, task, options.pretrain, folder / "checkpoints/pretrain", options.seed, "pretrain"
+        )
+        history["patches"] = len(examples)
+    elif network.guide and is_leader():  # After pre-training, a table makes the result worse.
+        fit_tables(network.guide, patches("train"), model.about.looks)
+    if is_leader():
+        model.save(folder / PRETRAINED)
+        write_json(folder / "pretrain.json", history)
+
+
+def finetune(options: MetaIspOptions, folder: Path) -> None:
+    model = Model.load(folder / PRETRAINED)
+    # Statistics that were never measured are not worth keeping.
+    pretrained = bool(read_json(folder / "pretrain.json")["epochs"])
+    model.network.frozen = options.finetune.freeze_normalisation and pretrained
+    task = _task(model.about, options, _patches(model.about, options, folder, "train"), ())
+    history = train(
+        model.network, task, options.finetune, folder / "checkpoints/finetune", options.seed, "finetune"
+    )
+    if is_leader():
+        model.save(folder / MODEL)
+        write_json(folder / "finetune.json", history | {"patches": len(task.examples)})

@@ -41,7 +41,7 @@ class Control(NamedTuple):
 
 
 def encode(linear: Tensor) -> Tensor:
-    return linear.clamp(min=0) ** (1 / 2.2)
+    return linear.relu() ** (1 / 2.2)  # With `clamp`, the gradient at 0 would be infinite.
 
 
 def _malvar_filters() -> Tensor:

@@ -17,7 +17,7 @@ from isptune.metaisp.guide import KNOTS
 from isptune.metaisp.network import MetaIsp
 from isptune.metaisp.options import NetworkOptions
 
-KIND, VERSION = "MetaISP model", 2
+KIND, VERSION = "MetaISP model", 3
 Look = str | Mapping[str, float]
 """A device's name, or a blend as in `warm=0.5,vivid=0.5` or {"warm": 0.5, "vivid": 0.5}."""
 
@@ -30,6 +30,8 @@ class About(Section):
     camera: Camera
     thumbnail: int = Field(ge=32, le=1024, multiple_of=32)
     simulated: bool
+    steered: bool = False
+    """Whether the scene and illuminant branches reach the guide, as they do from version 3."""
 
     def shares(self, look: Look) -> list[float]:
         """Each device's share of a look. They sum to 1."""
@@ -68,7 +70,7 @@ class Model:
 
     @classmethod
     def new(cls, about: About) -> Self:
-        return cls(about, MetaIsp(about.network, len(about.looks)).eval())
+        return cls(about, MetaIsp(about.network, len(about.looks), about.steered).eval())
 
     @classmethod
     def load(cls, path: Path) -> Self:

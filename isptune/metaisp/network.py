@@ -4,6 +4,7 @@ Everything that pools over space (attention, the scene and illuminant branches) 
 training as in use. A pixel therefore does not depend on which patch or tile it is rendered in.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -15,6 +16,7 @@ from isptune.metaisp.blocks import (
     ChannelAttention,
     Group,
     Haar,
+    Pooled,
     PositionAttention,
     conv,
     ramps,
@@ -66,7 +68,7 @@ class Context(NamedTuple):
     head: Tensor
     middle: Tensor
     styles: tuple[Tensor, ...]
-    pooled: tuple[Tensor | None, ...]
+    pooled: Pooled
     picture: Tensor
     control: Control | None
 
@@ -79,6 +81,11 @@ class Start(NamedTuple):
     """The guide's picture."""
     grain: Tensor | None = None
     """What denoising took from it."""
+
+
+def _centred(encoded: Tensor) -> Tensor:
+    """About 0, with a deviation near 1. Without this, layers with no normalisation hardly learn."""
+    return 4 * (encoded - 0.45)
 
 
 class Illuminant(nn.Module):
@@ -115,16 +122,14 @@ class WaveletUnet(nn.Module):
         self.decoder1 = AttentionGroup(width, attention(width, 4, styled=True))
         self.exit2, self.exit1 = conv(width, 4 * width), conv(width, width)
 
-    def encode(self, head: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor]:
-        """The first level's way down. Each pass with attention also returns what that pooled."""
+    def encode(self, head: Tensor, box: Tensor, context: Context) -> Tensor:
+        """The first level's way down."""
         x = torch.cat([head * context.head, ramps(box, *head.shape[2:]).to(head.dtype)], dim=1)
-        x, pooled = self.encoder1(self.enter1(x), box, None, context.pooled[0])
-        return self.narrow.down(self.leave1(x)), pooled
+        return self.narrow.down(self.leave1(self.encoder1(self.enter1(x), box, None, context.pooled)))
 
-    def descend(self, down1: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor]:
+    def descend(self, down1: Tensor, box: Tensor, context: Context) -> Tensor:
         """The second level's way down."""
-        x, pooled = self.encoder2(self.enter2(down1), box, None, context.pooled[1])
-        return self.narrow.down(x), pooled
+        return self.narrow.down(self.encoder2(self.enter2(down1), box, None, context.pooled))
 
     def deep(self, down2: Tensor, context: Context) -> Tensor:
         """The third and fourth levels."""
@@ -132,28 +137,24 @@ class WaveletUnet(nn.Module):
         x = (self.middle(down3) + down3) * context.middle
         return self.decoder3(self.wide.up(x)) + down2
 
-    def ascend(self, x: Tensor, box: Tensor, context: Context) -> tuple[Tensor, Tensor]:
+    def ascend(self, x: Tensor, box: Tensor, context: Context) -> Tensor:
         """The second level's way up."""
-        return self.decoder2(self.narrow.up(x), box, context.styles[0], context.pooled[2])
+        return self.decoder2(self.narrow.up(x), box, context.styles[0], context.pooled)
 
-    def decode(
-        self, up2: Tensor, down1: Tensor, head: Tensor, box: Tensor, context: Context
-    ) -> tuple[Tensor, Tensor]:
+    def decode(self, up2: Tensor, down1: Tensor, head: Tensor, box: Tensor, context: Context) -> Tensor:
         """The first level's way up."""
         x = self.narrow.up(self.exit2(up2) + down1)
-        x, pooled = self.decoder1(x, box, context.styles[1], context.pooled[3])
-        return self.exit1(x) + head, pooled
+        return self.exit1(self.decoder1(x, box, context.styles[1], context.pooled)) + head
 
-    def forward(self, head: Tensor, box: Tensor, context: Context) -> tuple[Tensor, tuple[Tensor, ...]]:
-        down1, first = self.encode(head, box, context)
-        down2, second = self.descend(down1, box, context)
-        up2, third = self.ascend(self.deep(down2, context), box, context)
-        features, fourth = self.decode(up2, down1, head, box, context)
-        return features, (first, second, third, fourth)
+    def forward(self, head: Tensor, box: Tensor, context: Context) -> Tensor:
+        down1 = self.encode(head, box, context)
+        up2 = self.ascend(self.deep(self.descend(down1, box, context), context), box, context)
+        return self.decode(up2, down1, head, box, context)
 
 
 class MetaIsp(nn.Module):
-    def __init__(self, options: NetworkOptions, devices: int) -> None:
+    def __init__(self, options: NetworkOptions, devices: int, steered: bool = True) -> None:
+        """A network that is not `steered` is that of older files: its two branches reach only the U-Net."""
         super().__init__()
         size = SIZES[options.size]
         width, embedding = size.width, size.embedding
@@ -165,19 +166,24 @@ class MetaIsp(nn.Module):
         self.iso, self.exposure = (
             nn.Sequential(nn.Linear(1, 32), nn.ReLU(), zeroed(nn.Linear(32, 8))) for _ in range(2)
         )
-        self.scene = Scene(size.scene_width, size.scene_blocks, size.class_blocks, 8 * width)
+        self.scene = Scene(*size[2:], 8 * width) if options.scene else None
         self.illuminant = Illuminant(width, embedding) if options.illuminant else None
         self.guide = Guide(embedding) if options.guide else None
         attention = PositionAttention if options.attention == "position" else ChannelAttention
         self.unet = WaveletUnet(16 if options.guide else 4, width, attention)
         self.tail = nn.Sequential(conv(width, 4 * width), nn.PixelShuffle(2), zeroed(conv(width, 3)))
+        self.steered = steered
+        steers = steered and self.scene and self.guide
+        self.steering = zeroed(nn.Bilinear(size.scene_width, embedding, 3)) if steers else None
+        """What the scene adds to the logarithms of the guide's gains."""
         self.frozen = False
         """Whether training leaves the scene branch's BatchNorm statistics as they are."""
 
     def train(self, mode: bool = True) -> "MetaIsp":
         super().train(mode)
         # The branch has no dropout, so its mode changes nothing but its normalisation.
-        self.scene.train(mode and not self.frozen)
+        if self.scene:
+            self.scene.train(mode and not self.frozen)
         return self
 
     def _head(self, planes: Tensor, picture: Tensor | None, context: Context) -> Tensor:
@@ -185,34 +191,46 @@ class MetaIsp(nn.Module):
         x = encode(planes) * context.scale + context.shift
         if self.guide and picture is not None:
             x = torch.cat([x, F.pixel_unshuffle(picture, 2)], dim=1)
-        return self.unet.head((4 * (x - 0.45)).contiguous(memory_format=torch.channels_last))
+        return self.unet.head(_centred(x).contiguous(memory_format=torch.channels_last))
 
     def survey(self, frame: Frame) -> Context:
         """Read the thumbnails and the metadata."""
-        with torch.autocast(frame.gains.device.type, enabled=False):
-            picture = plain_thumbnail(frame.thumbnail, frame.gains, frame.matrix)
+        exact = partial(torch.autocast, frame.gains.device.type, enabled=False)
+        with exact():
             device = frame.look @ self.devices
-            control = self.guide.control(picture, frame.gains, frame.look, device) if self.guide else None
+        thumbnail = encode(frame.thumbnail * frame.gains[:, :, None, None])
+        centred = _centred(thumbnail) if self.steered else thumbnail
+        balance = frame.gains * self.illuminant(centred, device) if self.illuminant else frame.gains
+        middle = 1 + self.device_middle(device)
+        if self.scene:
+            summary = self.scene(thumbnail, from_mean=self.steered)
+            middle = middle * (1 + self.scene.head(summary))
+        with exact():
+            gains = balance if self.steered else frame.gains
+            picture = plain_thumbnail(frame.thumbnail, gains, frame.matrix)
+            control = self.guide.control(picture, gains, frame.look, device) if self.guide else None
+            if control and self.steering:
+                steering = 0.1 * self.steering(summary.float(), device)[..., None]
+                control = control._replace(exposure=control.exposure + steering)
             # Logarithms, because ISO and exposure each span several decades.
             iso, exposure = (frame.settings[:, :1] / 100).log(), (frame.settings[:, 1:] * 100).log()
             scale, shift = (0.1 * (self.iso(iso) + self.exposure(exposure))).chunk(2, dim=1)
-        thumbnail = encode(frame.thumbnail * frame.gains[:, :, None, None])
-        balance = frame.gains * self.illuminant(thumbnail, device) if self.illuminant else frame.gains
         weights = encode(balance) + 0.1 * self.balance(balance)
         context = Context(
             balance=balance,
             scale=(weights * (1 + scale))[:, :, None, None],
             shift=shift[:, :, None, None],
             head=1 + self.balance_head(weights - 1)[:, :, None, None],
-            middle=((1 + self.device_middle(device)) * (1 + self.scene(thumbnail)))[:, :, None, None],
+            middle=middle[:, :, None, None],
             styles=(1 + self.device_styles(device)).chunk(2, dim=1),
-            pooled=(None,) * 4,
+            pooled={},
             picture=picture,
             control=control,
         )
         whole = F.pad(frame.gains.new_zeros(len(picture), 2), (0, 2), value=1)
         head = self._head(F.avg_pool2d(frame.thumbnail, 4), F.avg_pool2d(picture, 2), context)
-        return context._replace(pooled=self.unet(head, whole, context)[1])
+        self.unet(head, whole, context)  # Only to fill `pooled`.
+        return context
 
     def start(self, mosaic: Tensor, frame: Frame, context: Context) -> Start:
         """Begin to render an Nx1xHxW linear RGGB mosaic."""
@@ -220,7 +238,8 @@ class MetaIsp(nn.Module):
         if not self.guide:
             return Start(self._head(planes, None, context))
         with torch.autocast(mosaic.device.type, enabled=False):
-            noisy, plain = self.guide.plain(planes, frame.gains, frame.matrix, frame.settings[:, 0])
+            gains = context.balance if self.steered else frame.gains
+            noisy, plain = self.guide.plain(planes, gains, frame.matrix, frame.settings[:, 0])
         return Start(self._head(planes, plain, context), plain, noisy - plain)
 
     def finish(self, start: Start, features: Tensor, box: Tensor, context: Context) -> Tensor:
@@ -238,4 +257,4 @@ class MetaIsp(nn.Module):
         """The picture of a mosaic that lies at `box` in its frame, and the Nx4 white balance that it has."""
         context = self.survey(frame)
         start = self.start(mosaic, frame, context)
-        return self.finish(start, self.unet(start.head, box, context)[0], box, context), context.balance
+        return self.finish(start, self.unet(start.head, box, context), box, context), context.balance

@@ -19,6 +19,8 @@ class NetworkOptions(Section):
 
     size: Literal["small", "paper"] = "small"
     attention: Literal["position", "channel"] = "position"
+    scene: bool = True
+    """Read the scene as a whole with a transformer. `false` is an ablation."""
     illuminant: bool = False
     """Estimate each device's white balance, in place of using the source's."""
     guide: bool = True

@@ -1,12 +1,13 @@
 """The align stage: each device's picture on the RAW's grid, cropped, cut into patches and stored."""
 
-from collections import deque
+import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from itertools import product
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import chain, product
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ from isptune.capture import Capture, Mask, RawInfo, Sample, Window
 from isptune.datasets.store import write_store
 from isptune.errors import IsptuneError, unknown
 from isptune.io.files import replacing, write_json
+from isptune.metaisp import ALIGNED
 from isptune.metaisp.aligned import SUMMARY, VERSION
 from isptune.metaisp.frames import Camera, raw_info, upright
 from isptune.metaisp.options import MetaIspOptions
@@ -87,73 +89,55 @@ def _pairs(shot: Shot, devices: Sequence[str], options: MetaIspOptions) -> list[
     return results
 
 
-@dataclass
-class _Tally:
-    left_out: list[dict[str, str]] = field(default_factory=list)
-    kept: dict[tuple[str, str], list[float]] = field(default_factory=dict)
-    """By part and device, each pair's share of trusted pixels."""
-    infos: list[RawInfo] = field(default_factory=list)
-
-    def count(self, part: Part, results: Iterator[Sample | dict[str, str]]) -> Iterator[Sample]:
-        for result in results:
-            if isinstance(result, dict):
-                self.left_out.append(result)
-                continue
-            assert result.mask is not None
-            self.kept.setdefault((part, result.labels["device"]), []).append(float(result.mask.mean()))
-            if part != "test":
-                self.infos.append(raw_info(result.capture))
-            yield result
-
-
-def _in_order(
-    shots: Sequence[Shot], devices: Sequence[str], options: MetaIspOptions, bar: Any
+def _results(
+    shots: list[Shot], devices: list[str], options: MetaIspOptions
 ) -> Iterator[Sample | dict[str, str]]:
     """Align on threads, with no more shots in memory than there are workers."""
-    with ThreadPoolExecutor(options.workers) as pool:
-        running: deque[Future[list[Sample | dict[str, str]]]] = deque()
-        for index, shot in enumerate(shots, 1):
-            running.append(pool.submit(_pairs, shot, devices, options))
-            while running and (len(running) > options.workers or index == len(shots)):
-                yield from running.popleft().result()
-                bar.update()
+    with ThreadPoolExecutor(options.workers) as pool, progress("align", len(shots), "shot") as bar:
+        for start in range(0, len(shots), options.workers):
+            some = shots[start : start + options.workers]
+            yield from chain.from_iterable(pool.map(lambda shot: _pairs(shot, devices, options), some))
+            bar.update(len(some))
 
 
-def _devices(options: MetaIspOptions) -> list[str]:
+def align(options: MetaIspOptions, folder: Path) -> None:
+    """Write one store for each part of the data, and a summary."""
     known = options.source.devices()
-    for name in options.devices or ():
-        if name not in known:
-            raise IsptuneError(f"devices: {unknown('device', name, known)}")
-    return options.devices or known
+    devices = options.devices or known
+    if strange := [name for name in devices if name not in known]:
+        raise IsptuneError(f"devices: {unknown('device', strange[0], known)}")
+    listed = options.source.shots()
+    shots = {part: [shot for shot in listed if shot.part == part] for part in get_args(Part)}
+    if missing := [part for part in ("train", "test") if not shots[part]]:
+        raise IsptuneError(f"data: there is no {missing[0]} shot")
+    left_out, infos = list[dict[str, str]](), list[RawInfo]()
+    trusted: dict[tuple[str, str], list[float]] = defaultdict(list)
 
+    def samples(part: Part) -> Iterator[Sample]:
+        for result in _results(shots[part], devices, options):
+            if isinstance(result, dict):
+                left_out.append(result)
+                continue
+            trusted[part, result.labels["device"]].append(float(np.mean(np.asarray(result.mask))))
+            if part != "test":
+                infos.append(raw_info(result.capture))
+            yield result
 
-def prepare(options: MetaIspOptions, folder: Path) -> dict[str, Any]:
-    """Write one store for each part of the data, and a summary, which is also returned."""
-    devices = _devices(options)
-    shots = options.source.shots()
-    for part in ("train", "test"):
-        if not any(shot.part == part for shot in shots):
-            raise IsptuneError(f"data: there is no {part} shot")
-    tally = _Tally()
-    with replacing(folder) as partial, progress("align", len(shots), "shot") as bar:
-        for part in get_args(Part):
-            chosen = [shot for shot in shots if shot.part == part]
-            write_store(partial / f"{part}.zarr", tally.count(part, _in_order(chosen, devices, options, bar)))
+    with replacing(folder / ALIGNED) as partial:
+        for part in shots:
+            write_store(partial / f"{part}.zarr", samples(part))
         for part, device in product(("train", "test"), devices):
-            if (part, device) not in tally.kept:
-                lost = [pair for pair in tally.left_out if (pair["part"], pair["device"]) == (part, device)]
+            if (part, device) not in trusted:
+                lost = [pair for pair in left_out if (pair["part"], pair["device"]) == (part, device)]
                 cause = f"could be aligned ({lost[0]['name']}: {lost[0]['cause']})" if lost else "is listed"
                 raise IsptuneError(f"data: no {part} picture of {device} {cause}")
-        summary = {
-            "version": VERSION,
-            "devices": devices,
-            "simulated": options.source.simulated,
-            "camera": Camera.of(tally.infos).model_dump(),
-            "pairs": [
-                {"part": part, "device": device, "count": len(kept), "kept": float(np.mean(kept))}
-                for (part, device), kept in tally.kept.items()
-            ],
-            "left_out": tally.left_out,
-        }
+        pairs = [
+            {"part": part, "device": device, "count": len(kept), "kept": float(np.mean(kept))}
+            for (part, device), kept in trusted.items()
+        ]
+        summary = {"version": VERSION, "devices": devices, "simulated": options.source.simulated}
+        summary |= {"camera": Camera.of(infos).model_dump(), "pairs": pairs, "left_out": left_out}
         write_json(partial / SUMMARY, summary)
-    return summary
+    print(f"Stored {sum(map(len, trusted.values()))} pairs.", file=sys.stderr)
+    if left_out:
+        print(f"Left out {len(left_out)}; {folder / ALIGNED / SUMMARY} says why.", file=sys.stderr)

@@ -91,7 +91,7 @@ class ClassBlock(nn.Module):
 
 
 class Scene(nn.Module):
-    """Nx4xTxT thumbnails to N vectors."""
+    """Nx4xTxT thumbnails to N summaries, which `head` widens."""
 
     def __init__(self, width: int, blocks: int, class_blocks: int, outputs: int) -> None:
         super().__init__()
@@ -111,7 +111,8 @@ class Scene(nn.Module):
         for layer in layers:
             nn.init.zeros_(layer.bias)
 
-    def forward(self, thumbnail: Tensor) -> Tensor:
+    def forward(self, thumbnail: Tensor, from_mean: bool = False) -> Tensor:
+        """XCiT's summary starts as a constant, and training may leave it so. One `from_mean` cannot."""
         planes = self.patch_embed(thumbnail)
         grid = planes.shape[2:]
         rows, columns = (_fourier(count, planes.device) for count in grid)
@@ -120,6 +121,8 @@ class Scene(nn.Module):
         for block in self.blocks:
             tokens = block(tokens, grid)
         summary = self.cls_token.expand(len(tokens), -1, -1)
+        if from_mean:
+            summary = summary + planes.mean((2, 3))[:, None]
         for block in self.cls_attn_blocks:
             summary, tokens = block(summary, tokens)
-        return self.head(self.norm(summary[:, 0]))
+        return self.norm(summary[:, 0])

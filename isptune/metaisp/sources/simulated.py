@@ -6,6 +6,7 @@ from typing import get_args
 
 from pydantic import Field
 
+from isptune.capture import Image
 from isptune.datasets.looks import PhoneName
 from isptune.datasets.samples import photos
 from isptune.datasets.views import Views
@@ -39,11 +40,11 @@ class Simulated(Source):
         ]
 
     def _load(self, photo: str, part: Part, key: tuple[int, int]) -> Views:
-        from isptune.datasets.phones import shoot
-
-        seed = (self.seed, *key)
         # Held-out shots keep their photo's colours, and so do the first training shots of each photo.
         repaint = part != "test" and key[1] >= len(photos()) - len(HELD_OUT)
-        return shoot(
-            photos()[photo](), self.size, seed, self.devices(), (100, 800), part == "monitor", repaint
-        )
+        return self.shoot(photos()[photo](), (self.seed, *key), part == "monitor", repaint)
+
+    def shoot(self, photo: Image, seed: tuple[int, ...], monitor: bool, repaint: bool) -> Views:
+        from isptune.datasets.phones import shoot
+
+        return shoot(photo, self.size, seed, self.devices(), (100, 800), monitor, repaint)

@@ -55,13 +55,16 @@ def test_the_stored_model_gives_each_phones_look(model, light):
     [
         (1, [0.9531, 0.2869, 0.4264, 1.0, 0.3345, 0.3295, 0.9457, 0.39, 0.6749]),
         (2, [0.9481, 0.2819, 0.4283, 1.0, 0.3428, 0.3084, 0.9393, 0.3788, 0.6913]),
+        (3, [0.8157, 0.3671, 0.4703, 0.9718, 0.4368, 0.4057, 0.8086, 0.4257, 0.6254]),
     ],
 )
 def test_a_stored_model_gives_the_pixels_that_the_code_which_wrote_it_gave(version, pixels):
     y, x = np.mgrid[:48, :64]
     waves = 0.2 + 0.15 * np.sin(x / 9 + y / 5) * np.cos(2 * (x % 2) + y % 2)
     stored = Model.load(FILE.with_stem(f"metaisp-v{version}"))
-    picture = render(stored, Capture(waves.astype(np.float32), RawInfo(gains=(2, 1, 1.5))), "vivid")
+    picture = render(
+        stored, Capture(waves.astype(np.float32), RawInfo(gains=(2, 1, 1.5))), stored.about.looks[-1]
+    )
     assert picture[[0, 20, 41], [0, 30, 9]].ravel() == pytest.approx(pixels, abs=1e-3)
 
 
@@ -150,7 +153,7 @@ def test_bad_model_files(tmp_path):
     weights, about = load_weights(FILE, KIND, 2)
     spoiled = weights | {"devices": weights["devices"] * torch.nan}
     cases = {
-        "newer": (3, weights, about),
+        "newer": (4, weights, about),
         "do not fit": (1, weights, about | {"looks": ["one"]}),
         "NaN": (1, spoiled, about),
     }

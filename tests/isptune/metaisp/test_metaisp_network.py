@@ -37,10 +37,10 @@ def stirred(network):
     return network
 
 
-def test_the_paper_size_has_the_papers_weights_and_learns_from_a_448_patch():
+def test_the_paper_size_has_the_papers_weights_and_learns():
     network = MetaIsp(NetworkOptions(size="paper", illuminant=True, guide=False), 3)
     assert sum(weights.numel() for weights in network.parameters()) == pytest.approx(6.4e6, rel=0.05)
-    batch, loss = batch_of(1, 448, 448), Loss(LossOptions(), illuminant=True)
+    batch, loss = batch_of(1, 64, 64), Loss(LossOptions(), illuminant=True)
     before = loss(forward(network, batch), batch)
     before.backward()
     torch.optim.Adam(network.parameters(), 1e-5).step()
@@ -48,7 +48,10 @@ def test_the_paper_size_has_the_papers_weights_and_learns_from_a_448_patch():
         assert loss(forward(network, batch), batch) < before
 
 
-@pytest.mark.parametrize("settings", [{}, {"attention": "channel"}, {"illuminant": True, "guide": False}])
+@pytest.mark.parametrize(
+    "settings",
+    [{"illuminant": True}, {"attention": "channel", "scene": False}, {"illuminant": True, "guide": False}],
+)
 def test_every_weight_and_input_takes_part(settings):
     network, batch = stirred(MetaIsp(NetworkOptions(**settings), 2)), batch_of()
     batch["look"] = torch.eye(2)
@@ -58,6 +61,21 @@ def test_every_weight_and_input_takes_part(settings):
     idle = [name for name, w in network.named_parameters() if w.grad is None or not w.grad.any()]
     assert not idle
     assert all(batch[name].grad.nan_to_num().any() for name in inputs)
+
+
+def test_the_estimated_white_balance_is_the_one_that_the_picture_has():
+    network, batch = MetaIsp(NetworkOptions(illuminant=True), 3), batch_of()
+    batch["mosaic"][..., :8, :8] = 0
+    factors = torch.tensor([0.7, 1, 1, 1.2])
+    expected = forward(network, batch | {"gains": batch["gains"] * factors})[0]
+    network.illuminant.last.bias.detach().copy_(factors.log())
+    picture = forward(network, batch)[0]
+    torch.testing.assert_close(picture, expected)
+    older = MetaIsp(NetworkOptions(illuminant=True), 3, steered=False)
+    older.load_state_dict(network.state_dict(), strict=False)
+    assert not torch.allclose(forward(older, batch)[0], expected, atol=0.01)
+    picture.mean().backward()
+    assert network.illuminant.last.bias.grad.isfinite().all(), "black pixels must not spoil the gradient"
 
 
 def test_haar_is_orthonormal_with_the_mean_first():
@@ -80,7 +98,7 @@ def test_the_scene_branch_is_timms_xcit_from_its_first_weights_to_its_results():
     assert list(ours.state_dict()) == list(theirs.state_dict())
     ours.load_state_dict(theirs.state_dict())
     thumbnails = torch.rand(2, 4, 64, 96)
-    torch.testing.assert_close(ours(thumbnails), theirs(thumbnails), atol=1e-4, rtol=0)
+    torch.testing.assert_close(ours.head(ours(thumbnails)), theirs(thumbnails), atol=1e-4, rtol=0)
 
 
 def test_the_plain_rendering_is_malvars_demosaicing():

@@ -18,13 +18,14 @@ from isptune.errors import IsptuneError
 from isptune.io.files import read_json
 from isptune.io.images import write_image
 from isptune.io.rawfile import write_capture
-from isptune.metaisp import evaluate, inputs, pipeline
+from isptune.metaisp import MODEL, PRETRAINED, evaluate
 from isptune.metaisp.aligned import Patches, open_part
 from isptune.metaisp.baseline import apply, fit_mappings
+from isptune.metaisp.fit import finetune, pretrain
 from isptune.metaisp.inputs import stage_inputs
 from isptune.metaisp.model import Model
 from isptune.metaisp.options import MetaIspOptions
-from isptune.metaisp.prepare import centre_crop, patch_grid
+from isptune.metaisp.prepare import align, centre_crop, patch_grid
 
 SETTINGS = {
     "data": {"manifest": "shots.csv"},
@@ -57,7 +58,7 @@ def trained(tmp_path_factory):
             )
             rows.append(f"{name}.dng,{name}-{device}.png,{device},{part}")
     (folder / "shots.csv").write_text("\n".join(rows))
-    for stage in (pipeline.align, pipeline.pretrain, pipeline.finetune, pipeline.evaluate):
+    for stage in (align, pretrain, finetune, evaluate.evaluate):
         stage(options_in(folder), folder / "model")
     return folder
 
@@ -67,7 +68,7 @@ def test_a_wrong_pair_is_listed_and_the_others_lie_on_an_rggb_grid(trained):
     assert (lost["name"], lost["device"]) == ("tissue", "blue")
     assert lost["cause"]
     about = Model.load(trained / "model/model.safetensors").about
-    patches = Patches(open_part(trained / "model/aligned", "train"), about.looks, about.camera, 32, 32)
+    patches = Patches(open_part(trained / "model", "train"), about.looks, about.camera, 32, 32)
     assert 40 <= len(patches) <= 48
     errors = []
     for example in patches:
@@ -80,7 +81,7 @@ def test_training_learns_both_looks_and_the_scores_are_of_the_model_file(trained
     from isptune.metaisp.develop import develop
 
     metrics = read_json(trained / "model/metrics.json")
-    for sample in open_part(trained / "model/aligned", "test"):
+    for sample in open_part(trained / "model", "test"):
         device = sample.labels["device"]
         pictures = {
             look: sample.cut(develop(sample.capture, trained / "model/model.safetensors", look))
@@ -99,25 +100,25 @@ def test_fine_tuning_keeps_the_statistics_of_pre_training_unless_there_was_none(
     def statistics(path):
         return Model.load(path).network.scene.patch_embed.proj[0][1].running_mean
 
-    before, after = (statistics(trained / "model" / name) for name in (pipeline.PRETRAINED, pipeline.MODEL))
+    before, after = (statistics(trained / "model" / name) for name in (PRETRAINED, MODEL))
     assert before.any()
     assert torch.equal(before, after)
     shutil.copytree(trained / "model/aligned", tmp_path / "aligned")
     options = options_in(trained, pretrain=False, devices="Red", finetune={"epochs": 1, "steps": 2})
-    pipeline.pretrain(options, tmp_path)
-    pipeline.finetune(options, tmp_path)
-    assert not statistics(tmp_path / pipeline.PRETRAINED).any()
-    assert statistics(tmp_path / pipeline.MODEL).any()
-    assert Model.load(tmp_path / pipeline.MODEL).about.looks == ["red"]
+    pretrain(options, tmp_path)
+    finetune(options, tmp_path)
+    assert not statistics(tmp_path / PRETRAINED).any()
+    assert statistics(tmp_path / MODEL).any()
+    assert Model.load(tmp_path / MODEL).about.looks == ["red"]
 
 
 def test_without_pre_training_the_first_network_gives_each_planted_look(trained, tmp_path):
     from isptune.metaisp.develop import render
 
     shutil.copytree(trained / "model/aligned", tmp_path / "aligned")
-    pipeline.pretrain(options_in(trained, pretrain=False), tmp_path)
-    model = Model.load(tmp_path / pipeline.PRETRAINED)
-    assert Model.load(trained / "model" / pipeline.PRETRAINED).network.guide.tables is None
+    pretrain(options_in(trained, pretrain=False), tmp_path)
+    model = Model.load(tmp_path / PRETRAINED)
+    assert Model.load(trained / "model" / PRETRAINED).network.guide.tables is None
     for colour in ((0.5, 0.5, 0.5), (0.8, 0.45, 0.3)):
         flat = Capture(mosaic(np.full((32, 32, 3), colour, np.float32) ** 2.2, "RGGB"), RawInfo())
         for look, tint in TINTS.items():
@@ -138,33 +139,27 @@ def test_a_setting_makes_stale_only_the_stages_that_read_it(trained):
         assert [stage for stage in before if before[stage] != after[stage]] == stale
 
 
-def test_an_edit_to_the_stage_functions_makes_every_stage_stale(trained, monkeypatch):
-    before = stage_inputs(options_in(trained), digest_file)
-    monkeypatch.setattr(inputs, "digest_file", lambda path: path.samefile(pipeline.__file__) and "edited")
-    after = stage_inputs(options_in(trained), digest_file)
-    assert all(before[stage] != after[stage] for stage in before)
-
-
 def test_every_device_gets_a_colour_mapping_from_a_subsample(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluate, "FIT_SHOTS", 1)
-    monkeypatch.setattr(evaluate, "FIT_PIXELS", 2000)
+    monkeypatch.setattr(evaluate, "SHOTS", 1)
+    monkeypatch.setattr(evaluate, "PIXELS", 2000)
     # The first of these shots has no blue picture.
-    write_store(tmp_path / "train", list(open_part(trained / "model/aligned", "train"))[::-1])
-    assert set(evaluate._fit(Store(tmp_path / "train"), list(TINTS))) == set(TINTS)
+    write_store(tmp_path / "train", list(open_part(trained / "model", "train"))[::-1])
+    drawn = evaluate._drawn(Store(tmp_path / "train"), list(TINTS))
+    assert [drawn[device]["camera RGB"].shape for device in TINTS] == [(1, 2000, 6)] * 2
 
 
 @pytest.mark.parametrize(
     ("stage", "changes", "message"),
     [
-        (pipeline.align, {"devices": ["rde"]}, "did you mean 'red'"),
-        (pipeline.align, {"patch": 256}, "does not fit into 133x131"),
-        (pipeline.pretrain, {"network": {"illuminant": True}}, "no device's white balance"),
+        (align, {"devices": ["rde"]}, "did you mean 'red'"),
+        (align, {"patch": 256}, "does not fit into 133x131"),
+        (pretrain, {"network": {"illuminant": True}}, "no device's white balance"),
     ],
 )
 def test_refusals_leave_the_earlier_outputs(trained, stage, changes, message):
     with pytest.raises(IsptuneError, match=message):
         stage(options_in(trained, **changes), trained / "model")
-    assert len(open_part(trained / "model/aligned", "train")) == 3
+    assert len(open_part(trained / "model", "train")) == 3
 
 
 def test_the_papers_crop_and_grid(tmp_path):
