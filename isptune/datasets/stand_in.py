@@ -1,6 +1,6 @@
 """Sample photos as the camera of a chart capture would have recorded them.
 
-A chart has no black, no skin and no grass, so a setting can suit it and still spoil them.
+A chart has no black, no clouds, no skin and no grass, so a setting can suit it and still spoil them.
 """
 
 from dataclasses import replace
@@ -21,10 +21,13 @@ PANELS = (("astronaut", "grass", "coffee"), ("galaxies", "hopper", "gravel"), ("
 TEXTURES = ("grass", "gravel")
 """These stay fine, and fade across their panel, since denoising takes faint texture first."""
 LARGEST_PANEL, LENS_BLUR, BRIGHTEST = 300, 0.6, 1.1
+CLOUDS = 0.025
+"""The greatest deviation of the ramp's texture, in sRGB."""
 
 
-def _collage(side: int) -> Array:
+def _collage(height: int, width: int) -> Array:
     """In linear sRGB."""
+    side = int(np.clip(min(height, width) // 3, 16, LARGEST_PANEL))
 
     def panel(name: str) -> Array:
         photo = photos()[name]()
@@ -35,15 +38,26 @@ def _collage(side: int) -> Array:
         return square + fading * (square.mean((0, 1)) - square)
 
     light = srgb_to_linear(np.vstack([np.hstack([*map(panel, row)]) for row in PANELS]))
-    return BRIGHTEST * cv2.GaussianBlur(light, (0, 0), LENS_BLUR)
+    light = BRIGHTEST * cv2.GaussianBlur(light, (0, 0), LENS_BLUR)
+    return light[np.ix_(np.arange(height) % len(light), np.arange(width) % len(light))]
+
+
+def _ramp(height: int, width: int) -> Array:
+    """Every grey, with most room for the ends, which the photos lack.
+
+    Its top has clouds for a flat curve to take away. Its bottom is smooth, so that nothing hides a cast.
+    """
+    grain = np.random.default_rng(0).standard_normal((height, width), np.float32)
+    clouds = cv2.GaussianBlur(grain, (0, 0), 2)
+    clouds *= CLOUDS / clouds.std() * np.linspace(2, -1, height, dtype=np.float32).clip(0, 1)[:, None]
+    greys = (1 - CLOUDS) * np.sin(np.linspace(0, np.pi / 2, width, dtype=np.float32)) ** 2
+    return srgb_to_linear((greys + clouds).clip(0))[..., None]
 
 
 def _response(view: View, labels: dict[str, Any]) -> Array:
     """From linear sRGB to the capture's linear colours: as its patches show, or else its metadata."""
     if patches := labels.get("patches"):
-        true, seen = np.array([(patch["color"], view.color(patch["outline"])) for patch in patches]).swapaxes(
-            0, 1
-        )
+        true, seen = [patch["color"] for patch in patches], [view.color(p["outline"]) for p in patches]
         matrix = np.linalg.lstsq(true, seen)[0].T
     else:
         raw, white = view.capture.raw, Found(labels).white(view)
@@ -62,10 +76,10 @@ def _noise(view: View, labels: dict[str, Any], stored: Array) -> Array:
 def stand_in(capture: Capture, labels: dict[str, Any], size: tuple[int, ...]) -> Capture:
     """A frame of this height and width, with the colours, the noise and a flat field's shading."""
     view, raw = View(capture), capture.raw
-    side = int(np.clip(min(size) // 6 * 2, 16, LARGEST_PANEL))
-    light = transform(_collage(side), _response(view, labels)).clip(0)
-    light = np.pad(light, [*((0, max(length - len(light), 0)) for length in size), (0, 0)], "wrap")
-    light = light[: size[0], : size[1]]
+    (height, width), response = size, _response(view, labels)
+    white = response.sum(1)  # The ramp reaches the sensor's white, however the chart was exposed.
+    ramp = _ramp(height // 4, width) * np.float32(white / white.max())
+    light = np.vstack([transform(_collage(height - len(ramp), width), response).clip(0), ramp])
     if "field" in labels:
         field = view.cells((slice(0, view.height), slice(0, view.width)), 15).astype(np.float32)
         light *= cv2.resize(field / field[7, 7], size[::-1], interpolation=cv2.INTER_CUBIC)
@@ -74,5 +88,5 @@ def stand_in(capture: Capture, labels: dict[str, Any], size: tuple[int, ...]) ->
     else:
         image = linear_to_srgb(light if capture.image.ndim == 3 else light[..., 1])
     image += _noise(view, labels, image) * np.random.default_rng(0).standard_normal(image.shape, np.float32)
-    white = np.float32(raw.white if raw else 2 ** (capture.bits or capture.lossless_bits()) - 1)
-    return replace(capture, image=np.rint(image.clip(0, 1, dtype=np.float32) * white) / white, path=None)
+    top = np.float32(raw.white if raw else 2 ** (capture.bits or capture.lossless_bits()) - 1)
+    return replace(capture, image=np.rint(image.clip(0, 1, dtype=np.float32) * top) / top, path=None)

@@ -18,7 +18,7 @@ from isptune.objectives.intent import SOME, Intent
 # What is just visible.
 COLOR, GROSS = 3.0, 20.0
 """In CIELAB: on a flat grey, and anywhere."""
-STOPS, TEXTURE, BLEED, HALOS, NOISE, LOST = 0.5, 0.2, 0.25, 0.3, 0.25, 0.01
+STOPS, TEXTURE, BLEED, HALOS, NOISE, LOST = 1 / 3, 0.2, 0.25, 0.3, 0.25, 0.01
 """Of exposure; then shares of contrast, of noise, and of the picture's area."""
 FAINT = np.array([0.25, 0.25, 0.8, 0.8])
 """For each band of `Blocks.detail`, a deviation that does not show."""

@@ -17,7 +17,7 @@ POWER, LEAST, MOST = 0.0175, 0.05, 2.5
 """Its margin is 14% at a change of LEAST and none at MOST, so the limits get less the more they cost."""
 FAIR, AIMED = 0.5, 0.05
 """What a fair price counts for, and a change in the direction that the job asks."""
-WEIGHTS = {"tone": 2, "exposure": 2, "crushing": 2}
+WEIGHTS = {"tone": 2, "exposure": 1.5, "crushing": 2}
 """These are seen first. A cheap exposure would be lowered to spare what sharpening clips."""
 FREE, HARMLESS = 0.35, 0.8
 """A guard passes over a rig's noise, which stays below FREE, and leaves room for what whole frames show."""

@@ -14,7 +14,7 @@ from isptune.regions.sheets import apart, grouped, in_place, sheets
 WIDE_MARGIN = 48
 LEAST_DNG = 256
 """RAW developers refuse a tiny file."""
-PHOTOS = Window(0, 0, 192, 192)
+PHOTOS = Window(0, 0, 224, 168)
 PIXELWISE = {"mse", "psnr", "l1", "ssim", "delta_e"}
 """Metrics that mean the same on a small crop as on a large one."""
 

@@ -140,10 +140,8 @@ def test_the_example_corrects_a_real_capture(shared, tmp_path):
     best = read_yaml(tmp_path / "out" / "best.yaml")
     detail = [name for name in best if "sharpen" in name or "_nr_" in name]
     assert [best[name] for name in detail] == [REGISTERS[name].default for name in detail]
-    # Unguarded, the best fit to this chart turns black into (22, 0, 17).
+    # The capture's black is half a code below the stated 12.5, as when 12 bits are cut to 8. The chart's
+    # greys show it: their red and their blue meet their green at 11.8 and 12.1.
     raw = RawInfo("GRBG", 12.5, 255, (1.769, 1, 1.641))
-    black = RawIsp().render(Capture(np.full((32, 32), 12.5 / 255, np.float32), raw), best)
-    chroma = np.hypot(*srgb_to_lab(black[16, 16])[1:])
-    assert chroma < 8
-    if chroma >= 3:
-        pytest.xfail(f"true black is left with a chroma of {chroma:.1f}, and should be under 3")
+    black = RawIsp().render(Capture(np.full((32, 32), 12 / 255, np.float32), raw), best)
+    assert np.hypot(*srgb_to_lab(black[16, 16])[1:]) < 3

@@ -7,6 +7,7 @@ from skimage import data
 
 from isptune.capture import Capture, RawInfo, Sample
 from isptune.color import linear_to_srgb, srgb_to_linear
+from isptune.datasets.stand_in import stand_in
 from isptune.objectives.side_effects import side_effects
 
 PHOTOS = {
@@ -56,13 +57,27 @@ def harm(*arguments, **known):
         (lambda x: bled(x, 5), "mtf50", "bleed"),
         (lambda x: 3 * x - 2 * blurred(x, 2), "snr", "halos"),
         (lambda x: 1.3 * x, "snr", "clipping"),
-        (lambda x: 0.7 * x, "snr", "exposure"),
+        (lambda x: 0.85 * x, "snr", "exposure"),
         (lambda x: (x - 0.12) / 0.88, "color_accuracy", "crushing"),
         (lambda x: np.dstack([x.mean(2)] * 3), "grey_error", "hue"),
     ],
 )
 def test_harm_is_named(change, asked, kind):
     assert kind in harm(noisy(PHOTO), change(noisy(PHOTO)), asked)
+
+
+@pytest.mark.parametrize(
+    ("change", "kind"),
+    [
+        (lambda x: np.minimum(x, 0.8), "tone"),
+        (lambda x: x + np.float32([0.07, 0, 0.07]) * (1 - 5 * x).clip(0), "cast"),
+    ],
+    ids=["flat whites", "purple blacks"],
+)
+def test_sample_photos_show_harm_to_tones_that_a_chart_lacks(change, kind):
+    grey = noisy(np.full((300, 400, 3), 0.5, np.float32))
+    photos = noisy(stand_in(Capture(grey), {}, grey.shape[:2]).image)
+    assert not harm(grey, change(grey), "mtf50") and kind in harm(photos, change(photos), "mtf50")
 
 
 def test_a_fair_price_names_its_metric():
