@@ -9,11 +9,12 @@ isp:
   config: sensor.json
   input_format: dng
   output_format: ppm
+  set: {"rpi.ccm.ccms[:].ccm": [1, 0, 0, 0, 1, 0, 0, 0, 1]}    # Only while shading is measured
   parameters:
     rpi.alsc.luminance_strength: 1.0
-    rpi.alsc.luminance_lut: {range: [1, 4], shape: smooth}
-    rpi.alsc.calibrations_Cr[:].table: {range: [0.5, 4], shape: smooth}
-    rpi.alsc.calibrations_Cb[:].table: {range: [0.5, 4], shape: smooth}
+    rpi.alsc.luminance_lut: {range: [1, 4], shape: smooth, default: 1.0}
+    rpi.alsc.calibrations_Cr[:].table: {range: [0.5, 4], shape: smooth, default: 1.0}
+    rpi.alsc.calibrations_Cb[:].table: {range: [0.5, 4], shape: smooth, default: 1.0}
 table: {column: cct, key: ct, knots: [2800, 4000, 6500]}
 limits: {shading: {max: 3}, color_shading: {max: 1}}
 budget: 20

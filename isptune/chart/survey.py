@@ -27,7 +27,9 @@ NO_CHART = (
     " long between two greys of 2:1 or more)"
 )
 LEAST_GAIN = 1.02
-"""A shot is only ever brightened: less gain would leave its clipped highlights below white, and pink."""
+"""A chart is only ever brightened: less gain would leave its clipped highlights below white, and pink.
+
+A flat field has none, and needs room for shading tables that are too strong."""
 UNKNOWN_CARD = (
     "its colour card is not all in the frame, or is not the one expected (by default a ColorChecker Classic);"
     " give another make's reference values as `card`"
@@ -72,7 +74,7 @@ class Found:
             return capture
         if balance:
             raw = replace(raw, gains=tuple((white[1] / white).round(4).tolist()))
-        if (gain := round(float(1 / white[1]), 4)) < LEAST_GAIN:
+        if (gain := round(float(1 / white[1]), 4)) < LEAST_GAIN and "field" not in self.regions:
             return replace(capture, raw=raw)
         black = np.float32(raw.black / raw.white)
         image = np.clip((capture.image - black) * np.float32(gain) + black, 0, 1)
@@ -92,12 +94,6 @@ def _check_greens(view: View) -> None:
             )
 
 
-def _gain(view: View, windows: list[Outline], level: float) -> float:
-    """What would bring the brightest of a mosaic's windows up to `level`. A picture is exposed already."""
-    brightest = max([view.color(shape)[1] for shape in windows], default=1)
-    return max(level / brightest, 1) if view.capture.raw else 1
-
-
 def _levelled(view: View, windows: list[Outline], gain: float) -> list[Region]:
     """Greys of unknown reflectance, but for those that are nearly black."""
     weights = (0, 1, 0) if view.capture.raw else LINEAR_TO_XYZ[1]
@@ -115,7 +111,7 @@ def _flat_field(view: View, whole: Region, flaws: list[str]) -> Found:
     centre = box(middle - half, middle + half - 1)
     if view.clipped(centre):
         return Found({}, faults={"field": "the flat field is clipped; shorten the exposure"})
-    greys = _levelled(view, [centre], _gain(view, [centre], MID_GREY))
+    greys = [{"outline": centre, "level": MID_GREY}] if view.capture.raw else _levelled(view, [centre], 1)
     hints = {"field": f"the flat field has {' and '.join(flaws)}, which shading leaves out"} if flaws else {}
     return Found({"field": [whole], "greys": greys}, hints=hints)
 
@@ -137,7 +133,8 @@ def _greys(
     windows = windows or beside_edges(view, edges.usable or edges.repeated)
     if view.capture.raw:
         bright, white = [edge.plateaus()[1] for edge in edges.usable] or windows, checker.white(view)
-        return _levelled(view, windows, _gain(view, bright, PAPER) if white is None else 1 / white[1])
+        paper_level = max([view.color(shape)[1] for shape in bright], default=1)
+        return _levelled(view, windows, max(PAPER / paper_level, 1) if white is None else 1 / white[1])
     printed = [
         {"outline": each, "level": level} for each in windows if page and (level := page.printed(each))
     ]

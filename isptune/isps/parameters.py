@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from isptune.config.base import parse
-from isptune.config.parameter import Parameter, Value, declared, flat, plain_value, size_text
+from isptune.config.parameter import Parameter, Value, declared, flat, nested, plain_value, size_text
 from isptune.errors import IsptuneError, unknown
 from isptune.isps.build import builtin_class
 from isptune.isps.config_file import ConfigFile, parameter_paths
@@ -14,7 +14,7 @@ from isptune.isps.options import IspOptions
 from isptune.isps.start import Start, file_value, read_start
 from isptune.results import parameter_rows
 from isptune.space import Space
-from isptune.space.arrays import array_of
+from isptune.space.arrays import array_of, grid_columns
 from isptune.tuning_files.document import EACH, Document, read_document
 from isptune.tuning_files.paths import Place
 from isptune.tuning_files.syntax import each_leaf
@@ -131,6 +131,9 @@ def _in_file(name: str, spec: dict[str, Any], start: Any, document: Document, no
     except ValueError as error:
         raise IsptuneError(f"{key}: {document.path}: {error}") from None
     key = f"{key}: {document.path}: line {document.line(places[0])}"
+    if spec.get("shape") == "smooth" and isinstance(stated, int | float):  # An even table.
+        stated = nested([stated] * len(flat(shipped)), shipped)
+        spec = spec | {"columns": spec.get("columns") or grid_columns(flat(shipped))}
     if stated is not None and not all(document.fitted(place, stated) for place in places):
         raise IsptuneError(f"{key} has {size_text(shipped)}, but the starting value has {size_text(stated)}")
     if start is None and stated not in (None, shipped) and spec.keys() & {"range", "choices"}:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from isptune.config.parameter import Params
+from isptune.config.parameter import Params, declared
 from isptune.isps.config_file import listed_paths
 from isptune.job.run import Run
 from isptune.tuning_files.document import EACH, read_document
@@ -19,13 +19,15 @@ def shared_names(run: Run) -> list[str]:
 
 
 def own_settings(run: Run) -> list[Params]:
-    """The starting values at each knot: the file's own entries, blended as its firmware does."""
+    """The starting values at each knot: the job's `default`, or the file's entries as its firmware blends."""
     table, isp = run.job.table, run.job.isp
     if not (table and table.key and isp.config):
         return [run.space.defaults] * (len(table.knots) if table else 1)
     document = read_document(isp.config)
     lists = {
-        n: Table(document, own[0], table.key, table.interpolation) for n, own in listed_paths(isp).items()
+        name: Table(document, paths[0], table.key, table.interpolation)
+        for name, paths in listed_paths(isp).items()
+        if declared(isp.parameters[name]).get("default") is None
     }
     return [run.space.defaults | {n: own.value_at(knot) for n, own in lists.items()} for knot in table.knots]
 
