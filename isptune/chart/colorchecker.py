@@ -54,14 +54,11 @@ class Checker:
             {"outline": self.outlines[n], "color": card.colors[n].tolist(), "name": card.names[n]}
             for n in self.usable
         ]
+        levels = card.colors @ LINEAR_TO_XYZ[1]
         greys = [
-            {
-                "outline": _upright(each["outline"]),
-                "level": float(each["color"] @ LINEAR_TO_XYZ[1]),
-                "name": name,
-            }
-            for each in patches
-            if is_grey(each["color"]) and (name := each["name"]) != "white"
+            {"outline": _upright(self.outlines[n]), "level": float(levels[n]), "name": card.names[n]}
+            for n in self.usable
+            if is_grey(card.colors[n]) and card.names[n] != "white"
         ]
         return {"patches": patches, "greys": greys}
 

@@ -110,9 +110,8 @@ def decode(frames: dict[str, Frame], patterns: Patterns) -> ScreenMap:
     size = frames["white"].size
     positions = cv2.merge([_enlarge(_smooth(plane, good), size) for plane, _, _ in decoded])
     weight, sigma = valid.astype(np.float32), 0.015 * valid.sum() ** 0.5
-    white = blur((frames["white"].light - frames["black"].light) * weight, sigma) / (
-        blur(weight, sigma) + 1e-9
-    )
+    span = frames["white"].light - frames["black"].light
+    white = blur(span * weight, sigma) / (blur(weight, sigma) + 1e-9)
     return ScreenMap(
         positions=positions,
         valid=_enlarge(weight, size) > 0.99,

@@ -38,12 +38,8 @@ def _grow(seed: int, centres: Array, sides: Array) -> dict[Cell, int]:
             misses = np.linalg.norm(centres - centres[here] - sign * steps[axis], axis=1)
             best = int(misses.argmin())
             fits = misses[best] < TOLERANCE * np.linalg.norm(steps[axis])
-            if (
-                fits
-                and beside not in cells
-                and best not in cells.values()
-                and 0.6 < sides[best] / sides[here] < 1.7
-            ):
+            free = beside not in cells and best not in cells.values()
+            if fits and free and 0.6 < sides[best] / sides[here] < 1.7:
                 cells[beside], adapted = best, steps.copy()
                 adapted[axis] = sign * (centres[best] - centres[here])
                 waiting.append((beside, adapted))

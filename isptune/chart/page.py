@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import PIL.Image
 
-from isptune.alignment.geometry import Array, project
+from isptune.alignment.geometry import Array, grid, project, resize, sample
 from isptune.capture import Image
 from isptune.chart.regions import MID_GREY, Outline, Region, around, box, inscribed, slices, surface
 from isptune.chart.view import View
@@ -68,10 +68,8 @@ def draw_page() -> Image:
         put(np.full((GREY, GREY), level), *at)
     put(_leaves(), *LEAVES_AT)
     for number, at in enumerate(MARKERS_AT):
-        put(
-            np.where(cv2.aruco.generateImageMarker(_markers(), FIRST_MARKER + number, MARKER), PAPER, INK),
-            *at,
-        )
+        marker = cv2.aruco.generateImageMarker(_markers(), FIRST_MARKER + number, MARKER)
+        put(np.where(marker, PAPER, INK), *at)
     return page
 
 
@@ -89,13 +87,9 @@ def leaves_seen(mapping: Array, shape: tuple[int, ...]) -> Image:
     `mapping` is 10x2: the cubic that takes a place in the window to one in the leaves.
     """
     step = np.ptp(surface(shape, 3) @ mapping, axis=(0, 1)).max() / max(shape)
-    places = (surface(tuple(int(np.clip(np.ceil(step), 1, 6)) * side for side in shape), 3) @ mapping).astype(
-        np.float32
-    )
-    fine = cv2.remap(
-        _leaves(), places[..., 0], places[..., 1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
-    )
-    return np.asarray(cv2.resize(fine, shape[::-1], interpolation=cv2.INTER_AREA))
+    fine = tuple(int(np.clip(np.ceil(step), 1, 6)) * side for side in shape)
+    places = (surface(fine, 3) @ mapping).astype(np.float32)
+    return resize(sample(_leaves(), places, cv2.INTER_CUBIC, cv2.BORDER_REFLECT), shape)
 
 
 def _smooth(plane: Array, sigma: float) -> Array:
@@ -175,7 +169,7 @@ def find_page(view: View) -> Page | None:
     for low in (centre - half, centre - half * (0, 1)):
         shape = box(low, low + half * (1, 2) - 1)
         plane = view.plane(slices(shape))
-        pixels = np.moveaxis(np.indices(plane.shape, float)[::-1], 0, 2) + shape[0]
+        pixels = grid(plane.shape).astype(float) + shape[0]
         places = project(to_page, pixels).reshape(-1, 2) - LEAVES_AT
         start = np.linalg.lstsq(surface(plane.shape, 3).reshape(len(places), -1), places)[0]
         if (mapping := _registered(plane, start)) is not None:

@@ -11,12 +11,12 @@ from scipy.ndimage import find_objects
 
 from isptune.alignment.check import misalignment
 from isptune.alignment.correlation import correlation
-from isptune.alignment.geometry import Array, blur, grow, sample
+from isptune.alignment.geometry import Array, blur, grow, resize, sample
 from isptune.capture import Capture, Mask, Sample
 from isptune.chart.decode import ScreenMap
 from isptune.chart.display import Display
 from isptune.chart.faults import Frame, check_clipping, frame_of
-from isptune.chart.rainbow import Box, Chart
+from isptune.chart.rainbow import Chart
 from isptune.chart.regions import Outline, inscribed, outline, pixels
 from isptune.chart.view import View
 from isptune.color import linear_to_srgb
@@ -45,10 +45,9 @@ def _region_numbers(chart: Chart, screen: ScreenMap) -> Array:
     """HxW: 1 for the ellipses, then the wedges, then the middles of the patches; otherwise 0."""
     numbers = np.zeros(chart.picture.shape[:2], np.uint8)
     regions = chart.regions
-    boxes: list[tuple[Box, float]] = [(box, 0.02) for box in (regions.ellipses, *regions.wedges)]
-    for number, ((left, top, right, bottom), inset) in enumerate(
-        boxes + [(box, 0.25) for box in regions.patches], 1
-    ):
+    boxes = [regions.ellipses, *regions.wedges, *regions.patches]
+    for number, (left, top, right, bottom) in enumerate(boxes, 1):
+        inset = 0.25 if number > 1 + len(regions.wedges) else 0.02
         dx, dy = round(inset * (right - left)), round(inset * (bottom - top))
         numbers[top + dy : bottom - dy, left + dx : right - dx] = number
     return sample(numbers, screen.positions, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) * screen.valid
@@ -74,17 +73,13 @@ def _exposure(capture: Capture, expected: Array, greys: list[Outline]) -> float:
     """How much brighter the grey patches came out in a mosaic than `expected`. 1 for a developed picture."""
     if not capture.raw or not greys:
         return 1.0
-    return float(
-        np.sum([*map(View(capture).color, greys)], 0)[1]
-        / sum(pixels(expected, each).mean() for each in greys)
-    )
+    seen = sum(View(capture).color(grey)[1] for grey in greys)
+    return float(seen / sum(pixels(expected, grey).mean() for grey in greys))
 
 
-def _check_chart(
-    capture: Capture, frame: Frame, result: Sample, screens: Sequence[Screen], expected: Array
-) -> None:
+def _check_chart(frame: Frame, result: Sample, screens: Sequence[Screen], expected: Array) -> None:
     """Raise if the capture is of another chart, from another position, or much softer than the patterns'."""
-    cause = misalignment(Sample(capture, result.target, result.mask))
+    cause = misalignment(Sample(result.capture, result.target, result.mask))
     # Any two charts share their layout, so only the ellipses tell them apart.
     ellipses = np.zeros(frame.size, np.uint8)
     for left, top, across, down in result.labels["detail"]:
@@ -159,11 +154,5 @@ def chart_sample(
         mask |= black
         labels["patches"].append({"outline": outline(black), "color": [0.0, 0.0, 0.0]})
     result = Sample(capture, linear_to_srgb(np.clip(light, 0, 1, out=light)), mask, labels=labels)
-    _check_chart(
-        capture,
-        frame,
-        result,
-        screens,
-        cv2.resize(expected, frame.light.shape[::-1], interpolation=cv2.INTER_AREA),
-    )
+    _check_chart(frame, result, screens, resize(expected, frame.light.shape))
     return result

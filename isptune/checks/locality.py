@@ -86,18 +86,14 @@ def localities(frames: Frames, samples: Sequence[Sample], cut: Cut, reference: C
     the ISP may fill the space beyond a frame's edge in its own way.
     """
     crops = [] if cut == reference else [one for one in samples[:MOST_CROPS] if isinstance(one, Placed)]
-    clear = cut.margin if cut.packing == "sheet" and cut.margin != margin_for(frames.run) else 0
-    inner = any(_clearance(crop) >= (clear or 0) for crop in crops)
+    clear = (cut.margin or 0) if cut.packing == "sheet" and cut.margin != margin_for(frames.run) else 0
+    inner = any(_clearance(crop) >= clear for crop in crops)
     ranked = []
     for call in calls_of(crops):
         own, mean = [crops[position] for position in call], crops[call[0]].capture.image[::3, ::3].mean()
         by_frame: dict[ItemKey, list[int]] = defaultdict(list)
         for number, crop in enumerate(own):
-            if (
-                crop.window
-                and "photos" not in crop.labels
-                and (_clearance(crop) >= (clear or 0) or not inner)
-            ):
+            if crop.window and "photos" not in crop.labels and (_clearance(crop) >= clear or not inner):
                 by_frame[crop.item].append(number)
         for item, compared in by_frame.items():
             unlike = abs(mean - frames.by_item[item].mean) if item in frames.by_item else 0

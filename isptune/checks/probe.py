@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Self
 
 from isptune.capture import Image, Sample
 from isptune.checks.signature import Signature, signature
 from isptune.config.parameter import Params
-from isptune.errors import TrialError
+from isptune.errors import IsptuneError, TrialError
 from isptune.renders.cache import scored_part
 from isptune.renders.journal import Journal, Record
 from isptune.rig.manual import MissingRender
@@ -51,9 +52,12 @@ class Probe:
         """How many frames the rig has been asked for."""
         return 0 if isinstance(self._source, Journal) else self._source.calls
 
-    def forget(self) -> None:
-        """Have a person's answers asked for again."""
-        if isinstance(self._source, Journal):
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: object, __: object) -> None:
+        """After a refusal, a person's answers are asked for again: they may mend the fault on their side."""
+        if isinstance(error, IsptuneError) and isinstance(self._source, Journal):
             self._source.void(len(self._source.records))
 
     def images(self, params: Params, samples: Sequence[Sample]) -> list[Image]:

@@ -1,8 +1,8 @@
 """The checks of one stage: finding the state that the ISP is in, or measuring a new one."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -34,16 +34,6 @@ from isptune.rig.worker import Delay
 T = TypeVar("T")
 LONG = 60
 """Seconds. A run that will be longer says so before it starts."""
-
-
-@contextmanager
-def _asking_again(probe: Probe) -> Iterator[Probe]:
-    """After a refusal, a person's answers are asked for again: they may mend the fault on their side."""
-    try:
-        yield probe
-    except IsptuneError:
-        probe.forget()
-        raise
 
 
 def _unet_samples(frames: Frames, profile: Profile) -> Sequence[Sample]:
@@ -114,7 +104,7 @@ class Checks:
 
     def measure(self, start: Profile) -> tuple[Setup, Estimate]:
         """Measure the ISP as it is now, and what the run will cost."""
-        with _asking_again(self._probe(start, "start")) as probe:
+        with self._probe(start, "start") as probe:
             writes = self.identity.stamps()
             profile, seen = self.preflight.measure(replace(start, isp=self.identity.digest), probe)
             self.identity.note_writes(writes)
@@ -149,7 +139,7 @@ class Checks:
         profile = setup.profile
         if profile.formats == self.formats:
             return setup
-        with _asking_again(self._probe(profile, self.formats)) as probe, suppress(TrialError):
+        with self._probe(profile, self.formats) as probe, suppress(TrialError):
             measurement = Measurement(self.run, probe, setup.samples)
             measurement.references([self.run.space.defaults, *(r.params for r in profile.references[1:])])
             if placed(self.run, profile, measurement, probe).delay != profile.delay:
@@ -173,11 +163,9 @@ class Checks:
                 profile if profile.isp else self.preflight.with_cut(profile, self.preflight.cuts[0])
             )
             if run.driven or self._is_as_it_was(setup):
-                return (
-                    self._with_formats_checked(setup)
-                    if self._is_measured(setup)
-                    else self._measured_late(setup)
-                )
+                if self._is_measured(setup):
+                    return self._with_formats_checked(setup)
+                return self._measured_late(setup)
         if (known or unlike) and run.job.data.dataset.rendered and own_targets.are_outdated(run):
             raise IsptuneError(
                 "the ISP has changed, and the targets were its own pictures; run the job again "

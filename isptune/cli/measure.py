@@ -94,7 +94,7 @@ def run(args: Namespace) -> None:
     from isptune.chart.cards import card_of
     from isptune.chart.measure import measure_file
     from isptune.config.yamlfile import read_section
-    from isptune.io.folders import pictures_in
+    from isptune.io.folders import pictures_at
     from isptune.io.rawfile import RawLayout
     from isptune.objectives.chart_scores import chart_scores
 
@@ -104,13 +104,9 @@ def run(args: Namespace) -> None:
     card = card_of(args.card or args.edition)
     paths: list[Path] = []
     for given in args.files:
-        if given.is_dir():
-            if not (inside := pictures_in(given)):
-                raise IsptuneError(f"{given}: there are no pictures or RAW files in this folder")
-            paths += inside
-        else:  # Windows leaves `*.dng` for the program to expand.
-            matches = [] if given.exists() else sorted(glob(str(given)))  # noqa: PTH207 - it may be absolute.
-            paths += map(Path, matches or [given])
+        # Windows leaves `*.dng` for the program to expand.
+        matches = [] if given.exists() else sorted(glob(str(given)))  # noqa: PTH207 - it may be absolute.
+        paths += pictures_at(given) if given.is_dir() else map(Path, matches or [given])
     results, errors = [], []
     for path in paths:
         try:

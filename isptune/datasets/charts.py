@@ -17,7 +17,7 @@ from isptune.config.base import LISTED, SWITCHED, File, Location, Section
 from isptune.datasets.base import Dataset, Item
 from isptune.datasets.manifest import COLUMNS, Manifest, check_spelling
 from isptune.errors import IsptuneError, about
-from isptune.io.folders import pictures_in
+from isptune.io.folders import pictures_at
 from isptune.io.rawfile import CAMERA_SUFFIXES, RawLayout, check_capture, read_capture
 from isptune.io.tables import read_table
 
@@ -256,8 +256,7 @@ class Charts(PrintedCharts):
     def _listed(self) -> list[Item]:
         if not self.dark:
             return self._captures()
-        if not (darks := pictures_in(self.dark) if self.dark.is_dir() else [self.dark] * self.dark.exists()):
-            raise IsptuneError(f"data.charts.dark: there are no dark frames at {self.dark}")
+        darks = pictures_at(self.dark)
         levels = cache(lambda: [_dark_level(path, self.raw) for path in darks])
 
         def load(shot: Item) -> Sample:
@@ -272,15 +271,11 @@ class Charts(PrintedCharts):
         if self.simulate:
             return self.simulate.shots()
         assert self.file
-        if not self.file.exists():
-            raise IsptuneError(f"data.charts: no such file or folder: {self.file}")
         table = self.file / STILLS if self.take else self.file
         if table.suffix.lower() in TABLES and table.is_file():
             _check_lights(table)
             return Manifest(file=table, raw=self.raw).items()
-        if not (paths := pictures_in(self.file) if self.file.is_dir() else [self.file]):
-            raise IsptuneError(f"{self.file}: there are no pictures or RAW files in this folder")
-        return [_from_file(path.name, path, self.raw) for path in paths]
+        return [_from_file(path.name, path, self.raw) for path in pictures_at(self.file)]
 
     def _find(self, shot: Item, view: "View", card: "Card") -> "Found":
         from isptune.chart.survey import survey

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -11,6 +12,10 @@ from pydantic import Field, model_validator
 from isptune.capture import Capture, Sample, Split
 from isptune.config.base import LISTED, Folder
 from isptune.datasets.base import Dataset, Item
+from isptune.errors import IsptuneError
+from isptune.io.files import read_versioned
+from isptune.io.images import read_image, read_mask
+from isptune.io.rawfile import RawLayout, read_capture
 
 if TYPE_CHECKING:
     from isptune.chart.rig import Lens, Rig
@@ -32,6 +37,27 @@ def _calibrated(lens: "Lens", screens: int, width: int, seed: int) -> "tuple[Rig
     session = new_session([rig.display] * screens, seed)
     maps = session.decode(simulated_source(rig, seed=seed))
     return rig, session, [Screen(each, Display()) for each in maps]
+
+
+def _read(files: tuple[Path, ...], layout: RawLayout | None, labels: dict[str, Any]) -> Sample:
+    return Sample(read_capture(files[0], layout), read_image(files[1]), read_mask(files[2]), labels=labels)
+
+
+def _shots_in(folder: Path) -> list[Item]:
+    from isptune.chart.calibration import INDEX, MASK, TARGET, VERSION
+
+    index = read_versioned(folder / INDEX, VERSION, "give a folder that `isptune calibrate` wrote")
+    layout = None if index["layout"] is None else RawLayout(**index["layout"])
+    items = []
+    for shot in index["shots"]:
+        name, split = shot["name"], shot["split"]
+        files = tuple(folder / name / file for file in (shot["capture"], TARGET, MASK))
+        if missing := [path for path in files if not path.is_file()]:
+            raise IsptuneError(f"{missing[0]}: no such file; run `isptune calibrate` again")
+        load = partial(_read, files, layout, shot["labels"])
+        columns = {"iso": shot["iso"]} if shot["iso"] else {}
+        items.append(Item(name, f"chart-{split}", load, (*files, folder / INDEX), split, columns))
+    return items
 
 
 class ChartCaptures(Dataset):
@@ -67,12 +93,10 @@ class ChartCaptures(Dataset):
 
     def items(self) -> list[Item]:
         if self.folders:
-            from isptune.datasets.calibrated import calibrated_items
-
             items = [
                 replace(item, name=f"{number}-{item.name}") if len(self.folders) > 1 else item
                 for number, folder in enumerate(self.folders, 1)
-                for item in calibrated_items(folder)
+                for item in _shots_in(folder)
             ]
         else:
             items = []

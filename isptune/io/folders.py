@@ -21,3 +21,12 @@ def pictures_in(folder: Path) -> list[Path]:
     stems = {path.stem for path in raws}
     images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES and path.stem not in stems]
     return sorted(raws + images, key=_counting)
+
+
+def pictures_at(path: Path) -> list[Path]:
+    """One file, or the pictures in a folder, which has to hold some."""
+    if not path.exists():
+        raise IsptuneError(f"{path}: no such file or folder")
+    if not (paths := pictures_in(path) if path.is_dir() else [path]):
+        raise IsptuneError(f"{path}: there are no pictures or RAW files in this folder")
+    return paths

@@ -1,5 +1,6 @@
 """An ISP that is a program, or a camera behind one."""
 
+import re
 import shutil
 import tempfile
 import time
@@ -55,20 +56,16 @@ def check_command(options: IspOptions, parameters: Iterable[str]) -> None:
     """Refuse a command that could not receive its setting or return its image."""
     names = list(parameters)
     words = [*(options.command or []), *(options.apply or [])]
-    everywhere = placeholders(options)
+    everywhere, known = placeholders(options), [*names, *RESERVED]
     for name in set(names) & set(RESERVED[:4]):
         raise IsptuneError(f"isp.parameters.{name}: {{{name}}} is a placeholder of its own; rename this one")
     for word in words:
-        if (
-            word[1:-1].isidentifier()
-            and word == f"{{{word[1:-1]}}}"
-            and word[1:-1] not in (*names, *RESERVED)
-        ):
-            raise IsptuneError(f"isp.command: {unknown('placeholder', word[1:-1], [*names, *RESERVED])}")
+        if (bare := re.fullmatch(r"\{([^\W\d]\w*)\}", word)) and bare[1] not in known:
+            raise IsptuneError(f"isp.command: {unknown('placeholder', bare[1], known)}")
     for path, value in options.set.items():
-        for name in names_in(str(value)) - {*names, *RESERVED}:
+        for name in names_in(str(value)) - {*known}:
             if not name.startswith(SHOT):
-                raise IsptuneError(f"isp.set: {path}: {unknown('placeholder', name, [*names, *RESERVED])}")
+                raise IsptuneError(f"isp.set: {path}: {unknown('placeholder', name, known)}")
     if "output" not in everywhere:
         raise IsptuneError("isp.command: it has no {output}, the path at which to write the image")
     if bool(options.template or options.config) != ("config" in everywhere):
@@ -79,7 +76,7 @@ def check_command(options: IspOptions, parameters: Iterable[str]) -> None:
     if unused and "params" not in everywhere and not options.config:
         name = unused[0]
         advice = f"use {{{name}}} or {{params}}"
-        for typo in get_close_matches(name, everywhere - {*names, *RESERVED}, n=1):
+        for typo in get_close_matches(name, everywhere - {*known}, n=1):
             in_words = typo in names_in("\n".join(words))
             place = options.template.name if options.template and not in_words else "the command"
             advice = f"should {{{typo}}} in {place} be {{{name}}}?"

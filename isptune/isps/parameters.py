@@ -49,12 +49,8 @@ def overridden(parameters: Mapping[str, Any], changes: Mapping[str, Any], key: s
             parse(Parameter, change, f"{key}.{name}")
             fields = {"default": change, "frozen": True}
         if fields.keys() & {"range", "choices"}:
-            kept = old.start if old.array else None
-            new = parse(
-                Parameter,
-                declared(old) | {"range": None, "choices": None, "default": kept} | fields,
-                f"{key}.{name}",
-            )
+            cleared = {"range": None, "choices": None, "default": old.start if old.array else None}
+            new = parse(Parameter, declared(old) | cleared | fields, f"{key}.{name}")
             if new.default is None:
                 start: Any = old.start
                 kept = start if new.choices else new.nearest(start)
@@ -68,11 +64,7 @@ def overridden(parameters: Mapping[str, Any], changes: Mapping[str, Any], key: s
 def _integral(spec: Mapping[str, Any], shipped: Value) -> bool:
     """Whether a range with no stated type is of integers, as the file's value is."""
     entries, bounds = flat(shipped)[1::2] if spec.get("pairs") else flat(shipped), spec.get("range")
-    if (
-        "type" in spec
-        or not isinstance(bounds, list | tuple)
-        or any(type(entry) is not int for entry in entries)
-    ):
+    if "type" in spec or not isinstance(bounds, list | tuple) or {*map(type, entries)} - {int}:
         return False
     numbers = [*bounds, spec.get("step") or 1]
     if len(bounds) != 2 or not all(isinstance(number, int | float) and number % 1 == 0 for number in numbers):

@@ -12,11 +12,10 @@ from filelock import FileLock, Timeout
 from isptune.capture import Sample
 from isptune.datasets.base import Item
 from isptune.errors import IsptuneError, about
-from isptune.isps.build import build_isp
+from isptune.isps.build import Traits, build_isp, traits_of
 from isptune.isps.command import told
 from isptune.isps.identity import Identity
 from isptune.isps.parameters import build_space
-from isptune.isps.traits import Traits, traits_of
 from isptune.job.tuning import Job
 from isptune.rig.shots import shot_values
 from isptune.space import Space

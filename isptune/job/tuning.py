@@ -20,7 +20,7 @@ from isptune.config.parameter import declared
 from isptune.config.unet import UnetOptions
 from isptune.config.yamlfile import read_section
 from isptune.datasets.base import Dataset
-from isptune.io.folders import pictures_in
+from isptune.io.folders import pictures_at
 from isptune.isps.config_file import listed_paths
 from isptune.isps.options import IspOptions, Word
 from isptune.job.data import DataOptions
@@ -131,9 +131,7 @@ def _reference_options(source: Path, dataset: Dataset) -> dict[str, Any]:
 
     if not isinstance(dataset, PrintedCharts):
         raise ValueError("reference: it needs your own captures of the same charts, as `data.charts`")
-    if not (paths := [source] if source.is_file() else pictures_in(source)):
-        raise ValueError(f"reference: there are no pictures in {source}")
-    own = ((traits_of(path, dataset.card_source), named_columns(path)) for path in paths)
+    own = ((traits_of(path, dataset.card_source), named_columns(path)) for path in pictures_at(source))
     return {"pictures": [traits.model_dump() | {"columns": columns} for traits, columns in own]}
 
 

@@ -118,9 +118,8 @@ class Knots:
 
     def _inheriting(self, knot: int, origin: Params, positions: list[int]) -> Tuner:
         """It has been told all the trials of the single setting, also those with other shared values."""
-        inherit(
-            tuner := self._tuner(knot, origin, positions), self._setup.renders, self._single.told, positions
-        )
+        tuner = self._tuner(knot, origin, positions)
+        inherit(tuner, self._setup.renders, self._single.told, positions)
         return tuner
 
     def _run_loop(self, knot: int, loop: Loop, turn: int) -> None:

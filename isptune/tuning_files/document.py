@@ -62,14 +62,10 @@ class Document:
     def absence(self, path: str) -> str:
         if self.finder.groups(parts := split(path), path.startswith("$")):
             return f"{path!r} holds keys, not a value"
-        if (
-            parts
-            and INDEX.fullmatch(parts[-1])
-            and len(lists := self.finder.places(".".join(parts[:-1]))) == 1
-        ):
-            return (
-                f"no value is at {path!r}: line {self.line(lists[0])} has {size_text(self.value(lists[0]))}"
-            )
+        indexed = parts and INDEX.fullmatch(parts[-1])
+        if indexed and len(lists := self.finder.places(".".join(parts[:-1]))) == 1:
+            line, size = self.line(lists[0]), size_text(self.value(lists[0]))
+            return f"no value is at {path!r}: line {line} has {size}"
         hint = self.finder.hint(path)
         if not hint and "\xa0" in self.syntax.text:
             hint = f" (line {self.syntax.line(self.syntax.text.index(chr(0xA0)))} has a no-break space)"

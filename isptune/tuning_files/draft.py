@@ -93,18 +93,15 @@ def draft(document: Document, config: str, job: str, data: tuple[str, str] | Non
     if pins := [line for offer in found for line in _pins(offer)]:
         blocks.append("\n".join([f"  {'# ' * all('# -' in line for line in pins)}constraints:", *pins]))
     limits = dict.fromkeys(limit for offer in on for limit in LIMITS.get(offer.column.topic, []))
-    charts = data and data[0] == "charts"
+    spec = "\n  ".join(["limits:    # EDIT: your spec", *(limits or LIMITS["colour"])]) + "\n"
     values = {
         "name": quoted(document.path.name),
         "job": quoted(job),
         "file": quoted(config),
         "data": f"{data[0]}: {quoted(data[1])}" if data else NO_DATA,
         "parameters": "\n\n".join(blocks),
-        "limits": "\n  ".join(["limits:    # EDIT: your spec", *(limits or LIMITS["colour"])]) + "\n"
-        if charts
-        else "",
+        "limits": spec if data and data[0] == "charts" else "",
     }
     template = (PRESETS / ("raspberry-pi.yaml" if live else "any.yaml")).read_text(encoding="utf-8")
-    return fill(
-        template, values
-    ), f"{len(on)} parameters are switched on, and {len(found) - len(on)} are commented out."
+    summary = f"{len(on)} parameters are switched on, and {len(found) - len(on)} are commented out."
+    return fill(template, values), summary

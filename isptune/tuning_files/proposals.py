@@ -93,14 +93,10 @@ def _array(name: str, value: Value, fractions: bool) -> dict[str, Any]:
     if (len(entries) <= LONGEST_FREE and not pairs) or len(dimensions(value)) > 2:
         return _spec(*bounds, whole, shape="free")
     columns = grid_columns(entries) if curve and not pairs else None
-    if (
-        not columns
-        and curve
-        and has(TOPICS["shading"], name)
-        and math.isqrt(len(entries)) ** 2 == len(entries)
-    ):
-        columns = math.isqrt(len(entries))
-    if has(TOPICS["shading"], name) and low >= 1:  # Shading gains start at 1, however that is coded.
+    shading, side = has(TOPICS["shading"], name), math.isqrt(len(entries))
+    if shading and curve and side**2 == len(entries):
+        columns = columns or side
+    if shading and low >= 1:  # Shading gains start at 1, however that is coded.
         bounds = min(low, 1 << (low.bit_length() - 1) if whole else 1), bounds[1]
     return _spec(*bounds, whole, shape="smooth", **pairs, **({"columns": columns} if columns else {}))
 
@@ -119,8 +115,5 @@ def propose(name: str, value: Value, others: list[float], fractions: bool) -> di
     if spec.get("type") == "int" and spec.get("shape") != "matrix" and max(others) >= 32:
         high = min(high, (1 << int(max(others)).bit_length()) - 1)  # No more bits than the values show.
         high = 100 if max(others) == 100 and len(set(others)) > 1 else high  # Nor more than all, in percent.
-    return (
-        spec
-        | {"range": [low, high]}
-        | ({"type": "float"} if "type" not in spec and type(flat(value)[-1]) is int else {})
-    )
+    written_whole = "type" not in spec and type(flat(value)[-1]) is int
+    return spec | {"range": [low, high]} | ({"type": "float"} if written_whole else {})

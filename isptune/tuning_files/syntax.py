@@ -47,13 +47,9 @@ class Leaf(NamedTuple):
         word = self.word
         if not _NUMBER.fullmatch(word):
             return _SWITCHES.get(word.lower(), word)
-        return (
-            int(word)
-            if word.lstrip("+-").isdigit()
-            else int(word, 16)
-            if "x" in word.lower()
-            else float(word)
-        )
+        if "x" in word.lower():
+            return int(word, 16)
+        return int(word) if word.lstrip("+-").isdigit() else float(word)
 
 
 Leaves = Leaf | list[Any]

@@ -50,15 +50,8 @@ SIGNED = r"saturation|contrast|brightness|hue|tint|chromaticity|compensation"
 """Controls that go both ways from 0."""
 SWITCHES = r"enabled?|en|by ?pass|on|use"
 TAPS = r"kernel|coeff?s?|coe|taps?|matrix|filter$|domain filter"
-LIGHTS = {
-    "h": 2300,
-    "hz": 2300,
-    "horizon": 2300,
-    "a": 2856,
-    "inca": 2856,
-    "tungsten": 2856,
-    "incandescent": 2856,
-}
+LIGHTS = dict.fromkeys(("h", "hz", "horizon"), 2300)
+LIGHTS |= dict.fromkeys(("a", "inca", "tungsten", "incandescent"), 2856)
 LIGHTS |= {"u 30": 3000, "tl 83": 3000, "tl 84": 4000, "f 11": 4000, "cwf": 4150, "f 2": 4150}
 LIGHTS |= {"fluorescent": 4000, "d 50": 5000, "d 55": 5500, "daylight": 5500, "d 65": 6500, "d 75": 7500}
 MODES = ("still", "normal", "day", "linear", "preview", "video", "night", "wdr", "ir")
