@@ -41,6 +41,11 @@ def test_yuv_that_opencv_wrote(tmp_path, kind):
     assert np.abs(read(tmp_path / "out", kind, **BT601) - WANTED).mean() < 1.5 / 255
 
 
+def test_a_headerless_picture_that_was_scaled_down(tmp_path):
+    PHOTO[::2, ::2].tofile(tmp_path / "out")
+    assert np.array_equal(read(tmp_path / "out", "raw", size=[48, 32]), WANTED[::2, ::2])
+
+
 def test_padded_rows_a_header_and_ten_bits(tmp_path):
     nv12, path = opencv_yuv("nv12"), tmp_path / "out"
     nv12.tofile(path)
