@@ -7,8 +7,6 @@ import argparse
 import time
 from pathlib import Path
 
-import torch
-
 from benchmarks.alexnet import alexnet_weights
 from benchmarks.tuning_results import held_out_scores
 from isptune.checks.states import RENDERS, cache_of
@@ -61,7 +59,7 @@ def best_render(run, losses):
 def trend_alone(run):
     """The same descent, with the network's correction taken out."""
     job, path = run.job, run.folder / "trend.safetensors"
-    proxy = Proxy(run.folder / "proxy" / PROXY_FILE, run.space, torch.device("cpu"))
+    proxy = Proxy(run.folder / "proxy" / PROXY_FILE, run.space)
     if not proxy.trend:
         return {}
     proxy.network.silence()

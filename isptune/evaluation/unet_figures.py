@@ -18,7 +18,6 @@ from isptune.regions.unet import unet_crops
 from isptune.renders.journal import Journal
 from isptune.renders.renderer import Renders, Request
 from isptune.search.unet_proxy import HISTORY, PROXY, SHOWN, proxy_samples
-from isptune.training import choose_device
 
 SIDE, TIMELAPSE = 256, 6
 """The most pixels to a side of a picture, and the pictures of the descent."""
@@ -27,7 +26,7 @@ SIDE, TIMELAPSE = 256, 6
 def unet_figures(held: HeldOut, optimum: dict[str, Any], details: Path) -> dict[str, Any]:
     """The pictures are of tuning crops, and are written in `details`."""
     run, samples, numbers = held.run, proxy_samples(held.run), count()
-    proxy = Proxy(run.folder / PROXY, run.space, choose_device("cpu"))
+    proxy = Proxy(run.folder / PROXY, run.space)
     kept = Journal(run.folder / SHOWN)
     renders = [(one.params, (one.samples or [0])[0], kept.images(n)) for n, one in enumerate(kept.records)]
     position = renders[0][1]

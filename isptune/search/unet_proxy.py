@@ -31,8 +31,10 @@ def proxy_samples(run: Run) -> Sequence[Sample]:
 
 def predict(run: Run, settings: list[Params]) -> list[float | None]:
     """The objective on the tuning crops, as the U-Net has it. None outside the ranges that it knows."""
-    from isptune.proxies.unet import predict_losses
+    from isptune.proxies.unet.model import Proxy
+    from isptune.proxies.unet.search import Goal
 
-    proxy, job = run.folder / PROXY, run.job
-    samples = proxy_samples(run)
-    return predict_losses(proxy, samples, run.space, job.objective, job.metrics, settings, job.unet.device)
+    proxy = Proxy(run.folder / PROXY, run.space, run.job.unet.device)
+    promises = Goal(proxy_samples(run), run.job.objective, run.job.metrics).promises(proxy, settings)
+    known = (proxy.ranges.holds(run.space.encode(params)) for params in settings)
+    return [promise["loss"] if inside else None for promise, inside in zip(promises, known, strict=True)]

@@ -20,6 +20,7 @@ from isptune.proxies.unet.inputs import TILE, Conditions, channels_last, network
 from isptune.proxies.unet.network import Shape, Unet
 from isptune.proxies.unet.trend import Trend, trend_key, with_trend
 from isptune.space import Space
+from isptune.training import choose_device
 
 KIND, VERSION = "U-Net proxy", 3
 """Version 1 has no `ranges`, and covers the whole space. Neither it nor version 2 has a trend."""
@@ -46,7 +47,8 @@ def save_proxy(path: Path, network: Unet, space: Space, ranges: Ranges, trend: T
 class Proxy:
     """A frozen U-Net that stands in for the ISP."""
 
-    def __init__(self, path: Path, space: Space, device: torch.device) -> None:
+    def __init__(self, path: Path, space: Space, placement: str = "cpu") -> None:
+        device = choose_device(placement)
         weights, about = load_weights(path, KIND, VERSION)
         if about["parameters"] != _axes(space):
             raise IsptuneError(f"{path}: was trained for other parameters or ranges; train it again")

@@ -20,7 +20,7 @@ from isptune.progress import progress
 from isptune.proxies.unet.inputs import channels_first, phase, random_patch, region, tiles, whole
 from isptune.proxies.unet.model import Proxy
 from isptune.space import Space, Vector
-from isptune.training import Batch, choose_device, mixed_precision, seeded
+from isptune.training import Batch, mixed_precision, seeded
 from isptune.training.pool import Pool
 
 LEAST_SIDE = 64
@@ -54,7 +54,7 @@ def _wanted(sample: Sample, part: Window) -> Batch:
 
 
 @dataclass(frozen=True)
-class _Goal:
+class Goal:
     """What the proxy's pictures are judged on, and by which metrics."""
 
     samples: Sequence[Sample]
@@ -78,7 +78,7 @@ class _Goal:
 class _Patches:
     """What a descent looks at where the loss compares pixels: patches of every sample in turn."""
 
-    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, seed: int) -> None:
+    def __init__(self, proxy: Proxy, goal: Goal, options: UnetOptions, seed: int) -> None:
         self.rng, self.size = np.random.default_rng(seed), options.descent_batch
         self.compare = differentiable(goal.weights, goal.metric_options)
         parts = [(index, part) for index, sample in enumerate(goal.samples) for part in tiles(sample)]
@@ -107,7 +107,7 @@ class _Frames:
 
     starts, steps = 1, 60
 
-    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, seed: int) -> None:
+    def __init__(self, proxy: Proxy, goal: Goal, options: UnetOptions, seed: int) -> None:
         rng = np.random.default_rng(seed)
         self.proxy, self.samples, self.size = proxy, goal.samples, options.descent_batch
         others = {name: weight for name, weight in goal.weights.items() if not needs_frames(name)}
@@ -137,7 +137,7 @@ class _Frames:
 
 
 class _Search:
-    def __init__(self, proxy: Proxy, goal: _Goal, options: UnetOptions, seed: int) -> None:
+    def __init__(self, proxy: Proxy, goal: Goal, options: UnetOptions, seed: int) -> None:
         self.proxy, self.space, self.ranges, self.options = proxy, proxy.space, proxy.ranges, options
         self.coarse = self.space.unordered | ((self.space.levels > 0) & (self.space.levels <= COARSE))
         self.rng, self.pull = np.random.default_rng(seed), PULL_WITH_TREND if proxy.trend else PULL
@@ -264,25 +264,9 @@ def optimize_proxy(
 
     It is `promised` a `loss` and a `psnr` on the `samples` at the positions given under that key.
     """
-    proxy = Proxy(proxy_file, space, choose_device(options.device))
-    goal = _Goal(samples, weights, metric_options)
+    proxy = Proxy(proxy_file, space, options.device)
+    goal = Goal(samples, weights, metric_options)
     with seeded(seed):
         ends, descent = _Search(proxy, goal, options, seed).run()
     params, promised = min(zip(ends, goal.promises(proxy, ends), strict=True), key=lambda end: end[1]["loss"])
     return {"params": params, "promised": promised, "samples": goal.scored, "descent": descent}
-
-
-def predict_losses(
-    proxy_file: Path,
-    samples: Sequence[Sample],
-    space: Space,
-    weights: Mapping[str, float],
-    metric_options: MetricOptions,
-    settings: Sequence[Params],
-    device: str = "auto",
-) -> list[float | None]:
-    """The objective that the proxy expects of each setting, or None outside its ranges."""
-    proxy = Proxy(proxy_file, space, choose_device(device))
-    promises = _Goal(samples, weights, metric_options).promises(proxy, settings)
-    known = (proxy.ranges.holds(space.encode(params)) for params in settings)
-    return [promise["loss"] if inside else None for promise, inside in zip(promises, known, strict=True)]

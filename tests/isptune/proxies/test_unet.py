@@ -12,16 +12,16 @@ from isptune.color import linear_to_srgb
 from isptune.config.unet import UnetOptions
 from isptune.errors import IsptuneError
 from isptune.proxies.ranges import Ranges
-from isptune.proxies.unet import PROXY_FILE, fit_proxy, optimize_proxy, predict_losses
+from isptune.proxies.unet import PROXY_FILE, fit_proxy, optimize_proxy
 from isptune.proxies.unet import inputs as unet_inputs
 from isptune.proxies.unet import model as unet_model
 from isptune.proxies.unet.model import Proxy, save_proxy
 from isptune.proxies.unet.network import Shape, Unet
+from isptune.proxies.unet.search import Goal
 from isptune.space import Space
 from isptune.training import seeded
 
 ROOT = Path(__file__).parents[3]
-CPU = torch.device("cpu")
 GAIN = Space({"gain": {"range": [0.3, 1.0], "default": 1.0}})
 TINY = UnetOptions(
     pack=False, width=8, levels=2, patch=8, epochs=2, steps=120, rate=0.01, descent_steps=30, starts=2
@@ -46,7 +46,7 @@ def untrained(folder, space=GAIN, **shape):
             space,
             Ranges.whole(space),
         )
-    return Proxy(folder / PROXY_FILE, space, CPU)
+    return Proxy(folder / PROXY_FILE, space)
 
 
 @pytest.mark.parametrize(("inputs", "packed", "skip"), [(3, False, True), (1, True, False)])
@@ -98,7 +98,8 @@ def mixed(tmp_path_factory):
 def test_recovers_a_planted_setting_and_promises_what_it_predicts(mixed):
     found = optimize_proxy(*mixed, {"mse": 1}, {}, TINY, seed=0)
     assert found["params"] == PLANTED | {"gain": pytest.approx(0.6, abs=0.02)}
-    losses = predict_losses(*mixed, {"mse": 1}, {}, [found["params"], mixed[2].defaults])
+    proxy, settings = Proxy(mixed[0], mixed[2]), [found["params"], mixed[2].defaults]
+    losses = [promise["loss"] for promise in Goal(mixed[1], {"mse": 1}, {}).promises(proxy, settings)]
     assert losses[0] == pytest.approx(found["promised"]["loss"], rel=1e-3)
     real = np.mean([np.square(mixed_isp(s.capture.image, mixed[2].defaults) - s.target) for s in mixed[1]])
     assert losses[1] == pytest.approx(real, rel=0.15)
@@ -150,7 +151,7 @@ def test_the_trend_learns_what_no_patch_shows(tmp_path, raw):
     fit_proxy(
         renders(isp, space, [sample], 40), space, options, tmp_path, 0, replace(ranges, centre=[0.5] * 4)
     )
-    proxy = Proxy(tmp_path / PROXY_FILE, space, CPU)
+    proxy = Proxy(tmp_path / PROXY_FILE, space)
     np.testing.assert_allclose(proxy.render(sample, planted)[1:, 1:], sample.target[1:, 1:], atol=0.01)
     found = optimize_proxy(tmp_path / PROXY_FILE, [sample], space, {"mse": 1}, {}, options, seed=0)["params"]
     assert [found[name] for name in "abc"] == pytest.approx([0.5, -0.4, 0.3], abs=0.06)
@@ -189,7 +190,7 @@ def test_takes_every_kind_of_image(tmp_path, raw, before, after, skip):
     (image,), (output,) = pictures(1, (9, 7, *before)), pictures(1, (9, 7, *after))
     sample, options = Sample(Capture(image, raw), output), UnetOptions(width=2, epochs=1, steps=1, skip=skip)
     fit_proxy([(sample, {"gain": gain}, output) for gain in (0.5, 1)], GAIN, options, tmp_path, seed=0)
-    assert Proxy(tmp_path / PROXY_FILE, GAIN, CPU).render(sample, GAIN.defaults).shape == output.shape
+    assert Proxy(tmp_path / PROXY_FILE, GAIN).render(sample, GAIN.defaults).shape == output.shape
 
 
 def test_tiles_meet_without_a_seam(tmp_path, monkeypatch):
@@ -228,7 +229,7 @@ def test_the_same_seed_writes_the_same_file(tmp_path):
 
 @pytest.mark.parametrize("version", [1, 3])
 def test_opens_a_stored_proxy(version):
-    proxy = Proxy(ROOT / "tests" / "fixtures" / f"proxy-v{version}.safetensors", GAIN, CPU)
+    proxy = Proxy(ROOT / "tests" / "fixtures" / f"proxy-v{version}.safetensors", GAIN)
     (image,) = pictures(1, (8, 8), seed=5)
     assert np.abs(proxy.render(Sample(Capture(image), None), {"gain": 0.5}) - 0.5 * image).mean() < 0.01
 
@@ -243,4 +244,4 @@ def test_names_what_it_cannot_use(tmp_path):
         fit_proxy(renders(lambda image, _: image, GAIN, [grey], 1), GAIN, TINY, tmp_path, 0)
     untrained(tmp_path, inputs=1, outputs=1, packed=False, levels=1, skip=True)
     with pytest.raises(IsptuneError, match="other parameters or ranges"):
-        Proxy(tmp_path / PROXY_FILE, Space({"gain": {"range": [0, 1]}}), CPU)
+        Proxy(tmp_path / PROXY_FILE, Space({"gain": {"range": [0, 1]}}))
