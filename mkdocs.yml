@@ -13,7 +13,7 @@ nav:
   - Choose a goal: [docs/spec.md, docs/looks.md, docs/tables.md, docs/next-sensor.md, docs/detection.md]
   - Read and ship: [docs/report.md, docs/explore.md, docs/export.md]
   - Automate: [docs/python.md, docs/pipeline.md, docs/teams.md, docs/extending.md]
-  - The papers: [docs/unet.md, docs/metaisp.md]
+  - The papers: [docs/papers.md, docs/unet.md, docs/metaisp.md]
   - Methods: [docs/methods.md, docs/checks.md, docs/metrics.md, docs/benchmarks/README.md]
   - Reference:
       - docs/reference/keys.md

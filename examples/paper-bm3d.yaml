@@ -1,5 +1,5 @@
 # Section 2 of the supplement to Tseng and others (2019), at full scale. It needs SIDD's sRGB images,
-# the `bm3d` extra and a GPU; docs/unet.md says what it costs.
+# the `bm3d` extra and a GPU; docs/papers.md says what it costs.
 data:
   sidd: {folder: ../data/SIDD_Medium_Srgb, camera: IP, lighting: N, iso: {min: 201}}
   crop: 512

@@ -1,5 +1,5 @@
 # Section 3 of the supplement to Tseng and others (2019), at full scale, with `raw` in place of their
-# hardware ISP. It needs SIDD's RAW images and a GPU, and downloads AlexNet; docs/unet.md says what it costs.
+# hardware ISP. It needs SIDD's RAW images and a GPU, and downloads AlexNet; docs/papers.md says what it costs.
 data:
   sidd: {folder: ../data/SIDD_Medium_Raw, kind: raw, camera: GP, lighting: L}
   crop: 1024
