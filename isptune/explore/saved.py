@@ -1,5 +1,6 @@
 """The settings that the page keeps in a run's explore/ folder, as files of `name: value` lines."""
 
+import json
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -32,7 +33,8 @@ def save(folder: Path, params: Params, remark: str) -> Path:
 
 def keep_unsaved(path: Path, params: Params | None) -> None:
     """So that the page opens where it was left. None stands for the tuned setting."""
-    if params:
-        write_text(path, yaml_text(params))
+    if params:  # Each move of a slider writes it, so it waits neither for the disk nor for a YAML writer.
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(params))
     else:
         path.unlink(missing_ok=True)

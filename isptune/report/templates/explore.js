@@ -13,8 +13,8 @@
   let start = {}, held = null; // The one from which the control in hand, or the looks, set out.
   let pixels = new ImageData(1, 1); // Of the picture that came last.
   let renders = 0; // A real render outdates every picture.
-  let real = true; // Whether the ISP made the picture that is shown. The server then has yet to prepare for a slider.
-  let prepared = null, resting = null; // The view for which it has, and the timer that waits for one to stay.
+  let real = true; // Whether the ISP made the picture that is shown.
+  let prepared = null, resting = null; // The view that the server has prepared, and the timer that waits for one to stay.
   const undos = JSON.parse(sessionStorage.undos ?? "{}"); // Earlier settings, for each gain of a table.
 
   /** Each picture is read into the memory of the last, which takes a third of the time. */
@@ -113,9 +113,16 @@
       document.body.classList.remove("loading");
       viewer.draw();
     }
-    const [[, , view]] = needed(), key = JSON.stringify([frame, view.window, view.scale, renders]);
-    if (!real) prepared = key;
-    if (prepared !== key) resting = setTimeout(() => score("prepare", () => ((prepared = key), post("prepare", view))), REST_MS);
+    if (real) resting = setTimeout(() => score("prepare", prepare), REST_MS);
+  }
+
+  /** While the ISP's own picture is looked at, the server gets ready for a slider. */
+  async function prepare() {
+    if (!about || viewer.shot !== viewer.shots[frame]) return;
+    const [[, , { window, scale }]] = needed(), key = JSON.stringify([frame, window, scale, renders]);
+    if (prepared === key) return;
+    prepared = key;
+    await post("prepare", { window, scale });
   }
   const redraw = () => change("pictures", showPictures);
 

@@ -13,6 +13,7 @@ from isptune.stages.index import index
 from isptune.stages.run import run_stage
 
 from isptune.config.yamlfile import read_yaml
+from isptune.explore.explorer import Explorer
 from isptune.io.files import read_json, write_json
 from isptune.report.words import label
 from isptune.rig.rig import Executor
@@ -135,3 +136,8 @@ def test_a_report_and_its_entry_in_the_index(data, visit, name):
             assert text == str(value).lower() or shows(text, float(value))
         assert not (after == "unchanged" and undoing)
     assert any(all(str(best[key]).lower() == trial[key].lower() for key in best) for trial in trials)
+
+
+@pytest.mark.parametrize(("name", "kinds"), [("look", {"held out"}), ("spec", {"chart", "preview"})])
+def test_the_live_page_offers_whole_frames(data, name, kinds):
+    assert {frame.kind for frame in Explorer(data / name).frames} >= kinds

@@ -182,6 +182,9 @@ def test_nothing_is_lost_and_a_double_click_saves_once(run, visit, capsys):
         page.reload()
         assert field(settled(page), "gain").input_value() == "1.3"
         assert page.locator(".axis label").all_inner_texts() == order
+        page.goto("about:blank")
+        page.go_back()
+        assert field(settled(page), "gain").input_value() == "1.3"
         for act, gain in [
             (lambda: page.click("#undo"), "1.2"),
             (lambda: page.click("#reset"), tuned),

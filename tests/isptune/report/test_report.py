@@ -174,6 +174,7 @@ def test_a_knot_that_loses_keeps_the_start(tmp_path, visit):
     default, tuned, worse = (row.locator("td").all_inner_texts() for row in page.locator("#knots tr").all())
     assert default[0] == tuned[0] == "60.00" and float(tuned[1]) > float(default[1]) + 10
     assert worse == ["0 of 2", "0 of 2"] and "by knot" in page.inner_text("#parameters")
+    assert "unclear" not in page.inner_text("#parameters")
 
 
 def test_defaults_that_meet_the_spec_are_a_pass(tmp_path, visit):
