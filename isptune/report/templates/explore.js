@@ -136,7 +136,7 @@
     if (scored !== values || change.waiting.size) return void rescore();
     const cell = (tag, textContent, className = "") => element(tag, { textContent, className });
     byId("scores").tBodies[0].replaceChildren(...answer.scores.map(({ name, score, change, tone, met }) => {
-      const row = element("tr");
+      const row = element("tr", { title: name });
       row.append(cell("th", name), cell("td", score, "n"), cell("td", change, `n ${tone}`));
       row.append(cell("td", met === null ? "" : met ? "Pass" : "Fail", `n ${met ? "good" : "bad"}`));
       return row;
@@ -276,7 +276,7 @@
   });
   act("save", async () => {
     const { path, said, failing } = await post("save", { values });
-    say(`Saved as ${path}. ${said}`, failing ? "bad" : "note");
+    say(`${said} Saved as ${path}.`, failing ? "bad" : "note");
     await rescore();
   });
   byId("reset").onclick = () => change(Symbol(), () => alter("state", { values: {} }));

@@ -173,7 +173,7 @@ def test_nothing_is_lost_and_a_double_click_saves_once(run, visit, capsys):
         page = settled(visit(server.address))
         tuned, order = field(page, "gain").input_value(), page.locator(".axis label").all_inner_texts()
         enter(page, "gain", "1.1").dblclick("#save")
-        page.wait_for_selector("#message:text('setting-1.yaml. Predicted only')")
+        assert "Predicted only" in page.inner_text("#message:text('setting-1.yaml')")
         settled(page).click("#save")
         enter(page, "gain", "1.2").click("#render")
         page.wait_for_selector("#message:text('Rendered.')")
