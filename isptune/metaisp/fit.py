@@ -21,6 +21,9 @@ from isptune.objectives.backbones import Backbone
 from isptune.objectives.objective import differentiable
 from isptune.training import Batch, Task, is_leader, seeded, train
 
+FEW_SHOTS = 64
+"""Twice the small scene summary's length. From so few, it would learn each shot's gains by heart."""
+
 
 def forward(network: MetaIsp, batch: Batch) -> tuple[Tensor, Tensor]:
     frame = Frame(*(batch[name].float() for name in Frame._fields))
@@ -76,17 +79,17 @@ class Loss(nn.Module):
 
 
 def untrained(options: MetaIspOptions, folder: Path) -> Model:
-    summary = read_summary(folder)
+    summary, shots = read_summary(folder), open_part(folder, "train")
     about = About(
         network=options.network,
         looks=options.devices or summary["devices"],
         camera=summary["camera"],
         thumbnail=options.thumbnail,
         simulated=summary["simulated"],
-        steered=True,
+        steered=len(shots.captures) > FEW_SHOTS or not options.network.guide,
     )
     supervised = options.network.illuminant and options.loss.illuminant
-    if supervised and not any(entry["labels"]["gains"] for entry in open_part(folder, "train").entries):
+    if supervised and not any(entry["labels"]["gains"] for entry in shots.entries):
         raise IsptuneError(
             "network.illuminant: the data gives no device's white balance;"
             " add it, or set `loss.illuminant: 0` to learn without"

@@ -31,7 +31,7 @@ class About(Section):
     thumbnail: int = Field(ge=32, le=1024, multiple_of=32)
     simulated: bool
     steered: bool = False
-    """Whether the scene and illuminant branches reach the guide, as they do from version 3."""
+    """Whether the scene and illuminant branches reach the guide. Before version 3 they never did."""
 
     def shares(self, look: Look) -> list[float]:
         """Each device's share of a look. They sum to 1."""

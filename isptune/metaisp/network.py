@@ -154,7 +154,7 @@ class WaveletUnet(nn.Module):
 
 class MetaIsp(nn.Module):
     def __init__(self, options: NetworkOptions, devices: int, steered: bool = True) -> None:
-        """A network that is not `steered` is that of older files: its two branches reach only the U-Net."""
+        """Unless it is `steered`, the scene and illuminant branches are as in version 2 of its file."""
         super().__init__()
         size = SIZES[options.size]
         width, embedding = size.width, size.embedding

@@ -21,7 +21,7 @@ from isptune.io.rawfile import write_capture
 from isptune.metaisp import MODEL, PRETRAINED, evaluate
 from isptune.metaisp.aligned import Patches, open_part
 from isptune.metaisp.baseline import apply, fit_mappings
-from isptune.metaisp.fit import finetune, pretrain
+from isptune.metaisp.fit import finetune, pretrain, untrained
 from isptune.metaisp.inputs import stage_inputs
 from isptune.metaisp.model import Model
 from isptune.metaisp.options import MetaIspOptions
@@ -125,6 +125,12 @@ def test_without_pre_training_the_first_network_gives_each_planted_look(trained,
             assert render(model, flat, look)[16, 16] == pytest.approx(np.multiply(colour, tint), abs=0.03)
         halfway = np.multiply(colour, np.mean(list(TINTS.values()), axis=0))
         assert render(model, flat, "red,blue")[16, 16] == pytest.approx(halfway, abs=0.03)
+
+
+def test_the_scene_branch_sets_the_gains_only_with_too_many_shots_to_learn_by_heart(trained, monkeypatch):
+    assert not Model.load(trained / "model" / MODEL).network.steering
+    monkeypatch.setattr("isptune.metaisp.fit.FEW_SHOTS", 1)
+    assert untrained(options_in(trained), trained / "model").network.steering
 
 
 def test_a_setting_makes_stale_only_the_stages_that_read_it(trained):
