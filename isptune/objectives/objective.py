@@ -41,6 +41,8 @@ class Term:
     guard: bool = False
     """It only has to hold. A wider margin on it is worth nothing."""
     measurements: int = 0
+    binding: bool = True
+    """If not, it competes with the limits for margin, but no setting fails by it."""
 
     @property
     def excess(self) -> float:
@@ -207,12 +209,11 @@ class Objective:
             terms[name] = Term(
                 loss, part.weight, scorer.power, part.allowed, bands, False, scorer.measurements
             )
-        binding = dict(terms)
         if change := self._change:
             energy, residual = change.measure(images)
-            bands = _scaled(residual, energy)
-            terms[CHANGE] = Term(energy**change.power, 0, change.power, (-math.inf, 1), bands, change.guard)
-            binding = terms if change.guard else binding
+            loss, bands = energy**change.power, _scaled(residual, energy)
+            terms[CHANGE] = Term(loss, 0, change.power, (-math.inf, 1), bands, change.guard, 0, change.guard)
+        binding = {name: term for name, term in terms.items() if term.binding}
         excess = {name: term.excess for name, term in binding.items() if term.excess}
         if self.weights:
             total = sum(term.weight * term.loss for term in terms.values())

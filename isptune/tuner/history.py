@@ -13,7 +13,7 @@ from isptune.space import Space, Vector
 from isptune.tuner.criteria import TINY, Criterion, LeastLoss, WidestMargin, log_bounds
 
 OF_TRIALS = ("points", "losses", "excess", "allowed")
-ARRAYS = (*OF_TRIALS, "weights", "bounds", "guards", "chances", "scatter", "restrained")
+ARRAYS = (*OF_TRIALS, "weights", "bounds", "guards", "binding", "chances", "scatter", "restrained")
 
 
 class History:
@@ -32,7 +32,7 @@ class History:
         # The first render gives the terms, with their weights and log bounds.
         self.weights: Vector = np.zeros(0)
         self.bounds: Vector = np.zeros((0, 2))
-        self.guards = np.zeros(0, dtype=bool)
+        self.guards, self.binding = np.zeros((2, 0), dtype=bool)
         self.chances: Vector = np.zeros(0)
         """The share of each term's loss that fitting one parameter to its measurements gains by chance."""
         self.losses: Vector = np.zeros((0, 0))
@@ -100,7 +100,7 @@ class History:
         if terms and not self.rendered:
             self.weights = np.array([term.weight for term in terms], dtype=float)
             self.bounds = log_bounds(np.array([term.allowed for term in terms], dtype=float))
-            self.guards = np.array([term.guard for term in terms])
+            self.guards, self.binding = np.array([(term.guard, term.binding) for term in terms]).T
             self.chances = np.array([term.power / (term.measurements or np.inf) for term in terms])
             self.losses, self.scatter = np.ones((len(self), len(terms))), np.zeros((0, len(terms)))
         earlier = [trial for trial in self._note(params) if np.isfinite(self.excess[trial])]

@@ -37,6 +37,8 @@ PRICE = 1.5
 """A probe that raises the loss by 1% must teach 1.5% more."""
 LEVEL = 0.7
 """While no trial meets the limits, half count only what exceeds this share of the worst violation."""
+TIGHT = 30
+"""Limits that so many trials have not met are sought whatever that changes. Less change is sought after."""
 
 
 def opening(grid: Grid, history: History, rng: np.random.Generator) -> Iterator[Vector]:
@@ -67,7 +69,7 @@ class Proposer:
         best = history.points[ranking.best]
         self._held = closing & ~grid.changed(best)[grid.owner] & grid.changed(best).any()
         """The axes that no move changes."""
-        self._criterion = self._choose_criterion(ranking, closing)
+        self._criterion = self._choose_criterion(ranking, closing, len(history) - inherited)
         self._worth = self._criterion.worth(self._proxy.losses(best[None], 1.0)[0])
         self._reach = self._proxy.reach(best, self._worth)
         self._restraint = restraint(grid, history, ranking.best, self._reach) * history.restrained
@@ -87,15 +89,17 @@ class Proposer:
         self._shrink = max(0.5 ** int(np.argmin(blamed[::-1])), LEAST_TRUST)
         """Moves get shorter with each failure in a row."""
 
-    def _choose_criterion(self, ranking: Ranking, closing: bool) -> Criterion:
+    def _choose_criterion(self, ranking: Ranking, closing: bool, trials: int) -> Criterion:
         """The job's own; or while no trial meets the limits, one that only strives for them."""
-        history = self._history
-        if ranking.excess.min() and not closing and self._rng.random() < 0.5:
+        history, unmet = self._history, ranking.excess.min() > 0
+        counted = history.binding | (not unmet or trials < TIGHT)
+        margins = WidestMargin(np.where(counted[:, None], history.bounds, SIDES * np.inf), history.guards)
+        if unmet and not closing and self._rng.random() < 0.5:
             # Under looser limits the worst line gains at the others' cost. The sum alone would give it up.
-            worst = ranking.criterion.overshoot(ranking.losses[~history.failed]).max(axis=(1, 2)).min()
-            return WidestMargin(history.bounds + SIDES * LEVEL * worst, history.guards)
-        if not history.weights.any() or (ranking.excess.min() and self._rng.random() < 0.5):
-            return WidestMargin(history.bounds, history.guards)
+            worst = margins.overshoot(ranking.losses[~history.failed]).max(axis=(1, 2)).min()
+            return WidestMargin(margins.bounds + SIDES * LEVEL * worst, history.guards)
+        if not history.weights.any() or (unmet and self._rng.random() < 0.5):
+            return margins
         return history.criterion(ranking.aim(MARGIN * self._rng.random()))
 
     def _cost(self, caution: float) -> Cost:
