@@ -108,7 +108,11 @@ def measure(page: Page, *programs: psutil.Process) -> None:
     for zoom, name in (("Fit", "saturation"), ("100%", "sharpen_fine")):
         page.run("reset.click()")
         rest()
+        began = clocks(*programs)
         page.run(f"[...document.querySelectorAll('button')].find(one => one.innerText == '{zoom}').click()")
+        rest()
+        if zoom == "100%":
+            show("Getting ready after a zoom, and 1 s of waiting for that to end", clocks(*programs) - began)
         view = page.run("return [stage.firstElementChild.width, stage.firstElementChild.height].join('x')")
         slider = f"""document.querySelector("[aria-label='Value of {name}']").previousElementSibling"""
         first, *further = (f"{slider}.value = {20 + 3 * n}, {slider}.oninput()" for n in range(1 + MOVES))
