@@ -9,7 +9,7 @@ from isptune.config.training import TrainingOptions
 
 
 class UnetOptions(TrainingOptions):
-    """The defaults are a small network that trains on a CPU. docs/unet.md gives the paper's settings."""
+    """The defaults are a small network that trains on a CPU. The `paper-*` examples have the full size."""
 
     sampling: Literal["auto", "focused", "uniform"] = "auto"
     """`focused` first finds ranges in which renders are usable pictures. `uniform` is the paper's."""

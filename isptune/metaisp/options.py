@@ -1,4 +1,4 @@
-"""One entry of `models:` in params.yaml. docs/metaisp.md explains each key."""
+"""One entry of `models:` in params.yaml."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -62,15 +62,15 @@ class Finetuning(Pretraining):
 class MetaIspOptions(Section):
     data: dict[str, SerializeAsAny[Source]] = Field({"simulated": {}}, validate_default=True)
     align: Annotated[AlignOptions | None, SWITCHED] = Field(default_factory=AlignOptions)
-    """None trains on the pictures as they are. Held-out pictures are always aligned."""
+    """False trains on the pictures as they are. Held-out pictures are always aligned."""
     crop: int | None = Field(None, ge=32)
-    """The side of the centre square that is cut into patches. None for as much of the frame as fits."""
+    """The side of the centre square that is cut into patches. By default, as much of the frame as fits."""
     patch: int = Field(64, ge=32, le=4096, multiple_of=16)
     thumbnail: int = Field(64, ge=32, le=1024, multiple_of=32)
     workers: int = Field(2, ge=1, le=256)
     """Shots that are aligned at a time."""
     devices: Annotated[list[Word], Field(min_length=1), LISTED] | None = None
-    """The looks to learn. None for all."""
+    """The looks to learn. By default, all."""
     network: NetworkOptions = Field(default_factory=NetworkOptions)
     loss: LossOptions = Field(default_factory=LossOptions)
     pretrain: Annotated[Pretraining | None, SWITCHED] = Field(default_factory=Pretraining)
