@@ -1,6 +1,7 @@
 """Telling whether a process lives, and ending it with all that it started."""
 
 import os
+import signal
 import threading
 import time
 from contextlib import suppress
@@ -33,6 +34,8 @@ def _end_with(parent: int) -> None:
             kill_tree(child.pid)
         os._exit(1)
 
+    # Ctrl-C is for the parent to act on. A result that it cut short would leave the parent reading for ever.
+    signal.signal(signal.SIGINT, lambda *_: None)
     threading.Thread(target=watch, daemon=True).start()
 
 

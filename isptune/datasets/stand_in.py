@@ -21,7 +21,7 @@ PANELS = (("astronaut", "grass", "coffee"), ("galaxies", "hopper", "gravel"), ("
 TEXTURES = ("grass", "gravel")
 """These stay fine, and fade across their panel, since denoising takes faint texture first."""
 LARGEST_PANEL, LENS_BLUR, BRIGHTEST = 300, 0.6, 1.1
-CLOUDS = 0.025
+GRAIN = 0.025
 """The greatest deviation of the ramp's texture, in sRGB."""
 
 
@@ -45,13 +45,13 @@ def _collage(height: int, width: int) -> Array:
 def _ramp(height: int, width: int) -> Array:
     """Every grey, with most room for the ends, which the photos lack.
 
-    Its top has clouds for a flat curve to take away. Its bottom is smooth, so that nothing hides a cast.
+    Its top has faint grain for a flat curve or a denoiser to take. Its bottom is smooth, and hides no cast.
     """
-    grain = np.random.default_rng(0).standard_normal((height, width), np.float32)
-    clouds = cv2.GaussianBlur(grain, (0, 0), 2)
-    clouds *= CLOUDS / clouds.std() * np.linspace(2, -1, height, dtype=np.float32).clip(0, 1)[:, None]
-    greys = (1 - CLOUDS) * np.sin(np.linspace(0, np.pi / 2, width, dtype=np.float32)) ** 2
-    return srgb_to_linear((greys + clouds).clip(0))[..., None]
+    white = np.random.default_rng(0).standard_normal((height, width), np.float32)
+    grain = cv2.GaussianBlur(white, (0, 0), 0.8)
+    grain *= GRAIN / grain.std() * np.linspace(2, -1, height, dtype=np.float32).clip(0, 1)[:, None]
+    greys = (1 - GRAIN) * np.sin(np.linspace(0, np.pi / 2, width, dtype=np.float32)) ** 2
+    return srgb_to_linear((greys + grain).clip(0))[..., None]
 
 
 def _response(view: View, labels: dict[str, Any]) -> Array:

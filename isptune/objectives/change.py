@@ -85,7 +85,7 @@ def _colors(wanted: Blocks, seen: Blocks) -> Iterator[Change]:
 
 def _details(wanted: Blocks, seen: Blocks, default: Blocks) -> Iterator[Change]:
     before, after = wanted.noise(default), seen.noise(default)
-    hidden = 2 * before + FAINT**2 + 3 * wanted.beside + 10 * seen.lost_around * wanted.detail
+    hidden = before + FAINT**2 / 2 + 4 * wanted.beside + 10 * seen.lost_around * wanted.detail
     kept = np.sqrt(((seen.detail - after).clip(0) + hidden) / ((wanted.detail - before).clip(0) + hidden))
     yield _change("texture", 1 - kept[:, :2], TEXTURE)
     yield _change("bleed", 1 - kept[:, 3:], BLEED)

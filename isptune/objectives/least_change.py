@@ -57,11 +57,19 @@ class ChangeTerm:
 
 
 def change_term(
-    default: Sequence[Image], samples: Sequence[Sample], asked: Collection[str], has_objective: bool
+    default: Sequence[Image],
+    samples: Sequence[Sample],
+    asked: Collection[str],
+    has_objective: bool,
+    met: Collection[str] = (),
 ) -> ChangeTerm | None:
-    """None where the metrics themselves judge every pixel, or may want any picture."""
+    """None where the metrics themselves judge every pixel, or may want any picture.
+
+    A spec asks for no change on behalf of the metrics whose limits the default has `met`.
+    """
     intent = Intent(asked)
     partial = any("patches" in s.labels or (s.mask is not None and not s.mask.all()) for s in samples)
     if "curve" not in intent.aims:
+        intent = intent if has_objective else Intent([name for name in asked if name not in met])
         return ChangeTerm(default, samples, intent, has_objective)
     return ChangeTerm(default, samples, intent, True) if partial else None

@@ -14,7 +14,7 @@ from isptune.objectives import METRICS
 from isptune.objectives.bands import sketch
 from isptune.objectives.base import Band, Metric, NoRegions, TorchLoss
 from isptune.objectives.function import own_metric
-from isptune.objectives.least_change import change_term
+from isptune.objectives.least_change import ChangeTerm, change_term
 from isptune.objectives.limits import Limit, Line, spec_lines
 from isptune.objectives.patch_means import for_samples
 from isptune.registry import lookup
@@ -159,7 +159,9 @@ class Objective:
             for name, weight in self.weights.items()
         }
         self.lines: list[Line] = []
-        self._baseline: Sequence[Image] = []
+        self.baseline_scores: dict[str, float] | None = None
+        """Those of the starting setting, if there are limits. None until it is known."""
+        self._change: ChangeTerm | None = None
         for name, stated in (limits or {}).items():
             for limit in stated if isinstance(stated, list) else [stated]:
                 if (cause := self._add_limit(name, parse(Limit, limit, f"limits.{name}"))) and measurable:
@@ -187,16 +189,16 @@ class Objective:
 
     def set_baseline(self, images: Sequence[Image]) -> None:
         """Give the starting setting's images. Otherwise they are taken to be the first that are scored."""
-        self._baseline = images
         for part in self._parts.values():
             part.scorer.set_baseline([images[i] for i in part.samples])
-        self._change = change_term(images, self.samples, self.metrics, bool(self.weights))
-
-    def baseline_scores(self) -> dict[str, float]:
-        return self(self._baseline).scores if self.lines else {}
+        self.baseline_scores, self._change = {}, None
+        self.baseline_scores = scores = self(images).scores if self.lines else {}
+        missed = {line.metric for line in self.lines if not line.limit.met(scores[line.name])}
+        met = self.metrics.keys() - missed
+        self._change = change_term(images, self.samples, self.metrics, bool(self.weights), met)
 
     def __call__(self, images: Sequence[Image]) -> Outcome:
-        if not self._baseline:
+        if self.baseline_scores is None:
             self.set_baseline(images)
         scores, terms = {}, {}
         for name, part in self._parts.items():

@@ -42,9 +42,8 @@ def readings(tuners: Sequence[Tuner]) -> dict[str, list[Reading]]:
     """Each tuner's lines at the `default` and the `tuned` setting."""
     found: dict[str, list[Reading]] = {"default": [], "tuned": []}
     for tuner in tuners:
-        for side, scores in zip(
-            found, (tuner.objective.baseline_scores(), tuner.best_trial.scores), strict=True
-        ):
+        start = tuner.objective.baseline_scores or {}
+        for side, scores in ("default", start), ("tuned", tuner.best_trial.scores):
             found[side] += [Reading.of(line, [scores[line.name]], False) for line in tuner.objective.lines]
     return found
 

@@ -69,3 +69,13 @@ def test_shadows_outside_the_mask_keep_their_slope():
     assert (
         0.04 < tuned(render, Objective({"mse": 1}, [sample]), 12, knee=(0, 0.3, 0.15)).params["knee"] < 0.08
     )
+
+
+def test_a_limit_that_is_already_met_makes_no_change_free():
+    def change(limit):
+        objective = Objective({}, checker(), limits={"snr": {"min": 40}, "color_accuracy": {"max": limit}})
+        plain = [sample.cut(sample.capture.image) for sample in checker()]
+        objective.set_baseline(plain)
+        return objective([image * np.float32([0.94, 1, 1]) for image in plain]).terms[-1].loss
+
+    assert change(50) > change(0.01)
