@@ -1,6 +1,6 @@
 """The U-Net's answer against the best of its renders, on held-out data.
 
-python -m benchmarks.unet_tuning [raw chart bm3d] [--seeds N ...] [--sidd DIR] [--trend]
+python -m benchmarks.unet_tuning [raw chart bm3d] [--seeds N ...] [--crops N SIDE] [--sidd DIR] [--trend]
 """
 
 import argparse
@@ -73,23 +73,29 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=["raw", "chart", "bm3d"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--crops", type=int, nargs=2, metavar=("N", "SIDE"), help="other tuning crops")
     parser.add_argument("--sidd", type=Path, default=Path("../shared/data/sidd"))
     parser.add_argument("--out", type=Path, default=Path("runs/unet"))
     parser.add_argument("--trend", action="store_true", help="also descend without the network")
     args, losses = parser.parse_args(), {}
-    print("| Job | Seed | Default | Best render | U-Net | Trend alone | CPU |")
+    print(
+        "| Job | Seed | Default | Best render | U-Net | Trend alone | U-Net / best render, on the tuning crops | CPU |"
+    )
     for seed in args.seeds:
         for name in args.jobs:
             keys = {"method": "unet", "budget": 0, "seed": seed}
-            job, start = parse(Job, job_for(name, args.sidd) | keys, name), time.process_time()
+            keys |= job_for(name, args.sidd)
+            keys["data"] |= dict(zip(("crops", "crop"), args.crops or (), strict=False))
+            job, start = parse(Job, keys, name), time.process_time()
             run_steps(Run(job, args.out / name, name))  # The seeds share the renders that find the ranges.
             seconds, run = time.process_time() - start, Run(job, args.out / name, name)
             scores = read_json(run.folder / "metrics.json")
-            scores |= held_out_scores(
-                run, {"best": best_render(run, losses)} | (trend_alone(run) if args.trend else {})
-            )
+            best = best_render(run, losses)
+            scores |= held_out_scores(run, {"best": best} | (trend_alone(run) if args.trend else {}))
             cells = " | ".join(f"{scores[key]['loss']:.5g}" if key in scores else "" for key in COLUMNS)
-            print(f"| {name} | {seed} | {cells} | {seconds:.0f} s |", flush=True)
+            delivered = read_json(run.folder / "evaluation.json")["promises"][0]["delivered"]
+            ratio = delivered / losses[name, repr(best)]
+            print(f"| {name} | {seed} | {cells} | {ratio:.3f} | {seconds:.0f} s |", flush=True)
 
 
 if __name__ == "__main__":
