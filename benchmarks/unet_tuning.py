@@ -78,9 +78,7 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("runs/unet"))
     parser.add_argument("--trend", action="store_true", help="also descend without the network")
     args, losses = parser.parse_args(), {}
-    print(
-        "| Job | Seed | Default | Best render | U-Net | Trend alone | U-Net / best render, on the tuning crops | CPU |"
-    )
+    print("| Job | Seed | Default | Best render | U-Net | Trend alone | U-Net / best, in tuning | CPU |")
     for seed in args.seeds:
         for name in args.jobs:
             keys = {"method": "unet", "budget": 0, "seed": seed}
