@@ -96,6 +96,8 @@ class IspOptions(Section):
 
     whole_frames: bool | None = None
     """Measured by default. False never renders a frame, so the verdict holds for crops only."""
+    trust_crops: bool = False
+    """Tune on crops without comparing them with their frames. The verdict is still on whole frames."""
     margin: int = Field(8, ge=0)
     """Pixels of context around a crop. The checks widen it where that is needed."""
     border: int = Field(0, ge=0)

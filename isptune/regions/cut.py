@@ -46,7 +46,7 @@ def cuts_to_try(run: Run) -> list[Cut]:
     if run.traits.whole_frames or run.traits.slow:
         return list(dict.fromkeys([unpacked(run), last]))
     usual, wide = (Cut("sheet", margin_for(run, wide)) for wide in (False, True))
-    if run.traits.trusted:
+    if run.traits.trusted or run.job.isp.trust_crops:
         return [usual]
     return [usual, wide, *[Cut("in place", wide.margin)] * run.may_need_frames, last]
 

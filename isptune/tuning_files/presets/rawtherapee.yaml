@@ -16,6 +16,8 @@ isp:
   input_format: dng    # Crops of the RAW files, which render ten times faster than the files themselves.
   output_format: tif
   noisy: false
+  margin: 16    #? full size
+  trust_crops: true    # Single sharpened pixels differ between a crop and its frame, which would fail the check.    #? full size
   parameters:    # A narrow range holds a parameter nearer to its start.
     Exposure.Curve: {range: [0, 1], shape: rising, pairs: true, knots: 7}
     # The JPEGs are in black and white.    #? black and white
@@ -33,13 +35,13 @@ isp:
     Luminance Curve.hhCurve[2::4]: {range: [0.25, 0.75]}    #? colour
     Luminance Curve.chCurve[2::4]: {range: [0.25, 0.75]}    #? colour
     Luminance Curve.lhCurve[2::4]: {range: [0.25, 0.75]}    #? colour
-    # For JPEGs whose corners the camera has brightened. Trials then render whole frames, which is slow.
+    # For JPEGs whose corners the camera has brightened. It needs `whole_frames: true`, which is slow.
     # Vignetting Correction.Amount: {range: [-100, 100]}
     Sharpening.Enabled: true    #? full size
     Sharpening.Amount: {range: [1, 600]}    #? full size
-    Directional Pyramid Denoising.Enabled: true    #? full size
-    Directional Pyramid Denoising.Luma: {range: [0, 100], type: float}    #? full size
-    Directional Pyramid Denoising.Chroma: {range: [0, 100], type: float}    #? full size
+    # How much of the finest grain is left.    #? full size
+    Directional Pyramid Equalizer.Enabled: true    #? full size
+    Directional Pyramid Equalizer.Mult0: {range: [0, 2], type: float}    #? full size
   constraints:
     - Exposure.Curve[1] == 0     # Black stays black,
     - Exposure.Curve[-1] == 1    # and white stays white.

@@ -103,14 +103,14 @@ def test_full_size_jpegs_in_black_and_white_get_grey_sharpening_and_denoising(
     options = read_job(tmp_path / "job.yaml").isp
     space, capture = build_space(options), read_capture(tmp_path / "a.dng")
     (amount,) = [own for own in space.tuned if own.lower().endswith(".amount")]
-    (luma,) = [own for own in space.tuned if own.lower().endswith(".luma")]
+    smoothing = {"darktable": {"nlmeans.luma": 1}, "rawtherapee": {"Directional Pyramid Equalizer.Mult0": 0}}
     least, most = space.parameters[amount].range
     soft, sharp, smooth = (
         CommandIsp(options).render(capture, space.defaults | change)
         for change in (
             {amount: least},
             {amount: most},
-            {amount: least, luma: space.parameters[luma].range[1]},
+            {amount: least} | smoothing[name],
         )
     )
     assert np.abs(np.diff(smooth, axis=0)).mean() < 0.97 * np.abs(np.diff(soft, axis=0)).mean()
