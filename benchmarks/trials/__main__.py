@@ -14,6 +14,7 @@ def main() -> None:
     parser.add_argument("step", nargs="?", choices=["run", "table", "plot"], help="only this step")
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--optimisers", nargs="+", choices=OPTIMISERS, default=list(OPTIMISERS))
+    parser.add_argument("--seeds", nargs="+", type=int, choices=runs.SEEDS, default=runs.SEEDS)
     parser.add_argument("--again", action="store_true", help="replace stored curves")
     parser.add_argument("--data", type=Path, default=DATA, help="the folder that holds the real data")
     parser.add_argument("--curves", type=Path, default=runs.CURVES)
@@ -22,6 +23,7 @@ def main() -> None:
 
     if args.step in (None, "run"):
         chosen = [run for run in runs.plan() if run.job in args.jobs and run.optimiser in args.optimisers]
+        chosen = [run for run in chosen if run.seed in args.seeds]
         for run, curve in runs.perform(chosen, args.curves, args.data, args.again):
             result = f"{curve['held_out'][-1]:.2f} dB after {curve['trials'][-1]} trials"
             print(
