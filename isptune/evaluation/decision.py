@@ -77,17 +77,19 @@ def _of_the_objective(comparison: Comparison, gains: dict[str, dict[str, Any]], 
     return Finding.MIXED if any(gained) and moved else Finding.NO_GAIN
 
 
+def _quoted(comparison: Comparison, gains: dict[str, dict[str, Any]], tracks: list[str]) -> list[str]:
+    """Where a smooth stand-in for a detector's score was tuned on video, the `tracks` are what counts."""
+    quoted = [QUOTED[name] if QUOTED.get(name) in gains else name for name in comparison.objective]
+    stands_in = "map" in quoted and "map" not in comparison.objective
+    return [*dict.fromkeys(tracks * stands_in + quoted)]
+
+
 def decide(comparison: Comparison, search: Search, starts: list[Params]) -> Decision:
     """As in the search, the limits come first."""
-    default, tuned, gains = (
-        comparison.settings["default"],
-        comparison.settings["tuned"],
-        comparison.gains("tuned"),
-    )
-    quoted = [*dict.fromkeys(QUOTED[m] if QUOTED.get(m) in gains else m for m in comparison.objective)]
+    default, tuned = comparison.settings["default"], comparison.settings["tuned"]
+    gains = comparison.gains("tuned")
     tracks = [name for name in TRACK_SCORES if name in gains]
-    if "map" in quoted and "map" not in comparison.objective:
-        quoted = [*dict.fromkeys(tracks + quoted)]
+    quoted = _quoted(comparison, gains, tracks)
     lost = [name for name in tracks if gains[name]["mean"] < 0]  # By however little, and whatever was gained.
     headline = quoted[0] if len(comparison.objective) == 1 else LOSS
     changed = (search.table["settings"] if search.table else [search.params]) != starts

@@ -60,10 +60,9 @@ def settings_of(run: Run, search: Search) -> dict[str, Setting]:
 
 def _inside(window: Window | None, size: tuple[int, ...], edge: int) -> Window:
     """The part of a window that is at least `edge` pixels from its frame's edges."""
-    corners = np.cumsum(np.reshape(window or (0, 0, *size), (2, 2)), axis=0).clip(
-        edge, np.subtract(size, edge)
-    )
-    return Window(*corners[0].tolist(), *(corners[1] - corners[0]).tolist())
+    corners = np.reshape(window or (0, 0, *size), (2, 2)).cumsum(axis=0)
+    start, end = corners.clip(edge, np.subtract(size, edge))
+    return Window(*start.tolist(), *(end - start).tolist())
 
 
 @dataclass(frozen=True)
@@ -149,10 +148,8 @@ class HeldOut:
         if name in self._charts:
             return self._chart(source.load(frame.item), self.tuning.load(self._charts[name].item))
         regions = [region for region in source.listing.regions if region.item == frame.item]
-        if (
-            "offset" in self.profile.delay.found and not frame.labels
-        ):  # The output lacks a strip of the frame.
-            edge = self.run.job.isp.border + max(map(abs, self.profile.delay.found["offset"]))
+        if (offset := self.profile.delay.found.get("offset")) and not frame.labels:
+            edge = self.run.job.isp.border + max(map(abs, offset))  # The output lacks this strip.
             regions = [one._replace(window=_inside(one.window, frame.size, edge)) for one in regions]
         scored: list[Sample] = [*source.samples(regions, None if self.on_frames else margin_for(source.run))]
         window = regions[0].window or (0, 0, *frame.size)

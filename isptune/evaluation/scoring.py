@@ -63,6 +63,7 @@ class _Scorer:
         ]
         self._pictures = np.array([number for number, sample, _ in samples for _ in split(sample)])
         self._name, self.metric = name, metric(name, own, options)
+        self.is_of_a_set = name not in PIXELWISE and _of_a_set(type(self.metric))
         self._weights = np.array([_scored_pixels(sample) for sample in own], float)
 
     def images(self, rendered: Mapping[Sample, Image]) -> list[Image]:
@@ -129,12 +130,7 @@ class Scores:
                     scorer.metric.set_baseline(images)
                 for number, score in scorer.by_picture(images).items():
                     self.tables[setting, name, part][take, number] = score
-                if (
-                    part == WHOLE
-                    and self.as_a_set
-                    and name not in PIXELWISE
-                    and _of_a_set(type(scorer.metric))
-                ):
+                if part == WHOLE and self.as_a_set and scorer.is_of_a_set:
                     self.of_the_set[setting, name].append(scorer.metric.score(images))
                 if part == WHOLE and not take and (figures := scorer.metric.figures(images)):
                     self.figures[setting][name] = self.figures[setting].get(name, []) + figures

@@ -26,6 +26,7 @@ class Delay(NamedTuple):
     frames: int = 0
     seconds: float = 0.0
     found: Found = {}
+    """The keys of `isp.output` that the checks have measured."""
 
 
 NO_DELAY = Delay()
