@@ -43,14 +43,14 @@ def _collage(height: int, width: int) -> Array:
 
 
 def _ramp(height: int, width: int) -> Array:
-    """Every grey, with most room for the ends, which the photos lack.
+    """Every grey, with most room for the ends, which the photos lack. White is midway, clear of shading.
 
     Its top has faint grain for a flat curve or a denoiser to take. Its bottom is smooth, and hides no cast.
     """
     white = np.random.default_rng(0).standard_normal((height, width), np.float32)
     grain = cv2.GaussianBlur(white, (0, 0), 0.8)
     grain *= GRAIN / grain.std() * np.linspace(2, -1, height, dtype=np.float32).clip(0, 1)[:, None]
-    greys = (1 - GRAIN) * np.sin(np.linspace(0, np.pi / 2, width, dtype=np.float32)) ** 2
+    greys = (1 - GRAIN) * np.sin(np.linspace(0, np.pi, width, dtype=np.float32)) ** 2
     return srgb_to_linear((greys + grain).clip(0))[..., None]
 
 

@@ -24,7 +24,7 @@ FAINT = np.array([0.25, 0.25, 0.8, 0.8])
 """For each band of `Blocks.detail`, a deviation that does not show."""
 
 NEUTRAL, TOE = 8.0, 0.15
-"""The chroma up to which a colour is a grey, and the level below which a curve may look like sharpening."""
+"""The chroma up to which a colour is a grey, and how near black or white a curve may look like sharpening."""
 TONES, MERGING = 32, (0.25, 0.4)
 """So many tones are told apart. Between these slopes of the tone curve they begin to run together."""
 COVERED = 0.1
@@ -89,7 +89,7 @@ def _details(wanted: Blocks, seen: Blocks, default: Blocks) -> Iterator[Change]:
     kept = np.sqrt(((seen.detail - after).clip(0) + hidden) / ((wanted.detail - before).clip(0) + hidden))
     yield _change("texture", 1 - kept[:, :2], TEXTURE)
     yield _change("bleed", 1 - kept[:, 3:], BLEED)
-    yield _change("halos", (kept[:, 1:2] - 1) * (default.level > TOE)[:, None], HALOS)
+    yield _change("halos", (kept[:, 1:2] - 1) * (abs(default.level - 0.5) < 0.5 - TOE)[:, None], HALOS)
     yield _change("noise", np.sqrt((after + FAINT**2 * 4) / (before + FAINT**2 * 4)) - 1, NOISE)
 
 

@@ -75,6 +75,12 @@ class Wanted:
             weights.append(own if sample.mask is None else own * self._thinned(sample.mask))
         return weights
 
+    def unevenness(self, pictures: Sequence[Array]) -> float:
+        """The flat fields' largest RMS deviation, as a share of their level. 0 if there are none."""
+        fields = zip(pictures, self(pictures)[1], strict=True)
+        ratios = (picture[even > 0] / even[even > 0] for picture, even in fields if even.any())
+        return max((float(ratio.std()) for ratio in ratios), default=0)
+
     def __call__(self, pictures: Sequence[Array]) -> tuple[list[Array], list[Array]]:
         """What these pictures should be; and the same with 0 for the targets, whose level is not free.
 

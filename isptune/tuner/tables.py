@@ -15,6 +15,8 @@ from isptune.tuner.optimizer import one_thread
 
 PROBE = 0.2
 """How far a probe moves a table: this share of its largest entry, or of its range if that is less."""
+FAR = 0.03
+"""A flat field whose RMS deviation is over this share of its level was not corrected for this lens."""
 STEPS = 4
 """The most corrections of one set of tables."""
 LEVELS = np.linspace(-0.25, 0.25, 251)
@@ -121,7 +123,20 @@ class Tables:
             now = render
         return now
 
+    def _evened(self, now: Render) -> Params | None:
+        """Another lens's grids bend the probes' effects, so start from even ones with the same middle."""
+        uneven = {}
+        for sides, names in self._sets.items():
+            starts, entries = (self._entries(params, names) for params in (self._space.defaults, now.params))
+            if len(sides) > 1 and np.ptp(starts, axis=1).any():
+                middles = entries.reshape(-1, *sides)[:, sides[0] // 2, sides[1] // 2, None]
+                uneven |= zip(names, middles * np.ones_like(entries), strict=True)
+        far = uneven and self.wanted.unevenness(now.pictures) > FAR
+        return self._space.with_tables(now.params, uneven) if far else None
+
     def solve(self, now: Render) -> Steps:
+        if even := self._evened(now):
+            now = (yield [even])[0] or now
         idle = self._space.inactive(now.params)
         for sides, names in self._sets.items():
             if active := [name for name in names if name not in idle]:

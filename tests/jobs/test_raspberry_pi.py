@@ -14,12 +14,26 @@ from isptune.cli import main
 EXAMPLE = Path(__file__).parents[2] / "examples" / "raspberry-pi"
 
 
-def test_captures_become_a_finished_file_with_the_planted_values(tmp_path, monkeypatch):
+@pytest.fixture
+def example(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(EXAMPLE, tmp_path / "pi", ignore=shutil.ignore_patterns("runs")))
     isp, sensor = runpy.run_path("isp.py"), runpy.run_path("simulate.py")
     # The same program, without an interpreter's start in every call.
     monkeypatch.setattr("isptune.isps.command.run_command", lambda words, *_: isp["main"](*words[2:]) or "")
     sensor["main"](Path())
+    return isp, sensor
+
+
+def test_shading_is_solved_from_another_lens_s_tables(example, shared):
+    start = shared / "tuning-files" / "rpi-vc4-imx219.json"
+    main(["measure", "captures/dark", "--into", str(start), "--out", "sensor.json"])
+    Path("job.yaml").write_text(Path("1-shading.yaml").read_text().replace(", default: 1.0", ""))
+    main(["tune", "job.yaml", "--out", "run"])
+    assert json.loads(Path("run/metrics.json").read_text())["ship"]
+
+
+def test_captures_become_a_finished_file_with_the_planted_values(example):
+    isp, sensor = example
     for job in sorted(Path().glob("*.yaml")):
         assert len(job.read_text().splitlines()) <= 20
         for command in re.findall(r"(?m)^# +isptune (.*)", job.read_text()):
