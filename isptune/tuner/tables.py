@@ -125,7 +125,7 @@ class Tables:
 
     def _evened(self, now: Render) -> Params | None:
         """Another lens's grids bend the probes' effects, so start from even ones with the same middle."""
-        uneven = {}
+        uneven: dict[str, Vector] = {}
         for sides, names in self._sets.items():
             starts, entries = (self._entries(params, names) for params in (self._space.defaults, now.params))
             if len(sides) > 1 and np.ptp(starts, axis=1).any():
