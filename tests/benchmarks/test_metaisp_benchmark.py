@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-BENCHMARK = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "metaisp.py")
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "metaisp.py"))
 
 
 @pytest.fixture

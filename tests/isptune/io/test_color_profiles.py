@@ -118,7 +118,9 @@ def test_an_untagged_output_is_in_the_space_of_the_original_that_it_was_made_fro
 
 
 @pytest.mark.parametrize(
-    ("chunk", "cause"), [(iccp(P3[:140]), "profile is damaged"), (b"cICP\x09\x10\0\1", "HDR in PQ")]
+    ("chunk", "cause"),
+    [(iccp(P3[:140]), "profile is damaged"), (b"cICP\x09\x10\0\1", "HDR in PQ")],
+    ids=["damaged", "hdr"],  # A profile holds the time, and every worker must see the same names.
 )
 def test_colours_that_cannot_be_read_are_refused(tmp_path, chunk, cause):
     with pytest.raises(IsptuneError, match=rf"a\.png: .*{cause}"):
