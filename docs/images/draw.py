@@ -47,7 +47,7 @@ if __name__ == "__main__":
     three = {"default": "Default", "tuned": "Tuned", "target": "Target"}
     two = {"default": "Before", "tuned": "After"}
     strip("before-after.jpg", "pairs", 0, two, (60, 40, 400, 270))
-    strip("quick-start.jpg", "first", "preview-0", two, (0, 0, 720, 480))
+    strip("quick-start.jpg", "first", "preview-0", two, (0, 0, 540, 360))
     strip("spec-result.jpg", "spec", 0, two, (150, 110, 450, 290))
     strip("pairs.jpg", "pairs", 2, three)
     strip("next-sensor.jpg", "next", 1, three | {"default": "Earlier values", "tuned": "5 trials"})
