@@ -129,7 +129,8 @@ def test_the_commands_print_what_their_pages_show(pages, tmp_path, monkeypatch, 
             for words in commands(script):
                 capsysbinary.readouterr()
                 main(words + ["--force"] * (words[:2] == ["export", "runs/first"]))  # It had too few trials.
-            printed = capsysbinary.readouterr().out.decode()
+            out, err = capsysbinary.readouterr()
+            printed = (out or err).decode()  # `export --into` lists its changes on stderr.
             if shown.startswith("..."):
                 assert shown.strip(".\n") in printed
             else:
