@@ -119,7 +119,7 @@ def test_map_is_the_first_line_of_pycocotools_own_summary():
 
 
 def test_a_resampled_map_is_that_of_the_photos_drawn():
-    resampled = runpy.run_path(ROOT / "benchmarks/detection/bootstrap.py")["resampled_maps"]
+    resampled = runpy.run_path(str(ROOT / "benchmarks/detection/bootstrap.py"))["resampled_maps"]
     rng = np.random.default_rng(0)
     truths = [
         Truth(rng.uniform(10, 150, (3, 4)), rng.integers(5, size=3), rng.random(3) < 0.1) for _ in range(6)
@@ -263,7 +263,7 @@ def test_the_tracking_protocol_runs_and_a_job_that_names_no_tracking_score_is_ju
     job["data"]["mot"] |= {"folder": str(shared / "tracking"), "limit": 9, "simulate": {"max_side": 64}}
     job["data"]["test_crops"], job["metrics"] = 2, {"id_switches": FRAME | {"confidence": 0.5}}
     (tmp_path / "job.yaml").write_text(json.dumps(job))
-    protocol = runpy.run_path(ROOT / "benchmarks/detection/tracking.py")["main"]
+    protocol = runpy.run_path(str(ROOT / "benchmarks/detection/tracking.py"))["main"]
     protocol(["--job", str(tmp_path / "job.yaml"), "--seeds", "0", "--out", str(tmp_path)])
     evaluation = json.loads((tmp_path / "0/evaluation.json").read_text())
     assert (evaluation["headline"], evaluation["gains"]["idf1"]["low"]) == ("mota", None)

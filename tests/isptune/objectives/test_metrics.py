@@ -31,7 +31,7 @@ def tensor(image):
 
 @pytest.fixture(scope="module")
 def options():
-    helper = runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "alexnet.py")
+    helper = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "alexnet.py"))
     return {"lpips": {"weights": helper["alexnet_weights"]()}, "delta_e": "cie76"}
 
 

@@ -54,7 +54,7 @@ def test_is_the_function_of_a_network_that_concatenates_planes(inputs, packed, s
     with seeded(0):
         fast = Unet(Shape(inputs, 3, 5, packed, width=4, levels=3, skip=skip, modulate=False), 0.4, 0.2, 0.5)
         image, setting = torch.rand(2, inputs, 128, 136), (2 * torch.rand(2, 5) - 1).requires_grad_()
-    plain = runpy.run_path(ROOT / "benchmarks" / "unet.py")["PlainUnet"](fast)
+    plain = runpy.run_path(str(ROOT / "benchmarks" / "unet.py"))["PlainUnet"](fast)
     # Only near the border do the planes feel the zero padding.
     ours, theirs = (network(image, setting)[..., 52:-52, 52:-52] for network in (fast, plain))
     torch.testing.assert_close(ours, theirs)

@@ -103,7 +103,7 @@ def rendered(name, files, shared):
 def test_metrics(name, files, shared):
     module = METRICS[name].partition(":")[0].rpartition(".")[2]
     if name == "lpips":
-        helper = runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "alexnet.py")
+        helper = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "alexnet.py"))
         check_metric(name, options={"weights": helper["alexnet_weights"]()})
     elif module in ("pixels", "ssim", "delta_e"):
         check_metric(name)
