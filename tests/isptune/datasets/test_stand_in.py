@@ -27,7 +27,9 @@ def picture(light):
 def test_they_get_the_colour_response_that_the_patches_show():
     mixing = np.float32([[0.5, 0.1, 0], [0.1, 0.6, 0.1], [0, 0.2, 0.4]])
     plain, mixed = (srgb_to_linear(photos(picture(CHECKER @ m.T)).image) for m in (0.5 * np.eye(3), mixing))
-    assert mixed.shape == (96, 200, 3) and np.abs(2 * plain @ mixing.T - mixed).mean() < 0.004
+    assert mixed.shape == (96, 200, 3) and np.abs(2 * plain @ mixing.T - mixed)[:72].mean() < 0.004
+    # Below them, a grey ramp reaches the sensor's white in the strongest channel.
+    assert mixed[-1].max(0) == pytest.approx(0.94 * mixing.sum(1) / 0.8, abs=0.02)
 
 
 def test_a_mosaic_gets_its_sensors_noise():
