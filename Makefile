@@ -26,15 +26,19 @@ docs: .venv/test.stamp
 	python docs/reference/generate.py
 	python -m mkdocs build
 
-.venv/bin/python:
+.venv/bin/uv:
 	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet uv
 
-.venv/run.stamp: pyproject.toml | .venv/bin/python
-	.venv/bin/python -m pip install --quiet -e ".[bm3d]"
+# uv unpacks and compiles on every core, and takes under half of pip's time.
+INSTALL = .venv/bin/uv pip install --quiet --python .venv --compile-bytecode
+
+.venv/run.stamp: pyproject.toml | .venv/bin/uv
+	$(INSTALL) -e ".[bm3d]"
 	.venv/bin/python -m compileall -q isptune stages flows
 	touch $@
 
-.venv/test.stamp: pyproject.toml | .venv/bin/python
-	.venv/bin/python -m pip install --quiet -e ".[bm3d,detection,dask,s3,benchmarks,dev]"
+.venv/test.stamp: pyproject.toml | .venv/bin/uv
+	$(INSTALL) -e ".[bm3d,detection,dask,s3,benchmarks,dev]"
 	.venv/bin/python -m compileall -q isptune stages flows
 	touch $@ .venv/run.stamp

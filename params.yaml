@@ -1,5 +1,5 @@
 # Each entry of `experiments` has the keys of a job file, and its results go to data/<name>/.
-# All the captures below are simulated. To tune BM3D on real ones, replace `samples: srgb` by `sidd: DIR`.
+# All the captures below are simulated, and the sizes suit two CPU cores. examples/sidd.yaml has real captures.
 experiments:
   raw:
     data:
@@ -13,20 +13,23 @@ experiments:
   bm3d:                     # With `renders`, the report also has the paper's U-Net beside the closed loop.
     data:
       samples: srgb
+      test_crops: 12
     isp:
       builtin: bm3d
     objective: mse
-    budget: 30
-    renders: 64
+    budget: 15
+    renders: 32
+    unet: {epochs: 4, starts: 2}
     seed: 0
 
   bm3d-cascade:
     data:
       samples: srgb
+      test_crops: 12
     isp:
       builtin: bm3d-cascade
     objective: mse
-    budget: 20
+    budget: 12
     seed: 0
 
   look:                     # Match another phone's look, from pictures taken from another viewpoint.
@@ -60,7 +63,10 @@ experiments:
 
 models:
   metaisp:
-    data: simulated
+    data:
+      simulated: {monitor: 10, train: 40, test: 6}
+    pretrain: {epochs: 1}
+    finetune: {epochs: 3}
     seed: 0
 
 studies: {}
