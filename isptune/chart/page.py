@@ -14,7 +14,17 @@ import PIL.Image
 
 from isptune.alignment.geometry import Array, grid, project, resize, sample
 from isptune.capture import Image
-from isptune.chart.regions import MID_GREY, Outline, Region, around, box, inscribed, slices, surface
+from isptune.chart.regions import (
+    MID_GREY,
+    Outline,
+    Region,
+    around,
+    box,
+    inscribed,
+    slices,
+    surface,
+    surface_factors,
+)
 from isptune.chart.view import View
 from isptune.color import linear_to_srgb
 from isptune.io.files import replacing
@@ -86,9 +96,13 @@ def leaves_seen(mapping: Array, shape: tuple[int, ...]) -> Image:
 
     `mapping` is 10x2: the cubic that takes a place in the window to one in the leaves.
     """
-    step = np.ptp(surface(shape, 3) @ mapping, axis=(0, 1)).max() / max(shape)
-    fine = tuple(int(np.clip(np.ceil(step), 1, 6)) * side for side in shape)
-    places = (surface(fine, 3) @ mapping).astype(np.float32)
+
+    def mapped(size: tuple[int, ...]) -> list[Array]:
+        rows, columns = surface_factors(size, 3)
+        return [(rows * weights @ columns.T).astype(np.float32) for weights in mapping.T]
+
+    step = max(map(np.ptp, mapped(shape))) / max(shape)
+    places = cv2.merge(mapped(tuple(int(np.clip(np.ceil(step), 1, 6)) * side for side in shape)))
     return resize(sample(_leaves(), places, cv2.INTER_CUBIC, cv2.BORDER_REFLECT), shape)
 
 

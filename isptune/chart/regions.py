@@ -98,11 +98,17 @@ def pixels(image: Array, shape: Outline) -> Array:
     return image[area][inside]
 
 
-def surface(shape: tuple[int, ...], degree: int) -> Array:
-    """HxWxK: the terms of a polynomial in x and y, which run from -1 to 1 across a window."""
+def surface_factors(shape: tuple[int, ...], degree: int) -> tuple[Array, Array]:
+    """HxK and WxK: the powers of y and x in each term of a polynomial. Both run from -1 to 1 in a window."""
     powers = np.array([(x, y) for x in range(degree + 1) for y in range(degree + 1 - x)])
     y, x = ((np.arange(side) + 0.5) / side * 2 - 1 for side in shape[:2])
-    return (x[:, None] ** powers[:, 0])[None] * (y[:, None] ** powers[:, 1])[:, None]
+    return y[:, None] ** powers[:, 1], x[:, None] ** powers[:, 0]
+
+
+def surface(shape: tuple[int, ...], degree: int) -> Array:
+    """HxWxK: the terms themselves."""
+    rows, columns = surface_factors(shape, degree)
+    return rows[:, None] * columns
 
 
 def detrended(light: Array) -> Array:

@@ -6,6 +6,7 @@ the pixels. As in the standard, the edge may bend, and the light may change alon
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -19,6 +20,12 @@ FREQUENCIES = np.linspace(0, 1, 201)
 """Cycles per pixel. They reach twice the Nyquist frequency, since sharpening can lift MTF50 past it."""
 PLATEAU = 0.7
 """The levels on either side of the edge are read beyond this share of the profile's reach."""
+
+
+@cache
+def _waves(bins: int) -> Array:
+    """The Fourier transform of so many bins, at `FREQUENCIES`."""
+    return np.exp(-2j * np.pi * np.outer(FREQUENCIES, np.arange(bins) / BINS))
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Profile:
         between = (self.positions[1:] + self.positions[:-1]) / 2
         outward = np.clip(2 * np.abs(between) / self.positions[-1] - 1, 0, 1)
         spread = np.diff(self.values) * np.cos(np.pi / 2 * outward) ** 2  # A Tukey window.
-        spectrum = np.abs(np.exp(-2j * np.pi * FREQUENCIES[:, None] * between) @ spread)
+        spectrum = np.abs(_waves(len(spread)) @ spread)
         # Binning and differencing each blur by one bin.
         return spectrum / max(spectrum[0], 1e-9) / np.sinc(FREQUENCIES / BINS) ** 2
 

@@ -54,7 +54,11 @@ class Tone:
 
     def linear(self, image: Array) -> Array:
         """The scene's light, from a picture's values."""
-        return srgb_to_linear(image) if self._inverse is None else np.interp(image, CODES, self._table)
+        if self._inverse is None:
+            return srgb_to_linear(image)
+        places = image.clip(0, 1) * (len(CODES) - 1)  # `np.interp` would search the even table for each.
+        below = np.fmin(places, len(CODES) - 2).astype(np.intp)
+        return self._table.take(below) + (places - below) * np.diff(self._table).take(below)
 
     def flat_at(self, level: float) -> bool:
         """Whether greys around this level are all shown alike."""

@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -128,6 +128,7 @@ class PrintedCharts(Dataset):
             columns |= {"iso": info.iso} if info and info.iso else {}
         return columns
 
+    @cached_property
     def _shots(self) -> list[tuple[Item, Callable[[], "Found"]]]:
         """Each whole capture as the ISP gets it, and what is in it. It is surveyed once, on demand."""
         listed = self._listed()
@@ -179,7 +180,7 @@ class PrintedCharts(Dataset):
 
     def items(self) -> list[Item]:
         """Unless the table says which shots to hold out, half of the regions of every shot are."""
-        shots = self._shots()
+        shots = self._shots
         if not self.held_out:
             return [replace(shot, load=partial(self._labelled, shot, found, None)) for shot, found in shots]
         sides: dict[Split, str] = {"train": "{}", "test": "{}, held out"}
@@ -205,7 +206,7 @@ class PrintedCharts(Dataset):
             capture = shot.load().capture
             return Sample(stand_in(capture, found().regions, capture.image.shape[:2]), None)
 
-        shots = self._shots()
+        shots = self._shots
         first = {shot.columns.get("iso"): (shot, found) for shot, found in reversed(shots)}
         return [shot for shot, _ in shots] + [
             Item(

@@ -4,6 +4,7 @@ A chart has no black, no clouds, no skin and no grass, so a setting can suit it 
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -25,9 +26,9 @@ GRAIN = 0.025
 """The greatest deviation of the ramp's texture, in sRGB."""
 
 
-def _collage(height: int, width: int) -> Array:
+@lru_cache(maxsize=2)
+def _panels(side: int) -> Array:
     """In linear sRGB."""
-    side = int(np.clip(min(height, width) // 3, 16, LARGEST_PANEL))
 
     def panel(name: str) -> Array:
         photo = photos()[name]()
@@ -38,7 +39,11 @@ def _collage(height: int, width: int) -> Array:
         return square + fading * (square.mean((0, 1)) - square)
 
     light = srgb_to_linear(np.vstack([np.hstack([*map(panel, row)]) for row in PANELS]))
-    light = BRIGHTEST * cv2.GaussianBlur(light, (0, 0), LENS_BLUR)
+    return BRIGHTEST * cv2.GaussianBlur(light, (0, 0), LENS_BLUR)
+
+
+def _collage(height: int, width: int) -> Array:
+    light = _panels(int(np.clip(min(height, width) // 3, 16, LARGEST_PANEL)))
     return light[np.ix_(np.arange(height) % len(light), np.arange(width) % len(light))]
 
 
