@@ -25,9 +25,10 @@ class LpipsNetwork(nn.Module):
     def __init__(self, net: Net, weights: Path | None) -> None:
         super().__init__()
         self.backbone = Backbone(net, weights)
-        # The authors' calibration, read from their package without its 4 s import.
+        # The authors' calibration, read from their package without its 4 s import. PyTorch's restricted
+        # reader refuses so old a format, and an installed package's file is as trusted as its code.
         file = distribution("lpips").locate_file(f"lpips/weights/v0.1/{net}.pth")
-        linear = torch.load(str(file), "cpu", weights_only=True)
+        linear = torch.load(str(file), "cpu", weights_only=False)
         self.gains = nn.ParameterList(linear[f"lin{k}.model.1.weight"].sqrt() for k in range(5))
         self.requires_grad_(False)
 

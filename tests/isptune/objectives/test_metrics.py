@@ -56,9 +56,10 @@ def test_colour_difference_agrees_with_scikit_image():
     assert metric("delta_e", [sample(CLEAN)]).score([NOISY]) == pytest.approx(expected, rel=2e-3)
 
 
-def test_lpips_agrees_with_its_authors_code(options):
+def test_lpips_agrees_with_its_authors_code(options, monkeypatch):
     import lpips
 
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # Their own file predates that reader.
     with warnings.catch_warnings(action="ignore"):
         theirs = lpips.LPIPS(net="alex", pnet_rand=True, verbose=False)
     state = load_file(options["lpips"]["weights"])
