@@ -7,12 +7,13 @@ experiments:
     isp:
       builtin: raw
     objective: mse
-    budget: 100
+    budget: 50
     seed: 0
 
   bm3d:                     # With `renders`, the report also has the paper's U-Net beside the closed loop.
     data:
       samples: srgb
+      crops: 4
       test_crops: 12
     isp:
       builtin: bm3d
@@ -25,6 +26,7 @@ experiments:
   bm3d-cascade:
     data:
       samples: srgb
+      crops: 4
       test_crops: 12
     isp:
       builtin: bm3d-cascade
@@ -39,7 +41,7 @@ experiments:
     isp:
       builtin: raw
     objective: delta_e
-    budget: 100
+    budget: 50
     seed: 0
 
   chart:                    # The paper's chart on a simulated monitor rig, at high gain.
