@@ -4,7 +4,8 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -176,20 +177,17 @@ class CommandIsp(Isp):
         self._config = ConfigFile(options)
         self._used = placeholders(options)
         self._applied: tuple[Params, Mapping[str, float]] | None = None
+        self._applied_for: Capture | None = None
+        """The capture for which `apply` last ran, or failed."""
 
     def render(self, capture: Capture, params: Params) -> Image:
-        options = self.options
+        options, shot = self.options, told(self.shot, self.options)
         assert options.command
-        # Windows cannot remove a file that a daemon, such as adb's, still holds open.
-        with tempfile.TemporaryDirectory(prefix="isptune-", ignore_cleanup_errors=True) as name:
-            folder = Path(name)
-            output = folder / f"output{options.output_suffix}"
-            shot = told(self.shot, options)
-            values = self._placeholders(capture, params, shot, folder) | {"output": output}
-            if config := self._config.write(folder, params, values):
-                values["config"] = config
+        with self._call_files(capture, params) as (values, output):
+            folder = output.parent
             applied, self._applied = self._applied, None  # After a failure, the rig's state is unknown.
             if applied != (params, shot) and (options.apply or options.settle):
+                self._applied_for = capture if options.apply else None
                 self._run(options.apply or options.command, values, folder)
                 time.sleep(options.settle)
                 output.unlink(missing_ok=True)
@@ -208,10 +206,26 @@ class CommandIsp(Isp):
             self._applied = params, shot
             return image
 
-    def _placeholders(
-        self, capture: Capture, params: Params, shot: Mapping[str, float], folder: Path
-    ) -> dict[str, object]:
-        height, width = capture.image.shape[:2]
+    def leave_at(self, params: Params) -> None:
+        """Write this setting to a rig that `apply` has changed, even after `stop`."""
+        if self.options.apply and self._applied_for and not (self._applied and self._applied[0] == params):
+            self._stopped = False
+            with self._call_files(self._applied_for, params) as (values, output):
+                self._run(self.options.apply, values, output.parent)
+
+    @contextmanager
+    def _call_files(self, capture: Capture, params: Params) -> Iterator[tuple[dict[str, object], Path]]:
+        """The value of each placeholder, and the output's path in a folder of the call's own."""
+        # Windows cannot remove a file that a daemon, such as adb's, still holds open.
+        with tempfile.TemporaryDirectory(prefix="isptune-", ignore_cleanup_errors=True) as name:
+            output = Path(name, f"output{self.options.output_suffix}")
+            values = self._placeholders(capture, params, output.parent) | {"output": output}
+            if config := self._config.write(output.parent, params, values):
+                values["config"] = config
+            yield values, output
+
+    def _placeholders(self, capture: Capture, params: Params, folder: Path) -> dict[str, object]:
+        (height, width), shot = capture.image.shape[:2], told(self.shot, self.options)
         values: dict[str, object] = {"width": width, "height": height, "rig": self.rig}
         for name, content in (("params", params), ("shot", shot)):
             if name in self._used:

@@ -79,7 +79,7 @@ class IspOptions(Section):
     template: File | None = None
     """A text file with placeholders, which is filled in and passed as `{config}`."""
     apply: Command | None = None
-    """A command that writes a setting. It runs only when the setting changes."""
+    """A command that writes a setting. It runs when that changes, and last with the starting values."""
     settle: float = Field(0, ge=0)
     """Seconds to wait after a new setting. Without `apply`, the first capture is thrown away."""
     input_format: InputFormat = "png"

@@ -76,11 +76,13 @@ class Run:
 
     @cached_property
     def rig(self) -> "Rig | None":
+        from isptune.job.file_table import whole_file
         from isptune.rig.rig import Rig
 
         if self.driven:
             return None
-        return self._held.enter_context(Rig(build_isp(self.job.isp), self.job.isp, self.traits.trusted))
+        isp = self.job.isp
+        return self._held.enter_context(Rig(build_isp(isp), isp, self.traits.trusted, whole_file(self)))
 
     def identity(self) -> Identity:
         """The ISP's files as they are now."""

@@ -1,6 +1,7 @@
 """Rendering settings on samples: on one executor or many, with time-outs and retries."""
 
 import os
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -54,10 +55,16 @@ class Rendered:
 class Rig:
     """Starts its executors, and takes its rigs, at the first call: a run that renders nothing needs none."""
 
-    def __init__(self, isp: Isp | None, options: IspOptions, in_process: bool = False) -> None:
-        """`isp` is None for a command. `in_process` holds unless `options` ask for workers or a time-out."""
+    def __init__(
+        self, isp: Isp | None, options: IspOptions, in_process: bool = False, start: Params | None = None
+    ) -> None:
+        """`isp` is None for a command. `in_process` holds unless `options` ask for workers or a time-out.
+
+        A camera that keeps its setting is left at `start`.
+        """
         self.isp = isp
         self.options = options
+        self._start = start
         self.calls = 0
         """Frames that were asked for, without those that were discarded or retaken."""
         self._in_process = in_process and not options.workers and not options.timeout
@@ -94,6 +101,7 @@ class Rig:
         """How many calls run at once."""
         if not self._workers:
             self._workers = [Worker(executor) for executor in self._make_executors()]
+            self._held.callback(self._put_back)  # After the last call has ended, and while the rigs are held.
             self._calls = self._held.enter_context(ThreadPoolExecutor(len(self._workers)))
             self._trials = ThreadPoolExecutor(len(self._workers) + 1)
             self._held.callback(self._trials.shutdown, cancel_futures=True)
@@ -101,6 +109,14 @@ class Rig:
                 self._free.put(worker)
                 self._held.callback(worker.executor.stop)
         return len(self._workers)
+
+    def _put_back(self) -> None:
+        for isp in (worker.executor.isp for worker in self._workers):
+            try:
+                if self._start and isinstance(isp, CommandIsp):
+                    isp.leave_at(self._start)
+            except IsptuneError as error:
+                print(f"Note: The camera could not be set back to its start: {error}", file=sys.stderr)
 
     def in_flight(self, samples: Sequence[Sample]) -> int:
         """How many closed-loop trials to run at once. One, unless the job asks for workers."""

@@ -1,7 +1,11 @@
 """Jobs around a user's own program or function."""
 
+import json
 import re
+import signal
+import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -156,6 +160,20 @@ def test_an_isp_class_under_python_brings_its_own_parameters(toy):
         "    def render(self, capture, p): return p['gain'] * capture.image + p['lift']\n"
     )
     assert toy.tune({"python": "mine:Mine", "parameters": {}}, budget=10)["tuned"]["psnr"] > 40
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_a_camera_that_keeps_its_setting_is_left_at_the_start(toy, interrupted):
+    capture = [sys.executable, "toy.py", "{input}", "{output}", "camera.json"]
+    isp = {"apply": ["cp", "{params}", "camera.json"], "command": capture, "input_format": "npy"}
+    job = toy.job(isp | {"output_format": "npy"}, budget=400 if interrupted else 3)
+    process = subprocess.Popen(["isptune", "tune", job, "--out", toy.out])
+    while interrupted and process.poll() is None and len({call["gain"] for call in toy.calls()}) < 3:
+        time.sleep(0.01)
+    if interrupted:
+        process.send_signal(signal.SIGINT)
+    assert process.wait() == 130 * interrupted and len({call["gain"] for call in toy.calls()}) > 2
+    assert json.loads((toy.folder / "camera.json").read_text()) == {"gain": 1, "lift": 0}
 
 
 def test_a_run_starts_from_the_users_tuning(toy):
