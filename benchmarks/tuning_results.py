@@ -1,12 +1,10 @@
-"""Held-out results of whole jobs: BM3D on SIDD under DVC, a gain table against one setting, and `raw`.
+"""Held-out results of whole jobs: BM3D on SIDD, a gain table against one setting, and `raw`.
 
 python benchmarks/tuning_results.py sidd [../shared/data/sidd]
 python benchmarks/tuning_results.py table
 python benchmarks/tuning_results.py raw
 """
 
-import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -22,29 +20,19 @@ from isptune.job.run import Run
 from isptune.job.tuning import Job
 from isptune.search.result import read_search
 from isptune.steps.sequence import run_steps
-from isptune.workspace import create
 
 ROOT = Path(__file__).parent.parent
 SEEDS = (0, 1, 2)
 
 
 def sidd(folder: Path, data: str = "../shared/data/sidd") -> None:
-    """The shipped BM3D experiments with only their data changed, beside a sweep over `cff`."""
-    shipped = read_yaml(ROOT / "params.yaml")["experiments"]
-    experiments = {
-        name: shipped[name] | {"data": {"sidd": str(Path(data).resolve())}}
-        for name in ("bm3d", "bm3d-cascade")
-    }
-    create(folder)
-    (folder / "params.yaml").write_text(json.dumps({"experiments": experiments}))
-    subprocess.run(["dvc", "repro", "--quiet"], cwd=folder, check=True)
-    for name in experiments:
-        metrics = read_json(folder / "data" / name / "metrics.json")
-        print(
-            name,
-            {key: round(metrics[key]["psnr"], 2) for key in ("default", "unet", "tuned") if key in metrics},
-        )
-    run = Run(parse(Job, experiments["bm3d"], "bm3d"), folder / "data" / "bm3d", "bm3d")
+    """examples/sidd.yaml, beside a sweep over `cff`."""
+    job = read_yaml(ROOT / "examples" / "sidd.yaml") | {"data": {"sidd": str(Path(data).resolve())}}
+    for seed in SEEDS:
+        run_steps(Run(parse(Job, job | {"seed": seed}, "sidd"), folder, "sidd"))
+        metrics = read_json(folder / "metrics.json")
+        print({key: round(metrics[key]["psnr"], 2) for key in ("default", "unet", "tuned")}, flush=True)
+    run = Run(parse(Job, job, "sidd"), folder, "sidd")
     sweep = {
         str(cff): run.space.defaults | {"cff": float(cff)} for cff in (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20)
     }
@@ -87,9 +75,11 @@ def table(folder: Path) -> None:
 
 
 def raw(folder: Path) -> None:
-    """`raw` at ISO 3200, with every key at its default."""
+    """`raw` at ISO 3200, with every key but the budget at its default."""
     job = {"data": {"samples": {"iso": [3200]}}, "isp": {"builtin": "raw"}}
-    _row("Tuned", [_by_iso(job | {"seed": seed}, folder) for seed in range(5)])
+    for budget in (100, 1000):
+        keys = [job | {"budget": budget, "seed": seed} for seed in SEEDS]
+        _row(f"{budget} trials", [_by_iso(one, folder / str(budget)) for one in keys])
 
 
 if __name__ == "__main__":
