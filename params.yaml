@@ -10,7 +10,7 @@ experiments:
     budget: 50
     seed: 0
 
-  bm3d:                     # With `renders`, the report also has the paper's U-Net beside the closed loop.
+  bm3d:                     # With `renders`, the report also has the paper's U-Net beside the default search.
     data:
       samples: srgb
       crops: 4

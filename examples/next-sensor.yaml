@@ -1,8 +1,6 @@
-# A second sensor, from what examples/pairs.yaml learned. Run that first, then:
-#   isptune tune examples/next-sensor.yaml --out runs/next
 data:
-  samples: {kind: raw, iso: 1600, light: 0.45, pattern: GRBG}   # Simulated.
+  samples: {kind: raw, iso: 1600, light: 0.45, pattern: GRBG}   # The new sensor's; here simulated
 isp:
   builtin: raw
-  start: ../runs/pairs
+  start: ../runs/pairs    # The first sensor's run, relative to this file
 budget: 5

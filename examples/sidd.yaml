@@ -6,5 +6,5 @@ data:
 isp:
   builtin: bm3d
 objective: mse
-renders: 64                 # For the paper's U-Net, which the report sets beside the closed loop.
+renders: 64                 # For the paper's U-Net, which the report sets beside the default search.
 budget: 30

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 from benchmarks.trials import jobs
@@ -19,8 +18,7 @@ from isptune.job.tuning import Job
 from isptune.regions.cut import regions_for, unpacked
 from isptune.regions.frames import Frames
 from isptune.steps.crop import crop
-from isptune.steps.sequence import run_steps
-from isptune.steps.stages import STAGES
+from isptune.steps.sequence import advance, opened, run_steps
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "detection.yaml"
 UNET = {"objective": "detector_loss", "method": "unet", "budget": 0}
@@ -86,7 +84,6 @@ def tune(method, fold, seed, folder):
     if method == "features" and not fold:
         run_steps(run)
     else:
-        with run:
-            for stage in takewhile(lambda stage: stage.name != "evaluate", STAGES):
-                stage(run)
+        with opened(run) as inputs:
+            advance(run, inputs | {"evaluate": None, "report": None})
     return read_json(folder / "search.json")["params"]

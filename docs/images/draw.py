@@ -1,11 +1,14 @@
 """Draw the manual's pictures from the results of its commands, which must be in runs/."""
 
+import json
+import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from PIL import Image, ImageDraw
 
+import isptune
 from isptune.chart.regions import KINDS
 from isptune.datasets.charts import Charts
 
@@ -35,6 +38,19 @@ def regions():
     picture.resize((900, 540)).save(HERE / "spec-regions.jpg", quality=90, subsampling=0)
 
 
+def sheet():
+    """The input of a trial, kept by an ISP that only copies it."""
+    with tempfile.TemporaryDirectory() as folder:
+        script = 'cp "$0" "$1"; [ "$2" = 0 ] || cp "$0" sheet.png'
+        isp = {"command": ["sh", "-c", script, "{input}", "{output}", "{moved}"], "whole_frames": False}
+        isp["parameters"] = {"moved": {"range": [0, 9], "type": "int", "default": 0}}
+        (job := Path(folder, "job.yaml")).write_text(
+            json.dumps({"data": {"samples": "srgb"}, "isp": isp, "budget": 3})
+        )
+        isptune.run(job, Path(folder, "run"))
+        Image.open(Path(folder, "sheet.png")).save(HERE / "sheet.jpg", quality=90)
+
+
 def gain_table():
     table = pd.read_csv(RUNS / "gain-table" / "details" / "table.csv", index_col="iso")
     registers = table[["raw_nr_shot", "raw_nr_read", "raw_nr_radius", "chroma_nr_coarse"]]
@@ -52,6 +68,9 @@ if __name__ == "__main__":
     strip("pairs.jpg", "pairs", 2, three)
     strip("next-sensor.jpg", "next", 1, three | {"default": "Earlier values", "tuned": "5 trials"})
     strip("look.jpg", "look", 1, three)
+    strip("live.jpg", "live", 0, two, (150, 110, 450, 290))
+    strip("shading.jpg", "shading", 0, two)
+    sheet()
     gain_table()
     regions()
     Image.open(RUNS / "calibration" / "chart-train" / "regions.jpg").save(HERE / "monitor.jpg", quality=90)

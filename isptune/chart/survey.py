@@ -30,6 +30,11 @@ LEAST_GAIN = 1.02
 """A chart is only ever brightened: less gain would leave its clipped highlights below white, and pink.
 
 A flat field has none, and needs room for shading tables that are too strong."""
+VISIBLE_CAST = 0.05
+BALANCED = (
+    "The ISP was given the white balance that the chart's greys show, which is not the capture's own. "
+    "The scores hold for a camera that finds it; `as_captured: true` keeps the capture's."
+)
 UNKNOWN_CARD = (
     "its colour card is not all in the frame, or is not the one expected (by default a ColorChecker Classic);"
     " give another make's reference values as `card`"
@@ -73,7 +78,9 @@ class Found:
         if not (raw := capture.raw) or white is None or white.min() <= 0:
             return capture
         if balance:
-            raw = replace(raw, gains=tuple((white[1] / white).round(4).tolist()))
+            if not np.allclose(gains := (white[1] / white).round(4), raw.gains, rtol=VISIBLE_CAST):
+                capture = replace(capture, notes=(*capture.notes, BALANCED))
+            raw = replace(raw, gains=tuple(gains.tolist()))
         if (gain := round(float(1 / white[1]), 4)) < LEAST_GAIN and "field" not in self.regions:
             return replace(capture, raw=raw)
         black = np.float32(raw.black / raw.white)

@@ -212,7 +212,7 @@ def evaluation_record(
     parameters = _parameters(run.space, search, own_settings(run))
     at_range_end = [row["name"] for row in parameters if row["at_bound"] and row["tuned"] != row["default"]]
     advice = [
-        *wording.advice(comparison, search, at_range_end),
+        *wording.advice(decision, comparison, search, at_range_end),
         *["The captures are simulated."] * listing.simulated,
     ]
     notes = [*comparison.notes, *search.notes, *search.profile.notes, *listing.notes, *run.space.notes]

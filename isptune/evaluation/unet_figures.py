@@ -53,6 +53,7 @@ def unet_figures(held: HeldOut, optimum: dict[str, Any], details: Path) -> dict[
     shown = [descent[n] for n in np.unique(np.linspace(0, len(descent) - 1, TIMELAPSE, dtype=int))]
     return {
         "crop": {"name": crop.name} | written(input=developed(sample), target=crop.target),
+        "params": optimum["params"],
         "pairs": pairs,
         "timelapse": [
             {"step": at["step"]} | written(proxy=proxy.render(sample, at["params"])) for at in shown

@@ -81,14 +81,17 @@ def _of_the_objective(decision: Decision, comparison: Comparison, where: str) ->
         yield f"Only {label(both[not is_gain(comparison, gains, headline)])} improved."
         if "mse" in both:
             yield "The mean MSE follows the worst pictures; `objective: psnr` weighs all alike."
-    elif finding == Finding.UNCERTAIN and decision.within_noise:
-        yield "The noise between captures may account for it."
-    elif finding == Finding.UNCERTAIN and gains[LOSS]["count"] == 1 and len(comparison.pictures) == 1:
-        yield "It rests on one picture."
-    elif finding == Finding.UNCERTAIN:
-        worse = int(comparison.worse.sum())
-        yield f"It is within the variation between {gains[LOSS]['over']}."
-        yield f"{count(worse, 'picture')} got worse." if worse else "No picture got worse."
+
+
+def _doubt(decision: Decision, comparison: Comparison) -> str:
+    """Why a gain is not certain."""
+    gain, worse = decision.gains[LOSS], int(comparison.worse.sum())
+    if decision.within_noise:
+        return "The noise between captures may account for the gain."
+    if gain["count"] == 1 and len(comparison.pictures) == 1:
+        return "The gain rests on one picture."
+    pictures = count(worse, "picture") if worse else "No picture"
+    return f"The gain is within the variation between {gain['over']}. {pictures} got worse."
 
 
 def _sentences(decision: Decision, comparison: Comparison, where: str) -> Iterator[str]:
@@ -121,16 +124,20 @@ def verdict(decision: Decision, comparison: Comparison, held_out: str) -> str:
     return " ".join(_sentences(decision, comparison, HELD_OUT[held_out]))
 
 
-def advice(comparison: Comparison, search: Search, at_range_end: list[str]) -> Iterator[str]:
+def advice(
+    decision: Decision, comparison: Comparison, search: Search, at_range_end: list[str]
+) -> Iterator[str]:
     """What the search showed that the user can act on."""
+    if decision.finding == Finding.UNCERTAIN:
+        yield _doubt(decision, comparison)
     for conflict in search.conflicts if _missed(comparison) else ():
         names = [_line(*line) for line in conflict.lines]
         if len(names) > 1:
-            yield f"The limits on {listed(names)} conflict: no trial met them all."
-        elif opposed := [label(metric) for metric in conflict.opposed]:
-            yield f"No trial met the limit on {names[0]}. It conflicts with those on {listed(opposed)}."
+            yield f"No trial met the limits on {listed(names)} together, so they may conflict."
         else:
             yield f"No trial met the limit on {names[0]}."
+            if opposed := [label(metric) for metric in conflict.opposed]:
+                yield f"It may conflict with those on {listed(opposed)}."
         if comparison.objective and conflict.loss > 1.01 * conflict.lowest_loss:
             losses = f"{conflict.loss:.4g} in place of {conflict.lowest_loss:.4g}"
             yield f"Coming this near cost the objective: a loss of {losses}."

@@ -28,5 +28,7 @@ def pictures_at(path: Path) -> list[Path]:
     if not path.exists():
         raise IsptuneError(f"{path}: no such file or folder")
     if not (paths := pictures_in(path) if path.is_dir() else [path]):
-        raise IsptuneError(f"{path}: there are no pictures or RAW files in this folder")
+        inner = [own.name for own in sorted(path.iterdir()) if own.is_dir() and pictures_in(own)]
+        advice = f"; name one of its subfolders, such as {inner[0]}" if inner else ""
+        raise IsptuneError(f"{path}: there are no pictures or RAW files in this folder{advice}")
     return paths

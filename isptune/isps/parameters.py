@@ -228,6 +228,8 @@ def build_space(options: IspOptions) -> Space:
     notes: list[str] = []
     own = kind.parameters if kind else {}
     parameters = _builtin_parameters(own, options, notes) if own else _own_parameters(options, notes)
+    if options.apply:
+        notes.append("`apply` leaves the camera at the job's starting values, whatever it held before.")
     try:
         space = Space(parameters, [*(kind.constraints if kind else ()), *options.constraints], notes)
     except IsptuneError as error:

@@ -48,7 +48,8 @@ DEVELOPERS = {
     "darktable": Developer(
         "darktable.xmp",
         {"sigmoid.enabled": 0, "exposure.exposure": 0},
-        "In darktable's lighttable, choose styles > import, and open {style}.",
+        "In darktable's lighttable, choose styles > import, and open {style}.\n"
+        "Or develop a photo with:  darktable-cli PHOTO {file} out.jpg",
         ("--width", "768", "--height", "768"),
     ),
 }

@@ -56,7 +56,7 @@ class ColorAccuracyOptions(Section):
 
 class ColorAccuracy(RegionMetric):
     key = "patches"
-    lack = "has no ColorChecker; this needs one in the captures, or the `chart` dataset"
+    lack = "has no ColorChecker; put one beside the printed page, which is all grey"
     Options = ColorAccuracyOptions
     measurements = CHECKER_MEASUREMENTS
 

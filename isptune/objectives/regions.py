@@ -119,7 +119,7 @@ class RegionMetric(Metric):
             hints = (
                 f"{s.name}: {hint}" for s in samples if (hint := s.labels.get("hints", {}).get(self.key))
             )
-            name = samples[0].name if samples and samples[0].name else "the data"
+            name = f"the capture {samples[0].name}" if samples and samples[0].name else "the data"
             raise NoRegions(next(hints, f"{name} {self.lack.format(key=self.key)}"))
         super().__init__(samples, options)
 

@@ -7,6 +7,12 @@ from isptune.report.words import change, label, score, unit, value
 
 TONES = dict.fromkeys(["Better", "Meets the limits", "Already meets the limits"], "good")
 TONES |= dict.fromkeys(["No gain", "No effect", "Fails a limit", "Harms the picture", "ISP fails"], "bad")
+RIVALS = {"unet": "U-Net alone", "single": "One setting"}
+
+
+def rivals(evaluation: dict[str, Any]) -> dict[str, str]:
+    """The title of each setting that was scored beside the default and the result."""
+    return {name: title for name, title in RIVALS.items() if name in evaluation["scores"]}
 
 
 def status(text: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from isptune.report.scores import limit_text
+from isptune.report.scores import limit_text, rivals
 from isptune.report.words import UNITS, for_terminal, label, score
 from isptune.results import HELD_OUT, Evaluation, read_evaluation
 
@@ -14,11 +14,12 @@ SIDES = "default", "tuned"
 
 def _rows(e: Evaluation) -> Iterator[list[str]]:
     """The metrics that have no limit, and then the limits, with those that fail first."""
-    yield [f"On {HELD_OUT[e['held_out']]}", "Default", "Tuned", ""]
+    columns = {"default": "Default", **({} if e["limits"] else rivals(e)), "tuned": "Tuned"}
+    yield [f"On {HELD_OUT[e['held_out']]}", *columns.values(), ""]
     metrics = e["scores"]["tuned"].keys() - {limit["metric"] for limit in e["limits"]} - {"loss"}
     for name in sorted(metrics, key=lambda name: (name != e["headline"], name)):
         title = f"{label(name)} ({UNITS[name]})" if name in UNITS else label(name)
-        yield [title, *(score(e["scores"][side][name], name) for side in SIDES), ""]
+        yield [title, *(score(e["scores"][side].get(name), name) for side in columns), ""]
     for limit in sorted(e["limits"], key=lambda one: one["pass"])[:MOST_LINES]:
         default, tuned = (score(limit[side], limit["metric"]) for side in SIDES)
         spread = f" +/- {limit['spread']:.2g}" if "spread" in limit else ""
@@ -31,8 +32,11 @@ def summary(folder: Path) -> str:
     if e["kind"] != "tuning":
         return f"{e['verdict']}\n{report}"
     rows = list(_rows(e))
-    name, first, second = (max(len(row[column]) for row in rows) for column in range(3))
-    lines = [f"{row[0]:{name}}  {row[1]:>{first}}  {row[2]:>{second}}  {row[3]}".rstrip() for row in rows]
+    left, *widths, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = [
+        "  ".join([name.ljust(left), *map(str.rjust, cells, widths), result]).rstrip()
+        for name, *cells, result in rows
+    ]
     if e["limits"]:
         lines.append(f"Limits met: {sum(limit['pass'] for limit in e['limits'])} of {len(e['limits'])}")
     for one in sorted(e["side_effects"], key=lambda one: bool(one["cost_of"]))[:MOST_LINES]:

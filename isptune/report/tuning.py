@@ -6,7 +6,16 @@ from typing import Any
 
 from isptune.report import parameters, spec, tuning_charts, unet
 from isptune.report.pictures import Shot, overview, viewer
-from isptune.report.scores import gain_row, interval_text, limit_text, margin, shown_metrics, status, tone
+from isptune.report.scores import (
+    gain_row,
+    interval_text,
+    limit_text,
+    margin,
+    rivals,
+    shown_metrics,
+    status,
+    tone,
+)
 from isptune.report.words import change, count, duration, label, listed, score, unit, value
 from isptune.results import HELD_OUT, Evaluation
 
@@ -15,7 +24,6 @@ COVER = 500
 MISSED_NAMED = 3
 SIDES = "default", "tuned"
 LAYERS = {"default": "Default", "tuned": "Tuned", "target": "Target"}
-RIVALS = {"unet": "U-Net alone", "single": "One setting"}
 Row = dict[str, Any]
 Tile = tuple[str, str, str, str]
 """A name, a figure, a note and a colour."""
@@ -44,7 +52,8 @@ def _margin_tile(limits: list[Row]) -> Tile:
     before, after = (min(margin(limit, side, share=True) for limit in limits) for side in SIDES)
     line = min(limits, key=lambda limit: margin(limit, "tuned", share=True))
     margins = f"{before:+z.0%} → {after:+z.0%}".replace("-", "\N{MINUS SIGN}")
-    return "Narrowest margin, as a share of the limit", margins, f"default → tuned: {limit_text(line)}", ""
+    note = f"default → tuned. It is now that of {limit_text(line)}"
+    return "Narrowest margin, as a share of the limit", margins, note, ""
 
 
 def _limits_tile(limits: list[Row]) -> Tile:
@@ -115,7 +124,7 @@ def page(e: Evaluation, folder: Path) -> Row:
         **front,
         "where": HELD_OUT[e["held_out"]],
         "metrics": [_metric_row(e, name) for name in shown_metrics(e)],
-        "rivals": {name: text for name, text in RIVALS.items() if name in e["scores"]},
+        "rivals": rivals(e),
         "samples": samples,
         "sample_metric": metric,
         "viewer": viewer([_shot(e, row, metric) for row in pictured], layers, folder),

@@ -127,9 +127,13 @@ def _store_effects(run: Run, setup: Setup, tuner: Tuner | None) -> list[str]:
     renders = [one for one in cache.renders(setup.renders.views) if run.space.spans(one.params)]
     if effects := learned(run.space, tuner.best, setup.renders.samples, renders, tuner.earlier):
         effects.save(run.folder / EFFECTS)
-    if not tuner.guide and (folder := run.job.isp.earlier_run) and (folder / SEARCH).exists():
-        return [f"{folder.name} holds too few renders to learn the ISP from, so only its values are used."]
-    return [CHANGED] if tuner.guide and tuner.guide.misled else []
+    if not (earlier := run.job.isp.earlier_run):
+        return []
+    if tuner.guide:
+        used = f"The search began at the result of the run {earlier.name}, with what that run had learned."
+        return [CHANGED if tuner.guide.misled else used]
+    few = f"{earlier.name} holds too few renders to learn the ISP from, so only its values are used."
+    return [few] * (earlier / SEARCH).exists()
 
 
 def search_job(checks: Checks, setup: Setup) -> tuple[Search, Rows]:

@@ -29,5 +29,6 @@ def check(run: Run) -> list[str]:
         *([f"Captures of one setting {noise}."] if profile.references else []),
         *checks.frames.listing.notes,
         *profile.notes,
+        *run.space.notes,
         f"The run takes {cost}.",
     ]

@@ -34,7 +34,9 @@ def crop(run: Run, folder: Path | None = None) -> None:
     if run.job.data.align and (lost := len(left_out(run))):
         notes.append(f"{lost} of {len(run.items)} pairs could not be aligned, and were left out.")
     if (scored := len({region.item for region in sides["test"]})) < len(split.test):
-        notes.append(f"{scored} of the {len(split.test)} held-out pictures were scored.")
+        notes.append(
+            f"{scored} of the {len(split.test)} held-out pictures were scored; see `data.test_crops`."
+        )
     for side, regions in sides.items():
         keys = dict.fromkeys(region.item for region in regions)
         frames = [survey.frames[key] for key in keys]

@@ -20,7 +20,10 @@ PRESETS = Path(__file__).with_name("presets")
 NO_DATA = "manifest: pairs.csv    # EDIT: a CSV with `input` and `target`; or `charts: DIR`, with `limits`"
 LIMITS = {
     "sharpening": ["mtf50: {min: 0.25}", "overshoot: {max: 15}"],
-    "denoising": ["snr: {min: 30}"],
+    "denoising": [
+        "snr: {min: 30}",
+        "# texture: {min: 0.6}    # Guards fine detail. It needs the printed page.",
+    ],
     "tone": [],
     "colour": ["color_accuracy: {max: 5}"],
     "shading": ["shading: {max: 5}"],

@@ -31,7 +31,7 @@ def test_a_second_job_takes_four_trials_with_none_of_the_first_ones_pictures(ben
     bench.out = bench.folder / "second"
     bench.pairs(lambda x: isp(x, {"red": 1.4, "green": 1.1, "blue": 0.9, "power": 1.15}))
     bench.tune(isp, PARAMETERS, budget=4, start="run")
-    assert bench.psnr[0] < 25 and bench.psnr[1] > 40 and "earlier run" not in bench.notes
+    assert bench.psnr[0] < 25 and bench.psnr[1] > 40 and "with what that run had learned" in bench.notes
     assert len(bench.result.effects.settings) > 4
 
     files = []

@@ -10,6 +10,7 @@ from isptune.job.run import Run
 from isptune.job.tuning import Job
 from isptune.regions.frames import Frames
 from isptune.regions.unet import unet_crops
+from isptune.report.words import value
 from isptune.steps.crop import crop
 
 from .bench import EXTRA, gain
@@ -113,6 +114,15 @@ def test_a_missing_gpu_is_found_before_any_render(toy, monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
     assert "job.yaml: unet.device: " in toy.error(renders=3, unet={"device": "cuda"})
     assert not toy.calls()
+
+
+def test_the_unets_own_answer_is_shown_beside_the_searchs(toy, capsys):
+    scores = toy.tune(renders=6, budget=8, unet=BRIEF)
+    heading, psnr = (line.split() for line in capsys.readouterr().out.splitlines()[:2])
+    assert heading[-4:] == ["Default", "U-Net", "alone", "Tuned"]
+    assert psnr[-3:] == [f"{scores[name]['psnr']:.2f}" for name in ("default", "unet", "tuned")]
+    table = (toy.out / "report.html").read_text("utf-8").split('id="unet-values"')[1].split("</table>")[0]
+    assert value(toy.read("optimum.json")["params"]["gain"]) in table
 
 
 def test_the_report_pictures_the_proxy_beside_the_isp(toy):

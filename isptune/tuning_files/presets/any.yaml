@@ -4,6 +4,7 @@ data:
 isp:
   # EDIT: your ISP. {config} is a copy of the tuning file with one trial's values in it.
   command: [my_isp, "{config}", "{input}", "{output}"]
+  input_format: png    # EDIT: what it reads: png, tif, dng, raw, npy, or original for your files as they are
   config: {file}
   # Each parameter starts at its value in the file. The ranges are guesses from those values: check them
   # against your registers. To tune a line that is commented out, remove its #. To tune all entries of a list,

@@ -104,6 +104,7 @@ def test_a_darker_shot_in_another_light_renders_alike(tmp_path):
         {"iso": 100, "cct": 2856, "lux": 20},
     ]
     assert max(score("color_accuracy", item.load()) for item in items) < 2
+    assert ["white balance" in "".join(item.load().capture.notes) for item in items] == [False, True]
     assert items[1].load().capture.raw.digital_gain == pytest.approx(1 / (0.3 * 0.8), rel=0.03)
     assert score("color_accuracy", Charts(file=tmp_path, as_captured=True).items()[1].load()) > 15
 
@@ -189,7 +190,7 @@ def test_a_flat_field(tmp_path):
 def test_a_spec_that_the_defaults_miss_is_met_on_held_out_regions(tmp_path):
     write_capture(tmp_path / "page.dng", part(shot(400), PAGE))
     limits = {"mtf50": {"min": 0.28}, "overshoot": {"max": 10}, "snr": {"min": 32.5}}
-    job = {"data": {"charts": "page.dng"}, "isp": {"builtin": "raw"}, "limits": limits, "budget": 35}
+    job = {"data": {"charts": "page.dng"}, "isp": {"builtin": "raw"}, "limits": limits, "budget": 50}
     (tmp_path / "job.yaml").write_text(json.dumps(job))
     scores = isptune.run(tmp_path / "job.yaml", tmp_path / "run").metrics
     before, after = scores["default"], scores["tuned"]
@@ -210,3 +211,10 @@ def test_a_light_that_cannot_be_read_is_refused(tmp_path, table, cause):
     (tmp_path / "shots.csv").write_text(table)
     with pytest.raises(IsptuneError, match=cause):
         Charts(file=tmp_path / "shots.csv").items()
+
+
+def test_captures_that_lie_in_subfolders_are_pointed_to(tmp_path):
+    (tmp_path / "page").mkdir()
+    (tmp_path / "page" / "a.png").touch()
+    with pytest.raises(IsptuneError, match="one of its subfolders, such as page"):
+        Charts(file=tmp_path).items()

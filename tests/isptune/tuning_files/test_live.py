@@ -1,8 +1,8 @@
 """The two documented jobs for live cameras, on simulated ones."""
 
 import json
-import re
-from http.server import BaseHTTPRequestHandler, HTTPServer
+import runpy
+from http.server import HTTPServer
 from itertools import pairwise
 from pathlib import Path
 from threading import Thread
@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 import pytest
 
-from isptune.chart.studio import scene
 from isptune.cli import main
 from isptune.color import linear_to_srgb
 from isptune.io.images import read_image
@@ -19,7 +18,7 @@ from isptune.job.checks import check_job
 from isptune.job.run import Run
 from isptune.job.tuning import read_job
 
-MANUAL = Path(__file__).parents[3] / "docs" / "live-cameras.md"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "live"
 
 
 def encoded(light, suffix):
@@ -49,33 +48,21 @@ def test_a_raspberry_pi_draft_is_complete_and_takes_each_still_once(tmp_path, mo
     assert read_image(tmp_path / "stills/gain4_iso400.png").mean() == pytest.approx(0.665, abs=0.003)
 
 
-def test_the_manuals_job_for_a_camera_behind_http(tmp_path, monkeypatch, program):
-    chart, state = 0.8 * scene()[:460, 870:], {}
-    grey = chart @ np.float32([[0.2126], [0.7152], [0.0722]])
-
-    class Camera(BaseHTTPRequestHandler):
-        def do_GET(self):
-            state.update(re.findall(r"image\.(saturation)=(\d+)", self.path))
-            self.send_response(200)
-            self.end_headers()
-            if self.path == "/image.jpg":
-                self.wfile.write(encoded(grey + (chart - grey) * int(state["saturation"]) / 65, ".jpg"))
-
+def test_the_manuals_job_for_a_camera_behind_http(tmp_path, monkeypatch, program, capsys):
     program("curl")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Camera) as server:
+    camera = runpy.run_path(str(EXAMPLE / "camera.py"))
+    with HTTPServer(("127.0.0.1", 0), camera["Camera"]) as server:
         Thread(target=server.serve_forever, daemon=True).start()
-        text = re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
-        text = text.replace("camera.local", f"127.0.0.1:{server.server_port}").replace(
-            "settle: 1", "settle: 0"
+        text = (EXAMPLE / "job.yaml").read_text().replace("8090", str(server.server_port))
+        (tmp_path / "job.yaml").write_text(
+            text.replace("settle: 1", "settle: 0").replace("budget: 30", "budget: 8")
         )
         try:
-            (tmp_path / "job.yaml").write_text(text.replace("budget: 30", "budget: 6"))
             main(["tune", str(tmp_path / "job.yaml"), "--out", str(tmp_path / "run")])
         finally:
             server.shutdown()
     metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
-    assert (
-        metrics["ship"] == "best.yaml"
-        and metrics["default"]["color_accuracy"] > 3 > metrics["tuned"]["color_accuracy"]
-    )
+    assert metrics["ship"] == "best.yaml" and metrics["default"]["snr"] < 32 < metrics["tuned"]["snr"]
+    assert camera["settings"] == {"image.sharpness": 10, "image.denoise": 10}
+    assert "leaves the camera at the job's starting values" in capsys.readouterr().out
