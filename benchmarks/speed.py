@@ -1,6 +1,6 @@
 """Wall time and peak memory of each interface, on usual inputs, 12 MP frames and ten times the count.
 
-python benchmarks/speed.py [start] [tune] [dvc] [prefect] [memory] [tools] [--model FILE]
+python benchmarks/speed.py [start] [tune] [dvc] [prefect] [memory] [charts] [tools] [--model FILE]
 """
 
 import argparse
@@ -15,6 +15,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from isptune.chart.studio import simulated_shot
+from isptune.config.yamlfile import read_yaml
 from isptune.datasets.samples import photos
 from isptune.io.images import write_image
 from isptune.io.rawfile import write_capture
@@ -55,14 +57,24 @@ def write_pairs(folder: Path, count: int, width: int, height: int) -> None:
     write_table(folder / "pairs.csv", [{"input": f"{n}.dng", "target": f"{n}.png"} for n in range(count)])
 
 
+def write_charts(folder: Path, count: int) -> None:
+    """Simulated DNGs of the printed charts, in six lights and at as many gains as it takes."""
+    for number in range(count):
+        iso, cct = 100 * (1 + number // 6), 2800 + 700 * (number % 6)
+        write_capture(folder / f"{cct}k_iso{iso}.dng", simulated_shot(iso, cct))
+
+
+def apart(call: str) -> None:
+    """In a process of its own, because a child's peak memory starts from its parent's."""
+    subprocess.run(
+        [sys.executable, "-c", f"from speed import *; {call}"], cwd=Path(__file__).parent, check=True
+    )
+
+
 def job(folder: Path, count: int, width: int = 640, height: int = 480) -> dict[str, object]:
     data = folder / f"{count}x{width}"
     if not data.exists():
-        # In a process of its own, because a child's peak memory starts from its parent's.
-        call = f"write_pairs(Path({str(data)!r}), {count}, {width}, {height})"
-        subprocess.run(
-            [sys.executable, "-c", f"from speed import *; {call}"], cwd=Path(__file__).parent, check=True
-        )
+        apart(f"write_pairs(Path({str(data)!r}), {count}, {width}, {height})")
     return {"data": {"manifest": str(data / "pairs.csv")}, "isp": {"builtin": "raw"}}
 
 
@@ -83,6 +95,8 @@ def sizes(folder: Path) -> dict[str, dict[str, object]]:
 
 def start(folder: Path, _: Path) -> None:
     timed("`isptune --help`", "isptune", "--help", folder=folder)
+    tuning = Path(__file__).parents[1] / "examples" / "own-isp" / "sensor.json"
+    timed("`isptune draft`", "isptune", "draft", tuning, folder=folder)
     (folder / "bad.yaml").write_text(
         "data: {samples: raw}\nisp: {builtin: raw, parameters: {gamma: {range: [2, 1]}}}"
     )
@@ -97,6 +111,9 @@ def tune(folder: Path, _: Path) -> None:
         (folder / "job.yaml").write_text(json.dumps(keys))
         words = ["isptune", "tune", "job.yaml", "--out", f"out{number}"]
         timed(f"`isptune tune`, {label}", *words, folder=folder)
+        timed(f"`isptune check`, {label}", "isptune", "check", "job.yaml", folder=folder)
+        other = ["--set", "sharpen_fine=0", "--out", f"compared{number}"]
+        timed(f"`isptune compare`, {label}", "isptune", "compare", f"out{number}", *other, folder=folder)
     timed("The same again, from its journal", *words, folder=folder)
     timed("`isptune export`", "isptune", "export", "out0", "--out", "tuning.h", folder=folder)
 
@@ -127,6 +144,18 @@ def memory(folder: Path, _: Path) -> None:
             timed(label, sys.executable, "-m", f"isptune.stages.{stage}", "job", folder=here)
 
 
+def charts(folder: Path, _: Path) -> None:
+    limits = read_yaml(Path(__file__).parents[1] / "examples" / "spec.yaml")["limits"]
+    for count in (6, 60):
+        apart(f"write_charts(Path({str(data := folder / f'charts{count}')!r}), {count})")
+        keys = {"data": {"charts": data.name}, "isp": {"builtin": "raw"}, "limits": limits, "budget": 10}
+        (folder / "job.yaml").write_text(json.dumps(keys))
+        timed(f"`isptune measure`, {count} captures", "isptune", "measure", data, folder=folder)
+        out = folder / f"spec{count}"
+        timed(f"10 trials on {count} captures", "isptune", "tune", "job.yaml", "--out", out, folder=folder)
+        print(f"| Its folder | | {sum(path.stat().st_size for path in out.rglob('*')) / 1e6:.0f} MB |")
+
+
 def tools(folder: Path, model: Path) -> None:
     for label, count, width, height in (("0.3 MP", 10, 640, 480), ("12 MP", 10, 4000, 3000)):
         job(folder, count, width, height)
@@ -148,7 +177,7 @@ def tools(folder: Path, model: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, tune, dvc, prefect, memory, tools)}
+    parts = {part.__name__: part for part in (start, tune, dvc, prefect, memory, charts, tools)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--model", type=Path, default=Path("data/metaisp/model.safetensors"))
