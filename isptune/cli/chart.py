@@ -51,7 +51,7 @@ def run(args: Namespace) -> None:
 
     session = new_session(sizes, args.seed)
     count = write_session(session, args.out)
-    print(f"{args.out}: {count} pictures. Show each full screen, capture it, and run `isptune calibrate`.")
+    print(f"{args.out}: {count} pictures for a monitor. Capture each full screen, then `isptune calibrate`.")
     write_page(page := args.out / "print" / "page.png")
     print(f"{page}: a page to print on matte paper, for `isptune measure` and `data.charts`.")
     if args.simulate:

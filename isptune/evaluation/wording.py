@@ -133,7 +133,7 @@ def advice(
     for conflict in search.conflicts if _missed(comparison) else ():
         names = [_line(*line) for line in conflict.lines]
         if len(names) > 1:
-            yield f"No trial met the limits on {listed(names)} together, so they may conflict."
+            yield f"No trial met the limits on {listed(names)} together. They may conflict."
         else:
             yield f"No trial met the limit on {names[0]}."
             if opposed := [label(metric) for metric in conflict.opposed]:
@@ -142,12 +142,14 @@ def advice(
             losses = f"{conflict.loss:.4g} in place of {conflict.lowest_loss:.4g}"
             yield f"Coming this near cost the objective: a loss of {losses}."
     if _missed(comparison) and not search.conflicts:
-        yield "The limits were met on the tuning regions, so add captures like those that fail."
+        yield "The limits were met on the tuning regions. More captures like those that fail would help."
     loss = {name: scored.overall[LOSS] for name, scored in comparison.settings.items()}
     if comparison.objective and loss.get("single", loss["tuned"]) < 0.99 * loss["tuned"]:
         yield "The single setting in best.yaml scores better than the table."
     if at_range_end:
         yield f"At the end of its range: {listed(at_range_end)}. Widen it, and raise `budget` to go on."
+    elif _missed(comparison):
+        yield "To go on from these trials, raise `budget` and run again."
     if search.commonest_failure:
         lines = search.commonest_failure.splitlines()
         cause = (f"{lines[0]} {lines[-1]}" if len(lines) > 1 else lines[0])[:300].rstrip(".")

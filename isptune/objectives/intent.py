@@ -15,6 +15,7 @@ SOME = 3.0
 DETAIL, LEVELS = ("texture", "bleed", "noise", "halos"), ("exposure", "clipping", "crushing")
 COLORS, LOOK = ("tone", "hue", "cast", "unevenness"), ("balance", "matrix", "curve", "shading", "tint")
 BALANCING = "bleed", "clipping"
+TARGETED = "mse psnr l1 ssim lpips delta_e detail zipper moire reference"
 REQUESTS: dict[str, tuple[Collection[str], Collection[str], Collection[str]]] = {
     "snr visual_noise": (["noise"], ["texture", "bleed"], []),
     "mtf50 mtf50_centre mtf50_corners texture": (["texture", "halos"], ["noise", "halos"], LEVELS[1:]),
@@ -23,7 +24,7 @@ REQUESTS: dict[str, tuple[Collection[str], Collection[str], Collection[str]]] = 
     "grey_error": (["balance", "tint"], ["noise"], BALANCING),
     "color_shading": (["tint"], ["noise"], BALANCING),
     "shading": (["shading", "tint"], ["noise"], ["clipping", "exposure"]),
-    "mse psnr l1 ssim lpips delta_e detail zipper moire reference": (LOOK, DETAIL + LEVELS, COLORS),
+    TARGETED: (LOOK, DETAIL + LEVELS, COLORS),
 }
 """Metrics' aims, and their unlimited and limited prices. An aim is a global change, or less of a kind."""
 UNKNOWN = LOOK, DETAIL + LEVELS + COLORS, ()
@@ -33,8 +34,10 @@ NUDGE, RIDGE, LEAST_SLOPE = 0.02, 1e-5, 0.5
 
 
 class Intent:
-    def __init__(self, asked: Collection[str]) -> None:
-        known = {name: request for names, request in REQUESTS.items() for name in names.split()}
+    def __init__(self, asked: Collection[str], nearer: bool = True) -> None:
+        """A target is worth an unlimited price only in a picture whose structure came `nearer` to it."""
+        stated = REQUESTS | ({} if nearer else {TARGETED: (LOOK, (), DETAIL + LEVELS + COLORS)})
+        known = {name: request for names, request in stated.items() for name in names.split()}
         requests = {name: known.get(name, UNKNOWN) for name in reversed([*asked])}
         self.aims = {aim for aims, _, _ in requests.values() for aim in aims}
         self.prices = {kind: (SOME, name) for name, (_, _, kinds) in requests.items() for kind in kinds}

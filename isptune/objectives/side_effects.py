@@ -9,7 +9,8 @@ from isptune.alignment.geometry import Array
 from isptune.capture import Image, Sample, shrunk
 from isptune.chart.regions import upright
 from isptune.objectives.change import Change, Comparison
-from isptune.objectives.intent import Intent
+from isptune.objectives.intent import SOME, Intent
+from isptune.objectives.objective import metric
 
 WORDS = {
     "exposure": "the exposure moves by {typical:.1f} stops",
@@ -66,11 +67,21 @@ def _said(change: Change, comparison: Comparison, orientation: int) -> SideEffec
     return SideEffect(change.kind, round(change.size, 2), place, words, cost_of)
 
 
+def _visible(default: Image, tuned: Image, sample: Sample, intent: Intent) -> list[SideEffect]:
+    comparison = Comparison([default], [sample], intent)
+    orientation = sample.capture.raw.orientation if sample.capture.raw else 1
+    changes = sorted(comparison([tuned]), key=lambda each: (each.size / each.fair, each.size))
+    worst = {change.kind: change for change in changes if change.size > 1}
+    return [_said(change, comparison, orientation) for change in reversed(worst.values())]
+
+
 def side_effects(default: Image, tuned: Image, sample: Sample, asked: Collection[str]) -> list[SideEffect]:
     """What `tuned` does to one whole frame beyond what the metrics `asked` aim at. Harm comes first."""
     size = None if sample.target is None else sample.target.shape
-    comparison = Comparison([shrunk(default, size)], [sample], Intent(asked))
-    orientation = sample.capture.raw.orientation if sample.capture.raw else 1
-    changes = sorted(comparison([shrunk(tuned, size)]), key=lambda each: (each.size / each.fair, each.size))
-    worst = {change.kind: change for change in changes if change.size > 1}
-    return [_said(change, comparison, orientation) for change in reversed(worst.values())]
+    before, after = shrunk(default, size), shrunk(tuned, size)
+    effects = _visible(before, after, sample, Intent(asked))
+    if size and any(effect.cost_of and effect.size > SOME for effect in effects):
+        similarity = metric("ssim", [sample])
+        if similarity.score([tuned]) < similarity.score([default]):
+            return _visible(before, after, sample, Intent(asked, nearer=False))
+    return effects

@@ -6,9 +6,9 @@ isp:
   command: [my_isp, "{config}", "{input}", "{output}"]
   input_format: png    # EDIT: what it reads: png, tif, dng, raw, npy, or original for your files as they are
   config: {file}
-  # Each parameter starts at its value in the file. The ranges are guesses from those values: check them
-  # against your registers. To tune a line that is commented out, remove its #. To tune all entries of a list,
-  # write [:] for its index and add a `table`.
+  # EDIT: the ranges. They are narrow guesses, so widen them to what your ISP takes.
+  # Each parameter starts at its value in the file. To tune a line that is commented out, remove its #.
+  # To tune all entries of a list, write [:] for its index and add a `table`.
   parameters:
 {parameters}
 {limits}budget: 100

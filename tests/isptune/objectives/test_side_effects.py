@@ -116,6 +116,14 @@ def test_a_new_look_is_no_harm_with_a_target_or_without(asked):
     assert not effects(dull, look, asked, target=cv2.resize(look, (160, 120), interpolation=cv2.INTER_AREA))
 
 
+def test_gross_noise_is_a_targets_price_only_while_the_picture_grows_more_like_it():
+    grainy = noisy(PHOTO, 0.04).clip(0, 1)
+    from_black = effects(0.1 * PHOTO, grainy, "mse", target=PHOTO)["noise"]
+    from_dim = effects(0.7 * PHOTO, grainy, "mse", target=PHOTO)["noise"]
+    assert np.square(grainy - PHOTO).mean() < np.square(0.3 * PHOTO).mean()
+    assert from_black.size > 3 and (from_black.cost_of, from_dim.cost_of) == ("mse", None)
+
+
 def test_a_small_gross_fault_is_harm_though_the_rest_nears_its_target():
     lit = cv2.circle(0.7 * PHOTO, (60, 40), 12, (0.97,) * 3, -1)
     wrapped = effects(lit, 1.08 * lit % 1, "psnr", target=(1.08 * lit).clip(0, 1))["tone"]
