@@ -67,10 +67,13 @@ def test_the_margin_survives_a_fresh_capture(seed):
 
 def test_a_register_is_rounded_to_the_side_that_meets_the_limit():
     parameters = {"code": {"range": [0, 200], "type": "int", "default": 100}, "a": UNIT}
-    tuner = Tuner(parameters, [None], red, limits={green: {"max": 0.45}}, budget=40)
+    tuners = (
+        Tuner(parameters, [None], red, limits={green: {"max": 0.45}}, budget=40, seed=n) for n in range(7)
+    )
 
     def render(params):
         steps = params["code"] - 100
         return flat(0.2 + (params["a"] - 0.8) ** 2 + 1e-4 * (steps - 30) ** 2, 0.01 + (steps / 4) ** 2, 0)
 
-    assert spend(tuner, render).best == pytest.approx({"code": 102, "a": 0.8}, abs=0.05)
+    codes, values = np.transpose([[*spend(tuner, render).best.values()] for tuner in tuners])
+    assert codes.max() == np.median(codes) == 102 and np.median(values) == pytest.approx(0.8, abs=0.05)
