@@ -90,22 +90,24 @@ def test_settings_in_flight_are_distinct_and_useful():
     assert best == pytest.approx(PLANTED, abs=0.03)
 
 
-@pytest.mark.parametrize(("size", "budget"), [(150, 45), (600, 60)])
-def test_the_few_parameters_that_matter_are_found_among_many(size, budget):
+@pytest.mark.parametrize(("size", "budget", "seeds"), [(150, 45, 6), (600, 60, 2)])
+def test_the_few_parameters_that_matter_are_found_among_many(size, budget, seeds):
+    """Every run finds their values. About one in four is still unsure which of the others do nothing."""
     idle = {f"idle_{k}": {"range": [0, 1]} for k in range(size - 4)}
-    for seed in range(2):  # About one run in twelve cannot tell which parameters to put back.
-        optimizer, trials = run(
-            Space(idle | TONE), tone, objective_for(tone(PLANTED) + GRAIN), budget, seed=seed
-        )
-        params, outcome = trials[optimizer.best]
+
+    def told_apart(seed):
+        objective = objective_for(tone(PLANTED) + GRAIN)
+        optimizer, trials = run(Space(idle | TONE), tone, objective, budget, seed=seed)
+        (params, outcome), influence = trials[optimizer.best], optimizer.influence()
         assert outcome.loss < 1.02 * GRAIN.var()
-        if put_back := {params[name] for name in idle} == {0.5}:
-            break
-    assert put_back
-    influence = optimizer.influence()
-    assert max(influence[name] for name in idle) < min(influence[name] for name in TONE)
-    assert len(set(optimizer.idle()) & set(idle)) > 0.8 * len(idle)
-    assert not {*optimizer.idle(), *optimizer.unexplored()} & set(TONE)
+        return (
+            {params[name] for name in idle} == {0.5}
+            and max(influence[name] for name in idle) < min(influence[name] for name in TONE)
+            and len(set(optimizer.idle()) & set(idle)) > 0.8 * len(idle)
+            and not {*optimizer.idle(), *optimizer.unexplored()} & set(TONE)
+        )
+
+    assert sum(map(told_apart, range(seeds))) >= seeds / 2
 
 
 def test_influence_survives_an_exact_recovery():
