@@ -1,6 +1,6 @@
 """Wall time and peak memory of each interface, on usual inputs, 12 MP frames and ten times the count.
 
-python benchmarks/speed.py [start] [tune] [dvc] [prefect] [memory] [charts] [tools] [--model FILE]
+python benchmarks/speed.py [start] [tune] [dvc] [prefect] [memory] [charts] [driven] [tools] [--model FILE]
 """
 
 import argparse
@@ -18,7 +18,7 @@ import numpy as np
 from isptune.chart.studio import simulated_shot
 from isptune.config.yamlfile import read_yaml
 from isptune.datasets.samples import photos
-from isptune.io.images import write_image
+from isptune.io.images import read_image, write_image
 from isptune.io.rawfile import write_capture
 from isptune.io.tables import write_table
 from isptune.sensor import simulate_raw
@@ -156,6 +156,19 @@ def charts(folder: Path, _: Path) -> None:
         print(f"| Its folder | | {sum(path.stat().st_size for path in out.rglob('*')) / 1e6:.0f} MB |")
 
 
+def driven(folder: Path, _: Path) -> None:
+    """A rig that something else drives. Its ISP is a gain."""
+    keys = {"data": {"samples": "srgb"}, "isp": {"parameters": {"gain": {"range": [0.5, 2]}}}}
+    (folder / "job.yaml").write_text(json.dumps(keys))
+    words = ["job.yaml", "--out", "driven"]
+    timed("The first `isptune ask`", "isptune", "ask", *words, folder=folder)
+    for _number in range(12):
+        request = json.loads(subprocess.check_output(["isptune", "ask", *words], cwd=folder))
+        for source, output in zip(request["inputs"], request["outputs"], strict=True):
+            write_image(Path(output), (request["params"]["gain"] * read_image(Path(source))).clip(0, 1))
+        timed("`isptune tell`", "isptune", "tell", *words, folder=folder)
+
+
 def tools(folder: Path, model: Path) -> None:
     for label, count, width, height in (("0.3 MP", 10, 640, 480), ("12 MP", 10, 4000, 3000)):
         job(folder, count, width, height)
@@ -174,10 +187,13 @@ def tools(folder: Path, model: Path) -> None:
         "1920x1080",
         folder=folder,
     )
+    subprocess.run(["isptune", "chart", "--out", "rig", "--simulate", "50"], cwd=folder, check=True)
+    timed("`isptune calibrate`", "isptune", "calibrate", "rig", "rig/captures", "--out", "map", folder=folder)
+    timed("`isptune init`", "isptune", "init", "new", folder=folder)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, tune, dvc, prefect, memory, charts, tools)}
+    parts = {part.__name__: part for part in (start, tune, dvc, prefect, memory, charts, driven, tools)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--model", type=Path, default=Path("data/metaisp/model.safetensors"))
