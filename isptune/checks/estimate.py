@@ -58,6 +58,7 @@ def estimate(run: Run, trials: int, first: Measurement, delay: Delay) -> Estimat
     calls = [own] * len(calls_of(samples)) * trials + held_out * 2
     frames, each = 1 + delay.frames, first.seconds
     seconds = sum(max(frames * each * max(1, pixels / own), delay.seconds + each) for pixels in calls)
+    seconds += trials * run.job.isp.settle  # The quickest call had no new setting to wait for.
     size = trials * len(samples) * sum(stored) / len(stored) + 2 * sum(held_out) * bytes_a_pixel
     cost = Estimate(frames * len(calls), seconds / (run.rig.width if run.rig else 1), round(size))
     if size > (free := shutil.disk_usage(run.folder).free):

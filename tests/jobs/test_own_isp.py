@@ -180,3 +180,10 @@ def test_a_run_starts_from_the_users_tuning(toy):
     (toy.folder / "now.yaml").write_text("gain: 1.2\n")
     toy.tune({"python": "toy:render", "start": "now.yaml"}, budget=2)
     assert toy.calls()[0] == {"gain": 1.2, "lift": 0}
+
+
+def test_the_estimate_counts_the_wait_for_each_setting(toy, capsys):
+    command = [sys.executable, "-S", "-c", "import shutil, sys; shutil.copy(*sys.argv[1:3])"]
+    isp = {"command": [*command, "{input}", "{output}", "{params}"], "settle": 0.2}
+    main(["check", str(toy.job(isp, budget=3000))])
+    assert int(re.search(r"(\d+) min of the ISP's time", capsys.readouterr().out)[1]) >= 10
