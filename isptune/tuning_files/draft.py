@@ -17,7 +17,8 @@ from isptune.tuning_files.roles import Column
 from isptune.tuning_files.vocabulary import TOPICS
 
 PRESETS = Path(__file__).with_name("presets")
-NO_DATA = "manifest: pairs.csv    # EDIT: a CSV with `input` and `target`; or `charts: DIR`, with `limits`"
+NO_DATA = """manifest: pairs.csv    # EDIT: a CSV with `input` and `target`; or `charts: DIR`, with `limits`
+  # With no captures yet, use `charts: {simulate: {iso: 800}}`."""
 LIMITS = {
     "sharpening": ["mtf50: {min: 0.25}", "overshoot: {max: 15}"],
     "denoising": [

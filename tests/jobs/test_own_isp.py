@@ -10,6 +10,7 @@ import time
 import numpy as np
 import pytest
 
+from isptune.cli import main
 from isptune.io.images import write_image
 
 SMALL_CROPS = {"manifest": "pairs.csv", "crop": 8, "test_crop": 8, "crops": 2}
