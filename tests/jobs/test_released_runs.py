@@ -3,7 +3,6 @@
 import json
 import runpy
 import shutil
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +22,7 @@ FINISHED = [*((1, name) for name in BOTH), *((2, name) for name in BOTH + SECOND
 
 class Released:
     def __init__(self, folder, version, name):
-        with tarfile.open(FIXTURES / f"runs-v{version}.tar.xz") as archive:
-            archive.extractall(folder, filter="data")
+        shutil.unpack_archive(FIXTURES / f"runs-v{version}.tar.xz", folder)
         self.folder, self.job, self.run = folder, folder / f"{name}.yaml", folder / "runs" / name
         self.paid = set((folder / "logs" / f"{name}.log").read_text().splitlines())
         (folder / "calls.log").touch()
