@@ -177,8 +177,6 @@ class CommandIsp(Isp):
         self._config = ConfigFile(options)
         self._used = placeholders(options)
         self._applied: tuple[Params, Mapping[str, float]] | None = None
-        self._applied_for: Capture | None = None
-        """The capture for which `apply` last ran, or failed."""
 
     def render(self, capture: Capture, params: Params) -> Image:
         options, shot = self.options, told(self.shot, self.options)
@@ -187,7 +185,6 @@ class CommandIsp(Isp):
             folder = output.parent
             applied, self._applied = self._applied, None  # After a failure, the rig's state is unknown.
             if applied != (params, shot) and (options.apply or options.settle):
-                self._applied_for = capture if options.apply else None
                 self._run(options.apply or options.command, values, folder)
                 time.sleep(options.settle)
                 output.unlink(missing_ok=True)
@@ -206,11 +203,11 @@ class CommandIsp(Isp):
             self._applied = params, shot
             return image
 
-    def leave_at(self, params: Params) -> None:
-        """Write this setting to a rig that `apply` has changed, even after `stop`."""
-        if self.options.apply and self._applied_for and not (self._applied and self._applied[0] == params):
+    def leave_at(self, capture: Capture, params: Params) -> None:
+        """Write this setting with `apply`, unless the rig is known to hold it. It works after `stop` too."""
+        if self.options.apply and not (self._applied and self._applied[0] == params):
             self._stopped = False
-            with self._call_files(self._applied_for, params) as (values, output):
+            with self._call_files(capture, params) as (values, output):
                 self._run(self.options.apply, values, output.parent)
 
     @contextmanager

@@ -50,7 +50,8 @@ class Backbone(nn.Module):
             cause = f"{type(error).__name__}: {' '.join(str(error).split())[:120]}"
             raise IsptuneError(
                 f"cannot load the {net} network from {weights or HUB.get(net, ALEXNET_URL)} ({cause}); "
-                "set `weights` to a .pth or .safetensors file of torchvision's ImageNet weights"
+                "set `weights` to torchvision's ImageNet weights, as .safetensors or as a .pth file "
+                "that PyTorch 1.6 or later has saved"
             ) from None
         self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False)

@@ -82,6 +82,6 @@ def side_effects(default: Image, tuned: Image, sample: Sample, asked: Collection
     effects = _visible(before, after, sample, Intent(asked))
     if size and any(effect.cost_of and effect.size > SOME for effect in effects):
         similarity = metric("ssim", [sample])
-        if similarity.score([tuned]) < similarity.score([default]):
+        if similarity.score([after]) < similarity.score([before]):
             return _visible(before, after, sample, Intent(asked, nearer=False))
     return effects

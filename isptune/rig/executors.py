@@ -3,6 +3,8 @@
 import time
 import uuid
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from isptune.capture import Image
@@ -13,6 +15,7 @@ from isptune.isps.command import CommandIsp
 from isptune.isps.options import IspOptions
 from isptune.isps.process import Terminated
 from isptune.processes import worker_processes
+from isptune.registry import resolve
 from isptune.rig.shots import Shot, regions_of
 
 
@@ -43,6 +46,12 @@ class Executor:
         if isinstance(self.isp, CommandIsp):
             self.isp.timeout, self.isp.shot = timeout, shot.values
         return call(self.isp, shot, params, self.options)
+
+    def leave_at(self, shot: Shot, params: Params, timeout: float) -> None:
+        """Give a camera the setting that it keeps. This comes after `stop`."""
+        if isinstance(self.isp, CommandIsp):
+            self.isp.timeout, self.isp.shot = timeout, shot.values
+            self.isp.leave_at(shot.capture, params)
 
     def stop(self) -> None:
         if isinstance(self.isp, CommandIsp):
@@ -75,6 +84,17 @@ class ProcessExecutor(Executor):
             pool.shutdown(kill_workers=True)
 
 
+def dask_client(options: IspOptions, workers: int = 0) -> Any:
+    """A new connection to the job's cluster, once that has so many workers."""
+    try:
+        client = resolve("distributed:Client")(options.dask, timeout=10, set_as_default=False)
+        if workers:
+            client.wait_for_workers(workers, timeout=60)
+    except (OSError, ValueError) as error:
+        raise IsptuneError(f"isp.dask: {str(error).splitlines()[0]}") from None
+    return client
+
+
 def _announced(event: str, executor: Executor, shot: Shot, params: Params, timeout: float) -> list[Image]:
     from distributed import Event
 
@@ -85,9 +105,11 @@ def _announced(event: str, executor: Executor, shot: Shot, params: Params, timeo
 class DaskExecutor(Executor):
     """Calls the ISP on any worker of a Dask cluster. Time in the cluster's queue is not the call's."""
 
-    def __init__(self, isp: Isp, options: IspOptions, client: Any) -> None:
+    def __init__(self, isp: Isp, options: IspOptions, client: Any, worker: str) -> None:
+        """`worker` is the address of the one whose camera this executor sets back."""
         super().__init__(isp, options)
         self.client = client
+        self.worker = worker
 
     def _check_workers(self) -> None:
         if not self.client.nthreads():
@@ -117,6 +139,15 @@ class DaskExecutor(Executor):
             if self.client.status == "running" and future.status == "error":
                 raise
             raise IsptuneError("isp.dask: the scheduler has gone; run the same command to resume") from None
+
+    def leave_at(self, shot: Shot, params: Params, timeout: float) -> None:
+        from distributed import CancelledError, KilledWorker
+
+        task = partial(Executor(self.isp, self.options).leave_at, shot, params, timeout)
+        with dask_client(self.options) as client, suppress(CancelledError, KilledWorker, OSError):
+            if self.worker in client.nthreads():
+                return client.submit(task, workers=self.worker, pure=False).result(2 * timeout)
+        raise IsptuneError(f"isp.dask: the worker {self.worker} does not answer")
 
     def stop(self) -> None:
         self.client.close()

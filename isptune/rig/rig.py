@@ -3,10 +3,12 @@
 import os
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from math import prod
 from queue import Queue
 from threading import Event
 from typing import Self
@@ -20,9 +22,8 @@ from isptune.isps.command import CommandIsp
 from isptune.isps.options import IspOptions
 from isptune.isps.parameters import build_space
 from isptune.isps.process import unwinding_on_signals
-from isptune.registry import resolve
 from isptune.rig import lock as riglock
-from isptune.rig.executors import DaskExecutor, Executor, ProcessExecutor
+from isptune.rig.executors import DaskExecutor, Executor, ProcessExecutor, dask_client
 from isptune.rig.shots import Shot, Smaller, shots
 from isptune.rig.worker import NO_DELAY, Delay, Worker
 
@@ -73,17 +74,14 @@ class Rig:
         self._held = ExitStack()
         self._closed = Event()
         self._slowest: tuple[float, int] | None = None
+        self._last_shot: Shot | None = None
 
     def _make_executors(self) -> list[Executor]:
         options = self.options
         if options.dask:
-            try:
-                client = resolve("distributed:Client")(options.dask, timeout=10, set_as_default=False)
-                client.wait_for_workers(options.workers or 1, timeout=60)
-            except (OSError, ValueError) as error:
-                raise IsptuneError(f"isp.dask: {str(error).splitlines()[0]}") from None
-            isp = self.isp or CommandIsp(options)
-            return [DaskExecutor(isp, options, client) for _ in range(sum(client.nthreads().values()))]
+            isp, client = self.isp or CommandIsp(options), dask_client(options, options.workers or 1)
+            threads = Counter(client.nthreads()).elements()
+            return [DaskExecutor(isp, options, client, worker) for worker in threads]
         if options.rigs:
             locks = riglock.acquire(options.rigs)
             for lock in locks:
@@ -111,10 +109,12 @@ class Rig:
         return len(self._workers)
 
     def _put_back(self) -> None:
-        for isp in (worker.executor.isp for worker in self._workers):
+        shot = self._last_shot
+        if not (self.options.apply and self._start and shot):
+            return
+        for worker in self._workers:
             try:
-                if self._start and isinstance(isp, CommandIsp):
-                    isp.leave_at(self._start)
+                worker.executor.leave_at(shot, self._start, self._timeout(shot))
             except IsptuneError as error:
                 print(f"Note: The camera could not be set back to its start: {error}", file=sys.stderr)
 
@@ -124,11 +124,11 @@ class Rig:
             return 1
         return max(2, -(-self.width // len(shots(samples))))
 
-    def _timeout(self, pixels: int) -> float:
+    def _timeout(self, shot: Shot) -> float:
         if self.options.timeout or self._slowest is None:
             return self.options.timeout or FIRST_TIMEOUT
         seconds, then = self._slowest
-        return round(max(LEAST_TIMEOUT, PATIENCE * seconds * max(1, pixels / then)))
+        return round(max(LEAST_TIMEOUT, PATIENCE * seconds * max(1, prod(shot.size) / then)))
 
     def _check_scale(self, images: list[Image], shot: Shot, params: Params) -> None:
         """Only the starting values are judged, since a wild setting may overshoot by any amount."""
@@ -149,7 +149,7 @@ class Rig:
     def _call(
         self, worker: Worker, shot: Shot, params: Params, failed: Event, delay: Delay, retake: bool
     ) -> Rendered:
-        pixels = shot.size[0] * shot.size[1]
+        self._last_shot = shot
         take = worker.take_sound if retake else worker.take
         error = None
         with worker.lock:
@@ -159,13 +159,13 @@ class Rig:
                     break
                 self.calls += 1
                 try:
-                    images = take(shot, params, self._timeout(pixels), delay)
+                    images = take(shot, params, self._timeout(shot), delay)
                     self._check_scale(images, shot, params)
                 except TrialError as caught:
                     error = self._explained(caught, shot)
                 else:
                     seconds = time.perf_counter() - began - worker.executor.waited
-                    self._slowest = max(self._slowest or (0, 0), (seconds, pixels))
+                    self._slowest = max(self._slowest or (0, 0), (seconds, prod(shot.size)))
                     return Rendered(images, seconds)
         failed.set()  # The trial's other calls would be wasted.
         return Rendered([], time.perf_counter() - began, error)

@@ -19,22 +19,26 @@ SAMPLES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=2,
+def local_cluster(workers):
+    return pytest.importorskip("distributed").LocalCluster(
+        n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-    ) as cluster:
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with local_cluster(2) as cluster:
         yield cluster
 
 
 def rig(**keys):
     options = parse(IspOptions, keys, "isp")
-    return Rig(build_isp(options), options), build_space(options).defaults
+    defaults = build_space(options).defaults
+    return Rig(build_isp(options), options, start=defaults), defaults
 
 
 def test_two_dask_workers_render_what_one_process_does(cluster):
@@ -58,6 +62,34 @@ def test_a_command_that_hangs_on_a_worker_is_ended_there(lab, cluster):
     lab.until(
         lambda: not any(command[2] in (p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
     )
+
+
+def test_each_workers_camera_is_left_at_its_starting_values(cluster, tmp_path):
+    cameras, _ = rig(
+        apply=["sh", "-c", 'echo "$0" >> "$1/camera-$PPID"', "{gain}", str(tmp_path)],
+        command=["sh", "-c", 'sleep 0.3; cp "$0" "$1"', "{input}", "{output}"],
+        parameters={"gain": {"range": [0, 9], "default": 2, "type": "int"}},
+        dask=cluster.scheduler_address,
+    )
+    with cameras:
+        assert cameras.render({"gain": 7}, SAMPLES).error is None
+    sent = [file.read_text().split() for file in tmp_path.glob("camera-*")]
+    assert [each[-1] for each in sent] == ["2", "2"]
+    assert sum(each.count("7") for each in sent) == len(SAMPLES)
+
+
+def test_a_camera_whose_worker_has_gone_is_named_at_once(capsys):
+    with local_cluster(1) as own:
+        camera, _ = rig(
+            apply=["true", "{gain}"],
+            command=["cp", "{input}", "{output}"],
+            parameters={"gain": {"range": [0, 9]}},
+            dask=own.scheduler_address,
+        )
+        with camera:
+            assert camera.render({"gain": 7}, SAMPLES[:1]).error is None
+            own.sync(own.workers[0].close)
+    assert "could not be set back to its start: isp.dask: the worker tcp://" in capsys.readouterr().err
 
 
 def test_time_in_the_queue_is_not_the_calls(cluster):

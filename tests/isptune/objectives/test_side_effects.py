@@ -124,6 +124,11 @@ def test_gross_noise_is_a_targets_price_only_while_the_picture_grows_more_like_i
     assert from_black.size > 3 and (from_black.cost_of, from_dim.cost_of) == ("mse", None)
 
 
+def test_gross_noise_is_judged_against_a_target_of_half_the_size_too():
+    dim, grainy = (each.repeat(2, 0).repeat(2, 1) for each in (0.7 * PHOTO, noisy(PHOTO, 0.04).clip(0, 1)))
+    assert "noise" in harm(dim, grainy, "mse", target=PHOTO)
+
+
 def test_a_small_gross_fault_is_harm_though_the_rest_nears_its_target():
     lit = cv2.circle(0.7 * PHOTO, (60, 40), 12, (0.97,) * 3, -1)
     wrapped = effects(lit, 1.08 * lit % 1, "psnr", target=(1.08 * lit).clip(0, 1))["tone"]
