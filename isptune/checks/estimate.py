@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from isptune.checks.measurement import Measurement
+from isptune.checks.profile import Profile
+from isptune.checks.watch import EVERY
 from isptune.errors import IsptuneError
 from isptune.job.run import Run
 from isptune.regions.frames import Frames
 from isptune.renders.cache import scored_part
 from isptune.renders.compression import compress, rounded
 from isptune.rig.shots import calls_of
-from isptune.rig.worker import Delay
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ def _held_out(run: Run) -> list[int]:
     return []
 
 
-def estimate(run: Run, trials: int, first: Measurement, delay: Delay) -> Estimate:
-    """For `trials` and for the held-out scenes, or a refusal if they do not fit on the disk.
+def estimate(run: Run, trials: int, first: Measurement, profile: Profile) -> Estimate:
+    """For the checks, `trials` and the held-out scenes, or a refusal if they do not fit on the disk.
 
     Every call is taken to cost as much for each pixel as the `first` did, and none to be quicker.
     """
@@ -55,12 +56,14 @@ def estimate(run: Run, trials: int, first: Measurement, delay: Delay) -> Estimat
     stored = [sum(map(len, compress(rounded(image))[1])) for image in images]
     bytes_a_pixel = sum(stored) / sum(_pixels(image.shape) for image in images)
     held_out, own = _held_out(run), _pixels(first.call[0].capture.image.shape)
-    calls = [own] * len(calls_of(samples)) * trials + held_out * 2
-    frames, each = 1 + delay.frames, first.seconds
-    seconds = sum(max(frames * each * max(1, pixels / own), delay.seconds + each) for pixels in calls)
+    frames, wait, each = 1 + profile.delay.frames, profile.delay.seconds, first.seconds
+    searched, checked = len(calls_of(samples)) * trials, run.rig.calls if run.rig else 0
+    repeats = frames * searched // EVERY + len(profile.references) if profile.references else 0
+    calls = [own] * (searched + repeats) + held_out * 2
+    seconds = checked * each + sum(max(frames * each * max(1, size / own), wait + each) for size in calls)
     seconds += trials * run.job.isp.settle  # The quickest call had no new setting to wait for.
     size = trials * len(samples) * sum(stored) / len(stored) + 2 * sum(held_out) * bytes_a_pixel
-    cost = Estimate(frames * len(calls), seconds / (run.rig.width if run.rig else 1), round(size))
+    cost = Estimate(checked + frames * len(calls), seconds / (run.rig.width if run.rig else 1), round(size))
     if size > (free := shutil.disk_usage(run.folder).free):
         raise IsptuneError(
             f"the run needs {cost}, but {run.folder} has {free / 1e9:,.1f} GB free; "

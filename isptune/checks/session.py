@@ -108,7 +108,7 @@ class Checks:
             writes = self.identity.stamps()
             profile, seen = self.preflight.measure(replace(start, isp=self.identity.digest), probe)
             self.identity.note_writes(writes)
-        cost = estimate(self.run, self._trials, seen, profile.delay)
+        cost = estimate(self.run, self._trials, seen, profile)
         return self._adopt(replace(profile, formats=self.formats), seen), cost
 
     def _measured_anew(self, notes: list[str]) -> Setup:

@@ -142,6 +142,18 @@ def test_check_reports_and_leaves_nothing(bench, capsys):
     assert {*bench.folder.iterdir()} - {bench.folder / "__pycache__"} == {*before, job}
 
 
+@pytest.mark.parametrize(("frames", "budget"), [(0, 12), (0, 120), (2, 30)])
+def test_check_foretells_the_calls_of_the_run(bench, capsys, frames, budget):
+    bench.pairs()
+    render = late(frames)
+    job = lambda x, p: render(x, p) + p["extra"] / 10, EXTRA, budget
+    main(["check", str(bench.job(*job))])
+    foretold = int(re.search(r"about (\d+) calls", capsys.readouterr().out)[1])
+    bench.calls.clear()
+    bench.tune(*job)
+    assert foretold == pytest.approx(len(bench.calls), abs=5 * (1 + frames))  # The result's own checks vary.
+
+
 def test_a_run_that_cannot_fit_on_the_disk_is_refused(bench, monkeypatch):
     bench.pairs()
     monkeypatch.setattr("shutil.disk_usage", lambda _: shutil._ntuple_diskusage(0, 0, 10**9))
