@@ -44,6 +44,18 @@ def test_the_psnr_of_a_large_frame_is_that_of_the_whole(toy):
     assert len(toy.read("evaluation.json")["samples"]) == 1
 
 
+def test_a_frame_that_is_scored_in_strips_has_the_psnr_of_its_unmasked_pixels(toy, monkeypatch):
+    monkeypatch.setattr("isptune.evaluation.scoring.STRIP", 200)
+    mask = np.arange(32 * 32).reshape(32, 32) >= 250  # It hides one strip, and part of the next.
+    np.save(toy.folder / "mask.npy", np.float32(mask))
+    (toy.folder / "pairs.csv").write_text(
+        "input,target,mask,split\nin0.npy,target0.npy,mask.npy,test\nin1.npy,target1.npy,,train"
+    )
+    found = toy.tune({"python": "toy:render", "whole_frames": True}, budget=2)["default"]["psnr"]
+    image, target = (np.load(toy.folder / f"{kind}0.npy")[mask] for kind in ("in", "target"))
+    assert found == pytest.approx(peak_signal_noise_ratio(target, image), abs=1e-3)
+
+
 def test_harm_to_a_small_part_of_a_large_frame_is_in_its_score(bench):
     """A 10-bit register wraps on a lamp that only the held-out frame has."""
 

@@ -62,6 +62,19 @@ def test_a_frame_its_half_in_windows_and_its_file_agree(chart):
         assert on_windows == pytest.approx(measured[name], rel=0.02)
 
 
+def test_each_half_of_a_lone_edge_is_blind_to_the_other(chart):
+    image, edge = chart.capture.image, chart.labels["edges"][:1]
+    halves = [
+        replace(chart, labels=chart.labels | share({"edges": edge}, side, image.shape[1::-1]))
+        for side in ("train", "test")
+    ]
+    start, end = np.add(edge[0]["line"], edge[0]["outline"][0])
+    along = (np.dstack(np.indices(image.shape[:2])[::-1]) - (start + end) / 2) @ (end - start)
+    spoiled = np.where((along > 0)[..., None], cv2.GaussianBlur(image, (0, 0), 1.5), image)
+    tuning, held_out = (score("mtf50", half, spoiled) / score("mtf50", half, image) for half in halves)
+    assert tuning == pytest.approx(1, abs=0.05) and held_out < 0.6
+
+
 def test_greys_that_are_all_shown_alike_have_no_snr(chart):
     flattened = np.interp(chart.capture.image, [0, 0.2, 0.7, 1], [0, 0.45, 0.45, 1])
     assert score("snr", chart, flattened) == 0 and score("visual_noise", chart, flattened) == 100

@@ -238,6 +238,20 @@ def test_a_point_of_the_tradeoff(export):
         export("--point", "3", front=front)
 
 
+def test_a_point_that_gains_in_neither_metric_needs_a_flag(export):
+    scores = [{"snr": 31, "overshoot": 9}, {"snr": 29, "overshoot": 9}]
+    points = [{"point": n, "params": {"a": n}, "scores": own} for n, own in enumerate(scores, 1)]
+    result = {
+        "front": {"points": points},
+        "scores": {"default": {"snr": 30, "overshoot": 5}},
+        "higher_is_better": {"snr": True, "overshoot": False},
+    }
+    assert json.loads(export("--point", "1", **result)) == {"a": 1}
+    with pytest.raises(SystemExit, match="Point 2 is no better than the starting point in snr or overshoot"):
+        export("--point", "2", **result)
+    assert json.loads(export("--point", "2", "--force", **result)) == {"a": 2}
+
+
 def test_a_result_that_was_no_better_needs_a_flag(export, tmp_path):
     worse = {"improved": False, "verdict": "No better than the starting point."}
     with pytest.raises(SystemExit, match=r"No better than the starting point.*--force"):
