@@ -153,10 +153,10 @@ class Comparison:
         if self._is_flat_field:
             found.append(replace(_tints(tuned), excused=_tints(default).size))
         if self._start:
-            pairs = zip(
-                _differences(self._target, tuned, default, self._trusted == 1), self._start, strict=True
-            )
-            found += [replace(now, excused=then.size) for now, then in pairs]
+            # Detail that the default lost to black or white counts against neither of the two.
+            alike = replace(tuned, lost_around=np.maximum(tuned.lost_around, default.lost_around))
+            changes = _differences(self._target, alike, default, self._trusted == 1)
+            found += [replace(now, excused=then.size) for now, then in zip(changes, self._start, strict=True)]
             found.append(_merging(default, tuned, self._trusted))
         # Where the global changes that were asked for reach white, clipping comes with them.
         inherent = np.mean((wanted.color.max(1) > 0.95) * (1 - default.lost[:, 1])) / LOST

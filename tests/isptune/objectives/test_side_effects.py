@@ -116,6 +116,13 @@ def test_a_new_look_is_no_harm_with_a_target_or_without(asked):
     assert not effects(dull, look, asked, target=cv2.resize(look, (160, 120), interpolation=cv2.INTER_AREA))
 
 
+@pytest.mark.parametrize("flip", [lambda x: x, lambda x: 1 - x], ids=["crushed", "clipped"])
+def test_detail_that_the_default_had_lost_is_not_lost_by_the_result(flip):
+    dim, target = 0.3 * PHOTO, flip(PHOTO)
+    assert not effects(flip((dim - 0.12).clip(0)), flip(dim), "mse", target=target)
+    assert "texture" in effects(flip((PHOTO - 0.12).clip(0)), flip(blurred(PHOTO, 2)), "mse", target=target)
+
+
 def test_gross_noise_is_a_targets_price_only_while_the_picture_grows_more_like_it():
     grainy = noisy(PHOTO, 0.04).clip(0, 1)
     from_black = effects(0.1 * PHOTO, grainy, "mse", target=PHOTO)["noise"]
