@@ -4,8 +4,8 @@ python -m benchmarks.detection.tracking [--job FILE] [--seeds N...] [--out DIR]
 """
 
 import argparse
+import sys
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 from isptune.config.base import parse
@@ -16,7 +16,6 @@ from isptune.job.run import Run
 from isptune.job.tuning import Job
 from isptune.objectives.objective import metric
 from isptune.steps.sequence import run_steps
-from isptune.steps.stages import STAGES
 
 SCORES = "mota", "idf1", "id_switches"
 
@@ -39,13 +38,9 @@ def main(words=None):
         job = parse(Job, read_yaml(args.job) | {"seed": seed}, args.job.name, args.job.parent)
         run = Run(job, args.out / str(seed), args.job.name)
         samples = [replace(i.load(), scene=i.scene) for i in job.data.dataset.items() if i.split == "test"]
-        if seed:
-            with run:
-                for stage in takewhile(lambda stage: stage.name != "evaluate", STAGES):
-                    stage(run)
-        else:  # Only the example itself goes on to its verdict, which takes as long again.
-            run_steps(run)
-            print(read_json(run.folder / "metrics.json")["verdict"])
+        run_steps(run)
+        print(read_json(run.folder / "metrics.json")["verdict"], file=sys.stderr)
+        if seed == args.seeds[0]:
             show("Default", job, samples, [develop(sample.capture) for sample in samples])
         best = read_json(run.folder / "search.json")["params"]
         show(f"Seed {seed}", job, samples, [RawIsp().render(sample.capture, best) for sample in samples])
