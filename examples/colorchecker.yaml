@@ -1,5 +1,8 @@
 # Tune the built-in RAW ISP's colours on a capture of a ColorChecker Classic.
+#
 #   isptune tune examples/colorchecker.yaml --out runs/colorchecker
+#
+# Point `file` at your own capture. A DNG or a camera's RAW file needs no `raw` line.
 data:
   colorchecker:
     file: ../../shared/data/raw/infinite-isp/Indoor1_2592x1536_8bit_GRBG.raw

@@ -6,11 +6,17 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
+import skimage.data
 from PIL import Image, ImageDraw
 
 import isptune
 from isptune.chart.regions import KINDS
+from isptune.config.detection import DetectorOptions
+from isptune.config.yamlfile import read_yaml
 from isptune.datasets.charts import Charts
+from isptune.datasets.labelled import LowLight
+from isptune.detection.detector import detector
+from isptune.isps.raw import RawIsp, develop
 
 HERE = Path(__file__).parent
 RUNS = HERE.parents[1] / "runs"
@@ -59,6 +65,24 @@ def gain_table():
     axis.figure.savefig(HERE / "gain-table.png", dpi=110, bbox_inches="tight")
 
 
+def detection():
+    """A photo that the run never saw, at the job's exposure, with what the detector is sure of."""
+    light = LowLight(**read_yaml(RUNS.parent / "examples" / "detection.yaml")["data"]["yolo"]["simulate"])
+    capture = light.capture(light.scene(skimage.data.coffee() / 255), "coffee")
+    tuned = RawIsp().render(capture, read_yaml(RUNS / "detection" / "best.yaml"))
+    model = detector(DetectorOptions(size="frame", precision="float32"))
+    figure, axes = plt.subplots(1, 2, figsize=(9.7, 3.6), layout="constrained")
+    for axis, picture, title in zip(axes, (develop(capture), tuned), ("Before", "After"), strict=True):
+        axis.imshow(picture.clip(0, 1))
+        for box, kind, confidence in zip(*model(picture), strict=True):
+            if confidence > 0.7:
+                axis.add_patch(plt.Rectangle(box[:2], *box[2:], fill=False, color="yellow"))
+                axis.text(*box[:2] + 3, f"{model.names[kind]} {confidence:.2f}", color="yellow", va="top")
+        axis.set_title(f"{title} (simulated)")
+        axis.axis("off")
+    figure.savefig(HERE / "detection.jpg", dpi=110, pil_kwargs={"quality": 92, "subsampling": 0})
+
+
 if __name__ == "__main__":
     three = {"default": "Default", "tuned": "Tuned", "target": "Target"}
     two = {"default": "Before", "tuned": "After"}
@@ -72,5 +96,6 @@ if __name__ == "__main__":
     strip("shading.jpg", "shading", 0, two)
     sheet()
     gain_table()
+    detection()
     regions()
     Image.open(RUNS / "calibration" / "chart-train" / "regions.jpg").save(HERE / "monitor.jpg", quality=90)
