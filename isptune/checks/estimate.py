@@ -59,8 +59,8 @@ def estimate(run: Run, trials: int, first: Measurement, profile: Profile) -> Est
     frames, wait, each = 1 + profile.delay.frames, profile.delay.seconds, first.seconds
     searched, checked = len(calls_of(samples)) * trials, run.rig.calls if run.rig else 0
     repeats = frames * searched // EVERY + len(profile.references) if profile.references else 0
-    calls = [own] * (searched + repeats) + held_out * 2
-    seconds = checked * each + sum(max(frames * each * max(1, size / own), wait + each) for size in calls)
+    calls = [own] * (searched + repeats) + held_out * 2 * profile.takes(len(held_out), bool(run.job.limits))
+    seconds = checked * each + sum(max(frames * each * max(1, pixels / own), wait + each) for pixels in calls)
     seconds += trials * run.job.isp.settle  # The quickest call had no new setting to wait for.
     size = trials * len(samples) * sum(stored) / len(stored) + 2 * sum(held_out) * bytes_a_pixel
     cost = Estimate(checked + frames * len(calls), seconds / (run.rig.width if run.rig else 1), round(size))

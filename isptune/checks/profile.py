@@ -1,5 +1,6 @@
 """What the checks have measured of one state of an ISP."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Annotated
 
@@ -15,6 +16,8 @@ from isptune.regions.frames import Region
 from isptune.rig.worker import NO_DELAY, Delay
 
 VERSION = 3
+TAKES_FOR_LIMITS, CAPTURES_FOR_A_GAIN = 4, 6
+"""On a rig that varies: the takes of each picture under limits, and otherwise the least captures in all."""
 Stored = Annotated[Signature, PlainValidator(np.asarray), PlainSerializer(np.ndarray.tolist)]
 
 
@@ -58,6 +61,12 @@ class Profile:
     @property
     def varies(self) -> bool:
         return bool(self.noise.any())
+
+    def takes(self, pictures: int, has_limits: bool) -> int:
+        """How often each of so many held-out pictures is captured at a setting."""
+        if not (self.varies and pictures):
+            return 1
+        return TAKES_FOR_LIMITS if has_limits else min(math.ceil(CAPTURES_FOR_A_GAIN / pictures), 3)
 
     def finding(self, note: str, **output: tuple[int, int]) -> "Profile":
         """With a note, and with these measured keys of `isp.output`."""

@@ -33,8 +33,6 @@ from isptune.search.result import Search
 BATCH_PIXELS = 2_000_000
 EXACT_PIXELS = 300_000
 """A smaller frame takes too little room to be worth rounding to 16 bits."""
-TAKES_FOR_LIMITS, CAPTURES_FOR_A_GAIN = 4, 6
-"""On a rig that varies: the takes of each picture under limits, and otherwise the least captures in all."""
 HALVES = "tuning", "held-out"
 Setting = Callable[[dict[str, float]], Params]
 """The parameters for a shot with these columns. Only a gain table looks at them."""
@@ -175,7 +173,7 @@ class HeldOut:
         if not self.profile.varies:
             return [""]
         together = digest([[one(frame.columns) for one in settings.values()] for frame in self.listed])
-        count = TAKES_FOR_LIMITS if self.run.job.limits else min(-(-CAPTURES_FOR_A_GAIN // self.count), 3)
+        count = self.profile.takes(self.count, bool(self.run.job.limits))
         return [f"{together} {take}" for take in range(count)]
 
     def _failure(self, error: TrialError) -> IsptuneError:

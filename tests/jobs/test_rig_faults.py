@@ -142,10 +142,10 @@ def test_check_reports_and_leaves_nothing(bench, capsys):
     assert {*bench.folder.iterdir()} - {bench.folder / "__pycache__"} == {*before, job}
 
 
-@pytest.mark.parametrize(("frames", "budget"), [(0, 12), (0, 120), (2, 30)])
-def test_check_foretells_the_calls_of_the_run(bench, capsys, frames, budget):
+@pytest.mark.parametrize(("frames", "sigma", "budget"), [(0, 0, 12), (0, 0, 120), (2, 0, 30), (0, 0.01, 30)])
+def test_check_foretells_the_calls_of_the_run(bench, capsys, frames, sigma, budget):
     bench.pairs()
-    render = late(frames)
+    render = noisy(late(frames), sigma)
     job = lambda x, p: render(x, p) + p["extra"] / 10, EXTRA, budget
     main(["check", str(bench.job(*job))])
     foretold = int(re.search(r"about (\d+) calls", capsys.readouterr().out)[1])
